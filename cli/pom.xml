@@ -1,0 +1,62 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.mezzo</groupId>
+    <artifactId>mezzo-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>mezzo-cli</artifactId>
+  <description>The mezzo command and its example models</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-amp</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-io</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>info.picocli</groupId>
+      <artifactId>picocli</artifactId>
+      <version>4.7.7</version>
+    </dependency>
+    <dependency>
+      <groupId>me.tongfei</groupId>
+      <artifactId>progressbar</artifactId>
+      <version>0.10.2</version>
+    </dependency>
+    <dependency>
+      <groupId>com.tngtech.archunit</groupId>
+      <artifactId>archunit</artifactId>
+      <version>1.5.1</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <resources>
+      <!-- The text that `mezzo train` learns when it is given none. -->
+      <resource>
+        <directory>..</directory>
+        <targetPath>corpus</targetPath>
+        <includes>
+          <include>README.md</include>
+          <include>docs/*.md</include>
+          <include>*/src/main/java/**/*.java</include>
+        </includes>
+      </resource>
+    </resources>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,46 @@
+package dev.mezzo.core;
+
+import dev.mezzo.core.internal.Allocator;
+
+/** Counters and a limit for the off-heap memory that the tensors of this JVM hold. */
+public final class Memory {
+    private Memory() {}
+
+    /** Returns the bytes that tensors and autograd hold now. */
+    public static long liveBytes() {
+        return Allocator.SHARED.liveBytes();
+    }
+
+    /** Returns the most that {@link #liveBytes} has been since the start, or since {@link #resetPeak}. */
+    public static long peakBytes() {
+        return Allocator.SHARED.peakBytes();
+    }
+
+    /** Starts {@link #peakBytes} again from what is live now. */
+    public static void resetPeak() {
+        Allocator.SHARED.resetPeak();
+    }
+
+    /** Returns the bytes that were freed and are kept for reuse. Ten to twenty idle seconds return them to the system. */
+    public static long pooledBytes() {
+        return Allocator.SHARED.pooledBytes();
+    }
+
+    /** Frees the tensors that nothing refers to any more, and returns all pooled bytes to the system now. */
+    public static void trim() {
+        Allocator.SHARED.trim();
+    }
+
+    /** Returns the limit on live bytes: the memory of the machine or container, unless a lower one was set. */
+    public static long limit() {
+        return Allocator.SHARED.limit();
+    }
+
+    /** Limits the live bytes; an allocation beyond the limit throws {@link MemoryLimitException}. */
+    public static void setLimit(long bytes) {
+        if (bytes < 0) {
+            throw new IllegalArgumentException("setLimit: %d bytes is negative; pass 0 or more".formatted(bytes));
+        }
+        Allocator.SHARED.setLimit(bytes);
+    }
+}

@@ -1,0 +1,189 @@
+package dev.mezzo.core.internal;
+
+import dev.mezzo.core.MemoryLimitException;
+import dev.mezzo.core.internal.Block.Claim;
+import java.lang.ref.Reference;
+import java.lang.ref.ReferenceQueue;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** Pools native memory by size, because the first touch of fresh pages costs more than most kernels do. */
+public final class Allocator {
+    public static final Allocator SHARED = new Allocator().startSweeping();
+
+    static final int ALIGNMENT = 64;
+
+    /** Spare bytes after every block, so that a kernel may read its last vector whole. */
+    private static final int SLACK = 128;
+
+    private static final int CLASSES_PER_DOUBLING = 8;
+    private static final long SMALL_FOOTPRINT = 128L << 20;
+    private static final Duration SWEEP_PERIOD = Duration.ofSeconds(10);
+
+    private final List<ArrayDeque<Block>> pools = Stream.generate(() -> new ArrayDeque<Block>(0))
+            .limit(Long.SIZE * CLASSES_PER_DOUBLING)
+            .toList();
+    private final Set<Claim> claims = new HashSet<>();
+    private final ReferenceQueue<Block> abandoned = new ReferenceQueue<>();
+
+    private long live;
+    private long peak;
+    private long pooled;
+    private long limit = Long.MAX_VALUE;
+    private long collectAbove = SMALL_FOOTPRINT;
+    private long sweeps;
+
+    private Allocator() {}
+
+    /** Returns a block of at least {@code bytes}, of which {@code counted} are live until it is given back. */
+    synchronized Block take(long bytes, long counted) {
+        if (counted > 0 && live + counted > Math.min(collectAbove, limit)) {
+            makeRoom(counted);
+        }
+        long capacity = capacityFor(bytes);
+        Block block = poolOf(capacity).pollLast();
+        if (block == null) {
+            block = fresh(capacity);
+        } else {
+            pooled -= capacity;
+        }
+        block.claim.counted = counted;
+        live += counted;
+        peak = Math.max(peak, live);
+        return block;
+    }
+
+    synchronized void giveBack(Block block) {
+        live -= block.claim.counted;
+        pooled += block.claim.capacity;
+        block.idleSince = sweeps;
+        poolOf(block.claim.capacity).addLast(block);
+    }
+
+    /** The heap feels no pressure from native memory, so the collector is prompted each time that doubles. */
+    private void makeRoom(long bytes) {
+        if (bytes <= limit()) {
+            collect();
+        }
+        if (live + bytes > limit()) {
+            throw new MemoryLimitException(bytes, live, limit());
+        }
+        collectAbove = Math.min(Math.max(SMALL_FOOTPRINT, 2 * (live + bytes)), limit());
+    }
+
+    private void collect() {
+        System.gc();
+        claims.stream().filter(claim -> claim.refersTo(null)).toList().forEach(this::reclaim);
+    }
+
+    private synchronized void reclaim(Claim claim) {
+        if (claims.remove(claim)) {
+            Block block = track(claim.base, claim.capacity);
+            block.claim.counted = claim.counted;
+            giveBack(block);
+        }
+    }
+
+    private Block fresh(long capacity) {
+        // Sizes that keep changing would otherwise fill every class of the pool.
+        long footprint = Math.min(Math.max(SMALL_FOOTPRINT, 2 * peak), limit);
+        shrinkPool(footprint - live - capacity, Long.MAX_VALUE);
+        long base = Native.allocate(capacity + ALIGNMENT + SLACK);
+        if (base == 0) {
+            throw new MemoryLimitException(capacity, live, limit());
+        }
+        return track(base, capacity);
+    }
+
+    private Block track(long base, long capacity) {
+        Block block = new Block(base, capacity, abandoned);
+        claims.add(block.claim);
+        return block;
+    }
+
+    /** Frees blocks that have been idle since before a given sweep, largest first, until few enough bytes remain. */
+    private void shrinkPool(long keptBytes, long idleBefore) {
+        for (ArrayDeque<Block> pool : pools.reversed()) {
+            if (pooled <= keptBytes) {
+                return;
+            }
+            while (pooled > keptBytes && !pool.isEmpty() && pool.getFirst().idleSince < idleBefore) {
+                Claim claim = pool.removeFirst().claim;
+                claims.remove(claim);
+                pooled -= claim.capacity;
+                Native.free(claim.base);
+            }
+        }
+    }
+
+    private static long capacityFor(long bytes) {
+        long step = Math.max(ALIGNMENT, Long.highestOneBit(bytes) / CLASSES_PER_DOUBLING);
+        return (Math.max(bytes, 1) + step - 1) & -step;
+    }
+
+    private ArrayDeque<Block> poolOf(long capacity) {
+        int doubling = Long.SIZE - 1 - Long.numberOfLeadingZeros(capacity);
+        int step = (int) ((capacity * CLASSES_PER_DOUBLING) >> doubling) - CLASSES_PER_DOUBLING;
+        return pools.get(doubling * CLASSES_PER_DOUBLING + step);
+    }
+
+    private Allocator startSweeping() {
+        Thread.ofPlatform().daemon().name("mezzo-sweeper").start(() -> {
+            while (true) {
+                reclaimFor(SWEEP_PERIOD);
+                synchronized (this) {
+                    shrinkPool(0, sweeps++);
+                }
+            }
+        });
+        return this;
+    }
+
+    private void reclaimFor(Duration period) {
+        long end = System.nanoTime() + period.toNanos();
+        try {
+            for (long left = period.toMillis(); left > 0; left = (end - System.nanoTime()) / 1_000_000) {
+                Reference<? extends Block> dropped = abandoned.remove(left);
+                if (dropped instanceof Claim claim) {
+                    reclaim(claim);
+                }
+            }
+        } catch (InterruptedException _) {
+            // An interrupt only brings the sweep forward: the pool needs this thread for as long as the JVM runs.
+        }
+    }
+
+    public synchronized void trim() {
+        collect();
+        shrinkPool(0, Long.MAX_VALUE);
+        collectAbove = Math.min(collectAbove, Math.max(SMALL_FOOTPRINT, 2 * live));
+    }
+
+    public synchronized long liveBytes() {
+        return live;
+    }
+
+    public synchronized long peakBytes() {
+        return peak;
+    }
+
+    public synchronized void resetPeak() {
+        peak = live;
+    }
+
+    public synchronized long pooledBytes() {
+        return pooled;
+    }
+
+    public synchronized long limit() {
+        return Math.min(limit, Native.physicalBytes());
+    }
+
+    public synchronized void setLimit(long bytes) {
+        limit = bytes;
+    }
+}

@@ -1,0 +1,35 @@
+package dev.mezzo.core.internal;
+
+import java.lang.ref.PhantomReference;
+import java.lang.ref.ReferenceQueue;
+
+/**
+ * A piece of native memory, referred to either by the pool or by one {@link Storage}. If that storage is dropped
+ * unreleased the block becomes unreachable, which its {@link Claim} reports. Blocks are reused, so an allocation
+ * registers nothing with the garbage collector.
+ */
+final class Block {
+    final Claim claim;
+
+    /** The sweep during which this block last went into the pool. */
+    long idleSince;
+
+    Block(long base, long capacity, ReferenceQueue<Block> abandoned) {
+        claim = new Claim(this, base, capacity, abandoned);
+    }
+
+    /** What outlives a block: enough to reuse or free its memory. */
+    static final class Claim extends PhantomReference<Block> {
+        final long base;
+        final long capacity;
+
+        /** The bytes that count as live while a storage holds the block. */
+        long counted;
+
+        private Claim(Block block, long base, long capacity, ReferenceQueue<Block> abandoned) {
+            super(block, abandoned);
+            this.base = base;
+            this.capacity = capacity;
+        }
+    }
+}

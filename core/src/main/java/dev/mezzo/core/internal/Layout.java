@@ -1,0 +1,199 @@
+package dev.mezzo.core.internal;
+
+import dev.mezzo.core.Shape;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Where a tensor's elements lie in its storage: a shape, a stride per dimension and an offset, all in elements.
+ * Strides are never negative. Immutable; callers have checked the arguments.
+ */
+public final class Layout {
+    private final Shape shape;
+    private final long[] strides;
+    private final long offset;
+    private final boolean contiguous;
+    private final long end;
+
+    private Layout(Shape shape, long[] strides, long offset) {
+        this.shape = shape;
+        this.strides = strides;
+        this.offset = shape.numel() == 0 ? 0 : offset;
+        boolean rowMajor = true;
+        long expected = 1;
+        long last = offset;
+        for (int dim = strides.length - 1; dim >= 0; dim--) {
+            rowMajor &= shape.size(dim) == 1 || strides[dim] == expected;
+            expected *= shape.size(dim);
+            last += (shape.size(dim) - 1) * strides[dim];
+        }
+        this.contiguous = rowMajor || shape.numel() == 0;
+        this.end = shape.numel() == 0 ? 0 : last + 1;
+    }
+
+    public static Layout contiguous(Shape shape) {
+        return rowMajor(shape, 0);
+    }
+
+    private static Layout rowMajor(Shape shape, long offset) {
+        long[] strides = new long[shape.rank()];
+        long stride = 1;
+        for (int dim = strides.length - 1; dim >= 0; dim--) {
+            strides[dim] = stride;
+            stride *= Math.max(shape.size(dim), 1);
+        }
+        return new Layout(shape, strides, offset);
+    }
+
+    public Shape shape() {
+        return shape;
+    }
+
+    public int rank() {
+        return strides.length;
+    }
+
+    public long size(int dim) {
+        return shape.size(dim);
+    }
+
+    public long stride(int dim) {
+        return strides[dim < 0 ? dim + strides.length : dim];
+    }
+
+    public long[] strides() {
+        return strides.clone();
+    }
+
+    public long offset() {
+        return offset;
+    }
+
+    /** Returns the number of elements that a storage needs to hold this layout. */
+    public long end() {
+        return end;
+    }
+
+    public boolean isContiguous() {
+        return contiguous;
+    }
+
+    /** Tells whether all elements are one stored value. */
+    public boolean isConstant() {
+        return end - offset == 1;
+    }
+
+    /** Tells whether two elements share a place, as after {@link #expand}. */
+    public boolean overlapsItself() {
+        return !contiguous && IntStream.range(0, rank()).anyMatch(dim -> strides[dim] == 0 && size(dim) > 1);
+    }
+
+    public boolean sameElementsAs(Layout other) {
+        return offset == other.offset && shape.equals(other.shape) && Arrays.equals(strides, other.strides);
+    }
+
+    /** Returns the place of the element that is {@code index}th in row-major order. */
+    public long offsetOf(long index) {
+        if (contiguous) {
+            return offset + index;
+        }
+        long place = offset;
+        long rest = index;
+        for (int dim = strides.length - 1; dim > 0; dim--) {
+            long size = shape.size(dim);
+            place += rest % size * strides[dim];
+            rest /= size;
+        }
+        return place + rest * strides[0];
+    }
+
+    public Layout permute(int... order) {
+        long[] sizes = new long[order.length];
+        long[] permuted = new long[order.length];
+        for (int dim = 0; dim < order.length; dim++) {
+            sizes[dim] = size(order[dim]);
+            permuted[dim] = strides[order[dim]];
+        }
+        return new Layout(Shape.of(sizes), permuted, offset);
+    }
+
+    /** Returns the order of dimensions, outermost in memory first. */
+    public int[] memoryOrder() {
+        return IntStream.range(0, rank())
+                .boxed()
+                .sorted(Comparator.comparingLong(dim -> -strides[dim]))
+                .mapToInt(Integer::intValue)
+                .toArray();
+    }
+
+    public Layout slice(int dim, long start, long count, long step) {
+        long[] stepped = strides.clone();
+        stepped[dim] *= count > 1 ? step : 1;
+        return new Layout(Shapes.with(shape, dim, count), stepped, offset + start * strides[dim]);
+    }
+
+    /** Returns the layout of the first {@code rank} dimensions, at index 0 of the others. */
+    public Layout leading(int rank) {
+        return new Layout(Shapes.splice(shape, rank, rank()), Arrays.copyOf(strides, rank), offset);
+    }
+
+    /** Broadcasts to {@code target} by giving the new and the stretched dimensions stride 0. */
+    public Layout expand(Shape target) {
+        if (shape.equals(target)) {
+            return this;
+        }
+        long[] stretched = new long[target.rank()];
+        for (int back = 1; back <= rank(); back++) {
+            stretched[stretched.length - back] = size(-back) == 1 ? 0 : stride(-back);
+        }
+        return new Layout(target, stretched, offset);
+    }
+
+    /** Returns the same elements in the same order, in as few dimensions as the strides allow, and at least one. */
+    public Layout merged() {
+        if (contiguous) {
+            return rowMajor(Shape.of(shape.numel()), offset);
+        }
+        long[] sizes = new long[rank()];
+        long[] steps = new long[rank()];
+        int kept = 0;
+        for (int dim = 0; dim < rank(); dim++) {
+            if (size(dim) == 1) {
+                continue;
+            }
+            if (kept > 0 && steps[kept - 1] == strides[dim] * size(dim)) {
+                sizes[kept - 1] *= size(dim);
+            } else {
+                sizes[kept++] = size(dim);
+            }
+            steps[kept - 1] = strides[dim];
+        }
+        return new Layout(Shape.of(Arrays.copyOf(sizes, kept)), Arrays.copyOf(steps, kept), offset);
+    }
+
+    /** Returns the same elements in the same order under another shape, or null if no strides describe that. */
+    public @Nullable Layout reshape(Shape target) {
+        if (contiguous) {
+            return rowMajor(target, offset);
+        }
+        // Each merged dimension is an evenly spaced run, which the new dimensions must divide up exactly.
+        Layout runs = merged();
+        long[] steps = new long[target.rank()];
+        int run = runs.rank() - 1;
+        long used = 1;
+        for (int dim = target.rank() - 1; dim >= 0; dim--) {
+            if (used == runs.size(run) && run > 0) {
+                run--;
+                used = 1;
+            }
+            steps[dim] = used * runs.stride(run);
+            used *= target.size(dim);
+            if (runs.size(run) % used != 0) {
+                return null;
+            }
+        }
+        return new Layout(target, steps, offset);
+    }
+}

@@ -1,0 +1,26 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.mezzo</groupId>
+    <artifactId>mezzo-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>mezzo-io</artifactId>
+  <description>Tensor files</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-tensor</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-databind</artifactId>
+      <version>2.23.0</version>
+    </dependency>
+  </dependencies>
+</project>
