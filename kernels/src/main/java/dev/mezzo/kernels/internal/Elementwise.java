@@ -1,0 +1,36 @@
+package dev.mezzo.kernels.internal;
+
+import static dev.mezzo.kernels.internal.Workspace.TILE;
+
+import dev.mezzo.core.DType;
+
+/** Walks memory for every {@link Formula}: widens a tile of each input, computes, and narrows once. */
+public final class Elementwise {
+    private Elementwise() {}
+
+    /** Computes in the domain of {@code arithmetic}. The inputs are already broadcast to the shape of {@code out}. */
+    public static void apply(Formula formula, DType arithmetic, Operand out, Operand... inputs) {
+        Domain domain = formula.domainFor(arithmetic);
+        Workers.splitTiles(
+                out.count(), formula.cost, (from, to, space) -> run(formula, domain, out, inputs, from, to, space));
+    }
+
+    private static void run(
+            Formula formula, Domain domain, Operand out, Operand[] inputs, long from, long to, Workspace space) {
+        long[] tiles = {space.tile(domain), space.tile(domain), space.tile(domain)};
+        long[] values = tiles.clone();
+        long result = space.tile(domain);
+        long spare = space.tile(domain);
+        for (long index = from; index < to; index += TILE) {
+            int n = (int) Math.min(TILE, to - index);
+            for (int i = 0; i < inputs.length; i++) {
+                if (index == from || !inputs[i].layout().isConstant()) {
+                    values[i] = inputs[i].read(domain, index, n, tiles[i], space);
+                }
+            }
+            long target = out.target(domain, index, n, result);
+            formula.apply(domain, target, values[0], values[1], values[2], spare, n);
+            out.write(domain, index, n, target, space);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+package dev.mezzo.kernels.internal;
+
+import static dev.mezzo.kernels.internal.MicroKernel.COLUMNS;
+import static dev.mezzo.kernels.internal.MicroKernel.ROWS;
+import static dev.mezzo.kernels.internal.Workspace.TILE;
+
+import org.jspecify.annotations.Nullable;
+
+/** Batched matrix products of any strides and dtypes, cut into independent tiles for the threads. */
+public final class Matmul {
+    /** The most rows in a tile, which bounds the f32 sums kept for a half-precision result. */
+    private static final int HEIGHT = 1026;
+
+    /** Multiply-adds that take as long as one element of a cheap elementwise loop. */
+    private static final int PRODUCTS_PER_ELEMENT = 16;
+
+    private Matmul() {}
+
+    /**
+     * Writes {@code a b + bias} to a contiguous {@code out}. The operands have the same batch dimensions and an inner
+     * size of at least 1; the bias has one value per column.
+     */
+    public static void multiply(Operand a, Operand b, @Nullable Operand bias, Operand out) {
+        if (out.count() == 0) {
+            return;
+        }
+        Domain domain = Domain.of(out.dtype());
+        if (domain == Domain.FLOAT) {
+            tiled(a, b, bias, out);
+        } else {
+            rowByRow(domain, a, b, bias, out);
+        }
+    }
+
+    private static void tiled(Operand a, Operand b, @Nullable Operand bias, Operand out) {
+        long m = out.size(-2);
+        long n = out.size(-1);
+        long inner = a.size(-1);
+        long batch = out.count() / (m * n);
+        Tiling tiling = Tiling.of(batch, m, n, inner);
+        long across = Math.ceilDiv(n, tiling.columns);
+        long perMatrix = Math.ceilDiv(m, tiling.rows) * across;
+        long cost = Math.ceilDiv(inner, PRODUCTS_PER_ELEMENT) * tiling.rows * tiling.columns;
+        Workers.split(batch * perMatrix, cost, (from, to, space) -> {
+            long biasTile = space.floats(Gemm.WIDTH + COLUMNS);
+            for (long tile = from; tile < to; tile++) {
+                long matrix = tile / perMatrix;
+                long row = tile % perMatrix / across * tiling.rows;
+                long column = tile % across * tiling.columns;
+                int columns = (int) Math.min(tiling.columns, n - column);
+                Gemm.multiply(
+                        Matrix.of(a, matrix).from(row, 0),
+                        Matrix.of(b, matrix).from(0, column),
+                        bias == null
+                                ? null
+                                : Matrix.floats(bias.read(Domain.FLOAT, column, columns, biasTile, space), 0),
+                        Matrix.of(out, matrix).from(row, column),
+                        (int) Math.min(tiling.rows, m - row),
+                        columns,
+                        inner,
+                        space);
+            }
+        });
+    }
+
+    private record Tiling(int rows, int columns) {
+        /** Every tile packs its own operands, so tiles are as large and as square as keeping all threads busy allows. */
+        static Tiling of(long batch, long m, long n, long inner) {
+            long down = Math.ceilDiv(m, HEIGHT);
+            long across = Math.ceilDiv(n, Gemm.WIDTH);
+            double grains = (double) batch * m * n * inner / PRODUCTS_PER_ELEMENT / Workers.GRAIN;
+            int threads = (int) Math.clamp(grains / 2, 1, Workers.threads());
+            while (batch * down * across % threads != 0 && batch * down * across < 4L * threads) {
+                if (m / down >= n / across && m / down > ROWS) {
+                    down++;
+                } else if (n / across > COLUMNS) {
+                    across++;
+                } else {
+                    break;
+                }
+            }
+            return new Tiling(
+                    Simd.roundUp((int) Math.ceilDiv(m, down), ROWS),
+                    Simd.roundUp((int) Math.ceilDiv(n, across), COLUMNS));
+        }
+    }
+
+    /** The plain product, for f64 and the integers. */
+    private static void rowByRow(Domain domain, Operand a, Operand b, @Nullable Operand bias, Operand out) {
+        long m = out.size(-2);
+        long n = out.size(-1);
+        long inner = a.size(-1);
+        Workers.split(out.count() / n, n * inner, (from, to, space) -> {
+            long factors = space.tile(domain);
+            long tile = space.tile(domain);
+            long sums = space.tile(domain);
+            for (long row = from; row < to; row++) {
+                for (long column = 0; column < n; column += TILE) {
+                    int count = (int) Math.min(TILE, n - column);
+                    if (bias == null) {
+                        Raw.zero(sums, 8L * count);
+                    } else {
+                        bias.readInto(domain, column, count, sums, space);
+                    }
+                    for (long p = 0; p < inner; p++) {
+                        long factor = a.read(domain, row * inner + p, 1, factors, space);
+                        long values = b.read(domain, (row / m * inner + p) * n + column, count, tile, space);
+                        addMultiple(domain, sums, factor, values, count);
+                    }
+                    out.write(domain, row * n + column, count, sums, space);
+                }
+            }
+        });
+    }
+
+    private static void addMultiple(Domain domain, long sums, long factor, long values, int n) {
+        for (int i = 0; i < n; i++) {
+            if (domain == Domain.DOUBLE) {
+                double sum = Math.fma(Raw.getDouble(factor, 0), Raw.getDouble(values, i), Raw.getDouble(sums, i));
+                Raw.setDouble(sums, i, sum);
+            } else {
+                Raw.setLong(sums, i, Raw.getLong(sums, i) + Raw.getLong(factor, 0) * Raw.getLong(values, i));
+            }
+        }
+    }
+}

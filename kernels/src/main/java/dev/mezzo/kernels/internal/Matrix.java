@@ -1,0 +1,74 @@
+package dev.mezzo.kernels.internal;
+
+import static dev.mezzo.kernels.internal.Domain.FLOAT;
+import static dev.mezzo.kernels.internal.Workspace.TILE;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
+
+/** One matrix by the address of its first element. The steps are in bytes; the sizes travel beside it. */
+record Matrix(long address, DType stored, DType dtype, long rowStep, long columnStep) {
+    /** Returns the matrix in the last two dimensions of an operand, at an index into the others. */
+    static Matrix of(Operand operand, long index) {
+        int width = operand.stored().byteSize();
+        // A lone column has no meaningful stride, and counts as contiguous.
+        long columnStride = operand.size(-1) == 1 ? 1 : operand.layout().stride(-1);
+        return new Matrix(
+                operand.address(index * operand.size(-2) * operand.size(-1)),
+                operand.stored(),
+                operand.dtype(),
+                operand.layout().stride(-2) * width,
+                columnStride * width);
+    }
+
+    static Matrix floats(long address, long rowLength) {
+        return new Matrix(address, DType.F32, DType.F32, 4 * rowLength, 4);
+    }
+
+    Matrix from(long row, long column) {
+        return new Matrix(address + row * rowStep + column * columnStep, stored, dtype, rowStep, columnStep);
+    }
+
+    Matrix transposed() {
+        return new Matrix(address, stored, dtype, columnStep, rowStep);
+    }
+
+    long row(long row) {
+        return address + row * rowStep;
+    }
+
+    boolean hasContiguousRows() {
+        return columnStep == stored.byteSize();
+    }
+
+    boolean isColumnMajor() {
+        return !hasContiguousRows() && rowStep == stored.byteSize();
+    }
+
+    /** Returns the address of a row's first {@code n} values as f32: in place if possible, else in the tile. */
+    long read(long row, int n, long tile, Workspace space) {
+        if (hasContiguousRows()) {
+            return Codec.view(stored, dtype, row(row), FLOAT, tile, n, space);
+        }
+        int width = stored.byteSize();
+        for (int done = 0; done < n; done += TILE) {
+            int count = Math.min(TILE, n - done);
+            Raw.copy(row(row) + done * columnStep, columnStep, space.staging, width, width, count);
+            Codec.widen(stored, space.staging, FLOAT, tile + 4L * done, count, space);
+        }
+        return dtype == stored ? tile : Codec.view(DType.F32, dtype, tile, FLOAT, tile, n, space);
+    }
+
+    /** As {@link #read}, but always into the tile, which has room for whole vectors. */
+    void readInto(long row, int n, long tile, Workspace space) {
+        long values = read(row, n, tile, space);
+        if (values != tile) {
+            Vectors.copy(tile, values, n);
+        }
+    }
+
+    /** Rounds {@code n} floats into a row. Rows are contiguous. */
+    void write(long row, int n, long values, Workspace space) {
+        Codec.narrow(FLOAT, values, stored, row(row), n, Rounding.NEAREST_EVEN, 0, space);
+    }
+}

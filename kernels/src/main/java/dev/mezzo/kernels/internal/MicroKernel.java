@@ -1,0 +1,95 @@
+package dev.mezzo.kernels.internal;
+
+import static dev.mezzo.kernels.internal.Raw.ADDRESS_MASK;
+import static dev.mezzo.kernels.internal.Raw.ALL;
+import static dev.mezzo.kernels.internal.Simd.FLOATS;
+import static dev.mezzo.kernels.internal.Simd.LANES;
+import static dev.mezzo.kernels.internal.Simd.ORDER;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+import static jdk.incubator.vector.FloatVector.broadcast;
+import static jdk.incubator.vector.FloatVector.fromMemorySegment;
+
+import jdk.incubator.vector.FloatVector;
+
+/**
+ * The heart of the matrix product: a block of 6 rows by 2 vectors, summed in 12 registers.
+ *
+ * <p>AVX2 has just three more to spare, and C2 spills, at less than half the speed, if the strides are not constants,
+ * if the masks go, or if the factors of an {@code fma} change places. Run the matmul benchmark after any edit.
+ */
+final class MicroKernel {
+    static final int ROWS = 6;
+    static final int COLUMNS = 2 * LANES;
+
+    /** The most terms summed in one go. It fixes the order of summation, so it may not depend on the CPU. */
+    static final int DEPTH = 256;
+
+    /** The floats from one packed row of A to the next; off a power of two, so that rows share no cache sets. */
+    static final int A_STRIDE = DEPTH + 16;
+
+    private static final int A_STEP = 4 * A_STRIDE;
+    private static final int VECTOR = 4 * LANES;
+
+    private MicroKernel() {}
+
+    /** Writes {@code a b + addend} to {@code c}. The steps between the rows of the last two are in bytes. */
+    static void multiply(long a, long b, int depth, long addend, long addendStep, long c, long cStep) {
+        long left = a & ADDRESS_MASK;
+        long right = b & ADDRESS_MASK;
+        FloatVector zero = FloatVector.zero(FLOATS);
+        FloatVector c00 = zero, c01 = zero;
+        FloatVector c10 = zero, c11 = zero;
+        FloatVector c20 = zero, c21 = zero;
+        FloatVector c30 = zero, c31 = zero;
+        FloatVector c40 = zero, c41 = zero;
+        FloatVector c50 = zero, c51 = zero;
+        for (int p = 0; p < depth; p++) {
+            long row = right + ((2 * VECTOR * p) & 0xFFFFF);
+            FloatVector b0 = fromMemorySegment(FLOATS, ALL, row, ORDER);
+            FloatVector b1 = fromMemorySegment(FLOATS, ALL, row + VECTOR, ORDER);
+            long column = left + ((4 * p) & 0xFFFFF);
+            FloatVector x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column));
+            c00 = b0.fma(x, c00);
+            c01 = b1.fma(x, c01);
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + A_STEP));
+            c10 = b0.fma(x, c10);
+            c11 = b1.fma(x, c11);
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 2 * A_STEP));
+            c20 = b0.fma(x, c20);
+            c21 = b1.fma(x, c21);
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 3 * A_STEP));
+            c30 = b0.fma(x, c30);
+            c31 = b1.fma(x, c31);
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 4 * A_STEP));
+            c40 = b0.fma(x, c40);
+            c41 = b1.fma(x, c41);
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 5 * A_STEP));
+            c50 = b0.fma(x, c50);
+            c51 = b1.fma(x, c51);
+        }
+        long from = addend & ADDRESS_MASK;
+        long to = c & ADDRESS_MASK;
+        c00.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
+        c01.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
+        from = (from + addendStep) & ADDRESS_MASK;
+        to = (to + cStep) & ADDRESS_MASK;
+        c10.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
+        c11.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
+        from = (from + addendStep) & ADDRESS_MASK;
+        to = (to + cStep) & ADDRESS_MASK;
+        c20.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
+        c21.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
+        from = (from + addendStep) & ADDRESS_MASK;
+        to = (to + cStep) & ADDRESS_MASK;
+        c30.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
+        c31.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
+        from = (from + addendStep) & ADDRESS_MASK;
+        to = (to + cStep) & ADDRESS_MASK;
+        c40.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
+        c41.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
+        from = (from + addendStep) & ADDRESS_MASK;
+        to = (to + cStep) & ADDRESS_MASK;
+        c50.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
+        c51.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
+    }
+}

@@ -1,0 +1,107 @@
+package dev.mezzo.kernels.internal;
+
+import static dev.mezzo.kernels.internal.Domain.FLOAT;
+import static dev.mezzo.kernels.internal.Simd.LANES;
+import static dev.mezzo.kernels.internal.Simd.load;
+import static dev.mezzo.kernels.internal.Simd.splat;
+import static dev.mezzo.kernels.internal.Simd.store;
+
+import dev.mezzo.core.DType;
+import jdk.incubator.vector.FloatVector;
+
+/**
+ * Layer norm, or RMS norm when not {@code centred}, over rows as long as the weight, in f32. Backward works out each
+ * row's statistics again, which costs little while the row is in cache.
+ */
+public record Normalization(Operand in, Operand weight, float epsilon, boolean centred) {
+    /** The rows whose contributions to the parameters' gradients are summed as one block. */
+    private static final int BLOCK = 64;
+
+    private int length() {
+        return Rows.length(centred ? "layerNorm" : "rmsNorm", weight.count());
+    }
+
+    public void forward(Operand bias, Operand out) {
+        int n = length();
+        Workers.split(in.count() / Math.max(n, 1), 2L * n, (from, to, space) -> {
+            long w = weight.read(FLOAT, 0, n, space.floats(n), space);
+            long b = bias.read(FLOAT, 0, n, space.floats(n), space);
+            long deviations = space.floats(n);
+            long spare = space.floats(n);
+            for (long row = from; row < to; row++) {
+                float scale = deviations(in.read(FLOAT, row * n, n, deviations, space), deviations, spare, n);
+                long y = out.target(FLOAT, row * n, n, spare);
+                affine(y, deviations, scale, w, b, n);
+                out.write(FLOAT, row * n, n, y, space);
+            }
+        });
+    }
+
+    /** Writes the gradients of the input, the weight and the bias. There is at least one element. */
+    public void backward(Operand gradient, Operand ofInput, Operand ofWeight, Operand ofBias) {
+        int n = length();
+        long rows = in.count() / n;
+        long blocks = Math.ceilDiv(rows, BLOCK);
+        try (Workspace shared = Workspace.borrow()) {
+            Operand weightSums = Operand.scratch(shared, DType.F32, blocks, n);
+            Operand biasSums = Operand.scratch(shared, DType.F32, blocks, n);
+            Workers.split(blocks, 4L * BLOCK * n, (from, to, space) -> {
+                for (long block = from; block < to; block++) {
+                    long mark = space.mark();
+                    long dw = space.floats(n);
+                    long db = space.floats(n);
+                    backwardRows(gradient, ofInput, block * BLOCK, Math.min(rows, (block + 1) * BLOCK), dw, db, space);
+                    weightSums.write(FLOAT, block * n, n, dw, space);
+                    biasSums.write(FLOAT, block * n, n, db, space);
+                    space.rewind(mark);
+                }
+            });
+            Reduce.fold(Formula.ADD, weightSums, blocks, n, ofWeight);
+            Reduce.fold(Formula.ADD, biasSums, blocks, n, ofBias);
+        }
+    }
+
+    private void backwardRows(Operand gradient, Operand out, long from, long to, long dw, long db, Workspace space) {
+        int n = length();
+        long w = weight.read(FLOAT, 0, n, space.floats(n), space);
+        long normalised = space.floats(n);
+        long tile = space.floats(n);
+        long spare = space.floats(n);
+        Vectors.fill(dw, 0, n);
+        Vectors.fill(db, 0, n);
+        for (long row = from; row < to; row++) {
+            float scale = deviations(in.read(FLOAT, row * n, n, normalised, space), normalised, spare, n);
+            Vectors.scale(normalised, normalised, scale, n);
+            long dy = gradient.read(FLOAT, row * n, n, tile, space);
+            Vectors.fma(dw, dy, normalised, dw, n);
+            Vectors.add(db, db, dy, n);
+            Vectors.mul(tile, dy, w, n);
+            Vectors.mul(spare, tile, normalised, n);
+            float mean = centred ? Rows.sum(tile, n) / n : 0;
+            Vectors.addScaled(tile, normalised, -Rows.sum(spare, n) / n, tile, n);
+            long dx = out.target(FLOAT, row * n, n, tile);
+            Vectors.shiftScale(dx, tile, -mean, scale, n);
+            out.write(FLOAT, row * n, n, dx, space);
+        }
+    }
+
+    /** Writes each value's distance from the mean, and returns the factor that normalises those. */
+    private float deviations(long x, long out, long spare, int n) {
+        centre(out, spare, x, centred ? Rows.sum(x, n) / n : 0, n);
+        return (float) (1 / Math.sqrt((double) Rows.sum(spare, n) / n + epsilon));
+    }
+
+    private static void centre(long out, long squares, long x, float mean, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector deviation = load(x, i).sub(mean);
+            store(out, i, deviation);
+            store(squares, i, deviation.mul(deviation));
+        }
+    }
+
+    private static void affine(long out, long x, float scale, long weight, long bias, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(x, i).mul(splat(scale)).fma(load(weight, i), load(bias, i)));
+        }
+    }
+}

@@ -1,0 +1,146 @@
+package dev.mezzo.kernels.internal;
+
+import static dev.mezzo.kernels.internal.Simd.FLOATS;
+import static dev.mezzo.kernels.internal.Simd.LANES;
+import static dev.mezzo.kernels.internal.Simd.load;
+import static dev.mezzo.kernels.internal.Simd.splat;
+import static dev.mezzo.kernels.internal.Simd.store;
+import static jdk.incubator.vector.VectorOperators.GE;
+import static jdk.incubator.vector.VectorOperators.GT;
+import static jdk.incubator.vector.VectorOperators.LE;
+import static jdk.incubator.vector.VectorOperators.NE;
+
+import jdk.incubator.vector.FloatVector;
+
+/** Exact and correctly rounded loops over whole vectors of f32. The result may be one of the inputs. */
+final class Vectors {
+    private Vectors() {}
+
+    static void fill(long out, float value, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, splat(value));
+        }
+    }
+
+    static void copy(long out, long x, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(x, i));
+        }
+    }
+
+    static void add(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(a, i).add(load(b, i)));
+        }
+    }
+
+    static void sub(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(a, i).sub(load(b, i)));
+        }
+    }
+
+    static void mul(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(a, i).mul(load(b, i)));
+        }
+    }
+
+    static void div(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(a, i).div(load(b, i)));
+        }
+    }
+
+    /** Writes {@code a * b + c}, rounded once. */
+    static void fma(long out, long a, long b, long c, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(a, i).fma(load(b, i), load(c, i)));
+        }
+    }
+
+    /** Writes {@code (x + shift) * scale}. A shift of -0 changes no value. */
+    static void shiftScale(long out, long x, float shift, float scale, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(x, i).add(shift).mul(scale));
+        }
+    }
+
+    static void scale(long out, long x, float factor, int n) {
+        shiftScale(out, x, -0f, factor, n);
+    }
+
+    /** Writes {@code x * factor + y}, rounded once. */
+    static void addScaled(long out, long x, float factor, long y, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(x, i).fma(splat(factor), load(y, i)));
+        }
+    }
+
+    static void max(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(a, i).max(load(b, i)));
+        }
+    }
+
+    static void min(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(a, i).min(load(b, i)));
+        }
+    }
+
+    static void abs(long out, long x, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(x, i).abs());
+        }
+    }
+
+    static void sqrt(long out, long x, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(x, i).sqrt());
+        }
+    }
+
+    static void relu(long out, long x, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector value = load(x, i);
+            store(out, i, value.blend(0f, value.compare(LE, 0f)));
+        }
+    }
+
+    static void reluGradient(long out, long gradient, long y, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(gradient, i).blend(0f, load(y, i).compare(LE, 0f)));
+        }
+    }
+
+    static void where(long out, long condition, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(b, i).blend(load(a, i), load(condition, i).compare(NE, 0f)));
+        }
+    }
+
+    static void equal(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, FloatVector.zero(FLOATS).blend(1f, load(a, i).eq(load(b, i))));
+        }
+    }
+
+    static void notEqual(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, FloatVector.zero(FLOATS).blend(1f, load(a, i).compare(NE, load(b, i))));
+        }
+    }
+
+    static void greater(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, FloatVector.zero(FLOATS).blend(1f, load(a, i).compare(GT, load(b, i))));
+        }
+    }
+
+    static void atLeast(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, FloatVector.zero(FLOATS).blend(1f, load(a, i).compare(GE, load(b, i))));
+        }
+    }
+}

@@ -1,0 +1,82 @@
+package dev.mezzo.kernels.internal;
+
+import dev.mezzo.core.internal.Storage;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+
+/** Scratch memory for one thread's share of a kernel. Borrowed, not thread-local, since threads may be virtual. */
+public final class Workspace implements AutoCloseable {
+    /** The elements that a kernel handles at once: a few tiles of f32 fit in the L1 cache together. */
+    public static final int TILE = 1024;
+
+    private static final long FIXED_BYTES = 2 << 20;
+    private static final long TILE_BYTES = 8L * TILE + 64;
+    private static final int SLOTS = 64;
+
+    /** The distance between slots, which keeps each on its own cache line. */
+    private static final int SPACING = 16;
+
+    private static final AtomicReferenceArray<Workspace> IDLE = new AtomicReferenceArray<>(SLOTS * SPACING);
+
+    private final Storage fixed = Storage.allocateUncounted(FIXED_BYTES);
+    private final List<Storage> overflow = new ArrayList<>();
+
+    /** Where strided elements are gathered before a codec reads them, or wait to be scattered. */
+    final long staging = fixed.address();
+
+    /** The f16 codec's buffer: C2 emits the CPU's half-precision conversions only to and from an array. */
+    final float[] floats = new float[TILE];
+
+    private long used = TILE_BYTES;
+
+    private Workspace() {}
+
+    public static Workspace borrow() {
+        Workspace idle = IDLE.getAndSet(slot(), null);
+        return idle == null ? new Workspace() : idle;
+    }
+
+    private static int slot() {
+        return (int) (Thread.currentThread().threadId() % SLOTS) * SPACING;
+    }
+
+    /** Returns the address of uninitialised bytes, with room to round them up to whole vectors. */
+    public long take(long bytes) {
+        long padded = (bytes + 127) & -64;
+        if (used + padded > FIXED_BYTES) {
+            overflow.add(Storage.allocate(padded));
+            return overflow.getLast().address();
+        }
+        used += padded;
+        return fixed.address() + used - padded;
+    }
+
+    long floats(long count) {
+        return take(4 * count);
+    }
+
+    long tile(Domain domain) {
+        return take((long) TILE * domain.width);
+    }
+
+    long mark() {
+        return ((long) overflow.size() << 32) | used;
+    }
+
+    /** Gives back all that was taken since {@code mark}. */
+    void rewind(long mark) {
+        used = (int) mark;
+        while (overflow.size() > mark >>> 32) {
+            overflow.removeLast().release();
+        }
+    }
+
+    @Override
+    public void close() {
+        rewind(TILE_BYTES);
+        if (!IDLE.compareAndSet(slot(), null, this)) {
+            fixed.release();
+        }
+    }
+}
