@@ -1,0 +1,52 @@
+package dev.mezzo.tensor;
+
+import dev.mezzo.tensor.internal.Backward;
+import dev.mezzo.tensor.internal.Context;
+import java.util.List;
+
+/** A stretch of code in which this thread records operations for gradients, or does not. Recording starts on. */
+public final class Autograd implements AutoCloseable {
+    private final Context context = Context.current();
+    private final boolean before = context.recording;
+    private final int depth = ++context.autogradDepth;
+    private boolean closed;
+
+    private Autograd(boolean recording) {
+        context.recording = recording;
+    }
+
+    /** Stops recording until the result is closed, like PyTorch's {@code no_grad}. */
+    public static Autograd off() {
+        return new Autograd(false);
+    }
+
+    /** Records until the result is closed, like PyTorch's {@code enable_grad}. */
+    public static Autograd on() {
+        return new Autograd(true);
+    }
+
+    /** Tells whether this thread records operations. */
+    public static boolean isOn() {
+        return Context.current().recording;
+    }
+
+    /** Runs one backward pass from several outputs, each with its gradient, and adds to the leaves' gradients. */
+    public static void backward(List<Tensor> outputs, List<Tensor> gradients) {
+        Backward.run(outputs, gradients);
+    }
+
+    /** Restores the setting from before. Closing again does nothing. */
+    @Override
+    public void close() {
+        if (closed) {
+            return;
+        }
+        if (Context.current() != context || context.autogradDepth != depth) {
+            throw new IllegalStateException(
+                    "Autograd.close: closed out of order or on another thread; open it in a try-with-resources");
+        }
+        closed = true;
+        context.autogradDepth--;
+        context.recording = before;
+    }
+}

@@ -1,0 +1,149 @@
+package dev.mezzo.tensor;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Noise;
+import dev.mezzo.tensor.internal.Scope;
+import dev.mezzo.tensor.internal.States;
+import dev.mezzo.tensor.internal.ops.Factories;
+import java.util.Map;
+import java.util.function.LongUnaryOperator;
+
+/**
+ * A source of random tensors. Each element is a function of the seed and a counter (SplitMix64), so the same calls
+ * give the same numbers on any machine and thread count. Safe for many threads; not for cryptography.
+ */
+public final class Generator implements Stateful {
+    private long seed;
+    private long drawn;
+
+    private Generator(long seed) {
+        this.seed = seed;
+    }
+
+    /** Returns a generator at the start of the sequence that {@code seed} names. */
+    public static Generator seeded(long seed) {
+        return new Generator(seed);
+    }
+
+    /** Reserves the next {@code count} numbers, and returns them by index. */
+    private synchronized LongUnaryOperator reserve(long count) {
+        long key = seed;
+        long first = drawn;
+        drawn += count;
+        return index -> Noise.bits(key, first + index);
+    }
+
+    private static double unit(long bits) {
+        return (double) (bits >>> 11) * 0x1p-53;
+    }
+
+    /** Returns 64 random bits. */
+    public long nextLong() {
+        return reserve(1).applyAsLong(0);
+    }
+
+    /** Returns f32 values spread evenly from 0 up to, and never reaching, 1. */
+    public Tensor rand(long... shape) {
+        return uniform(0, 1, shape);
+    }
+
+    /** Returns f32 values spread evenly between {@code low} and {@code high}. */
+    public Tensor uniform(double low, double high, long... shape) {
+        if (!(low <= high && Double.isFinite(high - low))) {
+            throw new IllegalArgumentException(
+                    "uniform: %s to %s is no finite range; put the lower bound first".formatted(low, high));
+        }
+        Shape sizes = Shape.of(shape);
+        LongUnaryOperator bits = reserve(sizes.numel());
+        return Factories.reals(
+                DType.F32, sizes, Rounding.TOWARD_ZERO, i -> low + (high - low) * unit(bits.applyAsLong(i)));
+    }
+
+    /** Returns f32 values from the standard normal distribution. */
+    public Tensor randn(long... shape) {
+        return normal(0, 1, shape);
+    }
+
+    /** Returns f32 values from a normal distribution. */
+    public Tensor normal(double mean, double std, long... shape) {
+        if (!(std >= 0)) {
+            throw new IllegalArgumentException("normal: the deviation is %s; pass 0 or more".formatted(std));
+        }
+        Shape sizes = Shape.of(shape);
+        LongUnaryOperator bits = reserve(2 * sizes.numel());
+        return Factories.reals(DType.F32, sizes, Rounding.NEAREST_EVEN, i -> {
+            double radius = Math.sqrt(-2 * StrictMath.log(1 - unit(bits.applyAsLong(2 * i))));
+            return mean + std * radius * StrictMath.cos(2 * Math.PI * unit(bits.applyAsLong(2 * i + 1)));
+        });
+    }
+
+    /** Returns i64 values spread evenly from {@code low} up to, and never reaching, {@code high}. */
+    public Tensor randint(long low, long high, long... shape) {
+        if (low >= high) {
+            throw new IllegalArgumentException(
+                    "randint: there is no integer from %d up to %d; make high exceed low".formatted(low, high));
+        }
+        Shape sizes = Shape.of(shape);
+        LongUnaryOperator bits = reserve(sizes.numel());
+        return Factories.wholes(
+                DType.I64, sizes, i -> low + Math.unsignedMultiplyHigh(bits.applyAsLong(i), high - low));
+    }
+
+    /** Returns booleans that are each true with the given probability. */
+    public Tensor bernoulli(double probability, long... shape) {
+        if (!(probability >= 0 && probability <= 1)) {
+            throw new IllegalArgumentException(
+                    "bernoulli: %s is no probability; pass one from 0 to 1".formatted(probability));
+        }
+        Shape sizes = Shape.of(shape);
+        LongUnaryOperator bits = reserve(sizes.numel());
+        return Factories.wholes(DType.BOOL, sizes, i -> unit(bits.applyAsLong(i)) < probability ? 1 : 0);
+    }
+
+    /** Returns the i64 numbers from 0 to {@code count - 1} in random order. */
+    public Tensor randperm(long count) {
+        Shape shape = Shape.of(count);
+        return Scope.call(() -> Factories.wholes(DType.I64, shape, reserve(count))
+                .topk(count, 0)
+                .indices());
+    }
+
+    /** Draws one i64 index from each row of {@code weights}, which need not sum to 1. The last dimension goes. */
+    public Tensor multinomial(Tensor weights) {
+        return Scope.call(() -> {
+            Tensor exact = weights.detach().to(DType.F64);
+            if (exact.ge(0).logicalAnd(exact.isFinite()).all().item() == 0
+                    || exact.sum(-1).gt(0).all().item() == 0) {
+                throw new IllegalArgumentException(
+                        "multinomial: the weights of shape %s have a negative or non-finite".formatted(weights.shape())
+                                + " value, or a row of zeros; pass probabilities, not logits");
+            }
+            // Of exponential waiting times at these rates, each is the shortest with just its share of the weight.
+            LongUnaryOperator bits = reserve(exact.shape().numel());
+            Tensor waits = Factories.reals(
+                    DType.F64,
+                    exact.shape(),
+                    Rounding.NEAREST_EVEN,
+                    i -> -StrictMath.log(unit(bits.applyAsLong(i) | 2048)));
+            return exact.div(waits).argmax(-1);
+        });
+    }
+
+    @Override
+    public synchronized Map<String, Tensor> state() {
+        return Map.of("position", Tensor.of(new long[] {seed, drawn}));
+    }
+
+    @Override
+    public synchronized void loadState(Map<String, Tensor> state) {
+        try (var _ = MemoryScope.open()) {
+            Map<String, Tensor> own = state();
+            States.copy(state, own);
+            long[] position = own.values().iterator().next().toLongArray();
+            seed = position[0];
+            drawn = position[1];
+        }
+    }
+}

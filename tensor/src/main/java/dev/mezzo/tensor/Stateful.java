@@ -1,0 +1,21 @@
+package dev.mezzo.tensor;
+
+import dev.mezzo.tensor.internal.States;
+import java.util.Map;
+
+/** Something whose state is named tensors: a layer, an optimizer, a loss scaler or a random generator. */
+public interface Stateful {
+    /** Returns the state in a fixed order, as new handles. They may share memory with this object. */
+    Map<String, Tensor> state();
+
+    /**
+     * Takes over a state of the form that {@link #state} returns, casting each tensor to the dtype it has here.
+     *
+     * @throws IllegalArgumentException naming every missing, extra and misshapen tensor; nothing has changed then
+     */
+    default void loadState(Map<String, Tensor> state) {
+        try (var _ = MemoryScope.open()) {
+            States.copy(state, state());
+        }
+    }
+}

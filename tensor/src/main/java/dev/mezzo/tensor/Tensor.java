@@ -1,0 +1,1199 @@
+package dev.mezzo.tensor;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.tensor.internal.Backward;
+import dev.mezzo.tensor.internal.Handle;
+import dev.mezzo.tensor.internal.Leaf;
+import dev.mezzo.tensor.internal.Scope;
+import dev.mezzo.tensor.internal.ops.Arithmetic;
+import dev.mezzo.tensor.internal.ops.Casting;
+import dev.mezzo.tensor.internal.ops.Comparison;
+import dev.mezzo.tensor.internal.ops.Factories;
+import dev.mezzo.tensor.internal.ops.InPlace;
+import dev.mezzo.tensor.internal.ops.Joining;
+import dev.mezzo.tensor.internal.ops.Lookup;
+import dev.mezzo.tensor.internal.ops.Losses;
+import dev.mezzo.tensor.internal.ops.Maps;
+import dev.mezzo.tensor.internal.ops.Norms;
+import dev.mezzo.tensor.internal.ops.Products;
+import dev.mezzo.tensor.internal.ops.Ranking;
+import dev.mezzo.tensor.internal.ops.Reductions;
+import dev.mezzo.tensor.internal.ops.Selection;
+import dev.mezzo.tensor.internal.ops.Softmaxes;
+import dev.mezzo.tensor.internal.ops.Transfer;
+import dev.mezzo.tensor.internal.ops.Unary;
+import dev.mezzo.tensor.internal.ops.Views;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A handle on an n-dimensional array in off-heap memory. Names, broadcasting and promotion are PyTorch's.
+ *
+ * <p>Every result is a new handle, which belongs to the innermost {@link MemoryScope} open on the calling thread. A
+ * dimension may be negative, counting from the end. Half-precision operands are widened, computed in f32 and rounded
+ * once; a Java number counts as f32, or as f64 beside f64, and does not widen the result. Any number of threads may
+ * read one tensor.
+ *
+ * <p>Bad arguments throw {@link IllegalArgumentException}, an index out of range {@link IndexOutOfBoundsException},
+ * and the use of a freed tensor's elements {@link IllegalStateException}.
+ */
+public sealed interface Tensor permits Handle {
+    // Factories
+
+    /** Copies values into an f32 tensor, in row-major order. With no shape they make a vector. */
+    static Tensor of(float[] values, long... shape) {
+        return Transfer.fromArray(MemorySegment.ofArray(values), DType.F32, shape);
+    }
+
+    /** Copies values into an f64 tensor, in row-major order. With no shape they make a vector. */
+    static Tensor of(double[] values, long... shape) {
+        return Transfer.fromArray(MemorySegment.ofArray(values), DType.F64, shape);
+    }
+
+    /** Copies values into an i64 tensor, in row-major order. With no shape they make a vector. */
+    static Tensor of(long[] values, long... shape) {
+        return Transfer.fromArray(MemorySegment.ofArray(values), DType.I64, shape);
+    }
+
+    /** Copies values into an i32 tensor, in row-major order. With no shape they make a vector. */
+    static Tensor of(int[] values, long... shape) {
+        return Transfer.fromArray(MemorySegment.ofArray(values), DType.I32, shape);
+    }
+
+    /** Copies values into a boolean tensor, in row-major order. With no shape they make a vector. */
+    static Tensor of(boolean[] values, long... shape) {
+        return Transfer.fromBooleans(values, shape);
+    }
+
+    /**
+     * Copies the raw bits of elements, in row-major and native byte order. The segment has exactly their size; wrap an
+     * array or a buffer with {@link MemorySegment#ofArray(short[])} or {@link MemorySegment#ofBuffer}. With no shape
+     * the result is 0-d.
+     */
+    static Tensor copyOf(MemorySegment bits, DType dtype, long... shape) {
+        return Transfer.fromSegment("copyOf", bits, dtype, Shape.of(shape));
+    }
+
+    /** Returns a 0-d f32 tensor. */
+    static Tensor scalar(float value) {
+        return scalar(value, DType.F32);
+    }
+
+    /** Returns a 0-d f64 tensor. */
+    static Tensor scalar(double value) {
+        return scalar(value, DType.F64);
+    }
+
+    /** Returns a 0-d i64 tensor. */
+    static Tensor scalar(long value) {
+        return Factories.scalar(value);
+    }
+
+    /** Returns a 0-d tensor of the given dtype. */
+    static Tensor scalar(double value, DType dtype) {
+        return Factories.scalar(value, dtype);
+    }
+
+    /** Returns f32 zeros. */
+    static Tensor zeros(long... shape) {
+        return zeros(DType.F32, shape);
+    }
+
+    /** Returns zeros of the given dtype. */
+    static Tensor zeros(DType dtype, long... shape) {
+        return Factories.zeros(dtype, Shape.of(shape));
+    }
+
+    /** Returns f32 ones. */
+    static Tensor ones(long... shape) {
+        return ones(DType.F32, shape);
+    }
+
+    /** Returns ones of the given dtype. */
+    static Tensor ones(DType dtype, long... shape) {
+        return full(1, dtype, shape);
+    }
+
+    /** Returns a tensor whose every element is {@code value}. */
+    static Tensor full(double value, DType dtype, long... shape) {
+        return Factories.full(value, dtype, Shape.of(shape));
+    }
+
+    /** Returns an identity matrix. */
+    static Tensor eye(long size, DType dtype) {
+        return Factories.eye(size, dtype);
+    }
+
+    /** Returns the i64 numbers from 0 up to, and without, {@code end}. */
+    static Tensor arange(long end) {
+        return arange(0, end, 1, DType.I64);
+    }
+
+    /** Returns {@code start + i * step} up to, and without, {@code end}, computed in i64 and rounded once. */
+    static Tensor arange(long start, long end, long step, DType dtype) {
+        return Scope.call(() -> arange(scalar(start), scalar(end), scalar(step), dtype));
+    }
+
+    /** Returns {@code start + i * step} up to, and without, {@code end}, computed in f64 and rounded once. */
+    static Tensor arange(double start, double end, double step, DType dtype) {
+        return Scope.call(() -> arange(scalar(start), scalar(end), scalar(step), dtype));
+    }
+
+    /** As {@link #arange(double, double, double, DType)}, with 0-d tensors for bounds. */
+    static Tensor arange(Tensor start, Tensor end, Tensor step, DType dtype) {
+        return Factories.arange(start, end, step, dtype);
+    }
+
+    /** Returns {@code count} evenly spaced values, both ends included, computed in f64 and rounded once. */
+    static Tensor linspace(double start, double end, long count, DType dtype) {
+        return Scope.call(() -> linspace(scalar(start), scalar(end), count, dtype));
+    }
+
+    /** As {@link #linspace(double, double, long, DType)}, with 0-d tensors for bounds. */
+    static Tensor linspace(Tensor start, Tensor end, long count, DType dtype) {
+        return Factories.linspace(start, end, count, dtype);
+    }
+
+    /** Returns zeros of this shape and dtype. */
+    default Tensor zerosLike() {
+        return zeros(dtype(), shape().toArray());
+    }
+
+    /** Returns ones of this shape and dtype. */
+    default Tensor onesLike() {
+        return ones(dtype(), shape().toArray());
+    }
+
+    // Description and lifetime
+
+    /** Returns the dtype of the elements. */
+    DType dtype();
+
+    /** Returns the dtype that this tensor would have had without autocast. */
+    DType nominalDtype();
+
+    /** Returns the shape. */
+    Shape shape();
+
+    /** Returns the number of dimensions. */
+    default int rank() {
+        return shape().rank();
+    }
+
+    /** Returns the size of a dimension. */
+    default long size(int dim) {
+        return shape().size(dim);
+    }
+
+    /** Returns the number of elements. */
+    default long numel() {
+        return shape().numel();
+    }
+
+    /** Returns the distance in memory, in elements, of one step along each dimension. */
+    default long[] strides() {
+        return Handle.of(this).layout().strides();
+    }
+
+    /** Tells whether the elements lie side by side in row-major order. */
+    default boolean isContiguous() {
+        return Handle.of(this).layout().isContiguous();
+    }
+
+    /** Moves this tensor from its {@link MemoryScope} to the enclosing one, if any, and returns it. */
+    Tensor keep();
+
+    /** Takes this tensor out of every scope and returns it. It lasts until {@link #free}, or until it is collected. */
+    Tensor persist();
+
+    /** Frees this handle now; views of it live on. Freeing again does nothing. */
+    void free();
+
+    // Reading
+
+    /** Returns the only element. */
+    default double item() {
+        return Transfer.item(this);
+    }
+
+    /** Returns the elements in row-major order, cast to f32. */
+    default float[] toFloatArray() {
+        return Transfer.toArray("toFloatArray", this, DType.F32, float[]::new, MemorySegment::ofArray);
+    }
+
+    /** Returns the elements in row-major order, cast to f64. */
+    default double[] toDoubleArray() {
+        return Transfer.toArray("toDoubleArray", this, DType.F64, double[]::new, MemorySegment::ofArray);
+    }
+
+    /** Returns the elements in row-major order, cast to i64. */
+    default long[] toLongArray() {
+        return Transfer.toArray("toLongArray", this, DType.I64, long[]::new, MemorySegment::ofArray);
+    }
+
+    /** Returns the elements in row-major order, cast to i32. */
+    default int[] toIntArray() {
+        return Transfer.toArray("toIntArray", this, DType.I32, int[]::new, MemorySegment::ofArray);
+    }
+
+    /** Returns, in row-major order, whether each element is other than zero. */
+    default boolean[] toBooleanArray() {
+        return Transfer.toBooleans(this);
+    }
+
+    /** Copies the elements' raw bits, in row-major and native byte order, to a segment of exactly their size. */
+    default void copyTo(MemorySegment bits) {
+        Transfer.toSegment("copyTo", this, dtype(), bits);
+    }
+
+    // Autograd
+
+    /** Tells whether backward passes reach this tensor. */
+    default boolean requiresGrad() {
+        return Leaf.requiresGrad(this);
+    }
+
+    /** Makes this tensor a leaf that collects a gradient, or stops it being one. Returns it. */
+    default Tensor requiresGrad(boolean required) {
+        return Leaf.setRequiresGrad(this, required);
+    }
+
+    /** Adds the gradient of this one-element tensor to each leaf that it depends on, and frees the saved values. */
+    default void backward() {
+        Backward.run(this);
+    }
+
+    /** As {@link #backward()}, for a tensor of any shape whose own gradient is given. */
+    default void backward(Tensor gradient) {
+        Backward.run(List.of(this), List.of(gradient));
+    }
+
+    /** Returns a new handle on this leaf's gradient, or null if it has none. */
+    default @Nullable Tensor grad() {
+        return Leaf.gradientOf(this);
+    }
+
+    /** Frees this leaf's gradient, so that {@link #grad} is null until the next backward pass. */
+    default void zeroGrad() {
+        Leaf.clearGradient(this);
+    }
+
+    /** Returns a view through which no gradient flows. */
+    default Tensor detach() {
+        return Views.detach(this);
+    }
+
+    // Casts and copies
+
+    /**
+     * Casts, rounding the exact value once, to nearest. Shares memory if the dtype is already right. Floats to
+     * integers truncate and saturate, with NaN as 0; integers to narrower ones wrap.
+     */
+    default Tensor to(DType dtype) {
+        return to(dtype, Rounding.NEAREST_EVEN);
+    }
+
+    /** As {@link #to(DType)}, with a choice of rounding, which matters for a floating dtype only. */
+    default Tensor to(DType dtype, Rounding rounding) {
+        return Casting.to(this, dtype, rounding);
+    }
+
+    /** As {@link #to(DType)}, but always copies. Keeps the strides of a tensor that has no gaps and no overlaps. */
+    default Tensor toCopy(DType dtype) {
+        return toCopy(dtype, Rounding.NEAREST_EVEN);
+    }
+
+    /** As {@link #toCopy(DType)}, with a choice of rounding. */
+    default Tensor toCopy(DType dtype, Rounding rounding) {
+        return Casting.toCopy(this, dtype, rounding);
+    }
+
+    /** Casts an f32, f16 or bf16 tensor to one of those three, and passes any other through: MXNet's amp_cast. */
+    static Tensor ampCast(Tensor tensor, DType dtype) {
+        return Casting.ampCast(tensor, dtype);
+    }
+
+    /**
+     * Casts the floating tensors to the widest dtype among them; fp8 and integers pass through: MXNet's amp_multicast.
+     */
+    static List<Tensor> ampMulticast(List<Tensor> tensors) {
+        return ampMulticast(tensors, false);
+    }
+
+    /** As {@link #ampMulticast(List)}, or to the narrowest dtype, in which case f16 and bf16 may not both occur. */
+    static List<Tensor> ampMulticast(List<Tensor> tensors, boolean narrowest) {
+        return Casting.ampMulticast(tensors, narrowest);
+    }
+
+    /** Returns the elements side by side in row-major order: a view if they already are, and else a copy. */
+    default Tensor contiguous() {
+        return Views.contiguous(this);
+    }
+
+    /** Returns a contiguous copy, like PyTorch's {@code clone}. */
+    default Tensor copy() {
+        return Views.copy(this);
+    }
+
+    // Views and rearrangements
+
+    /** Returns the elements in another shape, where one size may be -1. A view if strides allow, and else a copy. */
+    default Tensor reshape(long... shape) {
+        return Views.reshape(this, Shapes.reshaped("reshape", shape(), shape));
+    }
+
+    /** Reshapes to a vector. */
+    default Tensor flatten() {
+        return flatten(0, -1);
+    }
+
+    /** Merges the dimensions from {@code first} to {@code last}, both included. */
+    default Tensor flatten(int first, int last) {
+        return Views.flatten(this, first, last);
+    }
+
+    /** Returns a view without those of the given dimensions, or of all, that have size 1. */
+    default Tensor squeeze(int... dims) {
+        return Views.squeeze(this, dims);
+    }
+
+    /** Returns a view with a new dimension of size 1. */
+    default Tensor unsqueeze(int dim) {
+        return Views.unsqueeze(this, dim);
+    }
+
+    /** Returns a view with two dimensions exchanged. */
+    default Tensor transpose(int first, int second) {
+        return Views.transpose(this, first, second);
+    }
+
+    /** Returns a view with the dimensions in the given order. */
+    default Tensor permute(int... dims) {
+        return Views.permute(this, dims);
+    }
+
+    /** Returns a view broadcast to a shape, where -1 keeps a size. */
+    default Tensor expand(long... shape) {
+        return Views.expand(this, shape);
+    }
+
+    /** Returns the view {@code start:end} along a dimension. As in Python, bounds may be negative and are clipped. */
+    default Tensor slice(int dim, long start, long end) {
+        return slice(dim, start, end, 1);
+    }
+
+    /** Returns the view {@code start:end:step} along a dimension. The step is positive. */
+    default Tensor slice(int dim, long start, long end, long step) {
+        return Views.slice(this, dim, start, end, step);
+    }
+
+    /** Returns the view at one index, possibly negative, of a dimension, which is dropped. */
+    default Tensor select(int dim, long index) {
+        return Views.select(this, dim, index);
+    }
+
+    /** Returns views of {@code size} along a dimension; the last may be smaller. */
+    default List<Tensor> split(long size, int dim) {
+        return Joining.splitEvenly(this, size, dim);
+    }
+
+    /** Returns views of the given sizes, which add up to that of the dimension. */
+    default List<Tensor> split(long[] sizes, int dim) {
+        return Joining.split(this, sizes.clone(), dim);
+    }
+
+    /** Splits into at most {@code count} views of equal size; the last may be smaller. */
+    default List<Tensor> chunk(int count, int dim) {
+        return Joining.chunk(this, count, dim);
+    }
+
+    /** Returns the view at each index of a dimension. */
+    default List<Tensor> unbind(int dim) {
+        return Joining.unbind(this, dim);
+    }
+
+    /** Joins tensors along a dimension that they have. */
+    static Tensor cat(List<Tensor> tensors, int dim) {
+        return Joining.cat(List.copyOf(tensors), dim);
+    }
+
+    /** Joins tensors of one shape along a new dimension. */
+    static Tensor stack(List<Tensor> tensors, int dim) {
+        return Joining.stack(List.copyOf(tensors), dim);
+    }
+
+    /** Pads with zeros. As in PyTorch, the widths are pairs of before and after, starting from the last dimension. */
+    default Tensor pad(long... widths) {
+        return pad(widths, 0);
+    }
+
+    /** As {@link #pad(long...)}, with another value. */
+    default Tensor pad(long[] widths, double value) {
+        return Joining.pad(this, widths, value);
+    }
+
+    /** Tiles the tensor the given number of times along each dimension. */
+    default Tensor repeat(long... times) {
+        return Joining.repeat(this, times.clone());
+    }
+
+    /** Returns a copy with the given dimensions, or all, reversed. */
+    default Tensor flip(int... dims) {
+        return Lookup.flip(this, dims);
+    }
+
+    // Indexing. Indices are integers from 0.
+
+    /** Returns the slices along a dimension that a vector of indices names. */
+    default Tensor indexSelect(int dim, Tensor indices) {
+        return Lookup.indexSelect(this, dim, indices);
+    }
+
+    /** Replaces each of these indices by that row of the table. */
+    default Tensor embedding(Tensor table) {
+        return Lookup.embedding(this, table);
+    }
+
+    /** Returns, for each index, the element at its position except along {@code dim}, where the index applies. */
+    default Tensor gather(int dim, Tensor indices) {
+        return Lookup.gather(this, dim, indices);
+    }
+
+    /** Returns a copy to which each element of the source is added where {@link #gather} would read it. */
+    default Tensor scatterAdd(int dim, Tensor indices, Tensor source) {
+        return Lookup.scatterAdd(this, dim, indices, source);
+    }
+
+    /** Replaces each of these indices by an i64 row that is 1 there and 0 elsewhere. */
+    default Tensor oneHot(long classes) {
+        return Lookup.oneHot(this, classes);
+    }
+
+    // Arithmetic. The four basic operations and the square root are correctly rounded.
+
+    /** Adds. */
+    default Tensor add(Tensor other) {
+        return Arithmetic.add(this, other);
+    }
+
+    /** As {@link #add(Tensor)}, with a number. */
+    default Tensor add(long other) {
+        return Maps.withNumber(this, other, Tensor::add);
+    }
+
+    /** As {@link #add(Tensor)}, with a number. */
+    default Tensor add(double other) {
+        return Maps.withNumber(this, other, Tensor::add);
+    }
+
+    /** Subtracts. */
+    default Tensor sub(Tensor other) {
+        return Arithmetic.sub(this, other);
+    }
+
+    /** As {@link #sub(Tensor)}, with a number. */
+    default Tensor sub(long other) {
+        return Maps.withNumber(this, other, Tensor::sub);
+    }
+
+    /** As {@link #sub(Tensor)}, with a number. */
+    default Tensor sub(double other) {
+        return Maps.withNumber(this, other, Tensor::sub);
+    }
+
+    /** Multiplies. */
+    default Tensor mul(Tensor other) {
+        return Arithmetic.mul(this, other);
+    }
+
+    /** As {@link #mul(Tensor)}, with a number. */
+    default Tensor mul(long other) {
+        return Maps.withNumber(this, other, Tensor::mul);
+    }
+
+    /** As {@link #mul(Tensor)}, with a number. */
+    default Tensor mul(double other) {
+        return Maps.withNumber(this, other, Tensor::mul);
+    }
+
+    /** Divides; integers give f32. */
+    default Tensor div(Tensor other) {
+        return Arithmetic.div(this, other);
+    }
+
+    /** As {@link #div(Tensor)}, with a number. */
+    default Tensor div(long other) {
+        return Maps.withNumber(this, other, Tensor::div);
+    }
+
+    /** As {@link #div(Tensor)}, with a number. */
+    default Tensor div(double other) {
+        return Maps.withNumber(this, other, Tensor::div);
+    }
+
+    /** Raises to a power, within 1 ULP. */
+    default Tensor pow(Tensor other) {
+        return Arithmetic.pow(this, other);
+    }
+
+    /** As {@link #pow(Tensor)}, with a number. */
+    default Tensor pow(long other) {
+        return Maps.withNumber(this, other, Tensor::pow);
+    }
+
+    /** As {@link #pow(Tensor)}, with a number. */
+    default Tensor pow(double other) {
+        return Maps.withNumber(this, other, Tensor::pow);
+    }
+
+    /** Returns the larger of each pair, or NaN if either is. */
+    default Tensor maximum(Tensor other) {
+        return Arithmetic.maximum(this, other);
+    }
+
+    /** As {@link #maximum(Tensor)}, with a number. */
+    default Tensor maximum(long other) {
+        return Maps.withNumber(this, other, Tensor::maximum);
+    }
+
+    /** As {@link #maximum(Tensor)}, with a number. */
+    default Tensor maximum(double other) {
+        return Maps.withNumber(this, other, Tensor::maximum);
+    }
+
+    /** Returns the smaller of each pair, or NaN if either is. */
+    default Tensor minimum(Tensor other) {
+        return Arithmetic.minimum(this, other);
+    }
+
+    /** As {@link #minimum(Tensor)}, with a number. */
+    default Tensor minimum(long other) {
+        return Maps.withNumber(this, other, Tensor::minimum);
+    }
+
+    /** As {@link #minimum(Tensor)}, with a number. */
+    default Tensor minimum(double other) {
+        return Maps.withNumber(this, other, Tensor::minimum);
+    }
+
+    // Functions. Error bounds are for f32; narrower dtypes round that result.
+
+    /** Negates. */
+    default Tensor neg() {
+        return Unary.NEG.apply(this);
+    }
+
+    /** Returns the absolute values. */
+    default Tensor abs() {
+        return Unary.ABS.apply(this);
+    }
+
+    /** Returns -1, 0 or 1; NaN gives 0. */
+    default Tensor sign() {
+        return Unary.SIGN.apply(this);
+    }
+
+    /** Rounds down. */
+    default Tensor floor() {
+        return Unary.FLOOR.apply(this);
+    }
+
+    /** Rounds up. */
+    default Tensor ceil() {
+        return Unary.CEIL.apply(this);
+    }
+
+    /** Rounds to the nearest whole number, and of two to the even one. */
+    default Tensor round() {
+        return Unary.ROUND.apply(this);
+    }
+
+    /** Returns the square roots. */
+    default Tensor sqrt() {
+        return Unary.SQRT.apply(this);
+    }
+
+    /** Returns one over the square root, within 1 ULP. */
+    default Tensor rsqrt() {
+        return Unary.RSQRT.apply(this);
+    }
+
+    /** Returns e^x, within 2 ULP. */
+    default Tensor exp() {
+        return Unary.EXP.apply(this);
+    }
+
+    /** Returns e^x - 1, within 1 ULP. */
+    default Tensor expm1() {
+        return Unary.EXPM1.apply(this);
+    }
+
+    /** Returns the natural logarithm, within 2 ULP. */
+    default Tensor log() {
+        return Unary.LOG.apply(this);
+    }
+
+    /** Returns log(1 + x), within 1 ULP. */
+    default Tensor log1p() {
+        return Unary.LOG1P.apply(this);
+    }
+
+    /** Returns the sine, within 1 ULP. */
+    default Tensor sin() {
+        return Unary.SIN.apply(this);
+    }
+
+    /** Returns the cosine, within 1 ULP. */
+    default Tensor cos() {
+        return Unary.COS.apply(this);
+    }
+
+    /** Returns the hyperbolic tangent, within 2 ULP. */
+    default Tensor tanh() {
+        return Unary.TANH.apply(this);
+    }
+
+    /** Returns 1 / (1 + e^-x), within 2 ULP. */
+    default Tensor sigmoid() {
+        return Unary.SIGMOID.apply(this);
+    }
+
+    /** Returns the error function, within 2 ULP. */
+    default Tensor erf() {
+        return Unary.ERF.apply(this);
+    }
+
+    /** Returns max(x, 0). */
+    default Tensor relu() {
+        return Unary.RELU.apply(this);
+    }
+
+    /** Returns x times the normal distribution function of x, within 8 ULP. */
+    default Tensor gelu() {
+        return Unary.GELU.apply(this);
+    }
+
+    /** Returns GELU's tanh approximation, within 3 ULP of x. */
+    default Tensor geluTanh() {
+        return Unary.GELU_TANH.apply(this);
+    }
+
+    /** Returns x times sigmoid(x), within 4 ULP for x above -87. */
+    default Tensor silu() {
+        return Unary.SILU.apply(this);
+    }
+
+    // Comparisons, logic and selection
+
+    /** Returns where this is equal. */
+    default Tensor eq(Tensor other) {
+        return Comparison.EQ.apply(this, other);
+    }
+
+    /** As {@link #eq(Tensor)}, with a number. */
+    default Tensor eq(long other) {
+        return Maps.withNumber(this, other, Tensor::eq);
+    }
+
+    /** As {@link #eq(Tensor)}, with a number. */
+    default Tensor eq(double other) {
+        return Maps.withNumber(this, other, Tensor::eq);
+    }
+
+    /** Returns where this is unequal. */
+    default Tensor ne(Tensor other) {
+        return Comparison.NE.apply(this, other);
+    }
+
+    /** As {@link #ne(Tensor)}, with a number. */
+    default Tensor ne(long other) {
+        return Maps.withNumber(this, other, Tensor::ne);
+    }
+
+    /** As {@link #ne(Tensor)}, with a number. */
+    default Tensor ne(double other) {
+        return Maps.withNumber(this, other, Tensor::ne);
+    }
+
+    /** Returns where this is less. */
+    default Tensor lt(Tensor other) {
+        return Comparison.LT.apply(this, other);
+    }
+
+    /** As {@link #lt(Tensor)}, with a number. */
+    default Tensor lt(long other) {
+        return Maps.withNumber(this, other, Tensor::lt);
+    }
+
+    /** As {@link #lt(Tensor)}, with a number. */
+    default Tensor lt(double other) {
+        return Maps.withNumber(this, other, Tensor::lt);
+    }
+
+    /** Returns where this is less or equal. */
+    default Tensor le(Tensor other) {
+        return Comparison.LE.apply(this, other);
+    }
+
+    /** As {@link #le(Tensor)}, with a number. */
+    default Tensor le(long other) {
+        return Maps.withNumber(this, other, Tensor::le);
+    }
+
+    /** As {@link #le(Tensor)}, with a number. */
+    default Tensor le(double other) {
+        return Maps.withNumber(this, other, Tensor::le);
+    }
+
+    /** Returns where this is greater. */
+    default Tensor gt(Tensor other) {
+        return Comparison.GT.apply(this, other);
+    }
+
+    /** As {@link #gt(Tensor)}, with a number. */
+    default Tensor gt(long other) {
+        return Maps.withNumber(this, other, Tensor::gt);
+    }
+
+    /** As {@link #gt(Tensor)}, with a number. */
+    default Tensor gt(double other) {
+        return Maps.withNumber(this, other, Tensor::gt);
+    }
+
+    /** Returns where this is greater or equal. */
+    default Tensor ge(Tensor other) {
+        return Comparison.GE.apply(this, other);
+    }
+
+    /** As {@link #ge(Tensor)}, with a number. */
+    default Tensor ge(long other) {
+        return Maps.withNumber(this, other, Tensor::ge);
+    }
+
+    /** As {@link #ge(Tensor)}, with a number. */
+    default Tensor ge(double other) {
+        return Maps.withNumber(this, other, Tensor::ge);
+    }
+
+    /** Returns where both are other than zero. */
+    default Tensor logicalAnd(Tensor other) {
+        return Comparison.AND.apply(this, other);
+    }
+
+    /** Returns where either is other than zero. */
+    default Tensor logicalOr(Tensor other) {
+        return Comparison.OR.apply(this, other);
+    }
+
+    /** Returns where exactly one is other than zero. */
+    default Tensor logicalXor(Tensor other) {
+        return Comparison.XOR.apply(this, other);
+    }
+
+    /** Returns where this is zero. */
+    default Tensor logicalNot() {
+        return Comparison.not(this);
+    }
+
+    /** Returns where this is NaN. */
+    default Tensor isNaN() {
+        return Comparison.isNaN(this);
+    }
+
+    /** Returns where this is neither infinite nor NaN. */
+    default Tensor isFinite() {
+        return Comparison.isFinite(this);
+    }
+
+    /** Chooses each element by a boolean condition. */
+    static Tensor where(Tensor condition, Tensor whenTrue, Tensor whenFalse) {
+        return Selection.where(condition, whenTrue, whenFalse);
+    }
+
+    /** Returns a copy with {@code value} where a boolean mask is true. A value beyond the dtype becomes infinity. */
+    default Tensor maskedFill(Tensor mask, double value) {
+        return Maps.withNumber(this, value, (x, number) -> Selection.maskedFill(x, mask, number));
+    }
+
+    /** As {@link #maskedFill(Tensor, double)}, with an integer. */
+    default Tensor maskedFill(Tensor mask, long value) {
+        return Maps.withNumber(this, value, (x, number) -> Selection.maskedFill(x, mask, number));
+    }
+
+    /** Limits the elements to a range. Use infinity to leave a side open. */
+    default Tensor clamp(double min, double max) {
+        return Maps.withNumber(
+                this, min, (x, low) -> Maps.withNumber(x, max, (_, high) -> Selection.clamp(x, low, high)));
+    }
+
+    /** Limits the elements to a range. Integers stay integers. */
+    default Tensor clamp(long min, long max) {
+        return Maps.withNumber(
+                this, min, (x, low) -> Maps.withNumber(x, max, (_, high) -> Selection.clamp(x, low, high)));
+    }
+
+    /** Zeroes what lies above a diagonal of each matrix: 0 is the main one, and 1 the next above. */
+    default Tensor tril(long diagonal) {
+        return Selection.triangle(this, diagonal, true);
+    }
+
+    /** Zeroes what lies below a diagonal of each matrix: 0 is the main one, and 1 the next above. */
+    default Tensor triu(long diagonal) {
+        return Selection.triangle(this, diagonal, false);
+    }
+
+    // In place. Each returns this tensor. They are not recorded, so operands that require gradients need
+    // Autograd.off().
+
+    /** Adds in place. */
+    default Tensor addInPlace(Tensor other) {
+        return InPlace.add(this, other);
+    }
+
+    /** As {@link #addInPlace(Tensor)}, with a number. */
+    default Tensor addInPlace(long other) {
+        return Maps.withNumber(this, other, Tensor::addInPlace);
+    }
+
+    /** As {@link #addInPlace(Tensor)}, with a number. */
+    default Tensor addInPlace(double other) {
+        return Maps.withNumber(this, other, Tensor::addInPlace);
+    }
+
+    /** Subtracts in place. */
+    default Tensor subInPlace(Tensor other) {
+        return InPlace.sub(this, other);
+    }
+
+    /** As {@link #subInPlace(Tensor)}, with a number. */
+    default Tensor subInPlace(long other) {
+        return Maps.withNumber(this, other, Tensor::subInPlace);
+    }
+
+    /** As {@link #subInPlace(Tensor)}, with a number. */
+    default Tensor subInPlace(double other) {
+        return Maps.withNumber(this, other, Tensor::subInPlace);
+    }
+
+    /** Multiplies in place. */
+    default Tensor mulInPlace(Tensor other) {
+        return InPlace.mul(this, other);
+    }
+
+    /** As {@link #mulInPlace(Tensor)}, with a number. */
+    default Tensor mulInPlace(long other) {
+        return Maps.withNumber(this, other, Tensor::mulInPlace);
+    }
+
+    /** As {@link #mulInPlace(Tensor)}, with a number. */
+    default Tensor mulInPlace(double other) {
+        return Maps.withNumber(this, other, Tensor::mulInPlace);
+    }
+
+    /** Divides in place. */
+    default Tensor divInPlace(Tensor other) {
+        return InPlace.div(this, other);
+    }
+
+    /** As {@link #divInPlace(Tensor)}, with a number. */
+    default Tensor divInPlace(long other) {
+        return Maps.withNumber(this, other, Tensor::divInPlace);
+    }
+
+    /** As {@link #divInPlace(Tensor)}, with a number. */
+    default Tensor divInPlace(double other) {
+        return Maps.withNumber(this, other, Tensor::divInPlace);
+    }
+
+    /** Adds {@code factor * other} in place, rounding once. */
+    default Tensor addInPlace(Tensor other, double factor) {
+        return Maps.withNumber(this, factor, (x, number) -> InPlace.addScaled(x, other, number));
+    }
+
+    /** Limits the elements to a range, in place. */
+    default Tensor clampInPlace(double min, double max) {
+        return Maps.withNumber(
+                this, min, (x, low) -> Maps.withNumber(x, max, (_, high) -> InPlace.clamp(x, low, high)));
+    }
+
+    /** Sets every element. */
+    default Tensor fillInPlace(double value) {
+        return InPlace.fill(this, value);
+    }
+
+    /** Overwrites the elements with those of {@code source}, broadcast and cast. On a slice, writes into its base. */
+    default Tensor copyInPlace(Tensor source) {
+        return InPlace.copy(this, source);
+    }
+
+    // Reductions. With no dimensions given they take all. Sums are pairwise, in f32 or wider.
+
+    /** Returns the sum; integers and booleans give i64. */
+    default Tensor sum(int... dims) {
+        return sum(dims, false);
+    }
+
+    /** As {@link #sum(int...)} over one dimension, which may stay with size 1. */
+    default Tensor sum(int dim, boolean keepDim) {
+        return sum(new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #sum(int...)}; the dimensions may stay with size 1. */
+    default Tensor sum(int[] dims, boolean keepDims) {
+        return new Reductions("sum", this, dims, keepDims).sum();
+    }
+
+    /** Returns the mean. */
+    default Tensor mean(int... dims) {
+        return mean(dims, false);
+    }
+
+    /** As {@link #mean(int...)} over one dimension, which may stay with size 1. */
+    default Tensor mean(int dim, boolean keepDim) {
+        return mean(new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #mean(int...)}; the dimensions may stay with size 1. */
+    default Tensor mean(int[] dims, boolean keepDims) {
+        return new Reductions("mean", this, dims, keepDims).mean();
+    }
+
+    /** Returns the sample variance, which divides by n - 1. */
+    default Tensor variance(int... dims) {
+        return variance(dims, 1, false);
+    }
+
+    /** As {@link #variance(int...)} over one dimension, which may stay with size 1. */
+    default Tensor variance(int dim, boolean keepDim) {
+        return variance(new int[] {dim}, 1, keepDim);
+    }
+
+    /** As {@link #variance(int...)}; the dimensions may stay with size 1. Divides by n - {@code correction}. */
+    default Tensor variance(int[] dims, long correction, boolean keepDims) {
+        return new Reductions("variance", this, dims, keepDims).variance(correction);
+    }
+
+    /** Returns the sample standard deviation, which divides by n - 1. */
+    default Tensor std(int... dims) {
+        return std(dims, 1, false);
+    }
+
+    /** As {@link #std(int...)} over one dimension, which may stay with size 1. */
+    default Tensor std(int dim, boolean keepDim) {
+        return std(new int[] {dim}, 1, keepDim);
+    }
+
+    /** As {@link #std(int...)}; the dimensions may stay with size 1. Divides by n - {@code correction}. */
+    default Tensor std(int[] dims, long correction, boolean keepDims) {
+        return new Reductions("std", this, dims, keepDims).std(correction);
+    }
+
+    /** Returns the Euclidean norm. */
+    default Tensor norm(int... dims) {
+        return norm(dims, 2, false);
+    }
+
+    /** As {@link #norm(int...)} over one dimension, which may stay with size 1. */
+    default Tensor norm(int dim, boolean keepDim) {
+        return norm(new int[] {dim}, 2, keepDim);
+    }
+
+    /** As {@link #norm(int...)}; the dimensions may stay with size 1. The order is positive or infinite. */
+    default Tensor norm(int[] dims, double order, boolean keepDims) {
+        return new Reductions("norm", this, dims, keepDims).norm(order);
+    }
+
+    /** Returns the largest value, like PyTorch's {@code amax}. Ties share the gradient. */
+    default Tensor max(int... dims) {
+        return max(dims, false);
+    }
+
+    /** As {@link #max(int...)} over one dimension, which may stay with size 1. */
+    default Tensor max(int dim, boolean keepDim) {
+        return max(new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #max(int...)}; the dimensions may stay with size 1. */
+    default Tensor max(int[] dims, boolean keepDims) {
+        return new Reductions("max", this, dims, keepDims).max();
+    }
+
+    /** Returns the smallest value, like PyTorch's {@code amin}. Ties share the gradient. */
+    default Tensor min(int... dims) {
+        return min(dims, false);
+    }
+
+    /** As {@link #min(int...)} over one dimension, which may stay with size 1. */
+    default Tensor min(int dim, boolean keepDim) {
+        return min(new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #min(int...)}; the dimensions may stay with size 1. */
+    default Tensor min(int[] dims, boolean keepDims) {
+        return new Reductions("min", this, dims, keepDims).min();
+    }
+
+    /** Returns the index of the first largest value, counting through the dimensions flattened. */
+    default Tensor argmax(int... dims) {
+        return argmax(dims, false);
+    }
+
+    /** As {@link #argmax(int...)} over one dimension, which may stay with size 1. */
+    default Tensor argmax(int dim, boolean keepDim) {
+        return argmax(new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #argmax(int...)}; the dimensions may stay with size 1. */
+    default Tensor argmax(int[] dims, boolean keepDims) {
+        return Ranking.extreme(this, dims, keepDims, true);
+    }
+
+    /** Returns the index of the first smallest value, counting through the dimensions flattened. */
+    default Tensor argmin(int... dims) {
+        return argmin(dims, false);
+    }
+
+    /** As {@link #argmin(int...)} over one dimension, which may stay with size 1. */
+    default Tensor argmin(int dim, boolean keepDim) {
+        return argmin(new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #argmin(int...)}; the dimensions may stay with size 1. */
+    default Tensor argmin(int[] dims, boolean keepDims) {
+        return Ranking.extreme(this, dims, keepDims, false);
+    }
+
+    /** Returns log(sum(exp(x))), without overflow. */
+    default Tensor logsumexp(int... dims) {
+        return logsumexp(dims, false);
+    }
+
+    /** As {@link #logsumexp(int...)} over one dimension, which may stay with size 1. */
+    default Tensor logsumexp(int dim, boolean keepDim) {
+        return logsumexp(new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #logsumexp(int...)}; the dimensions may stay with size 1. */
+    default Tensor logsumexp(int[] dims, boolean keepDims) {
+        return new Reductions("logsumexp", this, dims, keepDims).logsumexp();
+    }
+
+    /** Returns whether every element is other than zero. */
+    default Tensor all(int... dims) {
+        return all(dims, false);
+    }
+
+    /** As {@link #all(int...)} over one dimension, which may stay with size 1. */
+    default Tensor all(int dim, boolean keepDim) {
+        return all(new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #all(int...)}; the dimensions may stay with size 1. */
+    default Tensor all(int[] dims, boolean keepDims) {
+        return new Reductions("all", this, dims, keepDims).all();
+    }
+
+    /** Returns whether some element is other than zero. */
+    default Tensor any(int... dims) {
+        return any(dims, false);
+    }
+
+    /** As {@link #any(int...)} over one dimension, which may stay with size 1. */
+    default Tensor any(int dim, boolean keepDim) {
+        return any(new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #any(int...)}; the dimensions may stay with size 1. */
+    default Tensor any(int[] dims, boolean keepDims) {
+        return new Reductions("any", this, dims, keepDims).any();
+    }
+
+    /** Returns the running sums along a dimension; integers and booleans give i64. */
+    default Tensor cumsum(int dim) {
+        return Ranking.cumsum(this, dim);
+    }
+
+    /** Values in order, and the i64 indices where they stood. */
+    record Ranked(Tensor values, Tensor indices) {}
+
+    /** Returns the {@code k} largest values along a dimension, largest first. Equal values keep their order. */
+    default Ranked topk(long k, int dim) {
+        return topk(k, dim, true);
+    }
+
+    /** As {@link #topk(long, int)}, or the smallest, smallest first. NaN counts as the largest value. */
+    default Ranked topk(long k, int dim, boolean largest) {
+        return Ranking.topk(this, k, dim, largest);
+    }
+
+    // Neural networks
+
+    /**
+     * Multiplies matrices, with PyTorch's broadcasting and treatment of vectors. Sums in f32 or wider. An fp8 operand
+     * takes the other's dtype, and two give f32.
+     */
+    default Tensor matmul(Tensor other) {
+        return Products.matmul(this, other);
+    }
+
+    /** Maps the last dimension through a weight of shape [out, in], and adds a bias of shape [out], if any. */
+    default Tensor linear(Tensor weight, @Nullable Tensor bias) {
+        return Products.linear(this, weight, bias);
+    }
+
+    /** Returns probabilities along a dimension. */
+    default Tensor softmax(int dim) {
+        return Softmaxes.apply(this, dim, false);
+    }
+
+    /** Returns the logarithm of {@link #softmax}, without underflow. */
+    default Tensor logSoftmax(int dim) {
+        return Softmaxes.apply(this, dim, true);
+    }
+
+    /**
+     * Brings the last dimensions, those of the weight or else just one, to mean 0 and variance 1; then applies the
+     * weight and the bias, if any.
+     */
+    default Tensor layerNorm(@Nullable Tensor weight, @Nullable Tensor bias, double epsilon) {
+        return Norms.apply(this, weight, bias, epsilon, true);
+    }
+
+    /** As {@link #layerNorm}, without subtracting the mean. */
+    default Tensor rmsNorm(@Nullable Tensor weight, double epsilon) {
+        return Norms.apply(this, weight, null, epsilon, false);
+    }
+
+    /** Zeroes each element with the given probability, and scales the others to keep the expected value. */
+    default Tensor dropout(double probability, Generator generator) {
+        return Selection.dropout(this, probability, generator);
+    }
+
+    /**
+     * Scaled dot-product attention of these queries [.., queries, width] to keys [.., keys, width] and values [..,
+     * keys, any]. A query that sees no key gives zeros.
+     */
+    default Tensor attention(Tensor key, Tensor value, AttentionOptions options) {
+        return options.attend(this, key, value);
+    }
+
+    /**
+     * Returns the mean cross-entropy of these logits [.., classes] with integer targets [..], ignoring targets of
+     * -100. Unlike in PyTorch, the classes are the last dimension at any rank.
+     */
+    default Tensor crossEntropy(Tensor targets) {
+        return crossEntropy(targets, -100, 0, Reduction.MEAN);
+    }
+
+    /**
+     * As {@link #crossEntropy(Tensor)}, with the target to ignore and a share of probability to spread over all
+     * classes.
+     */
+    default Tensor crossEntropy(Tensor targets, long ignoreIndex, double labelSmoothing, Reduction reduction) {
+        return Losses.crossEntropy(this, targets, ignoreIndex, labelSmoothing, reduction);
+    }
+}

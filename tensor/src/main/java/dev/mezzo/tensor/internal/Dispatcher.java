@@ -1,0 +1,153 @@
+package dev.mezzo.tensor.internal;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.Operation.Call;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.Observer;
+import dev.mezzo.tensor.internal.hooks.Recaster;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The one path of every operation: choose each argument's dtype, run forward, record the gradient.
+ *
+ * <p>Forward works on private handles in a private scope. So its arguments stay allocated whatever other threads do,
+ * and its temporaries are freed however it ends.
+ */
+final class Dispatcher {
+    private final Context context;
+    private final Definition operation;
+    private final boolean composed;
+    private final Tensor[] given;
+    private final Handle[] arguments;
+    private final DType[] nominals;
+    private boolean anyLowered;
+
+    private Dispatcher(Context context, Definition operation, boolean composed, Tensor[] given) {
+        this.context = context;
+        this.operation = operation;
+        this.composed = composed;
+        this.given = given;
+        this.arguments = new Handle[given.length];
+        this.nominals = new DType[given.length];
+    }
+
+    static List<Tensor> dispatch(
+            Definition operation, boolean composed, Function<Call, List<Tensor>> forward, Tensor[] arguments) {
+        Context context = Context.current();
+        try (Scope scope = new Scope(context)) {
+            return new Dispatcher(context, operation, composed, arguments).run(forward, scope);
+        }
+    }
+
+    private List<Tensor> run(Function<Call, List<Tensor>> forward, Scope scope) {
+        boolean[] needed = readArguments();
+        boolean recorded = composed && context.recording;
+        if (recorded && needed != null) {
+            linkArguments(needed);
+        }
+        Invocation call = new Invocation(operation, arguments, composed ? null : needed);
+        List<Tensor> computed = context.within(operation, recorded, () -> forward.apply(call));
+        Handle[] results = new Handle[computed.size()];
+        for (int i = 0; i < results.length; i++) {
+            results[i] = publish(Handle.of(computed.get(i)));
+        }
+        if (!composed && needed != null) {
+            Step.record(context, operation, call, given, results, scope);
+        }
+        if (context.observer != null && context.inside == null) {
+            observe(context.observer, forward, List.<Tensor>of(results));
+        }
+        for (Handle result : results) {
+            scope.moveOut(result);
+        }
+        return List.<Tensor>of(results);
+    }
+
+    /** Makes the private handles, and returns which arguments need a gradient, or null if none does. */
+    private boolean @Nullable [] readArguments() {
+        boolean[] needed = null;
+        Recaster recaster = context.inside == null ? context.recaster : null;
+        for (int i = 0; i < given.length; i++) {
+            Handle argument = Handle.of(given[i]);
+            DType readAs = argument.dtype();
+            nominals[i] = argument.nominal;
+            if (i >= operation.firstRecast && !argument.number && Types.isRecastable(readAs)) {
+                // Without autocast every argument is read as its nominal dtype: the program runs as it was written.
+                readAs = argument.nominal;
+                if (recaster != null) {
+                    Recaster.Recast recast = recaster.choose(operation.name(), argument.dtype(), argument.nominal);
+                    readAs = recast.readAs();
+                    nominals[i] = recast.nominal();
+                }
+            }
+            anyLowered |= readAs != nominals[i];
+            arguments[i] = argument.readAs(operation.name(), readAs, context);
+            if (argument.node != null && context.recording) {
+                needed = needed == null ? new boolean[given.length] : needed;
+                needed[i] = true;
+            }
+        }
+        if (needed != null && operation.isInPlace()) {
+            throw new IllegalStateException(("%s: an operand requires a gradient, and in-place operations are not"
+                            + " recorded; use the form without InPlace, or run it inside Autograd.off()")
+                    .formatted(operation));
+        }
+        return needed;
+    }
+
+    /** Puts a composed operation's arguments into the graph, each behind its own cast, where all its uses are summed. */
+    private void linkArguments(boolean[] needed) {
+        for (int i = 0; i < given.length; i++) {
+            if (needed[i]) {
+                Step.recordCast(context, operation, Handle.of(given[i]), arguments[i]);
+            }
+        }
+    }
+
+    /** Returns the caller's own handle on a result, since forward may have saved the one that it returned. */
+    private Handle publish(Handle computed) {
+        boolean staysLazy = context.inside != null;
+        Handle source = computed.isLazy() && !staysLazy ? computed.copy(computed.dtype()) : computed;
+        Handle result = source.pin(operation.name(), source.layout(), source.dtype(), context);
+        result.number = false;
+        if (composed) {
+            result.link(computed.retainedNode(operation.name()), computed.result);
+        }
+        if (anyLowered && operation.typedBy > 0 && Types.isRecastable(result.dtype())) {
+            DType nominal = Types.promoted(arguments, Math.min(operation.typedBy, given.length), i -> nominals[i]);
+            result.nominal = Types.isRecastable(nominal) ? nominal : result.dtype();
+        }
+        return result;
+    }
+
+    private void observe(Observer observer, Function<Call, List<Tensor>> forward, List<Tensor> results) {
+        List<DType> readAs = Arrays.stream(arguments).map(Handle::dtype).toList();
+        Observer.Event event = new Observer.Event(
+                operation.name(),
+                context.layer,
+                false,
+                List.of(given),
+                readAs,
+                results,
+                () -> unrounded(forward, results));
+        context.within(operation, false, () -> {
+            observer.observe(event);
+            return null;
+        });
+    }
+
+    private List<Tensor> unrounded(Function<Call, List<Tensor>> forward, List<Tensor> results) {
+        if (operation.isInPlace()) {
+            return results;
+        }
+        Handle[] widened = Arrays.stream(given)
+                .map(Handle::of)
+                .map(x -> x.readAs(operation.name(), Types.isRecastable(x.dtype()) ? DType.F32 : x.dtype()))
+                .toArray(Handle[]::new);
+        boolean isCast = !operation.isRecast() && operation.typedBy == 0;
+        return isCast ? List.<Tensor>of(widened) : forward.apply(new Invocation(operation, widened, null));
+    }
+}

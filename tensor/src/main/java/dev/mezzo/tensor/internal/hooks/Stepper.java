@@ -1,0 +1,59 @@
+package dev.mezzo.tensor.internal.hooks;
+
+import dev.mezzo.core.Rounding;
+import dev.mezzo.core.internal.Promotion;
+import dev.mezzo.kernels.internal.Operand;
+import dev.mezzo.kernels.internal.Update;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.Handle;
+import dev.mezzo.tensor.internal.Scope;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Steps one parameter in one fused pass.
+ *
+ * @param state the rule's state, in f32, or in f64 beside an f64 parameter
+ * @param residue carries what rounding to a half-precision parameter loses into the next step
+ */
+public record Stepper(
+        Tensor parameter,
+        Tensor gradient,
+        List<Tensor> state,
+        @Nullable Tensor residue,
+        Rounding rounding) {
+    /** Takes Adam's {@code step}th step, from 1. {@code penalty} is Adam's weight decay, and {@code decay} AdamW's. */
+    public void adam(long step, double rate, double beta1, double beta2, double epsilon, double penalty, double decay) {
+        apply(Update.Adam.of(step, rate, beta1, beta2, epsilon, penalty, decay));
+    }
+
+    /** Descends the gradient. The state is the velocity, or nothing without momentum. */
+    public void sgd(double rate, double momentum, double penalty, boolean nesterov) {
+        apply(new Update.Sgd(rate, momentum, penalty, nesterov));
+    }
+
+    private void apply(Update update) {
+        try (var _ = Scope.open()) {
+            Operand weight = operand(parameter);
+            if (weight.layout().overlapsItself()
+                    || state.stream().anyMatch(part -> part.dtype() != Promotion.accumulator(weight.dtype()))) {
+                throw new IllegalStateException(
+                        ("step: the %s parameter of shape %s is an expanded view, or changed dtype"
+                                        + " after its first step; make the optimizer from final, contiguous parameters")
+                                .formatted(weight.dtype(), weight.shape()));
+            }
+            Operand carried = residue == null ? null : operand(residue);
+            update.apply(
+                    weight, operand(gradient), state.stream().map(this::operand).toList(), carried, rounding);
+            Handle.of(parameter).storage().markChanged();
+        }
+    }
+
+    private Operand operand(Tensor tensor) {
+        if (!tensor.shape().equals(parameter.shape())) {
+            throw new IllegalStateException("step: state of shape %s does not fit a parameter of shape %s"
+                    .formatted(tensor.shape(), parameter.shape()));
+        }
+        return Handle.of(tensor).pin("step").operand();
+    }
+}

@@ -1,0 +1,153 @@
+package dev.mezzo.tensor.internal.ops;
+
+import static dev.mezzo.tensor.internal.ops.Casting.widened;
+import static dev.mezzo.tensor.internal.ops.Products.batchOf;
+import static dev.mezzo.tensor.internal.ops.Products.withLast;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Promotion;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.Attention;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.Operation.Call;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.Definition;
+import dev.mezzo.tensor.internal.Handle;
+import dev.mezzo.tensor.internal.Scope;
+import dev.mezzo.tensor.internal.Types;
+import java.util.Arrays;
+import java.util.OptionalDouble;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Scaled dot-product attention. The fused kernel serves unless the weights themselves are needed, for dropout or a
+ * mask's gradient, or the operands are f64 or empty.
+ */
+public record Attending(
+        boolean causal,
+        OptionalDouble scale,
+        double dropout,
+        @Nullable Generator generator) {
+    private static final Definition ATTENTION = Definition.typedByFirst(3, "attention");
+
+    public Tensor apply(Tensor query, Tensor key, Tensor value, @Nullable Tensor mask) {
+        if (query.rank() < 2
+                || key.rank() < 2
+                || value.rank() < 2
+                || query.size(-1) != key.size(-1)
+                || key.size(-2) != value.size(-2)) {
+            throw new IllegalArgumentException(("attention: query %s, key %s and value %s do not fit; they must be"
+                            + " [.., queries, width], [.., keys, width] and [.., keys, any]")
+                    .formatted(query.shape(), key.shape(), value.shape()));
+        }
+        Stream.of(query, key, value).forEach(operand -> Types.requireFloating("attention", operand));
+        Shape batch = Stream.of(query, key, value)
+                .map(operand -> batchOf(operand.shape()))
+                .reduce((a, b) -> Shapes.broadcast("attention (batch dimensions)", a, b))
+                .orElseThrow();
+        Shape scores = withLast(batch, query.size(-2), key.size(-2));
+        if (mask != null) {
+            Shapes.requireBroadcastsTo("attention (mask)", mask.shape(), scores);
+            if (mask.dtype() != DType.BOOL) {
+                Types.requireFloating("attention (mask)", mask);
+            }
+        }
+        Tensor[] arguments = mask == null ? new Tensor[] {query, key, value} : new Tensor[] {query, key, value, mask};
+        boolean drops = dropout != 0 && generator != null;
+        if (!drops
+                && (mask == null || !mask.requiresGrad())
+                && Types.promoted("attention", query, key, value) != DType.F64
+                && query.numel() > 0
+                && key.numel() > 0
+                && value.numel() > 0) {
+            return ATTENTION.apply(call -> fused(call, mask != null, batch), arguments);
+        }
+        return Scope.call(() -> {
+            Tensor survivors =
+                    drops && generator != null ? Selection.survivors(dropout, generator, scores.toArray()) : null;
+            return ATTENTION.compose(call -> composed(call, mask != null, survivors), arguments);
+        });
+    }
+
+    private double scaleFor(Tensor query) {
+        return scale.orElse(1 / Math.sqrt((double) Math.max(query.size(-1), 1)));
+    }
+
+    private Tensor fused(Call call, boolean masked, Shape batch) {
+        Tensor q = call.argument(0);
+        Tensor k = call.argument(1);
+        Tensor v = call.argument(2);
+        Tensor mask = masked ? additive(call.argument(3)) : null;
+        call.gradients(
+                dy -> {
+                    Handle gradient = Handle.of(dy.getFirst());
+                    Handle dq = gradientFor(q, gradient, batch);
+                    Handle dk = gradientFor(k, gradient, batch);
+                    Handle dv = gradientFor(v, gradient, batch);
+                    kernel(q, k, v, mask, batch).backward(gradient.operand(), dq.operand(), dk.operand(), dv.operand());
+                    return masked ? Arrays.asList(dq, dk, dv, null) : Arrays.asList(dq, dk, dv);
+                },
+                mask == null ? new Tensor[] {q, k, v} : new Tensor[] {q, k, v, mask});
+        Handle out = output(Types.promoted("attention", q, k, v), batch, q.size(-2), v.size(-1));
+        kernel(q, k, v, mask, batch).forward(out.operand());
+        return out;
+    }
+
+    /** Lays heads out inside positions, so that merging the heads afterwards, as every model does, copies nothing. */
+    private static Handle output(DType dtype, Shape batch, long queries, long width) {
+        if (batch.rank() < 2) {
+            return Handle.empty(dtype, withLast(batch, queries, width));
+        }
+        Shape byPosition = withLast(Products.withoutLast(batch), queries, batch.size(-1), width);
+        return Handle.of(Handle.empty(dtype, byPosition).transpose(-3, -2));
+    }
+
+    private static Handle gradientFor(Tensor operand, Tensor gradient, Shape batch) {
+        Shape shape = expanded(operand, batch);
+        return Handle.empty(shape.equals(operand.shape()) ? gradient.dtype() : DType.F32, shape);
+    }
+
+    private static Shape expanded(Tensor operand, Shape batch) {
+        return withLast(batch, operand.size(-2), operand.size(-1));
+    }
+
+    private Attention kernel(Tensor q, Tensor k, Tensor v, @Nullable Tensor mask, Shape batch) {
+        return new Attention(
+                Handle.of(q).operand(expanded(q, batch)),
+                Handle.of(k).operand(expanded(k, batch)),
+                Handle.of(v).operand(expanded(v, batch)),
+                mask == null ? null : Handle.of(mask).operand(withLast(batch, q.size(-2), k.size(-2))),
+                causal ? k.size(-2) - q.size(-2) : k.size(-2),
+                (float) scaleFor(q));
+    }
+
+    private static Tensor additive(Tensor mask) {
+        return mask.dtype() == DType.BOOL
+                ? Tensor.where(mask, Tensor.scalar(0f), Tensor.scalar(Float.NEGATIVE_INFINITY))
+                : mask;
+    }
+
+    private Tensor composed(Call call, boolean masked, @Nullable Tensor survivors) {
+        Tensor q = call.argument(0);
+        Tensor k = call.argument(1);
+        Tensor v = call.argument(2);
+        DType dtype = Types.promoted("attention", q, k, v);
+        Tensor scores = widened(q).matmul(widened(k).transpose(-2, -1)).mul(scaleFor(q));
+        scores = scores.to(Promotion.accumulator(dtype));
+        if (masked) {
+            scores = scores.add(additive(call.argument(3)).to(scores.dtype()));
+        }
+        if (causal) {
+            Tensor later = Selection.band(q.size(-2), k.size(-2), k.size(-2) - q.size(-2) + 1, false);
+            scores = scores.maskedFill(later, Double.NEGATIVE_INFINITY);
+        }
+        Tensor blind = scores.eq(Double.NEGATIVE_INFINITY).all(-1, true);
+        Tensor weights = scores.maskedFill(blind, 0).softmax(-1).maskedFill(blind, 0);
+        if (survivors != null) {
+            weights = Selection.dropout(weights, survivors, dropout);
+        }
+        return weights.matmul(widened(v)).to(dtype);
+    }
+}

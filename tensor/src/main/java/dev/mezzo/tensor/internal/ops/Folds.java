@@ -1,0 +1,86 @@
+package dev.mezzo.tensor.internal.ops;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Promotion;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.Formula;
+import dev.mezzo.kernels.internal.Reduce;
+import dev.mezzo.tensor.internal.Handle;
+import java.util.Arrays;
+import java.util.stream.IntStream;
+
+/** Folds any set of dimensions, for forwards and gradients, on handles that the running operation holds. */
+public final class Folds {
+    private Folds() {}
+
+    /** Returns which dimensions are named; naming none means all. */
+    static boolean[] dims(String operation, Shape shape, int... dims) {
+        boolean[] chosen = new boolean[Math.max(shape.rank(), 1)];
+        Arrays.fill(chosen, dims.length == 0);
+        for (int dim : dims) {
+            int index = Shapes.dim(operation, shape, dim);
+            if (chosen[index]) {
+                throw new IllegalArgumentException(
+                        "%s: dimensions %s name one twice; list each once".formatted(operation, Arrays.toString(dims)));
+            }
+            chosen[index] = true;
+        }
+        return chosen;
+    }
+
+    /** Returns the shape with the chosen dimensions at size 1, or dropped. */
+    static Shape folded(Shape shape, boolean[] chosen, boolean keepDims) {
+        return Shape.of(IntStream.range(0, shape.rank())
+                .filter(dim -> keepDims || !chosen[dim])
+                .mapToLong(dim -> chosen[dim] ? 1 : shape.size(dim))
+                .toArray());
+    }
+
+    /** Returns how many elements fold into each result. */
+    static long length(Shape shape, boolean[] chosen) {
+        return IntStream.range(0, shape.rank())
+                .filter(dim -> chosen[dim])
+                .mapToLong(shape::size)
+                .reduce(1, (a, b) -> a * b);
+    }
+
+    /** Undoes a broadcast from {@code shape} by summing, in f32 or wider. */
+    public static Handle sumTo(Handle x, Shape shape) {
+        if (x.shape().equals(shape)) {
+            return x;
+        }
+        boolean[] chosen = new boolean[x.rank()];
+        for (int back = 1; back <= x.rank(); back++) {
+            chosen[x.rank() - back] = back > shape.rank() || shape.size(-back) != x.size(-back);
+        }
+        return fold(Formula.ADD, x, chosen, Promotion.accumulator(x.dtype()), shape);
+    }
+
+    /** Folds each run of adjacent chosen dimensions in turn, innermost first. Nothing folds to zero. */
+    static Handle fold(Formula formula, Handle x, boolean[] chosen, DType dtype, Shape result) {
+        if (x.numel() == 0) {
+            return Factories.zeros(dtype, result);
+        }
+        Shape shape = x.shape();
+        int end = shape.rank();
+        while (end > 0 && !(chosen[end - 1] && shape.size(end - 1) > 1)) {
+            end--;
+        }
+        int start = end;
+        while (start > 0 && (chosen[start - 1] || shape.size(start - 1) == 1)) {
+            start--;
+        }
+        long length = Shapes.product(shape, start, end);
+        boolean last = x.numel() / length == result.numel();
+        Handle out = last
+                ? Handle.empty(dtype, result)
+                : Handle.empty(Promotion.accumulator(dtype), Shapes.splice(shape, start, end, 1));
+        Reduce.fold(formula, x.operand(), length, Shapes.product(shape, end, shape.rank()), out.operand());
+        if (last) {
+            return out;
+        }
+        boolean[] rest = Arrays.copyOf(Arrays.copyOf(chosen, start), out.rank());
+        return fold(formula, out, rest, dtype, result);
+    }
+}

@@ -1,0 +1,64 @@
+package dev.mezzo.tensor.internal.ops;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.Elementwise;
+import dev.mezzo.kernels.internal.Formula;
+import dev.mezzo.kernels.internal.Operand;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.Definition;
+import dev.mezzo.tensor.internal.Handle;
+import dev.mezzo.tensor.internal.Types;
+import java.util.function.BinaryOperator;
+
+/** Runs elementwise formulas for forwards and gradients, on handles that the running operation holds. */
+public final class Maps {
+    private Maps() {}
+
+    /** Applies a formula in the promoted dtype of its inputs. */
+    static Handle map(Definition operation, Formula formula, Tensor... inputs) {
+        DType dtype = Types.promoted(operation.name(), inputs);
+        return map(operation, formula, dtype, dtype, inputs);
+    }
+
+    static Handle map(Definition operation, Formula formula, DType arithmetic, DType result, Tensor... inputs) {
+        Shape shape = inputs[0].shape();
+        for (int i = 1; i < inputs.length; i++) {
+            shape = Shapes.broadcast(operation.name(), shape, inputs[i].shape());
+        }
+        Handle out = Handle.empty(result, shape);
+        into(out, formula, arithmetic, inputs);
+        return out;
+    }
+
+    static void into(Handle out, Formula formula, DType arithmetic, Tensor... inputs) {
+        Operand[] operands = new Operand[inputs.length];
+        for (int i = 0; i < inputs.length; i++) {
+            operands[i] = Handle.of(inputs[i]).operand(out.shape());
+        }
+        Elementwise.apply(formula, arithmetic, out.operand(), operands);
+    }
+
+    /** Returns a Java number as an operand beside {@code other}: f32, or f64 beside f64, and never half. */
+    static Handle number(double value, Tensor other) {
+        return Factories.scalar(value, other.dtype() == DType.F64 ? DType.F64 : DType.F32)
+                .asNumber();
+    }
+
+    public static Tensor withNumber(Tensor tensor, double value, BinaryOperator<Tensor> operation) {
+        return withOperand(tensor, number(value, tensor), operation);
+    }
+
+    public static Tensor withNumber(Tensor tensor, long value, BinaryOperator<Tensor> operation) {
+        return withOperand(tensor, Factories.scalar(value).asNumber(), operation);
+    }
+
+    private static Tensor withOperand(Tensor tensor, Handle number, BinaryOperator<Tensor> operation) {
+        try {
+            return operation.apply(tensor, number);
+        } finally {
+            number.free();
+        }
+    }
+}

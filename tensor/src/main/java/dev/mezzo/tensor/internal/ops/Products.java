@@ -1,0 +1,137 @@
+package dev.mezzo.tensor.internal.ops;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Promotion;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.Copy;
+import dev.mezzo.kernels.internal.Matmul;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.Definition;
+import dev.mezzo.tensor.internal.Handle;
+import org.jspecify.annotations.Nullable;
+
+/** Matrix products. */
+public final class Products {
+    private static final Definition MATMUL = Definition.promoting("matmul");
+    private static final Definition LINEAR = Definition.promoting("linear");
+
+    private Products() {}
+
+    public static Tensor matmul(Tensor left, Tensor right) {
+        if (left.rank() == 0 || right.rank() == 0) {
+            throw new IllegalArgumentException(
+                    "matmul: shapes %s and %s include a scalar; use mul".formatted(left.shape(), right.shape()));
+        }
+        long inner = right.size(right.rank() == 1 ? 0 : -2);
+        if (left.size(-1) != inner) {
+            throw new IllegalArgumentException(
+                    "matmul: inner sizes of %s and %s differ (%d vs %d); if the second is [out, in], pass its transpose(-2, -1)"
+                            .formatted(left.shape(), right.shape(), left.size(-1), inner));
+        }
+        Shape leftShape = left.shape();
+        Shape rightShape = right.shape();
+        return MATMUL.apply(
+                call -> {
+                    // Vectors become matrices, and against a single matrix a batch of rows is one tall matrix.
+                    Tensor b = rightShape.rank() == 1 ? call.argument(1).unsqueeze(1) : call.argument(1);
+                    Tensor a = b.rank() == 2 || leftShape.rank() == 1 ? asRows(call.argument(0)) : call.argument(0);
+                    Handle y = product(a, b, null, resultType(a, b));
+                    Shape full = y.shape();
+                    call.gradient(
+                            0, dy -> gradient(Views.reshape(dy, full), b.transpose(-2, -1), a.shape(), leftShape), b);
+                    call.gradient(
+                            1, dy -> gradient(a.transpose(-2, -1), Views.reshape(dy, full), b.shape(), rightShape), a);
+                    Shape rows = b.rank() == 2
+                            ? withoutLast(leftShape)
+                            : Shapes.splice(full, full.rank() - (leftShape.rank() == 1 ? 2 : 1), full.rank());
+                    return Views.reshaped(y, rightShape.rank() == 1 ? rows : withLast(rows, b.size(-1)));
+                },
+                left,
+                right);
+    }
+
+    /** Returns the gradient of an operand. If that was broadcast, the products are summed before they are rounded. */
+    private static Tensor gradient(Tensor a, Tensor b, Shape asMatrices, Shape asGiven) {
+        DType dtype = resultType(a, b);
+        boolean broadcast = batch(a, b).numel() != batchOf(asMatrices).numel();
+        Handle product = product(a, b, null, broadcast ? Promotion.accumulator(dtype) : dtype);
+        return Views.reshaped(broadcast ? Folds.sumTo(product, asMatrices) : product, asGiven);
+    }
+
+    public static Tensor linear(Tensor input, Tensor weight, @Nullable Tensor bias) {
+        Shape shape = input.shape();
+        if (weight.rank() != 2 || shape.rank() == 0 || shape.size(-1) != weight.size(1)) {
+            throw new IllegalArgumentException(
+                    "linear: an input of shape %s does not fit a weight of shape %s; they must be [.., in] and [out, in]"
+                            .formatted(shape, weight.shape()));
+        }
+        if (bias != null && !bias.shape().equals(Shape.of(weight.size(0)))) {
+            throw new IllegalArgumentException("linear: the bias has shape %s; a weight of shape %s needs [%d]"
+                    .formatted(bias.shape(), weight.shape(), weight.size(0)));
+        }
+        return LINEAR.apply(
+                call -> {
+                    Tensor x = asRows(call.argument(0));
+                    Tensor w = call.argument(1);
+                    Tensor b = bias == null ? null : call.argument(2);
+                    call.gradient(0, dy -> Views.reshaped(product(asRows(dy), w, null, resultType(dy, w)), shape), w);
+                    call.gradient(1, dy -> product(asRows(dy).transpose(0, 1), x, null, resultType(dy, x)), x);
+                    DType dtype = resultType(x, w);
+                    if (b != null) {
+                        call.gradient(2, dy -> dy);
+                        dtype = Promotion.of(dtype, b.dtype());
+                    }
+                    return Views.reshaped(
+                            product(x, w.transpose(0, 1), b, dtype), withLast(withoutLast(shape), w.size(0)));
+                },
+                bias == null ? new Tensor[] {input, weight} : new Tensor[] {input, weight, bias});
+    }
+
+    /** fp8 operands take the other's dtype, or give f32. */
+    private static DType resultType(Tensor a, Tensor b) {
+        DType dtype = Promotion.of(a.dtype(), b.dtype());
+        return Promotion.isFloat8(dtype) ? DType.F32 : dtype;
+    }
+
+    /** Multiplies matrices whose batch dimensions broadcast, and whose inner sizes agree. */
+    static Handle product(Tensor a, Tensor b, @Nullable Tensor bias, DType dtype) {
+        Shape batch = batch(a, b);
+        long inner = a.size(-1);
+        Shape shape = withLast(batch, a.size(-2), b.size(-1));
+        if (inner == 0 && bias == null) {
+            return Factories.zeros(dtype, shape);
+        }
+        Handle out = Handle.empty(dtype, shape);
+        if (inner == 0 && bias != null) {
+            Copy.cast(Handle.of(bias).operand(shape), out.operand());
+        } else {
+            Matmul.multiply(
+                    Handle.of(a).operand(withLast(batch, a.size(-2), inner)),
+                    Handle.of(b).operand(withLast(batch, inner, b.size(-1))),
+                    bias == null ? null : Handle.of(bias).operand(),
+                    out.operand());
+        }
+        return out;
+    }
+
+    private static Tensor asRows(Tensor x) {
+        return Views.reshaped(Handle.of(x), Shape.of(withoutLast(x.shape()).numel(), x.size(-1)));
+    }
+
+    private static Shape batch(Tensor a, Tensor b) {
+        return Shapes.broadcast("matmul (batch dimensions)", batchOf(a.shape()), batchOf(b.shape()));
+    }
+
+    static Shape batchOf(Shape matrices) {
+        return Shapes.splice(matrices, matrices.rank() - 2, matrices.rank());
+    }
+
+    static Shape withoutLast(Shape shape) {
+        return Shapes.splice(shape, shape.rank() - 1, shape.rank());
+    }
+
+    static Shape withLast(Shape shape, long... sizes) {
+        return Shapes.splice(shape, shape.rank(), shape.rank(), sizes);
+    }
+}

@@ -1,0 +1,83 @@
+package dev.mezzo.tensor.internal.ops;
+
+import static dev.mezzo.tensor.internal.ops.Views.lastFor;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.Scan;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.Definition;
+import dev.mezzo.tensor.internal.Handle;
+import dev.mezzo.tensor.internal.Types;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** Operations for which the order along a dimension matters: running sums, and the places of the largest values. */
+public final class Ranking {
+    private static final Definition CUMSUM = Definition.promoting("cumsum");
+    private static final Definition ARGMAX = Definition.promoting("argmax");
+    private static final Definition ARGMIN = Definition.promoting("argmin");
+    private static final Definition TOPK = Definition.promoting("topk");
+
+    private Ranking() {}
+
+    public static Tensor cumsum(Tensor input, int dim) {
+        int along = Shapes.dim("cumsum", input.shape(), dim);
+        return CUMSUM.apply(
+                call -> {
+                    Tensor x = call.argument(0);
+                    DType dtype = Types.promoted("cumsum", x);
+                    call.gradient(0, dy -> dy.flip(along).cumsum(along).flip(along));
+                    Handle out = Handle.empty(dtype.isFloating() ? dtype : DType.I64, x.shape());
+                    Scan.cumulativeSum(
+                            lastFor(x, along).operand(), lastFor(out, along).operand());
+                    return out;
+                },
+                input);
+    }
+
+    /** Finds the extreme over the given dimensions, as an index into them flattened. */
+    public static Tensor extreme(Tensor input, int[] dims, boolean keepDims, boolean largest) {
+        Definition operation = largest ? ARGMAX : ARGMIN;
+        boolean[] chosen = Folds.dims(operation.name(), input.shape(), dims);
+        long length = Folds.length(input.shape(), chosen);
+        if (length == 0) {
+            throw new IllegalArgumentException("%s: shape %s has no element to choose; reduce over non-empty dimensions"
+                    .formatted(operation, input.shape()));
+        }
+        int[] chosenLast = IntStream.concat(
+                        IntStream.range(0, input.rank()).filter(dim -> !chosen[dim]),
+                        IntStream.range(0, input.rank()).filter(dim -> chosen[dim]))
+                .toArray();
+        Shape result = Folds.folded(input.shape(), chosen, keepDims);
+        return operation.apply(
+                call -> {
+                    Tensor rows = call.argument(0).permute(chosenLast).reshape(result.numel(), length);
+                    Handle positions = Handle.empty(DType.I64, Shape.of(result.numel(), 1));
+                    Scan.best(Handle.of(rows).operand(), largest, true, positions.operand());
+                    return Views.reshaped(positions, result);
+                },
+                input);
+    }
+
+    public static Tensor.Ranked topk(Tensor input, long k, int dim, boolean largest) {
+        int along = Views.realDim("topk", input, dim);
+        if (k < 0 || k > input.size(along)) {
+            throw new IllegalArgumentException("topk: cannot take %d from dimension %d of %s; take from 0 to %d"
+                    .formatted(k, dim, input.shape(), input.size(along)));
+        }
+        long[] whole = input.shape().toArray();
+        List<Tensor> results = TOPK.applyMany(
+                call -> {
+                    Handle rows = lastFor(call.argument(0), along);
+                    Handle positions = Handle.empty(DType.I64, Shapes.with(rows.shape(), rows.rank() - 1, k));
+                    Scan.best(rows.operand(), largest, false, positions.operand());
+                    Tensor indices = positions.transpose(along, -1);
+                    call.gradient(0, dy -> Tensor.zeros(dy.dtype(), whole).scatterAdd(along, indices, dy), indices);
+                    return List.of(call.argument(0).gather(along, indices), indices);
+                },
+                input);
+        return new Tensor.Ranked(results.get(0), results.get(1));
+    }
+}
