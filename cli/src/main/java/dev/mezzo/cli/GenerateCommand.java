@@ -1,0 +1,6 @@
+package dev.mezzo.cli;
+
+import picocli.CommandLine.Command;
+
+@Command(name = "generate", hidden = true)
+final class GenerateCommand {}

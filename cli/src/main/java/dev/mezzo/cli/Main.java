@@ -1,0 +1,76 @@
+package dev.mezzo.cli;
+
+import dev.mezzo.core.DType;
+import java.io.UncheckedIOException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.NoSuchFileException;
+import java.util.Objects;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ScopeType;
+import picocli.CommandLine.TypeConversionException;
+
+/** The {@code mezzo} command. Whatever goes wrong is told in one line, with status 2 for misuse and 1 for the rest. */
+@Command(
+        name = "mezzo",
+        description = "A SIMD tensor runtime with automatic mixed precision.",
+        subcommands = {
+            TrainCommand.class,
+            GenerateCommand.class,
+            CompareCommand.class,
+            ClassifyCommand.class,
+            ConvertCommand.class,
+            InspectCommand.class
+        })
+public final class Main {
+    @Option(
+            names = {"-h", "--help"},
+            usageHelp = true,
+            scope = ScopeType.INHERIT,
+            description = "Shows this help.")
+    boolean help;
+
+    private Main() {}
+
+    public static void main(String[] arguments) {
+        System.exit(commandLine().execute(arguments));
+    }
+
+    static CommandLine commandLine() {
+        return new CommandLine(new Main())
+                .registerConverter(DType.class, Main::dtype)
+                .setCaseInsensitiveEnumValuesAllowed(true)
+                .setExpandAtFiles(false)
+                .setParameterExceptionHandler((misuse, _) -> {
+                    String command = misuse.getCommandLine().getCommandSpec().qualifiedName();
+                    report(misuse.getCommandLine(), "%s; see '%s --help'".formatted(misuse.getMessage(), command));
+                    return 2;
+                })
+                .setExecutionExceptionHandler((failure, command, _) -> {
+                    report(command, describe(failure));
+                    return 1;
+                });
+    }
+
+    private static DType dtype(String name) {
+        try {
+            return DType.parse(name);
+        } catch (IllegalArgumentException e) {
+            throw new TypeConversionException(e.getMessage());
+        }
+    }
+
+    private static void report(CommandLine command, String message) {
+        command.getErr().println(command.getCommandSpec().qualifiedName() + ": " + message);
+    }
+
+    private static String describe(Throwable failure) {
+        return switch (failure) {
+            case UncheckedIOException wrapper -> describe(Objects.requireNonNull(wrapper.getCause()));
+            case NoSuchFileException missing -> missing.getFile() + " does not exist; check the path";
+            case AccessDeniedException denied -> "no permission to use " + denied.getFile();
+            default -> Objects.requireNonNullElse(failure.getMessage(), failure.toString());
+        };
+    }
+}

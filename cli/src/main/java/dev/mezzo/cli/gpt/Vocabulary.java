@@ -1,0 +1,40 @@
+package dev.mezzo.cli.gpt;
+
+import dev.mezzo.tensor.Tensor;
+import java.util.Arrays;
+import java.util.BitSet;
+
+/** The distinct characters of a text, in Unicode order. A token is a character's place among them. */
+public final class Vocabulary {
+    private final int[] codePoints;
+
+    public Vocabulary(String text) {
+        BitSet seen = new BitSet();
+        text.codePoints().forEach(seen::set);
+        codePoints = seen.stream().toArray();
+    }
+
+    public int size() {
+        return codePoints.length;
+    }
+
+    public Tensor encode(String text) {
+        return Tensor.of(text.codePoints().map(this::token).toArray());
+    }
+
+    private int token(int codePoint) {
+        int token = Arrays.binarySearch(codePoints, codePoint);
+        if (token < 0) {
+            throw new IllegalArgumentException("the model has never seen the character '%c' (U+%04X); leave it out"
+                    .formatted(codePoint, codePoint));
+        }
+        return token;
+    }
+
+    public String decode(Tensor tokens) {
+        int[] characters = Arrays.stream(tokens.toIntArray())
+                .map(token -> codePoints[token])
+                .toArray();
+        return new String(characters, 0, characters.length);
+    }
+}

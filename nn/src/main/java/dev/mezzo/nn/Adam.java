@@ -1,0 +1,49 @@
+package dev.mezzo.nn;
+
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.Stepper;
+import java.util.List;
+
+/** Adam, with PyTorch's defaults: betas of 0.9 and 0.999, an epsilon of 1e-8, and no weight decay. */
+public sealed class Adam extends Optimizer permits AdamW {
+    private final boolean decoupled;
+    private double beta1 = 0.9;
+    private double beta2 = 0.999;
+    private double epsilon = 1e-8;
+
+    /** Optimizes the given parameters. Weight decay, if set, is added to the gradient. */
+    public Adam(List<Tensor> parameters, double learningRate) {
+        this(parameters, learningRate, 0, false);
+    }
+
+    Adam(List<Tensor> parameters, double learningRate, double weightDecay, boolean decoupled) {
+        super(parameters, learningRate, weightDecay);
+        this.decoupled = decoupled;
+    }
+
+    /** Sets how slowly the averages of the gradient and of its square forget. */
+    public final void setBetas(double beta1, double beta2) {
+        if (!(beta1 >= 0 && beta1 < 1 && beta2 >= 0 && beta2 < 1)) {
+            throw new IllegalArgumentException(
+                    "setBetas: got %s and %s; each must be at least 0 and below 1".formatted(beta1, beta2));
+        }
+        this.beta1 = beta1;
+        this.beta2 = beta2;
+    }
+
+    /** Sets what is added to the denominator of each step. */
+    public final void setEpsilon(double epsilon) {
+        this.epsilon = requireNonNegative("epsilon", epsilon);
+    }
+
+    @Override
+    final List<String> stateNames() {
+        return List.of("exp_avg", "exp_avg_sq");
+    }
+
+    @Override
+    final void update(Stepper stepper, long step, double learningRate, double weightDecay) {
+        stepper.adam(
+                step, learningRate, beta1, beta2, epsilon, decoupled ? 0 : weightDecay, decoupled ? weightDecay : 0);
+    }
+}

@@ -1,0 +1,37 @@
+package dev.mezzo.nn;
+
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.Stepper;
+import java.util.List;
+
+/** Stochastic gradient descent, with momentum as PyTorch defines it. */
+public final class Sgd extends Optimizer {
+    private final double momentum;
+    private boolean nesterov;
+
+    /** Optimizes the given parameters, without momentum. */
+    public Sgd(List<Tensor> parameters, double learningRate) {
+        this(parameters, learningRate, 0);
+    }
+
+    /** Optimizes the given parameters, keeping this share of the velocity from step to step. */
+    public Sgd(List<Tensor> parameters, double learningRate, double momentum) {
+        super(parameters, learningRate, 0);
+        this.momentum = requireNonNegative("the momentum", momentum);
+    }
+
+    /** Chooses Nesterov's form of momentum, or the plain one. */
+    public void setNesterov(boolean nesterov) {
+        this.nesterov = nesterov;
+    }
+
+    @Override
+    List<String> stateNames() {
+        return momentum == 0 ? List.of() : List.of("momentum_buffer");
+    }
+
+    @Override
+    void update(Stepper stepper, long step, double learningRate, double weightDecay) {
+        stepper.sgd(learningRate, momentum, weightDecay, nesterov);
+    }
+}
