@@ -21,6 +21,7 @@ public final class Raw {
     private Raw() {}
 
     /** Returns an element's address. The masks change no value; they prove to C2 that no bounds check can fail. */
+    @Inline
     static long at(long address, int index, int width) {
         return (address & ADDRESS_MASK) + (long) width * (index & (MAX_INDEX - 1));
     }

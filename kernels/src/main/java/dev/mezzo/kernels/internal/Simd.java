@@ -14,7 +14,7 @@ import jdk.incubator.vector.VectorSpecies;
  *
  * <p>A loop over f32 rounds its count up to whole vectors and has no tail, so every element takes the same path.
  * Reading past the end is safe because each block of memory has slack; {@link Operand#target} keeps writes in bounds.
- * Loops stay small and pass no vector to a method other than these, since C2 boxes it where it stops inlining.
+ * A vector is passed to {@link Inline} methods only.
  */
 final class Simd {
     /** The property lets tests run the code of a width that the CPU lacks, emulated. */
@@ -34,22 +34,27 @@ final class Simd {
 
     private Simd() {}
 
+    @Inline
     static FloatVector load(long address, int index) {
         return FloatVector.fromMemorySegment(FLOATS, ALL, at(address, index, 4), ORDER);
     }
 
+    @Inline
     static IntVector loadBits(long address, int index) {
         return IntVector.fromMemorySegment(INTS, ALL, at(address, index, 4), ORDER);
     }
 
+    @Inline
     static void store(long address, int index, FloatVector vector) {
         vector.intoMemorySegment(ALL, at(address, index, 4), ORDER);
     }
 
+    @Inline
     static void storeBits(long address, int index, IntVector vector) {
         vector.intoMemorySegment(ALL, at(address, index, 4), ORDER);
     }
 
+    @Inline
     static FloatVector splat(float value) {
         return FloatVector.broadcast(FLOATS, value);
     }

@@ -1,0 +1,11 @@
+package dev.mezzo.kernels.internal;
+
+import java.lang.annotation.ElementType;
+import java.lang.annotation.Target;
+
+/**
+ * Marks a static method without branches whose body the build copies into its callers. A helper that takes or returns
+ * a vector needs this: C2 stops inlining after a dozen vector operations, and boxes each vector that crosses a call.
+ */
+@Target(ElementType.METHOD)
+@interface Inline {}
