@@ -83,7 +83,11 @@ public final class Definition implements Operation {
         return firstRecast != ALL;
     }
 
-    boolean isInPlace() {
+    public boolean isView() {
+        return !isRecast() && typedBy == 1;
+    }
+
+    public boolean isInPlace() {
         return firstRecast == 1;
     }
 

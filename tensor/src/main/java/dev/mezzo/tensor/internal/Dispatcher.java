@@ -48,6 +48,10 @@ final class Dispatcher {
         if (recorded && needed != null) {
             linkArguments(needed);
         }
+        Observer observer = context.inside == null ? context.observer : null;
+        if (observer != null && operation.isInPlace()) {
+            unobserved(() -> observer.beforeWrite(List.of(given)));
+        }
         Invocation call = new Invocation(operation, arguments, composed ? null : needed);
         List<Tensor> computed = context.within(operation, recorded, () -> forward.apply(call));
         Handle[] results = new Handle[computed.size()];
@@ -57,8 +61,8 @@ final class Dispatcher {
         if (!composed && needed != null) {
             Step.record(context, operation, call, given, results, scope);
         }
-        if (context.observer != null && context.inside == null) {
-            observe(context.observer, forward, List.<Tensor>of(results));
+        if (observer != null) {
+            observe(observer, forward, List.<Tensor>of(results));
         }
         for (Handle result : results) {
             scope.moveOut(result);
@@ -78,7 +82,8 @@ final class Dispatcher {
                 // Without autocast every argument is read as its nominal dtype: the program runs as it was written.
                 readAs = argument.nominal;
                 if (recaster != null) {
-                    Recaster.Recast recast = recaster.choose(operation.name(), argument.dtype(), argument.nominal);
+                    Recaster.Recast recast =
+                            recaster.choose(operation.name(), context.layer, argument.dtype(), argument.nominal);
                     readAs = recast.readAs();
                     nominals[i] = recast.nominal();
                 }
@@ -133,8 +138,12 @@ final class Dispatcher {
                 readAs,
                 results,
                 () -> unrounded(forward, results));
+        unobserved(() -> observer.observe(event));
+    }
+
+    private void unobserved(Runnable code) {
         context.within(operation, false, () -> {
-            observer.observe(event);
+            code.run();
             return null;
         });
     }

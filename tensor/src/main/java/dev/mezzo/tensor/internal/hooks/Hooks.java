@@ -5,12 +5,14 @@ import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.Backward;
 import dev.mezzo.tensor.internal.Context;
 import dev.mezzo.tensor.internal.Definition;
+import dev.mezzo.tensor.internal.Handle;
 import dev.mezzo.tensor.internal.Leaf;
 import dev.mezzo.tensor.internal.Scope;
 import dev.mezzo.tensor.internal.States;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -58,8 +60,26 @@ public final class Hooks {
 
     /** Tells whether an operation is a view or an explicit cast, over which a policy has no say. */
     public static boolean isNeverRecast(String operation) {
+        return isBuiltIn(operation, definition -> !definition.isRecast());
+    }
+
+    /** Tells whether an operation is a view or a copy, and so computes nothing. */
+    public static boolean isView(String operation) {
+        return isBuiltIn(operation, Definition::isView);
+    }
+
+    public static boolean isInPlace(String operation) {
+        return isBuiltIn(operation, Definition::isInPlace);
+    }
+
+    private static boolean isBuiltIn(String operation, Predicate<Definition> kind) {
         Definition definition = Definition.builtIns().get(operation);
-        return definition != null && !definition.isRecast();
+        return definition != null && kind.test(definition);
+    }
+
+    /** Tells whether an argument stands for a Java number. */
+    public static boolean isNumber(Tensor argument) {
+        return Handle.of(argument).isNumber();
     }
 
     /** Runs backward from {@code scale * loss}, leaving unscaled gradients. Tells whether all were finite. */

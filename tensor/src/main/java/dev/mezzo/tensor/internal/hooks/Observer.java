@@ -23,5 +23,8 @@ public interface Observer {
             List<Tensor> results,
             Supplier<List<Tensor>> unrounded) {}
 
+    /** Shows the arguments of an in-place operation while they still hold their old values. */
+    default void beforeWrite(List<Tensor> arguments) {}
+
     void observe(Event event);
 }

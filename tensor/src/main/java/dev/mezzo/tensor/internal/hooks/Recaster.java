@@ -7,5 +7,5 @@ public interface Recaster {
     /** The dtype to read an argument as, and the nominal dtype that it then counts as. */
     record Recast(DType readAs, DType nominal) {}
 
-    Recast choose(String operation, DType dtype, DType nominal);
+    Recast choose(String operation, String layer, DType dtype, DType nominal);
 }

@@ -1,0 +1,102 @@
+package dev.mezzo.amp;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.Hooks;
+import dev.mezzo.tensor.internal.hooks.Observer.Event;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/**
+ * Decides whether an operation is to blame for its non-finite results, and what would help.
+ *
+ * @param inputs what the operation read, before it wrote anything
+ */
+record Diagnosis(Event event, Census inputs, Census results, Autocast.Settings settings) {
+    /** These put in a value that the program chose, and a mask's -1e9 is meant to act as an infinity. */
+    private static final Set<String> FILLS = Set.of("maskedFill", "fillInPlace", "pad");
+
+    Optional<Trace.Culprit> culprit() {
+        if (isFill()) {
+            return Optional.empty();
+        } else if (results.hasOverflow()) {
+            return Optional.of(event.backward() ? backwardOverflow() : forwardOverflow());
+        } else if (results.hasNaN() && inputs.hasNaN()) {
+            return Optional.of(blame("was given NaN that no traced operation made; check the data and the parameters"));
+        } else if (results.hasNaN() && inputs.hasInfinity()) {
+            return Optional.of(
+                    blame("made NaN from infinite inputs; check the data, and that no mask hides a whole row"));
+        } else if (inputs.hasInfinity()) {
+            return Optional.empty();
+        } else if (isFactory()
+                || (Hooks.isInPlace(event.operation())
+                        && isNarrow(event.readAs().getFirst()))) {
+            return Optional.of(blame("made values that are not finite in %s, the dtype it was told to write; use F32"
+                    .formatted(TraceTable.name(event.results().getFirst().dtype()))));
+        }
+        return Optional.of(
+                blame(("made %s from finite inputs, and would in f32 too; check that they are in its domain, and"
+                                + " lower the learning rate if they have grown large")
+                        .formatted(results.hasNaN() ? "NaN" : "an infinity")));
+    }
+
+    private boolean isFill() {
+        boolean choosesScalar = event.operation().equals("where")
+                && event.inputs().stream().skip(1).anyMatch(branch -> branch.rank() == 0);
+        return !event.backward() && (choosesScalar || FILLS.contains(event.operation()));
+    }
+
+    private boolean isFactory() {
+        return event.operation().equals("arange") || event.operation().equals("linspace");
+    }
+
+    private Trace.Culprit forwardOverflow() {
+        if (Hooks.isNeverRecast(event.operation())) {
+            return blame(overflow() + "; cast to BF16 or F32 instead, or saturate");
+        } else if (!settings.isOnIn(event.layer())) {
+            return blame(overflow() + "; autocast is off there, so cast its inputs with to(DType.F32)");
+        }
+        // NEVER would leave a tensor that the program itself made narrow as it is.
+        boolean narrowAsWritten =
+                event.inputs().stream().map(Tensor::nominalDtype).anyMatch(Diagnosis::isNarrow);
+        return override(narrowAsWritten ? Rule.FP32 : Rule.NEVER, "");
+    }
+
+    private Trace.Culprit backwardOverflow() {
+        // A gradient has its tensor's dtype, which no rule for the operation that reads the tensor can change.
+        return event.results().stream().map(Tensor::dtype).anyMatch(Diagnosis::isNarrow)
+                ? blame(overflow() + "; lower the loss scale, as a dynamic one does by itself, or use BF16")
+                : override(Rule.FP32, "lower the loss scale, as a dynamic one does by itself, or ");
+    }
+
+    private Trace.Culprit override(Rule rule, String alternative) {
+        String name = event.operation();
+        String argument = Hooks.operations().contains(name) ? '"' + name + '"' : name;
+        String finding =
+                "%s; %skeep it in f32 with policy.with(%s, Rule.%s)".formatted(overflow(), alternative, argument, rule);
+        return new Trace.Culprit(name, event.layer(), event.backward(), finding, Optional.of(rule));
+    }
+
+    private String overflow() {
+        List<DType> dtypes = Stream.concat(event.results().stream().map(Tensor::dtype), event.readAs().stream())
+                .toList();
+        DType dtype = dtypes.stream().filter(Diagnosis::isNarrow).findFirst().orElse(dtypes.getFirst());
+        return String.format(
+                Locale.ROOT,
+                "overflowed %s (its inputs reach %.3g, and its results %.3g)",
+                TraceTable.name(dtype),
+                inputs.checks().largest(),
+                results.checks().largest());
+    }
+
+    private Trace.Culprit blame(String finding) {
+        return new Trace.Culprit(event.operation(), event.layer(), event.backward(), finding, Optional.empty());
+    }
+
+    static boolean isNarrow(DType dtype) {
+        return dtype.isFloating() && dtype.byteSize() < 4;
+    }
+}

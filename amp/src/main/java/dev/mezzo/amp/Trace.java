@@ -1,0 +1,194 @@
+package dev.mezzo.amp;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.Hooks;
+import dev.mezzo.tensor.internal.hooks.Observer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A record of the operations that this thread runs, forward and backward, until it is closed. It changes no result,
+ * holds no tensor, and can be read after closing. Traces nest.
+ *
+ * {@snippet :
+ * try (var trace = Trace.withChecks()) {
+ *     trainOneStep();
+ *     System.out.println(trace.table());
+ *     trace.culprit().ifPresent(System.out::println);
+ * }
+ * }
+ */
+public final class Trace implements AutoCloseable {
+    private final boolean checked;
+    private final @Nullable Observer outer = Hooks.observer();
+    private final Observer recorder = new Recorder();
+    private final List<Entry> entries = new ArrayList<>();
+    private Optional<Culprit> culprit = Optional.empty();
+    private boolean closed;
+
+    /**
+     * One operation, or one step of a backward pass.
+     *
+     * @param layer the path of the layer that ran it; empty outside any child layer
+     * @param rule empty for views, explicit casts and backward steps, which no rule governs
+     * @param inputs the dtypes of the tensor arguments; backward, of the gradients that came in
+     * @param readAs the dtypes that those were read as; where the two differ, autocast made a cast
+     * @param checks empty if the trace has none, and for a view going forward
+     */
+    public record Entry(
+            String operation,
+            String layer,
+            boolean backward,
+            Optional<Rule> rule,
+            List<DType> inputs,
+            List<DType> readAs,
+            List<DType> results,
+            Optional<Checks> checks) {}
+
+    /**
+     * What an operation's floating results were like. Gradients are seen as they flow, times the loss scale.
+     *
+     * @param values how many there were
+     * @param largest the largest finite magnitude; a value that overflowed counts as what it is in f32
+     * @param nonFinite how many are infinite or NaN, for whatever reason
+     * @param overflowed how many are infinite or NaN, but finite when the operation runs in f32
+     * @param flushed how many are zero, but not when the operation runs in f32
+     */
+    public record Checks(long values, double largest, long nonFinite, long overflowed, long flushed) {}
+
+    /**
+     * The first operation to go non-finite. Its {@link #toString} is a sentence for users.
+     *
+     * @param finding what happened and what to do
+     * @param override the rule for the operation that avoids it, if there is one
+     */
+    public record Culprit(String operation, String layer, boolean backward, String finding, Optional<Rule> override) {
+        /** Returns the policy with the {@link #override}, or as it is if there is none. */
+        public Policy applyTo(Policy policy) {
+            return override.map(rule -> policy.withUnchecked(operation, rule)).orElse(policy);
+        }
+
+        @Override
+        public String toString() {
+            return "%s%s%s %s"
+                    .formatted(
+                            backward ? "the gradient of " : "",
+                            operation,
+                            layer.isEmpty() ? "" : " in layer " + layer,
+                            finding);
+        }
+    }
+
+    private Trace(boolean checked) {
+        this.checked = checked;
+        Hooks.setObserver(recorder);
+    }
+
+    /** Starts recording operations, rules and dtypes. */
+    public static Trace open() {
+        return new Trace(false);
+    }
+
+    /** As {@link #open}, and inspects every result. Low-precision operations run a second time, in f32. */
+    public static Trace withChecks() {
+        return new Trace(true);
+    }
+
+    /** Returns what has run so far, in order. */
+    public List<Entry> entries() {
+        return List.copyOf(entries);
+    }
+
+    /** Returns a row for each operation of each layer. Views, and operations without floating values, are left out. */
+    public String table() {
+        return TraceTable.format(entries, checked);
+    }
+
+    /**
+     * Returns the first operation that went non-finite. Infinities that a mask put in, or that were only passed on, do
+     * not count.
+     *
+     * @throws IllegalStateException if this trace has no checks
+     */
+    public Optional<Culprit> culprit() {
+        if (!checked) {
+            throw new IllegalStateException("Trace.culprit: this trace saw no values; open it with Trace.withChecks()");
+        }
+        return culprit;
+    }
+
+    /** Stops recording. Closing again does nothing. */
+    @Override
+    public void close() {
+        if (closed) {
+            return;
+        }
+        if (!recorder.equals(Hooks.observer())) {
+            throw new IllegalStateException(
+                    "Trace.close: closed out of order or on another thread; open each trace in a try-with-resources");
+        }
+        closed = true;
+        Hooks.setObserver(outer);
+    }
+
+    private final class Recorder implements Observer {
+        /** The arguments of the in-place operation under way, as they were before it. */
+        private @Nullable Census beforeWrite;
+
+        @Override
+        public void beforeWrite(List<Tensor> arguments) {
+            beforeWrite = checked ? Census.of(arguments) : null;
+            if (outer != null) {
+                outer.beforeWrite(arguments);
+            }
+        }
+
+        @Override
+        public void observe(Event event) {
+            List<DType> inputs = new ArrayList<>();
+            List<DType> readAs = new ArrayList<>();
+            for (int i = 0; i < event.readAs().size(); i++) {
+                if (!Hooks.isNumber(event.inputs().get(i))) {
+                    inputs.add(event.inputs().get(i).dtype());
+                    readAs.add(event.readAs().get(i));
+                }
+            }
+            String operation = event.operation();
+            List<DType> results = event.results().stream().map(Tensor::dtype).toList();
+            // A view computes nothing, but its gradient may be a sum.
+            boolean computes = event.backward() || !Hooks.isView(operation);
+            entries.add(new Entry(
+                    operation,
+                    event.layer(),
+                    event.backward(),
+                    event.backward() || Hooks.isNeverRecast(operation)
+                            ? Optional.empty()
+                            : Optional.of(Autocast.current().rule(operation, event.layer())),
+                    List.copyOf(inputs),
+                    List.copyOf(readAs),
+                    results,
+                    checked && computes ? Optional.of(check(event, results)) : Optional.empty()));
+            if (outer != null) {
+                outer.observe(event);
+            }
+        }
+
+        private Checks check(Event event, List<DType> dtypes) {
+            boolean rounds = Hooks.isNeverRecast(event.operation())
+                    || Stream.concat(dtypes.stream(), event.readAs().stream()).anyMatch(Diagnosis::isNarrow);
+            Census results =
+                    Census.of(event.results(), rounds ? event.unrounded().get() : event.results());
+            if (culprit.isEmpty() && (results.hasNaN() || results.hasInfinity())) {
+                Census inputs = beforeWrite != null && Hooks.isInPlace(event.operation())
+                        ? beforeWrite
+                        : Census.of(event.inputs());
+                culprit = new Diagnosis(event, inputs, results, Autocast.current()).culprit();
+            }
+            return results.checks();
+        }
+    }
+}
