@@ -6,4 +6,6 @@ module dev.mezzo.io {
     requires transitive dev.mezzo.tensor;
     requires com.fasterxml.jackson.databind;
     requires static org.jspecify;
+
+    exports dev.mezzo.io;
 }

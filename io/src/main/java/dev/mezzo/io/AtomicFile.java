@@ -1,0 +1,105 @@
+package dev.mezzo.io;
+
+import static java.nio.file.StandardOpenOption.CREATE_NEW;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.channels.WritableByteChannel;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.FileSystemException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.attribute.PosixFileAttributeView;
+import java.nio.file.attribute.PosixFileAttributes;
+import java.util.Objects;
+import java.util.UUID;
+
+/** Replaces a file so that, whatever happens meanwhile, it holds either all of its old bytes or all of the new. */
+final class AtomicFile {
+    private static final int MAX_LINKS = 40;
+
+    interface Content {
+        void writeTo(WritableByteChannel out) throws IOException;
+    }
+
+    private AtomicFile() {}
+
+    static void write(Path file, Content content) throws IOException {
+        Path target = followLinks(file);
+        boolean exists = Files.exists(target);
+        if (exists && !Files.isRegularFile(target)) {
+            throw new Origin(file).refusal("this is a directory, pipe or device; name a file to write");
+        }
+        Path directory = Objects.requireNonNull(target.getParent());
+        if (!Files.isDirectory(directory)) {
+            throw new NoSuchFileException(directory.toString(), null, "no such directory; create it first");
+        }
+        // A rename would replace a read-only file without complaint.
+        if (exists && !Files.isWritable(target)) {
+            throw new AccessDeniedException(file.toString());
+        }
+        if (!Files.isWritable(directory)) {
+            throw new AccessDeniedException(directory.toString());
+        }
+        Path draft = directory.resolve("mezzo-" + UUID.randomUUID() + ".tmp");
+        // For Ctrl-C. Unlike a shutdown hook, this waits for a program's own hooks, which may be saving.
+        draft.toFile().deleteOnExit();
+        try {
+            try (FileChannel out = FileChannel.open(draft, CREATE_NEW, WRITE)) {
+                if (exists) {
+                    copyAccess(target, draft);
+                }
+                content.writeTo(out);
+                out.force(true);
+            }
+            Files.move(draft, target, StandardCopyOption.ATOMIC_MOVE);
+        } catch (FileSystemException named) {
+            throw named;
+        } catch (IOException e) {
+            throw new IOException("%s: not written, and left as it was: %s".formatted(file, e.getMessage()), e);
+        } finally {
+            Files.deleteIfExists(draft);
+        }
+        persistRename(directory);
+    }
+
+    /** Unlike {@code toRealPath}, this also follows a link to a file that is yet to be made. */
+    private static Path followLinks(Path file) throws IOException {
+        Path target = file.toAbsolutePath();
+        for (int links = 0; Files.isSymbolicLink(target); links++) {
+            if (links == MAX_LINKS) {
+                throw new Origin(file).refusal("its symbolic links form a loop; name another file");
+            }
+            target = target.resolveSibling(Files.readSymbolicLink(target));
+        }
+        return target;
+    }
+
+    private static void copyAccess(Path from, Path to) throws IOException {
+        PosixFileAttributeView view = Files.getFileAttributeView(to, PosixFileAttributeView.class);
+        if (view == null) {
+            return;
+        }
+        PosixFileAttributes old = Files.readAttributes(from, PosixFileAttributes.class);
+        if (!old.permissions().equals(view.readAttributes().permissions())) {
+            view.setPermissions(old.permissions());
+        }
+        try {
+            view.setGroup(old.group());
+            view.setOwner(old.owner());
+        } catch (FileSystemException _) {
+            // Only a privileged user can give a file away.
+        }
+    }
+
+    private static void persistRename(Path directory) {
+        try (FileChannel channel = FileChannel.open(directory)) {
+            channel.force(true);
+        } catch (IOException _) {
+            // Not every system can force a directory. A power cut may then bring back the old file, still whole.
+        }
+    }
+}

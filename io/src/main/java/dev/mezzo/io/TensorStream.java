@@ -1,0 +1,118 @@
+package dev.mezzo.io;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+
+/**
+ * A tensor whose elements arrive piece by piece, so that it need not fit in memory. A piece is a vector of at most
+ * 2^18 elements, and the pieces come in row-major order. A stream can be gone through any number of times.
+ */
+public final class TensorStream {
+    static final int PIECE = 1 << 18;
+
+    /** Takes a stream's pieces. */
+    @FunctionalInterface
+    public interface Receiver {
+        /** Takes the elements from index {@code start} on. The piece, and every tensor made here, is then freed. */
+        void accept(Tensor piece, long start) throws IOException;
+    }
+
+    /** Changes a stream's pieces. */
+    @FunctionalInterface
+    public interface Mapper {
+        /** Returns what replaces the elements from index {@code start} on. Every tensor made here is freed later. */
+        Tensor apply(Tensor piece, long start) throws IOException;
+    }
+
+    interface Source {
+        void sendTo(Receiver receiver) throws IOException;
+    }
+
+    private final DType dtype;
+    private final Shape shape;
+    private final Source source;
+
+    TensorStream(DType dtype, Shape shape, Source source) {
+        this.dtype = dtype;
+        this.shape = shape;
+        this.source = source;
+    }
+
+    /** Returns the elements of a tensor of any layout, which must not be freed while the stream is in use. */
+    public static TensorStream of(Tensor tensor) {
+        return new TensorStream(tensor.dtype(), tensor.shape(), receiver -> {
+            try (var _ = MemoryScope.open()) {
+                split(tensor.detach(), 0, receiver);
+            }
+        });
+    }
+
+    /** Cuts along the leading dimensions, since flattening a strided tensor would copy the whole of it. */
+    private static void split(Tensor tensor, long start, Receiver receiver) throws IOException {
+        if (tensor.numel() == 0) {
+            return;
+        }
+        if (tensor.numel() <= PIECE) {
+            receiver.accept(tensor.reshape(tensor.numel()), start);
+            return;
+        }
+        long rows = tensor.size(0);
+        long rowLength = tensor.numel() / rows;
+        long step = Math.max(1, PIECE / rowLength);
+        for (long row = 0; row < rows; row += step) {
+            try (var _ = MemoryScope.open()) {
+                Tensor part = step == 1 ? tensor.select(0, row) : tensor.slice(0, row, Math.min(row + step, rows));
+                split(part, start + row * rowLength, receiver);
+            }
+        }
+    }
+
+    /** Returns the type of the elements. */
+    public DType dtype() {
+        return dtype;
+    }
+
+    /** Returns the shape of the whole tensor. */
+    public Shape shape() {
+        return shape;
+    }
+
+    /** Returns the bytes that the whole tensor takes. */
+    public long byteSize() {
+        return shape.numel() * dtype.byteSize();
+    }
+
+    /** Hands every piece to {@code receiver}. An empty tensor has none. */
+    public void forEach(Receiver receiver) throws IOException {
+        source.sendTo(receiver);
+    }
+
+    /** Returns the stream whose pieces, of dtype {@code result}, {@code mapper} makes from these as they are needed. */
+    public TensorStream map(DType result, Mapper mapper) {
+        return new TensorStream(
+                result,
+                shape,
+                receiver -> forEach((piece, start) -> {
+                    Tensor mapped = mapper.apply(piece, start);
+                    if (mapped.dtype() != result || !mapped.shape().equals(piece.shape())) {
+                        throw new IllegalArgumentException("map: a piece became %s %s; return %s %s"
+                                .formatted(mapped.dtype(), mapped.shape(), result, piece.shape()));
+                    }
+                    receiver.accept(mapped, start);
+                }));
+    }
+
+    /** Gathers the pieces into a new contiguous tensor, which belongs to the caller's memory scope. */
+    public Tensor toTensor() throws IOException {
+        try (var _ = MemoryScope.open()) {
+            Tensor whole = Tensor.zeros(dtype, shape.toArray());
+            Tensor flat = whole.reshape(shape.numel());
+            forEach((piece, start) ->
+                    flat.slice(0, start, start + piece.numel()).copyInPlace(piece));
+            return whole.keep();
+        }
+    }
+}
