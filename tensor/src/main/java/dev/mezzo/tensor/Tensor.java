@@ -9,6 +9,7 @@ import dev.mezzo.tensor.internal.Handle;
 import dev.mezzo.tensor.internal.Leaf;
 import dev.mezzo.tensor.internal.Scope;
 import dev.mezzo.tensor.internal.ops.Arithmetic;
+import dev.mezzo.tensor.internal.ops.BatchNorms;
 import dev.mezzo.tensor.internal.ops.Casting;
 import dev.mezzo.tensor.internal.ops.Comparison;
 import dev.mezzo.tensor.internal.ops.Factories;
@@ -18,8 +19,10 @@ import dev.mezzo.tensor.internal.ops.Lookup;
 import dev.mezzo.tensor.internal.ops.Losses;
 import dev.mezzo.tensor.internal.ops.Maps;
 import dev.mezzo.tensor.internal.ops.Norms;
+import dev.mezzo.tensor.internal.ops.Pooling;
 import dev.mezzo.tensor.internal.ops.Products;
 import dev.mezzo.tensor.internal.ops.Ranking;
+import dev.mezzo.tensor.internal.ops.Rectifiers;
 import dev.mezzo.tensor.internal.ops.Reductions;
 import dev.mezzo.tensor.internal.ops.Selection;
 import dev.mezzo.tensor.internal.ops.Softmaxes;
@@ -687,6 +690,21 @@ public sealed interface Tensor permits Handle {
         return Unary.SILU.apply(this);
     }
 
+    /** Returns x where it is positive, and {@code slope * x} elsewhere. PyTorch's default slope is 0.01. */
+    default Tensor leakyRelu(double slope) {
+        return Rectifiers.leakyRelu(this, slope);
+    }
+
+    /** Returns x where it is positive, and {@code alpha * (e^x - 1)} elsewhere. PyTorch's default alpha is 1. */
+    default Tensor elu(double alpha) {
+        return Rectifiers.elu(this, alpha);
+    }
+
+    /** Returns log(1 + e^x), and above 20 x itself. */
+    default Tensor softplus() {
+        return Rectifiers.softplus(this);
+    }
+
     // Comparisons, logic and selection
 
     /** Returns where this is equal. */
@@ -1145,6 +1163,29 @@ public sealed interface Tensor permits Handle {
         return Products.linear(this, weight, bias);
     }
 
+    /**
+     * Slides filters [out, in / groups, height, width] over these images [batch, in, height, width], and adds a bias of
+     * shape [out], if any. Here and in pooling, the batch dimension may be left out. Sums in f32 or wider.
+     */
+    default Tensor conv2d(Tensor weight, @Nullable Tensor bias, ConvOptions options) {
+        return options.convolve(this, weight, bias);
+    }
+
+    /** Returns the largest value, or NaN, in each window of these images. The first of equals gets the gradient. */
+    default Tensor maxPool2d(PoolOptions options) {
+        return Pooling.max(this, options.down(), options.across());
+    }
+
+    /** Returns the mean of each window of these images. */
+    default Tensor avgPool2d(PoolOptions options) {
+        return Pooling.average(this, options.down(), options.across());
+    }
+
+    /** Returns the means of windows that cover these images, and that are sized to give the result this size. */
+    default Tensor adaptiveAvgPool2d(long height, long width) {
+        return Pooling.adaptiveAverage(this, height, width);
+    }
+
     /** Returns probabilities along a dimension. */
     default Tensor softmax(int dim) {
         return Softmaxes.apply(this, dim, false);
@@ -1166,6 +1207,22 @@ public sealed interface Tensor permits Handle {
     /** As {@link #layerNorm}, without subtracting the mean. */
     default Tensor rmsNorm(@Nullable Tensor weight, double epsilon) {
         return Norms.apply(this, weight, null, epsilon, false);
+    }
+
+    /**
+     * Normalises each channel of [batch, channels, ..], then applies the weight and the bias, if any. Training goes by
+     * the batch's statistics, and moves the running ones, if any, toward them by the share {@code momentum}, in place.
+     * Evaluation goes by the running ones.
+     */
+    default Tensor batchNorm(
+            @Nullable Tensor runningMean,
+            @Nullable Tensor runningVariance,
+            @Nullable Tensor weight,
+            @Nullable Tensor bias,
+            boolean training,
+            double momentum,
+            double epsilon) {
+        return new BatchNorms(this, runningMean, runningVariance, training, momentum, epsilon).apply(weight, bias);
     }
 
     /** Zeroes each element with the given probability, and scales the others to keep the expected value. */
@@ -1195,5 +1252,35 @@ public sealed interface Tensor permits Handle {
      */
     default Tensor crossEntropy(Tensor targets, long ignoreIndex, double labelSmoothing, Reduction reduction) {
         return Losses.crossEntropy(this, targets, ignoreIndex, labelSmoothing, reduction);
+    }
+
+    /** Returns the mean binary cross-entropy of these logits with probabilities of the same shape. */
+    default Tensor binaryCrossEntropyWithLogits(Tensor targets) {
+        return binaryCrossEntropyWithLogits(targets, Reduction.MEAN);
+    }
+
+    /** As {@link #binaryCrossEntropyWithLogits(Tensor)}, with a choice of reduction. */
+    default Tensor binaryCrossEntropyWithLogits(Tensor targets, Reduction reduction) {
+        return Losses.binaryCrossEntropyWithLogits(this, targets, reduction);
+    }
+
+    /** Returns the mean squared difference from targets of the same shape. */
+    default Tensor mseLoss(Tensor targets) {
+        return mseLoss(targets, Reduction.MEAN);
+    }
+
+    /** As {@link #mseLoss(Tensor)}, with a choice of reduction. */
+    default Tensor mseLoss(Tensor targets, Reduction reduction) {
+        return Losses.mse(this, targets, reduction);
+    }
+
+    /** Returns the mean of half the squared difference from the targets, which beyond 1 goes on as a straight line. */
+    default Tensor huberLoss(Tensor targets) {
+        return huberLoss(targets, 1, Reduction.MEAN);
+    }
+
+    /** As {@link #huberLoss(Tensor)}, straight beyond {@code delta}, with a choice of reduction. */
+    default Tensor huberLoss(Tensor targets, double delta, Reduction reduction) {
+        return Losses.huber(this, targets, delta, reduction);
     }
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.ops;
 
+import static dev.mezzo.tensor.internal.ops.Casting.widened;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.CrossEntropy;
 import dev.mezzo.tensor.Reduction;
@@ -7,10 +9,14 @@ import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.Definition;
 import dev.mezzo.tensor.internal.Handle;
 import dev.mezzo.tensor.internal.Types;
+import java.util.function.BinaryOperator;
 
 /** Loss functions. Each computes in f32 or wider, and rounds once. */
 public final class Losses {
     private static final Definition CROSS_ENTROPY = Definition.typedByFirst(1, "crossEntropy");
+    private static final Definition BINARY = Definition.promoting("binaryCrossEntropyWithLogits");
+    private static final Definition MSE = Definition.promoting("mseLoss");
+    private static final Definition HUBER = Definition.promoting("huberLoss");
 
     private Losses() {}
 
@@ -77,6 +83,61 @@ public final class Losses {
             losses = losses.mul(1 - smoothing).add(surprise.mean(-1).mul(smoothing));
         }
         return losses.maskedFill(skipped, 0);
+    }
+
+    public static Tensor binaryCrossEntropyWithLogits(Tensor logits, Tensor targets, Reduction reduction) {
+        return new Pointwise(
+                        (x, t) -> x.relu().sub(x.mul(t)).add(x.abs().neg().exp().log1p()),
+                        (x, t) -> x.sigmoid().sub(t),
+                        (x, _) -> x.neg())
+                .apply(BINARY, logits, targets, reduction);
+    }
+
+    public static Tensor mse(Tensor input, Tensor targets, Reduction reduction) {
+        BinaryOperator<Tensor> slope = (x, t) -> x.sub(t).mul(2);
+        return new Pointwise((x, t) -> x.sub(t).pow(2), slope, (x, t) -> slope.apply(t, x))
+                .apply(MSE, input, targets, reduction);
+    }
+
+    public static Tensor huber(Tensor input, Tensor targets, double delta, Reduction reduction) {
+        if (!(delta > 0)) {
+            throw new IllegalArgumentException("huberLoss: delta is %s; pass a positive one".formatted(delta));
+        }
+        BinaryOperator<Tensor> slope = (x, t) -> x.sub(t).clamp(-delta, delta);
+        BinaryOperator<Tensor> loss = (x, t) -> {
+            Tensor distance = x.sub(t).abs();
+            Tensor capped = distance.minimum(delta);
+            return distance.sub(capped.mul(0.5)).mul(capped);
+        };
+        return new Pointwise(loss, slope, (x, t) -> slope.apply(t, x)).apply(HUBER, input, targets, reduction);
+    }
+
+    /** A loss of each element and its target, with its derivatives by the two. */
+    private record Pointwise(
+            BinaryOperator<Tensor> loss, BinaryOperator<Tensor> byInput, BinaryOperator<Tensor> byTarget) {
+        Tensor apply(Definition operation, Tensor input, Tensor targets, Reduction reduction) {
+            Types.requireFloating(operation.name(), input);
+            if (!input.shape().equals(targets.shape())) {
+                throw new IllegalArgumentException(
+                        "%s: the input has shape %s and the targets %s; reshape or expand one to match the other"
+                                .formatted(operation, input.shape(), targets.shape()));
+            }
+            long divisor = reduction == Reduction.MEAN ? input.numel() : 1;
+            return operation.apply(
+                    call -> {
+                        DType dtype = Types.promoted(operation.name(), call.argument(0), call.argument(1));
+                        Tensor x = dtype == DType.F64 ? call.argument(0).to(dtype) : widened(call.argument(0));
+                        Tensor given = call.argument(1);
+                        Tensor t = given.dtype().isFloating() ? widened(given) : given.to(x.dtype());
+                        call.gradient(
+                                0, dy -> byInput.apply(x, t).mul(widened(dy).div(divisor)), x, t);
+                        call.gradient(
+                                1, dy -> byTarget.apply(x, t).mul(widened(dy).div(divisor)), x, t);
+                        return reduce(loss.apply(x, t), reduction).to(dtype);
+                    },
+                    input,
+                    targets);
+        }
     }
 
     private static Tensor reduce(Tensor losses, Reduction reduction) {

@@ -1,0 +1,73 @@
+package dev.mezzo.tensor;
+
+import dev.mezzo.tensor.internal.ops.Convolving;
+import org.jspecify.annotations.Nullable;
+
+/** How the filters of {@link Tensor#conv2d} move over an image. Immutable. */
+public final class ConvOptions {
+    /** A stride and a dilation of 1, no padding, and one group. */
+    public static final ConvOptions DEFAULT = new ConvOptions(Pair.ONES, Pair.ZEROS, Pair.ONES, 1);
+
+    private final Pair stride;
+    private final Pair padding;
+    private final Pair dilation;
+    private final int groups;
+
+    private ConvOptions(Pair stride, Pair padding, Pair dilation, int groups) {
+        this.stride = stride;
+        this.padding = padding;
+        this.dilation = dilation;
+        this.groups = groups;
+    }
+
+    /** Moves the filters this many pixels at a time. */
+    public ConvOptions withStride(int both) {
+        return withStride(both, both);
+    }
+
+    /** As {@link #withStride(int)}, for each axis. */
+    public ConvOptions withStride(int height, int width) {
+        return new ConvOptions(Pair.atLeast(1, "withStride", height, width), padding, dilation, groups);
+    }
+
+    /** Adds this many zeros on every side of the image. */
+    public ConvOptions withPadding(int both) {
+        return withPadding(both, both);
+    }
+
+    /** As {@link #withPadding(int)}, for each axis. */
+    public ConvOptions withPadding(int height, int width) {
+        return new ConvOptions(stride, Pair.atLeast(0, "withPadding", height, width), dilation, groups);
+    }
+
+    /** Sets a filter's weights this many pixels apart. */
+    public ConvOptions withDilation(int both) {
+        return withDilation(both, both);
+    }
+
+    /** As {@link #withDilation(int)}, for each axis. */
+    public ConvOptions withDilation(int height, int width) {
+        return new ConvOptions(stride, padding, Pair.atLeast(1, "withDilation", height, width), groups);
+    }
+
+    /** Splits the input channels and the filters into groups; each filter sees its own group's channels. */
+    public ConvOptions withGroups(int groups) {
+        if (groups < 1) {
+            throw new IllegalArgumentException("withGroups: got %d; pass 1 or more".formatted(groups));
+        }
+        return new ConvOptions(stride, padding, dilation, groups);
+    }
+
+    /** Returns the number of groups. */
+    public int groups() {
+        return groups;
+    }
+
+    Tensor convolve(Tensor input, Tensor weight, @Nullable Tensor bias) {
+        return new Convolving(
+                        new Convolving.Steps(stride.height(), padding.height(), dilation.height()),
+                        new Convolving.Steps(stride.width(), padding.width(), dilation.width()),
+                        groups)
+                .apply(input, weight, bias);
+    }
+}
