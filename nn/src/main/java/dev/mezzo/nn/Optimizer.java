@@ -25,6 +25,7 @@ public abstract sealed class Optimizer implements Stateful permits Adam, Sgd {
     private final List<ParameterGroup> groups = new ArrayList<>();
     private final Map<Tensor, Slot> slots = new LinkedHashMap<>();
     private OptionalLong roundingSeed = OptionalLong.empty();
+    private Schedule schedule = Schedule.constant();
     private long steps;
 
     Optimizer(List<Tensor> parameters, double learningRate, double weightDecay) {
@@ -78,6 +79,11 @@ public abstract sealed class Optimizer implements Stateful permits Adam, Sgd {
         groups.forEach(group -> group.setLearningRate(rate));
     }
 
+    /** Multiplies every group's learning rate by the schedule's factor for {@link #steps}. */
+    public final void setSchedule(Schedule schedule) {
+        this.schedule = schedule;
+    }
+
     /** Sets the weight decay of every group. */
     public final void setWeightDecay(double decay) {
         groups.forEach(group -> group.setWeightDecay(decay));
@@ -95,6 +101,7 @@ public abstract sealed class Optimizer implements Stateful permits Adam, Sgd {
 
     /** Updates each parameter that has a gradient. */
     public final void step() {
+        double factor = requireNonNegative("the schedule's factor", schedule.factor(steps));
         try (var _ = MemoryScope.open()) {
             // Whatever can fail, a freed parameter or memory for the state, does so before any parameter changes.
             Map<Slot, Stepper> steppers = new LinkedHashMap<>();
@@ -105,7 +112,7 @@ public abstract sealed class Optimizer implements Stateful permits Adam, Sgd {
                 }
             }
             steppers.forEach((slot, stepper) ->
-                    update(stepper, ++slot.steps, slot.group.learningRate(), slot.group.weightDecay()));
+                    update(stepper, ++slot.steps, factor * slot.group.learningRate(), slot.group.weightDecay()));
             steps++;
         }
     }

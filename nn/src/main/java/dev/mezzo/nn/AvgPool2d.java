@@ -1,0 +1,24 @@
+package dev.mezzo.nn;
+
+import dev.mezzo.tensor.PoolOptions;
+import dev.mezzo.tensor.Tensor;
+
+/** Takes the mean of each window of an image. */
+public final class AvgPool2d extends Layer {
+    private final PoolOptions options;
+
+    /** Pools square windows that lie side by side. */
+    public AvgPool2d(int size) {
+        this(PoolOptions.window(size));
+    }
+
+    /** Pools the given windows. */
+    public AvgPool2d(PoolOptions options) {
+        this.options = options;
+    }
+
+    @Override
+    protected Tensor compute(Tensor input) {
+        return input.avgPool2d(options);
+    }
+}
