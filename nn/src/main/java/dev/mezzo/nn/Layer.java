@@ -4,6 +4,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.hooks.Hooks;
+import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -120,11 +121,12 @@ public abstract class Layer implements Stateful {
         return namedParameters().values().stream().distinct().toList();
     }
 
-    /** Returns views of the parameters and buffers, named as in PyTorch's {@code state_dict}. */
+    /** Returns views of the parameters and buffers, named as in PyTorch's {@code state_dict}. Tied names share one. */
     @Override
     public final Map<String, Tensor> state() {
         Map<String, Tensor> state = registered();
-        state.replaceAll((_, tensor) -> tensor.detach());
+        Map<Tensor, Tensor> views = new IdentityHashMap<>();
+        state.replaceAll((_, tensor) -> views.computeIfAbsent(tensor, Tensor::detach));
         return state;
     }
 

@@ -161,14 +161,14 @@ public sealed interface Tensor permits Handle {
         return Factories.linspace(start, end, count, dtype);
     }
 
-    /** Returns zeros of this shape and dtype. */
+    /** Returns zeros of this shape and nominal dtype. */
     default Tensor zerosLike() {
-        return zeros(dtype(), shape().toArray());
+        return zeros(nominalDtype(), shape().toArray());
     }
 
-    /** Returns ones of this shape and dtype. */
+    /** Returns ones of this shape and nominal dtype. */
     default Tensor onesLike() {
-        return ones(dtype(), shape().toArray());
+        return ones(nominalDtype(), shape().toArray());
     }
 
     // Description and lifetime
