@@ -44,6 +44,9 @@ public final class Transfer {
 
     public static void toSegment(String operation, Tensor tensor, DType dtype, MemorySegment target) {
         requireSize(operation, target, dtype, tensor.shape());
+        if (target.isReadOnly()) {
+            throw new IllegalArgumentException("%s: the target is read-only; pass a writable one".formatted(operation));
+        }
         try (var _ = Scope.open()) {
             Copy.toSegment(Handle.of(tensor).pin(operation).packed(dtype).operand(), target);
         }
