@@ -125,7 +125,7 @@ public abstract class Layer implements Stateful {
     @Override
     public final Map<String, Tensor> state() {
         Map<String, Tensor> state = registered();
-        Map<Tensor, Tensor> views = new IdentityHashMap<>();
+        IdentityHashMap<Tensor, Tensor> views = new IdentityHashMap<>();
         state.replaceAll((_, tensor) -> views.computeIfAbsent(tensor, Tensor::detach));
         return state;
     }
