@@ -5,7 +5,10 @@ import java.util.Map;
 
 /** Something whose state is named tensors: a layer, an optimizer, a loss scaler or a random generator. */
 public interface Stateful {
-    /** Returns the state in a fixed order, as new handles. They may share memory with this object. */
+    /**
+     * Returns the state in a fixed order, as new handles. They may share memory with this object. Names that are tied to
+     * one tensor have one handle.
+     */
     Map<String, Tensor> state();
 
     /**

@@ -1,0 +1,165 @@
+package dev.mezzo.io;
+
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Stateful;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+
+/**
+ * Saves and restores all that a training run needs to go on with the same bits, in one safetensors file.
+ *
+ * {@snippet :
+ * var parts = Map.of("model", model, "optimizer", optimizer, "scaler", scaler, "random", random);
+ * Checkpoint.save(file, parts, Map.of("epoch", "3"));
+ * String epoch = Checkpoint.load(file, parts).get("epoch");
+ * }
+ *
+ * <p>{@link Weights} loads the part named "model" alone.
+ */
+public final class Checkpoint {
+    private static final String RESERVED = "mezzo.";
+    private static final String VERSION_KEY = RESERVED + "checkpoint";
+    private static final String VERSION = "1";
+
+    private Checkpoint() {}
+
+    /**
+     * Writes the parts' state and the metadata. A file that is there already is replaced only by a complete one.
+     *
+     * @throws IllegalArgumentException if a part's name is empty or has a dot, or a metadata key starts with "mezzo."
+     */
+    public static void save(Path file, Map<String, ? extends Stateful> parts, Map<String, String> metadata)
+            throws IOException {
+        Map<String, String> header = new TreeMap<>(metadata);
+        for (String key : header.keySet()) {
+            if (key.startsWith(RESERVED)) {
+                throw new IllegalArgumentException(
+                        "Checkpoint.save: the metadata key '%s' is reserved; use one that does not start with '%s'"
+                                .formatted(key, RESERVED));
+            }
+        }
+        header.put(VERSION_KEY, VERSION);
+        try (var _ = MemoryScope.open()) {
+            Safetensors.save(file, tensors(Part.all(parts)), header);
+        }
+    }
+
+    /**
+     * Restores every part, or none, and returns the metadata. Each tensor is cast to the dtype it has in its part.
+     *
+     * @throws IOException if the file is no checkpoint, or one of a newer format
+     * @throws IllegalArgumentException naming every missing, extra and misshapen tensor
+     */
+    public static Map<String, String> load(Path file, Map<String, ? extends Stateful> parts) throws IOException {
+        try (Safetensors source = Safetensors.open(file);
+                var _ = MemoryScope.open()) {
+            Map<String, String> metadata = metadata(file, source);
+            List<Part> targets = Part.all(parts);
+            Map<String, StoredTensor> stored = new LinkedHashMap<>();
+            source.names().forEach(name -> stored.put(name, new StoredTensor(source, name)));
+            Weights.Mismatch mismatch = StoredTensor.compare(stored, tensors(targets));
+            if (!mismatch.isEmpty()) {
+                throw new IllegalArgumentException(
+                        "Checkpoint.load: %s does not fit (%s); pass parts like those that were saved, or load the model alone with Weights"
+                                .formatted(file, mismatch));
+            }
+            restore(source, targets);
+            return metadata;
+        }
+    }
+
+    /**
+     * Returns the metadata that was saved, without reading a tensor: the place for the sizes that a model is built from.
+     *
+     * @throws IOException if the file is no checkpoint, or one of a newer format
+     */
+    public static Map<String, String> metadata(Path file) throws IOException {
+        try (Safetensors source = Safetensors.open(file)) {
+            return metadata(file, source);
+        }
+    }
+
+    private static Map<String, String> metadata(Path file, Safetensors source) throws IOException {
+        if (!isCheckpoint(file, source)) {
+            throw new IOException(
+                    "%s holds tensors but is no Mezzo checkpoint; pass one that Mezzo saved, or load it with Weights"
+                            .formatted(file));
+        }
+        Map<String, String> metadata = new TreeMap<>(source.metadata());
+        metadata.keySet().removeIf(key -> key.startsWith(RESERVED));
+        return metadata;
+    }
+
+    /** Tells a checkpoint from other safetensors, and refuses one of an unknown format. */
+    static boolean isCheckpoint(Path file, Safetensors source) throws IOException {
+        String version = source.metadata().get(VERSION_KEY);
+        if (version != null && !version.equals(VERSION)) {
+            throw new IOException("%s is a checkpoint of format %s, and this Mezzo reads format %s; use a newer Mezzo"
+                    .formatted(file, version, VERSION));
+        }
+        return version != null;
+    }
+
+    private static Map<String, Tensor> tensors(List<Part> parts) {
+        Map<String, Tensor> tensors = new LinkedHashMap<>();
+        parts.forEach(part -> part.state.forEach((name, tensor) -> tensors.put(part.prefix + name, tensor)));
+        return tensors;
+    }
+
+    /** A part may still refuse the values, so those before it keep a copy. The largest goes last, and needs none. */
+    private static void restore(Safetensors source, List<Part> parts) throws IOException {
+        List<Part> order =
+                parts.stream().sorted(Comparator.comparingLong(Part::numel)).toList();
+        List<Runnable> undo = new ArrayList<>();
+        try {
+            for (int i = 0; i < order.size() - 1; i++) {
+                Part part = order.get(i);
+                Map<String, Tensor> before = new LinkedHashMap<>(part.state);
+                before.replaceAll((_, tensor) -> tensor.copy());
+                part.load(source);
+                undo.add(() -> part.owner.loadState(before));
+            }
+            if (!order.isEmpty()) {
+                order.getLast().load(source);
+            }
+        } catch (IOException | RuntimeException e) {
+            undo.reversed().forEach(Runnable::run);
+            throw e;
+        }
+    }
+
+    private record Part(String prefix, Stateful owner, Map<String, Tensor> state) {
+        static List<Part> all(Map<String, ? extends Stateful> parts) {
+            List<Part> all = new ArrayList<>();
+            new TreeMap<String, Stateful>(parts).forEach((name, owner) -> {
+                if (name.isEmpty() || name.contains(".")) {
+                    throw new IllegalArgumentException(
+                            "Checkpoint: the part name '%s' is empty or has a dot; choose another".formatted(name));
+                }
+                all.add(new Part(name + ".", owner, owner.state()));
+            });
+            return all;
+        }
+
+        long numel() {
+            return state.values().stream().mapToLong(Tensor::numel).sum();
+        }
+
+        void load(Safetensors source) throws IOException {
+            try (var _ = MemoryScope.open()) {
+                Map<String, Tensor> saved = new LinkedHashMap<>();
+                for (String name : state.keySet()) {
+                    saved.put(name, source.read(prefix + name));
+                }
+                owner.loadState(saved);
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+package dev.mezzo.io;
+
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+
+/** A tensor of an open file that has not been read yet. */
+record StoredTensor(Safetensors file, String name) {
+    Tensor read() throws IOException {
+        return file.read(name);
+    }
+
+    /** Integers in place of floats are quantised weights, which a cast would turn into nonsense. */
+    boolean fits(Tensor target) {
+        return file.shape(name).equals(target.shape())
+                && !(file.dtype(name).isInteger() && target.dtype().isFloating());
+    }
+
+    /** Compares by the headers alone. */
+    static Weights.Mismatch compare(Map<String, StoredTensor> stored, Map<String, Tensor> targets) {
+        List<String> missing = new ArrayList<>();
+        List<Weights.Misshapen> misshapen = new ArrayList<>();
+        targets.forEach((name, target) -> {
+            StoredTensor given = stored.get(name);
+            if (given == null) {
+                missing.add(name);
+            } else if (!given.fits(target)) {
+                misshapen.add(new Weights.Misshapen(
+                        name,
+                        given.file.dtype(given.name),
+                        given.file.shape(given.name),
+                        target.dtype(),
+                        target.shape()));
+            }
+        });
+        List<String> extra = stored.keySet().stream()
+                .filter(name -> !targets.containsKey(name))
+                .toList();
+        return new Weights.Mismatch(missing, extra, misshapen);
+    }
+}
