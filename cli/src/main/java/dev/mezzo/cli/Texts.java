@@ -27,11 +27,15 @@ final class Texts {
             throw new IOException("%s is over the limit of %d MiB; pass a part of it".formatted(file, MAX_BYTES >> 20));
         }
         try {
-            return Files.readString(file).replaceFirst("^\uFEFF", "").replaceAll("\r\n?", "\n");
+            return withLineFeeds(Files.readString(file).replaceFirst("^\uFEFF", ""));
         } catch (CharacterCodingException e) {
             throw new IOException(
                     "%s is not UTF-8 text; save it as UTF-8, or convert it with iconv".formatted(file), e);
         }
+    }
+
+    static String withLineFeeds(String text) {
+        return text.replaceAll("\r\n?", "\n");
     }
 
     /** Returns Mezzo's own docs and sources, which the build packs beside the classes. */

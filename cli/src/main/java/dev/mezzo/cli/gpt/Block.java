@@ -7,6 +7,7 @@ import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import java.util.List;
+import java.util.function.UnaryOperator;
 
 /** Causal self-attention and then a two-layer perceptron, each added to the stream that it reads. */
 final class Block extends Layer {
@@ -30,17 +31,22 @@ final class Block extends Layer {
 
     @Override
     protected Tensor compute(Tensor input) {
-        Tensor x = input.add(proj.forward(attend(norm1.forward(input))));
+        return compute(input, UnaryOperator.identity());
+    }
+
+    /** {@code recall} takes the input's queries, keys and values, and may put earlier keys and values before them. */
+    Tensor compute(Tensor input, UnaryOperator<List<Tensor>> recall) {
+        Tensor x = input.add(proj.forward(attend(norm1.forward(input), recall)));
         return x.add(down.forward(up.forward(norm2.forward(x)).gelu()));
     }
 
-    private Tensor attend(Tensor x) {
+    private Tensor attend(Tensor x, UnaryOperator<List<Tensor>> recall) {
         long batch = x.size(0);
         long time = x.size(1);
-        List<Tensor> parts = qkv.forward(x)
+        List<Tensor> parts = recall.apply(qkv.forward(x)
                 .reshape(batch, time, 3, heads, -1)
                 .permute(2, 0, 3, 1, 4)
-                .unbind(0);
+                .unbind(0));
         Tensor mixed = parts.get(0).attention(parts.get(1), parts.get(2), AttentionOptions.CAUSAL);
         return mixed.transpose(1, 2).reshape(batch, time, -1);
     }

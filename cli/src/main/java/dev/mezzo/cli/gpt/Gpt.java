@@ -7,17 +7,27 @@ import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.Sequential;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import java.util.List;
 import java.util.stream.Stream;
 
 /** A decoder-only transformer: from tokens [batch, time] to the logits [batch, time, vocabulary] of each next one. */
 public final class Gpt extends Layer {
     /** The model's sizes. {@code context} is the most tokens that it sees at once. */
-    public record Size(int vocabulary, int context, int width, int heads, int layers) {}
+    public record Size(int vocabulary, int context, int width, int heads, int layers) {
+        public Size {
+            if (heads < 1 || width % heads != 0) {
+                throw new IllegalArgumentException(
+                        "a width of %d cannot be shared among %d heads; make it a multiple of them"
+                                .formatted(width, heads));
+            }
+        }
+    }
 
     private final Size size;
     private final Embedding tokens;
     private final Embedding positions;
-    private final Sequential blocks;
+    private final List<Block> blocks;
+    private final Sequential stack;
     private final LayerNorm norm;
     private final Linear head;
 
@@ -25,11 +35,10 @@ public final class Gpt extends Layer {
         this.size = size;
         tokens = child("tokens", new Embedding(size.vocabulary, size.width, random));
         positions = child("positions", new Embedding(size.context, size.width, random));
-        blocks = child(
-                "blocks",
-                new Sequential(Stream.generate(() -> new Block(size.width, size.heads, random))
-                        .limit(size.layers)
-                        .toList()));
+        blocks = Stream.generate(() -> new Block(size.width, size.heads, random))
+                .limit(size.layers)
+                .toList();
+        stack = child("blocks", new Sequential(blocks));
         norm = child("norm", new LayerNorm(size.width));
         head = child("head", new Linear(size.width, size.vocabulary, random));
     }
@@ -41,6 +50,19 @@ public final class Gpt extends Layer {
     @Override
     protected Tensor compute(Tensor ids) {
         Tensor x = tokens.forward(ids).add(positions.forward(Tensor.arange(ids.size(1))));
-        return head.forward(norm.forward(blocks.forward(x)));
+        return head.forward(norm.forward(stack.forward(x)));
+    }
+
+    /** Returns the logits of tokens [1, time] that follow those in the cache, and adds them to it. */
+    Tensor forward(Tensor ids, KeyValueCache cache) {
+        return run(() -> {
+            long start = cache.advance(ids.size(1));
+            Tensor x = tokens.forward(ids)
+                    .add(positions.forward(Tensor.arange(ids.size(1)).add(start)));
+            for (int i = 0; i < blocks.size(); i++) {
+                x = blocks.get(i).compute(x, cache.recall(i, start));
+            }
+            return head.forward(norm.forward(x));
+        });
     }
 }

@@ -6,26 +6,49 @@ import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 
-/** Continues a text by drawing one token after another from a model. */
-public final class Sampler {
-    private Sampler() {}
+/**
+ * Continues a text by drawing one token after another from a model.
+ *
+ * @param temperature divides the logits; 0 always takes the likeliest token
+ * @param topK how many of the likeliest tokens are drawn from; 0 for all
+ */
+public record Sampler(double temperature, int topK) {
+    /** Draws with the model's own probabilities. */
+    public static final Sampler PLAIN = new Sampler(1, 0);
 
-    /** Returns the prompt's tokens followed by {@code count} new ones. */
-    public static Tensor continued(Gpt model, Tensor prompt, int count, Generator random) {
-        Tensor tokens = Tensor.zeros(DType.I64, prompt.numel() + count);
-        for (long next = 0; next < tokens.numel(); next++) {
-            try (var _ = MemoryScope.open();
-                    var _ = Autograd.off()) {
-                Tensor seen = tokens.slice(0, Math.max(next - model.size().context(), 0), next);
-                Tensor token = next < prompt.numel()
-                        ? prompt.select(0, next)
-                        : random.multinomial(model.forward(seen.unsqueeze(0))
-                                .select(0, 0)
-                                .select(0, -1)
-                                .softmax(0));
-                tokens.select(0, next).copyInPlace(token);
+    /** Returns the prompt's tokens, of which there must be at least one, followed by {@code count} new ones. */
+    public Tensor continued(Gpt model, Tensor prompt, int count, Generator random) {
+        try (var _ = MemoryScope.open();
+                var _ = Autograd.off()) {
+            Tensor tokens = prompt.to(DType.I64).pad(0, count);
+            KeyValueCache cache = new KeyValueCache(model.size());
+            int context = model.size().context();
+            long unread = Math.max(prompt.numel() - context, 0);
+            for (long next = prompt.numel(); next < tokens.numel(); next++) {
+                if (cache.length() == context) {
+                    // Cached keys have their positions built in and cannot slide, so read the newer half again.
+                    cache.clear();
+                    unread = next - Math.ceilDiv(context, 2);
+                }
+                try (var _ = MemoryScope.open()) {
+                    Tensor logits = model.forward(tokens.slice(0, unread, next).unsqueeze(0), cache);
+                    tokens.select(0, next).copyInPlace(draw(logits.select(0, 0).select(0, -1), random));
+                }
+                unread = next;
             }
+            return tokens.keep();
         }
-        return tokens;
+    }
+
+    Tensor draw(Tensor logits, Generator random) {
+        if (temperature == 0) {
+            return logits.argmax(0);
+        }
+        Tensor.Ranked best = logits.topk(topK == 0 ? logits.numel() : Math.min(topK, logits.numel()), 0);
+        // In f64 and from the top down, so that a tiny temperature cannot overflow.
+        Tensor scores = best.values().to(DType.F64);
+        Tensor choice =
+                random.multinomial(scores.sub(scores.max()).div(temperature).exp());
+        return best.indices().select(0, (long) choice.item());
     }
 }

@@ -18,6 +18,11 @@ public final class Vocabulary {
         return codePoints.length;
     }
 
+    /** Returns the characters in order. They make the same vocabulary again. */
+    public String characters() {
+        return new String(codePoints, 0, codePoints.length);
+    }
+
     public Tensor encode(String text) {
         return Tensor.of(text.codePoints().map(this::token).toArray());
     }
@@ -25,8 +30,8 @@ public final class Vocabulary {
     private int token(int codePoint) {
         int token = Arrays.binarySearch(codePoints, codePoint);
         if (token < 0) {
-            throw new IllegalArgumentException("the model has never seen the character '%c' (U+%04X); leave it out"
-                    .formatted(codePoint, codePoint));
+            throw new IllegalArgumentException("the model has never seen the character U+%04X (%s); leave it out"
+                    .formatted(codePoint, Character.getName(codePoint)));
         }
         return token;
     }
