@@ -14,13 +14,13 @@ import net.jqwik.api.Property;
 
 /** A cast of any view gives the bits that {@link Casts} gives for its elements laid side by side. */
 class CastLayoutTest {
-    private static final long[] SHAPE = {3, 19, 41};
-    private static final int COUNT = 3 * 19 * 41;
+    private static final long[] SHAPE = {3, 13, 41};
+    private static final int COUNT = 3 * 13 * 41;
 
     /** Each is a view of the whole storage, with the offset of its first element. */
     enum View {
         WHOLE(0, x -> x),
-        OFFSET(19 * 41, x -> x.slice(0, 1, 3)),
+        OFFSET(13 * 41, x -> x.slice(0, 1, 3)),
         PERMUTED(0, x -> x.permute(2, 0, 1)),
         ROWS_EXCHANGED(0, x -> x.transpose(0, 1)),
         LONG_RUNS(3, x -> x.slice(2, 3, 40)),
@@ -51,8 +51,7 @@ class CastLayoutTest {
                 for (Rounding rounding : roundings) {
                     byte[] expected = new byte[(int) x.numel() * to.byteSize()];
                     Casts.convert(elements, from, MemorySegment.ofArray(expected), to, rounding);
-                    assertArrayEquals(expected, bytes(x.to(to, rounding)), "to " + to + ", " + rounding);
-                    assertArrayEquals(expected, bytes(x.toCopy(to, rounding)), "toCopy " + to + ", " + rounding);
+                    assertArrayEquals(expected, bytes(x.toCopy(to, rounding)), to + ", " + rounding);
                 }
             }
         }

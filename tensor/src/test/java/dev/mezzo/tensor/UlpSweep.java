@@ -56,7 +56,7 @@ final class UlpSweep {
             new Bound("erf", 2, Tensor::erf, ReferenceErf::erf),
             new Bound("gelu", 8, Tensor::gelu, x -> x * ReferenceErf.erfc(-x / Math.sqrt(2)) / 2),
             new Bound("geluTanh", 3, Tensor::geluTanh, UlpSweep::geluTanh, (x, _) -> ulp(x)),
-            new Bound("silu", 4, Tensor::silu, x -> x * sigmoid(x), (x, y) -> x > -87 ? ulp(y) : 1e-42),
+            new Bound("silu", 4, Tensor::silu, x -> x * sigmoid(x), (x, y) -> x > -87 ? ulp(y) : 1e-42 / 4),
             new Bound("sqrt", 0.5, Tensor::sqrt, StrictMath::sqrt),
             new Bound("rsqrt", 1, Tensor::rsqrt, x -> 1 / StrictMath.sqrt(x)),
             new Bound("log1p", 1, Tensor::log1p, StrictMath::log1p),

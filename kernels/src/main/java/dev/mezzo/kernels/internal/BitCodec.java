@@ -199,11 +199,13 @@ final class BitCodec {
         }
     }
 
+    @Inline
     private static IntVector loadBytes(long address, int index) {
         return (IntVector) ByteVector.fromMemorySegment(BYTES, ALL, at(address, index, 1), ORDER)
                 .convertShape(B2I, INTS, 0);
     }
 
+    @Inline
     private static void storeBytes(long address, int index, IntVector codes) {
         codes.convertShape(I2B, BYTES, 0).intoMemorySegment(ALL, at(address, index, 1), ORDER);
     }

@@ -52,6 +52,7 @@ final class HalfCodec {
     }
 
     /** Adds just under half a step, or half beside an odd value. NaN is made plain first, lest the carry undo it. */
+    @Inline
     private static IntVector biasedForBf16(FloatVector x) {
         IntVector bits = x.blend(Float.NaN, x.compare(NE, x)).reinterpretAsInts();
         return bits.add(0x7FFF).add(bits.lanewise(LSHR, 16).and(1));

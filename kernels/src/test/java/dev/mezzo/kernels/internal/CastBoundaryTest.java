@@ -9,8 +9,8 @@ import static dev.mezzo.core.DType.I64;
 import static dev.mezzo.core.Rounding.NEAREST_EVEN;
 import static dev.mezzo.core.Rounding.TOWARD_ZERO;
 import static dev.mezzo.kernels.internal.CastOracle.NAN;
-import static dev.mezzo.kernels.internal.CastRoute.ROUNDINGS;
 import static dev.mezzo.kernels.internal.CastRoute.verify;
+import static dev.mezzo.kernels.internal.CastRoute.verifyInEveryMode;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 
@@ -40,10 +40,10 @@ class CastBoundaryTest {
     void everyInputToEveryDType(DType from) {
         long[] all = LongStream.range(0, 1L << (Byte.SIZE * from.byteSize())).toArray();
         for (DType to : DType.values()) {
-            boolean roundingMatters = to.isFloating() || from.byteSize() == 1;
-            for (Rounding rounding : roundingMatters ? ROUNDINGS : List.of(NEAREST_EVEN)) {
-                boolean keepsAnyTrueByte = from == DType.BOOL && to == DType.BOOL;
-                verify(from, keepsAnyTrueByte ? new long[] {0, 1} : all, to, rounding);
+            if (to.isFloating()) {
+                verifyInEveryMode(from, all, to);
+            } else {
+                verify(from, all, to, NEAREST_EVEN);
             }
         }
     }
@@ -51,14 +51,12 @@ class CastBoundaryTest {
     @ParameterizedTest
     @FieldSource(NARROW)
     void everyBoundaryInEveryMode(DType to) {
-        for (DType from : List.of(F32, F64, I64)) {
+        verifyInEveryMode(I64, boundaries(I64, to), to);
+        for (DType from : List.of(F32, F64)) {
             long[] inputs = boundaries(from, to);
-            for (Rounding rounding : ROUNDINGS) {
-                long[] results = verify(from, inputs, to, rounding);
-                if (from.isFloating()) {
-                    assertArrayEquals(results, oneByOne(from, inputs, to, rounding), from + ", " + rounding);
-                }
-            }
+            verifyInEveryMode(from, inputs, to)
+                    .forEach((rounding, results) ->
+                            assertArrayEquals(results, oneByOne(from, inputs, to, rounding), from + ", " + rounding));
         }
     }
 

@@ -44,32 +44,43 @@ final class CastOracle {
                 : BigDecimal.valueOf(whole(dtype, bits));
     }
 
-    static boolean allows(DType from, long bits, DType to, Rounding rounding, long result) {
-        long actual = canonical(to, result);
-        return actual == cast(from, bits, to, rounding, false)
-                || (rounding.mode() == Rounding.Mode.STOCHASTIC && actual == cast(from, bits, to, rounding, true));
+    /** The canonical result of one input; {@code away} is the outcome of a stochastic rounding's draw. */
+    interface Answer {
+        long under(Rounding rounding, boolean away);
+
+        default boolean allows(Rounding rounding, long result) {
+            return result == under(rounding, false) || result == under(rounding, true);
+        }
     }
 
-    /** Returns the canonical result; {@code away} is the outcome of a stochastic rounding's draw. */
     static long cast(DType from, long bits, DType to, Rounding rounding, boolean away) {
+        return answer(from, bits, to).under(rounding, away);
+    }
+
+    static Answer answer(DType from, long bits, DType to) {
         if (!to.isFloating()) {
-            return from == to ? bits : toWhole(from, bits, to);
+            long result = from == to ? bits : toWhole(from, bits, to);
+            return (_, _) -> result;
         }
         Ladder ladder = Ladder.of(to);
         if (!isFinite(from, bits)) {
             double value = Ladder.of(from).value(bits);
-            long code = rounding.saturates() ? ladder.largest() : ladder.overflow();
-            return Double.isNaN(value) ? NAN : canonical(to, code | (value < 0 ? ladder.sign() : 0));
+            return (rounding, _) -> {
+                long code = rounding.saturates() ? ladder.largest() : ladder.overflow();
+                return Double.isNaN(value) ? NAN : canonical(to, code | (value < 0 ? ladder.sign() : 0));
+            };
         }
         Place place = place(from, bits, to);
-        boolean up = switch (rounding.mode()) {
-            case NEAREST_EVEN -> place.side > 0 || (place.side == 0 && place.below % 2 == 1);
-            case TOWARD_ZERO -> false;
-            case STOCHASTIC -> away && !place.exact;
+        return (rounding, away) -> {
+            boolean up = switch (rounding.mode()) {
+                case NEAREST_EVEN -> place.side > 0 || (place.side == 0 && place.below % 2 == 1);
+                case TOWARD_ZERO -> false;
+                case STOCHASTIC -> away && !place.exact;
+            };
+            boolean staysFinite = rounding.saturates() || rounding.mode() == Rounding.Mode.TOWARD_ZERO;
+            long code = Math.min(place.below + (up ? 1 : 0), staysFinite ? ladder.largest() : ladder.overflow());
+            return canonical(to, code | place.sign);
         };
-        boolean staysFinite = rounding.saturates() || rounding.mode() == Rounding.Mode.TOWARD_ZERO;
-        long code = Math.min(place.below + (up ? 1 : 0), staysFinite ? ladder.largest() : ladder.overflow());
-        return canonical(to, code | place.sign);
     }
 
     static Place place(DType from, long bits, DType to) {

@@ -10,9 +10,13 @@ import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.kernels.Casts;
+import dev.mezzo.kernels.internal.CastOracle.Answer;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
 
 /** The two ways into the cast kernels, and the only place where the cast tests know how they are called. */
 enum CastRoute {
@@ -62,11 +66,27 @@ enum CastRoute {
 
     /** Fails unless both routes give one result, which the oracle allows. Returns it. */
     static long[] verify(DType from, long[] bits, DType to, Rounding rounding) {
+        return verify(from, bits, to, rounding, answers(from, bits, to));
+    }
+
+    static Map<Rounding, long[]> verifyInEveryMode(DType from, long[] bits, DType to) {
+        Answer[] answers = answers(from, bits, to);
+        return ROUNDINGS.stream()
+                .collect(Collectors.toMap(mode -> mode, mode -> verify(from, bits, to, mode, answers)));
+    }
+
+    private static Answer[] answers(DType from, long[] bits, DType to) {
+        return Arrays.stream(bits)
+                .mapToObj(input -> CastOracle.answer(from, input, to))
+                .toArray(Answer[]::new);
+    }
+
+    private static long[] verify(DType from, long[] bits, DType to, Rounding rounding, Answer[] answers) {
         long[] results = OPERANDS.cast(from, bits, to, rounding);
         long[] others = SEGMENTS.cast(from, bits, to, rounding);
         for (int i = 0; i < bits.length; i++) {
-            if (results[i] != others[i] || !CastOracle.allows(from, bits[i], to, rounding, results[i])) {
-                long expected = CastOracle.cast(from, bits[i], to, rounding, false);
+            if (results[i] != others[i] || !answers[i].allows(rounding, results[i])) {
+                long expected = answers[i].under(rounding, false);
                 throw new AssertionError("%s %X to %s, %s, at %d of %d: expected %X; operands gave %X, segments %X"
                         .formatted(from, bits[i], to, rounding, i, bits.length, expected, results[i], others[i]));
             }

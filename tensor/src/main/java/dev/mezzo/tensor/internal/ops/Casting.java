@@ -83,8 +83,9 @@ public final class Casting {
     }
 
     public static List<Tensor> ampMulticast(List<Tensor> inputs, boolean narrowest) {
+        // Nominal dtypes, so that an explicit cast gives the same dtype with autocast as without.
         DType common = inputs.stream()
-                .map(Tensor::dtype)
+                .map(Tensor::nominalDtype)
                 .filter(Casting::isArithmeticFloat)
                 .reduce(narrowest ? Casting::narrower : Promotion::of)
                 .orElse(DType.F32);
