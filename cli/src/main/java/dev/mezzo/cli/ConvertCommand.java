@@ -1,6 +1,195 @@
 package dev.mezzo.cli;
 
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
+import dev.mezzo.io.TensorFile;
+import dev.mezzo.io.TensorStream;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import me.tongfei.progressbar.ProgressBar;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
 
-@Command(name = "convert", hidden = true)
-final class ConvertCommand {}
+@Command(name = "convert", description = "Casts a checkpoint's floating tensors to another dtype.")
+final class ConvertCommand implements Callable<Integer> {
+    private static final String FLOATS = "f64, f32, f16, bf16, f8_e4m3 or f8_e5m2";
+
+    @Spec
+    CommandSpec spec;
+
+    @Parameters(index = "0", paramLabel = "IN", description = "A safetensors, npy or npz file.")
+    Path in;
+
+    @Parameters(
+            index = "1",
+            paramLabel = "OUT",
+            description = "Written as safetensors, unless it ends in .npy or .npz. May be IN.")
+    Path out;
+
+    @Option(names = "--to", required = true, paramLabel = "DTYPE", description = FLOATS + ", or its PyTorch name.")
+    DType target;
+
+    @Option(
+            names = "--rounding",
+            paramLabel = "MODE",
+            description = "nearest-even (the default), toward-zero or stochastic.")
+    String mode = "nearest-even";
+
+    @Option(names = "--seed", paramLabel = "N", description = "For stochastic rounding. Default: ${DEFAULT-VALUE}.")
+    long seed;
+
+    @Option(names = "--saturate", description = "Turns what overflows, and infinity, into the largest finite value.")
+    boolean saturate;
+
+    @Option(
+            names = "--keep",
+            paramLabel = "GLOB",
+            description = "Leaves alone the tensors whose names match, as in '*norm*'. Repeatable.")
+    List<String> globs = new ArrayList<>();
+
+    private final Set<String> lostInfinities = new LinkedHashSet<>();
+
+    @Override
+    public Integer call() throws IOException {
+        if (!target.isFloating()) {
+            throw misuse("--to cannot be %s; use %s".formatted(TensorNames.of(target), FLOATS));
+        }
+        Rounding rounding = saturate ? rounding().saturating() : rounding();
+        try (TensorFile file = TensorFile.open(in)) {
+            Set<String> chosen = chosen(file);
+            long before = Files.size(in);
+            write(file, chosen, rounding);
+            spec.commandLine()
+                    .getOut()
+                    .printf(
+                            Locale.ROOT,
+                            "%s: %d of %d tensors cast to %s; %,d bytes, from %,d%n",
+                            out,
+                            chosen.size(),
+                            file.names().size(),
+                            TensorNames.of(target),
+                            Files.size(out),
+                            before);
+            if (!file.metadata().isEmpty() && !TensorFile.holdsMetadata(out)) {
+                warn("the metadata was left out, since only safetensors holds any");
+            }
+        }
+        for (String name : lostInfinities) {
+            warn("the infinities of '%s' became NaN, since %s has none; --saturate or --keep avoids that"
+                    .formatted(TensorNames.printable(name), TensorNames.of(target)));
+        }
+        return 0;
+    }
+
+    private Rounding rounding() {
+        return switch (mode.toLowerCase(Locale.ROOT).replace('_', '-')) {
+            case "nearest-even", "nearest" -> Rounding.NEAREST_EVEN;
+            case "toward-zero" -> Rounding.TOWARD_ZERO;
+            case "stochastic" -> Rounding.stochastic(seed);
+            default ->
+                throw misuse("--rounding cannot be '%s'; use nearest-even, toward-zero or stochastic".formatted(mode));
+        };
+    }
+
+    /** Returns the names of the tensors to cast. */
+    private Set<String> chosen(TensorFile file) {
+        Set<String> chosen = new HashSet<>(file.names());
+        chosen.removeIf(name -> !file.dtype(name).isFloating());
+        for (String glob : globs) {
+            var matches = TensorNames.matching(glob);
+            // A mistyped glob would otherwise round, perhaps in place, what it was meant to protect.
+            if (file.names().stream().noneMatch(matches)) {
+                throw new IllegalArgumentException(
+                        "--keep '%s' matches the whole of no name in %s; use * for any text, and 'mezzo inspect' for the names"
+                                .formatted(glob, in));
+            }
+            chosen.removeIf(matches);
+        }
+        return chosen;
+    }
+
+    private void write(TensorFile file, Set<String> chosen, Rounding rounding) throws IOException {
+        long total = file.names().stream()
+                .mapToLong(name -> file.shape(name).numel())
+                .sum();
+        try (ProgressBar bar = Progress.bar("convert", total)) {
+            Map<String, TensorStream> tensors = new LinkedHashMap<>();
+            long preceding = 0;
+            for (String name : file.names()) {
+                boolean casts = chosen.contains(name);
+                // Indices run on through the file, so that no two tensors round with the same random bits.
+                long first = preceding;
+                tensors.put(name, file.stream(name).map(casts ? target : file.dtype(name), (piece, start) -> {
+                    Tensor result = casts ? cast(name, piece, rounding.startingAt(first + start)) : piece;
+                    bar.stepBy(piece.numel());
+                    return result;
+                }));
+                preceding += file.shape(name).numel();
+            }
+            TensorFile.write(out, tensors, TensorFile.holdsMetadata(out) ? file.metadata() : Map.of());
+        }
+    }
+
+    private Tensor cast(String name, Tensor piece, Rounding rounding) {
+        Tensor result = piece.to(target, rounding);
+        if (allFinite(result)) {
+            return result;
+        }
+        double[] before = piece.toDoubleArray();
+        double[] after = result.toDoubleArray();
+        for (int i = 0; i < before.length; i++) {
+            if (Double.isFinite(before[i]) && !Double.isFinite(after[i])) {
+                throw overflow(name, before[i], piece.dtype());
+            }
+            if (Double.isInfinite(before[i]) && Double.isNaN(after[i])) {
+                lostInfinities.add(name);
+            }
+        }
+        return result;
+    }
+
+    private static boolean allFinite(Tensor piece) {
+        // There is no arithmetic in fp8.
+        Tensor wide = piece.dtype().byteSize() == 1 ? piece.to(DType.F32) : piece;
+        return wide.isFinite().all().item() != 0;
+    }
+
+    private IllegalArgumentException overflow(String name, double value, DType source) {
+        DType wider = List.of(DType.F16, DType.BF16, DType.F32).stream()
+                .filter(dtype -> dtype != target
+                        && allFinite(Tensor.scalar(value, DType.F64).to(dtype)))
+                .findFirst()
+                .orElse(DType.F64);
+        return new IllegalArgumentException(
+                ("tensor '%1$s' holds %2$s, which overflows %3$s, so nothing was written; clamp it with --saturate,"
+                                + " leave it alone with --keep '%1$s', or use --to %4$s")
+                        .formatted(
+                                TensorNames.printable(name),
+                                Survey.shortest(value, source),
+                                TensorNames.of(target),
+                                TensorNames.of(wider)));
+    }
+
+    private ParameterException misuse(String message) {
+        return new ParameterException(spec.commandLine(), message);
+    }
+
+    private void warn(String message) {
+        spec.commandLine().getErr().println(spec.qualifiedName() + ": warning: " + message);
+    }
+}

@@ -1,0 +1,80 @@
+package dev.mezzo.io;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class ReplacementTest {
+    @TempDir
+    Path directory;
+
+    @ParameterizedTest
+    @ValueSource(strings = {"a.safetensors", "a.npy", "a.npz"})
+    void aWriteThatFailsMidwayLeavesTheOldFileAndNothingElse(String name) throws IOException {
+        Path file = Files.writeString(directory.resolve(name), "old");
+        TensorStream failing = TensorStream.of(Tensor.zeros(TensorStream.PIECE + 1))
+                .map(DType.F32, (piece, start) -> {
+                    assertThat(file).hasContent("old");
+                    if (start > 0) {
+                        throw new IOException("No space left on device");
+                    }
+                    return piece;
+                });
+
+        assertThatIOException()
+                .isThrownBy(() -> TensorFile.write(file, Map.of("x", failing), Map.of()))
+                .withMessageContainingAll(name, "left as it was", "No space left");
+        assertThat(file).hasContent("old");
+        assertThat(directory.toFile().list()).containsExactly(name);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"rw-------", "rw-rw-rw-"})
+    void keepsPermissions(String permissions) throws IOException {
+        Path file = Files.writeString(directory.resolve("a.npy"), "old");
+        Files.setPosixFilePermissions(file, PosixFilePermissions.fromString(permissions));
+        Npy.save(file, Tensor.scalar(2.5f));
+        assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(file)))
+                .isEqualTo(permissions);
+    }
+
+    @Test
+    void aNewFileHasTheUsualPermissions() throws IOException {
+        Npy.save(directory.resolve("a.npy"), Tensor.scalar(2.5f));
+        assertThat(Files.getPosixFilePermissions(directory.resolve("a.npy")))
+                .isEqualTo(Files.getPosixFilePermissions(Files.createFile(directory.resolve("plain"))));
+    }
+
+    @Test
+    void writesThroughALinkWhetherOrNotItsTargetExists() throws IOException {
+        Path target = Files.createDirectory(directory.resolve("store")).resolve("blob");
+        Path link = Files.createSymbolicLink(directory.resolve("a.npy"), Path.of("store/blob"));
+        for (float value : new float[] {1, 2}) {
+            Npy.save(link, Tensor.scalar(value));
+            assertThat(link).isSymbolicLink();
+            assertThat(Npy.load(target).item()).isEqualTo(value);
+        }
+    }
+
+    @Test
+    void refusesATargetThatCannotBeAFile() throws IOException {
+        Tensor tensor = Tensor.scalar(1f);
+        Path loop = Files.createSymbolicLink(directory.resolve("loop"), Path.of("loop"));
+        assertThatIOException().isThrownBy(() -> Npy.save(loop, tensor)).withMessageContaining("form a loop");
+        assertThatIOException().isThrownBy(() -> Npy.save(directory, tensor)).withMessageContaining("is a directory");
+        assertThatIOException()
+                .isThrownBy(() -> Npy.save(directory.resolve("missing/a.npy"), tensor))
+                .withMessageContaining("missing: no such directory");
+    }
+}
