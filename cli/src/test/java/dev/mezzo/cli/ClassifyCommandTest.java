@@ -1,0 +1,119 @@
+package dev.mezzo.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.Stream;
+import java.util.zip.GZIPOutputStream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class ClassifyCommandTest {
+    private static final String IMAGES = "train-images-idx3-ubyte";
+    private static final int SIDE = 4;
+
+    @TempDir
+    Path folder;
+
+    private final StringWriter out = new StringWriter();
+    private final StringWriter err = new StringWriter();
+
+    /** Noisy images in which the row that the label names is bright. */
+    @BeforeEach
+    void writeDataSet() throws IOException {
+        Random random = new Random(0);
+        for (String part : List.of("train", "t10k")) {
+            int count = part.equals("train") ? 330 : 70;
+            ByteBuffer images = header(count * SIDE * SIDE, count, SIDE, SIDE);
+            ByteBuffer labels = header(count, count);
+            for (int i = 0; i < count; i++) {
+                int label = random.nextInt(3);
+                labels.put((byte) label);
+                for (int pixel = 0; pixel < SIDE * SIDE; pixel++) {
+                    images.put((byte) (random.nextInt(50) + (pixel / SIDE == label ? 200 : 0)));
+                }
+            }
+            Files.write(folder.resolve(part + "-images-idx3-ubyte"), images.array());
+            Files.write(folder.resolve(part + "-labels-idx1-ubyte"), labels.array());
+        }
+    }
+
+    private static ByteBuffer header(int room, int... sizes) {
+        ByteBuffer buffer = ByteBuffer.allocate(4 + 4 * sizes.length + room).putInt(0x800 + sizes.length);
+        Arrays.stream(sizes).forEach(buffer::putInt);
+        return buffer;
+    }
+
+    private int classify(String... options) {
+        out.getBuffer().setLength(0);
+        err.getBuffer().setLength(0);
+        return Main.commandLine()
+                .setOut(new PrintWriter(out))
+                .setErr(new PrintWriter(err))
+                .execute(Stream.concat(Stream.of("classify", folder.toString()), Stream.of(options)).toArray(String[]::new));
+    }
+
+    private Path gzip(String name, String newName) throws IOException {
+        byte[] bytes = Files.readAllBytes(folder.resolve(name));
+        Files.delete(folder.resolve(name));
+        try (OutputStream zipped = new GZIPOutputStream(Files.newOutputStream(folder.resolve(newName)))) {
+            zipped.write(bytes);
+        }
+        return folder.resolve(newName);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"f32", "bf16", "f16"})
+    void learnsInEveryPrecision(String precision) {
+        assertThat(classify("--precision", precision)).isZero();
+        assertThat(out.toString().lines()).hasSize(3).last().asString().startsWith("epoch 3").endsWith("accuracy 100.00%");
+    }
+
+    @Test
+    void packingAndNamingChangeNothing() throws IOException {
+        assertThat(classify("--epochs", "1")).isZero();
+        String plain = out.toString();
+        gzip(IMAGES, IMAGES + ".gz");
+        gzip("train-labels-idx1-ubyte", "train-labels-idx1-ubyte");
+        Files.move(folder.resolve("t10k-images-idx3-ubyte"), folder.resolve("t10k-images.idx3-ubyte"));
+        Files.move(folder.resolve("t10k-labels-idx1-ubyte"), folder.resolve("t10k-labels-idx1-ubyte.gz"));
+        assertThat(classify("--epochs", "1")).isZero();
+        assertThat(out.toString()).isEqualTo(plain);
+    }
+
+    @Test
+    void faultyFilesAreNamed() throws IOException {
+        byte[] good = Files.readAllBytes(folder.resolve(IMAGES));
+        byte[] zipped = Files.readAllBytes(gzip(IMAGES, IMAGES));
+        zipped[zipped.length - 6] ^= 1;
+        assertRefused(zipped, "damaged");
+        assertRefused(Arrays.copyOf(zipped, 100), "cut short");
+        assertRefused(Arrays.copyOf(good, good.length - 1), "cut short");
+        assertRefused(new byte[0], "cut short");
+        assertRefused(Arrays.copyOf(good, good.length + 1), "holds more");
+        assertRefused(header(2, 2).array(), "no MNIST-format file of images");
+        assertRefused(header(0, -1, -1, -1).array(), "1 GiB");
+        assertRefused(header(16, 1, 4, 4).array(), "330 labels");
+        Files.delete(folder.resolve(IMAGES));
+        assertThat(classify()).isEqualTo(1);
+        assertThat(err.toString()).contains("no file " + IMAGES);
+    }
+
+    private void assertRefused(byte[] images, String reason) throws IOException {
+        Files.write(folder.resolve(IMAGES), images);
+        assertThat(classify()).isEqualTo(1);
+        assertThat(err.toString()).hasLineCount(1).contains(IMAGES, reason);
+    }
+}

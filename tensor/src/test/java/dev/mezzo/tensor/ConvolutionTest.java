@@ -1,0 +1,158 @@
+package dev.mezzo.tensor;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.within;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.Threads;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Sizes that reach the kernel's bands, blocks and shares. Small whole numbers keep every sum exact. */
+class ConvolutionTest {
+    private final Generator random = Generator.seeded(2);
+
+    @ParameterizedTest
+    @CsvSource({
+        // batch, groups, channels, outputs, height, width, size, stride, padding, dilation, dtype
+        "1, 1, 32, 7, 19, 17, 3, 1, 1, 1, F32",
+        "19, 2, 1, 33, 6, 9, 2, 2, 3, 2, F32",
+        "2, 1, 2, 32, 3, 300, 3, 1, 0, 1, F16",
+        "3, 1, 3, 270, 4, 4, 1, 1, 0, 1, BF16",
+        "2, 3, 2, 1, 40, 35, 4, 3, 1, 2, BF16",
+        "2, 2, 2, 2, 5, 6, 3, 2, 1, 1, F64",
+        "0, 1, 2, 3, 4, 4, 3, 1, 0, 1, F32"
+    })
+    void matchesTheDefinition(
+            int batch,
+            int groups,
+            int channels,
+            int outputs,
+            int height,
+            int width,
+            int size,
+            int stride,
+            int padding,
+            int dilation,
+            DType dtype) {
+        int rows = (height + 2 * padding - dilation * (size - 1) - 1) / stride + 1;
+        int columns = (width + 2 * padding - dilation * (size - 1) - 1) / stride + 1;
+        try (var _ = MemoryScope.open()) {
+            Tensor x = wholes(dtype, batch, height, width, groups * channels)
+                    .permute(0, 3, 1, 2)
+                    .requiresGrad(true);
+            Tensor w = wholes(dtype, groups * outputs, channels, size, size).requiresGrad(true);
+            Tensor b = wholes(dtype, groups * outputs).requiresGrad(true);
+            Tensor dy = wholes(dtype, batch, groups * outputs, columns, rows).transpose(2, 3);
+            Tensor y = x.conv2d(
+                    w,
+                    b,
+                    ConvOptions.DEFAULT
+                            .withStride(stride)
+                            .withPadding(padding)
+                            .withDilation(dilation)
+                            .withGroups(groups));
+            y.backward(dy);
+
+            double[] pixels = x.toDoubleArray();
+            double[] weights = w.toDoubleArray();
+            double[] biases = b.toDoubleArray();
+            double[] slopes = dy.toDoubleArray();
+            double[] sums = new double[slopes.length];
+            double[] ofPixels = new double[pixels.length];
+            double[] ofWeights = new double[weights.length];
+            double[] ofBiases = new double[biases.length];
+            for (int at = 0; at < sums.length; at++) {
+                int plane = at / (rows * columns);
+                int filter = plane % biases.length;
+                sums[at] = biases[filter];
+                ofBiases[filter] += slopes[at];
+                for (int k = 0; k < channels * size * size; k++) {
+                    int row = at / columns % rows * stride - padding + k / size % size * dilation;
+                    int column = at % columns * stride - padding + k % size * dilation;
+                    if (row >= 0 && row < height && column >= 0 && column < width) {
+                        int pixel = ((plane / outputs * channels + k / (size * size)) * height + row) * width + column;
+                        int weight = filter * channels * size * size + k;
+                        sums[at] += pixels[pixel] * weights[weight];
+                        ofPixels[pixel] += slopes[at] * weights[weight];
+                        ofWeights[weight] += slopes[at] * pixels[pixel];
+                    }
+                }
+            }
+            assertRoundedOnce(y, sums, dtype);
+            assertRoundedOnce(x.grad(), ofPixels, dtype);
+            assertRoundedOnce(w.grad(), ofWeights, dtype);
+            assertRoundedOnce(b.grad(), ofBiases, dtype);
+        }
+    }
+
+    private Tensor wholes(DType dtype, int... shape) {
+        return random.randint(-9, 10, Arrays.stream(shape).asLongStream().toArray())
+                .to(dtype);
+    }
+
+    private static void assertRoundedOnce(Tensor actual, double[] exact, DType dtype) {
+        assertThat(actual.dtype()).isEqualTo(dtype);
+        assertThat(actual.toDoubleArray())
+                .containsExactly(Tensor.of(exact).to(dtype).toDoubleArray(), within(0.0));
+    }
+
+    @Test
+    void theWeightGradientHasTheSameBitsOnAnyNumberOfThreads() {
+        int before = Threads.count();
+        try (var _ = MemoryScope.open()) {
+            Tensor x = random.randn(21, 4, 12, 12);
+            Tensor w = random.randn(5, 4, 3, 3).requiresGrad(true);
+            List<float[]> gradients = new ArrayList<>();
+            for (int threads : new int[] {1, 3}) {
+                Threads.setCount(threads);
+                x.conv2d(w, null, ConvOptions.DEFAULT).pow(2).sum().backward();
+                gradients.add(w.grad().toFloatArray());
+                w.zeroGrad();
+            }
+            assertThat(gradients.get(1)).isEqualTo(gradients.get(0));
+        } finally {
+            Threads.setCount(before);
+        }
+    }
+
+    @Test
+    void maxPoolingPassesNaNOnAndNeverChoosesPadding() {
+        float low = Float.NEGATIVE_INFINITY;
+        Tensor x = Tensor.of(new float[] {low, Float.NaN, 5, -0f, 0f, -3, -2}, 1, 1, 7)
+                .requiresGrad(true);
+        Tensor y = x.maxPool2d(PoolOptions.window(1, 2).withPadding(0, 1));
+        y.backward(y.onesLike());
+        assertThat(y.toFloatArray()).isEqualTo(new float[] {low, Float.NaN, -0f, -2});
+        assertThat(x.grad().toFloatArray()).containsExactly(1, 1, 0, 1, 0, 0, 1);
+    }
+
+    @Test
+    void misfitsAreRefused() {
+        Tensor x = Tensor.ones(1, 2, 3, 3);
+        ConvOptions vast = ConvOptions.DEFAULT.withPadding(Integer.MAX_VALUE);
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> x.conv2d(Tensor.ones(1, 3, 1, 1), null, ConvOptions.DEFAULT))
+                .withMessageContaining("[1, 3, 1, 1]");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> x.conv2d(Tensor.ones(1, 2, 4, 1), null, ConvOptions.DEFAULT))
+                .withMessageContaining("more padding");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> x.conv2d(Tensor.ones(1, 2, 1, 1), null, vast))
+                .withMessageContaining("too large");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> x.maxPool2d(PoolOptions.window(4)))
+                .withMessageContaining("0 by 0");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> x.adaptiveAvgPool2d(1L << 40, 1))
+                .withMessageContaining("too large");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> PoolOptions.window(2).withPadding(2))
+                .withMessageContaining("half");
+    }
+}
