@@ -62,7 +62,8 @@ class ClassifyCommandTest {
         return Main.commandLine()
                 .setOut(new PrintWriter(out))
                 .setErr(new PrintWriter(err))
-                .execute(Stream.concat(Stream.of("classify", folder.toString()), Stream.of(options)).toArray(String[]::new));
+                .execute(Stream.concat(Stream.of("classify", folder.toString()), Stream.of(options))
+                        .toArray(String[]::new));
     }
 
     private Path gzip(String name, String newName) throws IOException {
@@ -78,7 +79,12 @@ class ClassifyCommandTest {
     @ValueSource(strings = {"f32", "bf16", "f16"})
     void learnsInEveryPrecision(String precision) {
         assertThat(classify("--precision", precision)).isZero();
-        assertThat(out.toString().lines()).hasSize(3).last().asString().startsWith("epoch 3").endsWith("accuracy 100.00%");
+        assertThat(out.toString().lines())
+                .hasSize(3)
+                .last()
+                .asString()
+                .startsWith("epoch 3")
+                .endsWith("accuracy 100.00%");
     }
 
     @Test
