@@ -36,8 +36,8 @@ class ClassifyCommandTest {
         Random random = new Random(0);
         for (String part : List.of("train", "t10k")) {
             int count = part.equals("train") ? 330 : 70;
-            ByteBuffer images = header(count * SIDE * SIDE, count, SIDE, SIDE);
-            ByteBuffer labels = header(count, count);
+            ByteBuffer images = ByteBuffer.allocate(count * SIDE * SIDE);
+            ByteBuffer labels = ByteBuffer.allocate(count);
             for (int i = 0; i < count; i++) {
                 int label = random.nextInt(3);
                 labels.put((byte) label);
@@ -45,15 +45,17 @@ class ClassifyCommandTest {
                     images.put((byte) (random.nextInt(50) + (pixel / SIDE == label ? 200 : 0)));
                 }
             }
-            Files.write(folder.resolve(part + "-images-idx3-ubyte"), images.array());
-            Files.write(folder.resolve(part + "-labels-idx1-ubyte"), labels.array());
+            Files.write(folder.resolve(part + "-images-idx3-ubyte"), idx(images.array(), count, SIDE, SIDE));
+            Files.write(folder.resolve(part + "-labels-idx1-ubyte"), idx(labels.array(), count));
         }
     }
 
-    private static ByteBuffer header(int room, int... sizes) {
-        ByteBuffer buffer = ByteBuffer.allocate(4 + 4 * sizes.length + room).putInt(0x800 + sizes.length);
+    private static byte[] idx(byte[] elements, int... sizes) {
+        ByteBuffer buffer = ByteBuffer.allocate(4 + 4 * sizes.length + elements.length);
+        buffer.putInt(0x800 + sizes.length);
         Arrays.stream(sizes).forEach(buffer::putInt);
-        return buffer;
+        buffer.put(elements);
+        return buffer.array();
     }
 
     private int classify(String... options) {
@@ -109,9 +111,9 @@ class ClassifyCommandTest {
         assertRefused(Arrays.copyOf(good, good.length - 1), "cut short");
         assertRefused(new byte[0], "cut short");
         assertRefused(Arrays.copyOf(good, good.length + 1), "holds more");
-        assertRefused(header(2, 2).array(), "no MNIST-format file of images");
-        assertRefused(header(0, -1, -1, -1).array(), "1 GiB");
-        assertRefused(header(16, 1, 4, 4).array(), "330 labels");
+        assertRefused(idx(new byte[2], 2), "no MNIST-format file of images");
+        assertRefused(idx(new byte[0], -1, -1, -1), "1 GiB");
+        assertRefused(idx(new byte[16], 1, 4, 4), "330 labels");
         Files.delete(folder.resolve(IMAGES));
         assertThat(classify()).isEqualTo(1);
         assertThat(err.toString()).contains("no file " + IMAGES);
