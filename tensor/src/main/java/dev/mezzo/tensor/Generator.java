@@ -49,16 +49,25 @@ public final class Generator implements Stateful {
         return uniform(0, 1, shape);
     }
 
-    /** Returns f32 values spread evenly between {@code low} and {@code high}. */
+    /** Returns f32 values spread evenly from {@code low} up to, and never reaching, {@code high}, if any lies there. */
     public Tensor uniform(double low, double high, long... shape) {
-        if (!(low <= high && Double.isFinite(high - low))) {
+        if (!(low <= high && Float.isFinite((float) low) && Float.isFinite((float) high))) {
             throw new IllegalArgumentException(
-                    "uniform: %s to %s is no finite range; put the lower bound first".formatted(low, high));
+                    "uniform: %s to %s is no range of finite f32 values; put the lower bound first"
+                            .formatted(low, high));
         }
         Shape sizes = Shape.of(shape);
         LongUnaryOperator bits = reserve(sizes.numel());
+        // Rounding must not carry a value across a bound.
+        float least = (double) (float) low < low ? Math.nextUp((float) low) : (float) low;
+        float most = (double) (float) high < high ? (float) high : Math.nextDown((float) high);
         return Factories.reals(
-                DType.F32, sizes, Rounding.TOWARD_ZERO, i -> low + (high - low) * unit(bits.applyAsLong(i)));
+                DType.F32,
+                sizes,
+                Rounding.NEAREST_EVEN,
+                i -> least > most
+                        ? low
+                        : Math.clamp(low + (high - low) * unit(bits.applyAsLong(i)), (double) least, (double) most));
     }
 
     /** Returns f32 values from the standard normal distribution. */

@@ -24,6 +24,10 @@ public final class Indexing {
     /** Copies slices of {@code inner} elements from [outer, size, inner] to [outer, indices, inner]. */
     public static void select(String operation, Operand in, long size, long inner, Operand indices, Operand out) {
         long count = indices.count();
+        // With nothing to copy, the loop below would let a wrong index pass.
+        for (long i = 0; i < count && out.count() == 0; i++) {
+            position(operation, indices, i, size);
+        }
         Workers.split(out.count() / Math.max(inner, 1), inner + 8, (from, to, space) -> {
             for (long slice = from; slice < to; slice++) {
                 long source = (slice / count * size + position(operation, indices, slice % count, size)) * inner;

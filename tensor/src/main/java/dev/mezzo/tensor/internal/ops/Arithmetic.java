@@ -33,10 +33,15 @@ public final class Arithmetic {
                 right);
     }
 
-    public static Tensor sub(Tensor left, Tensor right) {
+    static void requireDifference(Definition operation, Tensor left, Tensor right) {
         if (left.dtype() == DType.BOOL && right.dtype() == DType.BOOL) {
-            throw new IllegalArgumentException("sub: booleans have no difference; use logicalXor, or cast them");
+            throw new IllegalArgumentException(
+                    "%s: booleans have no difference; use logicalXor, or cast them".formatted(operation));
         }
+    }
+
+    public static Tensor sub(Tensor left, Tensor right) {
+        requireDifference(SUB, left, right);
         return SUB.apply(
                 call -> {
                     call.gradient(0, dy -> dy);

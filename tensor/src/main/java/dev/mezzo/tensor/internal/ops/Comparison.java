@@ -3,6 +3,7 @@ package dev.mezzo.tensor.internal.ops;
 import static dev.mezzo.tensor.internal.ops.Maps.map;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.Definition;
@@ -35,10 +36,11 @@ public final class Comparison {
 
     private static Comparison ordering(String name, Formula formula, boolean swapped) {
         Definition operation = Definition.promoting(name);
-        return new Comparison(
-                operation,
-                (a, b) -> map(
-                        operation, formula, Types.promoted(name, a, b), DType.BOOL, swapped ? b : a, swapped ? a : b));
+        return new Comparison(operation, (a, b) -> {
+            // Checked before the swap, so that an error names the shapes in the caller's order.
+            Shapes.broadcast(name, a.shape(), b.shape());
+            return map(operation, formula, Types.promoted(name, a, b), DType.BOOL, swapped ? b : a, swapped ? a : b);
+        });
     }
 
     private static Comparison logic(String name, Formula formula) {

@@ -30,6 +30,7 @@ public final class InPlace {
     }
 
     public static Tensor sub(Tensor target, Tensor other) {
+        Arithmetic.requireDifference(SUB, target, other);
         return update(SUB, Formula.SUB, target, other);
     }
 

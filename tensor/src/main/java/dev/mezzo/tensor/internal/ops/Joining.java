@@ -110,11 +110,12 @@ public final class Joining {
     }
 
     public static List<Tensor> chunk(Tensor input, int count, int dim) {
-        if (count < 1) {
-            throw new IllegalArgumentException("chunk: cannot make %d chunks; ask for 1 or more".formatted(count));
+        if (count < 1 || count > MAX_PIECES) {
+            throw new IllegalArgumentException(
+                    "chunk: cannot make %d chunks; ask for 1 to %d".formatted(count, MAX_PIECES));
         }
-        return splitEvenly(
-                input, Math.max(Math.ceilDiv(input.size(Views.realDim("chunk", input, dim)), count), 1), dim);
+        long length = input.size(Views.realDim("chunk", input, dim));
+        return length == 0 ? split(input, new long[count], dim) : splitEvenly(input, Math.ceilDiv(length, count), dim);
     }
 
     public static List<Tensor> split(Tensor input, long[] sizes, int dim) {

@@ -31,6 +31,11 @@ public final class Lookup {
                     "indexSelect: the indices have shape %s; pass a vector, and reshape the result"
                             .formatted(indices.shape()));
         }
+        if (input.rank() == 0 && indices.numel() == 1) {
+            Shapes.dim("indexSelect", input.shape(), dim);
+            return INDEX_SELECT.compose(
+                    call -> slices(INDEX_SELECT, call.argument(0).reshape(1), 0, call.argument(1)), input, indices);
+        }
         return slices(INDEX_SELECT, input, Views.realDim("indexSelect", input, dim), indices, indices.numel());
     }
 
@@ -85,7 +90,7 @@ public final class Lookup {
         return GATHER.apply(
                 call -> {
                     Tensor at = call.argument(1);
-                    call.gradient(0, dy -> Tensor.zeros(dy.dtype(), whole).scatterAdd(along, at, dy), at);
+                    call.gradient(0, dy -> scattered(dy, along, at, whole), at);
                     Handle x = Handle.of(call.argument(0));
                     Handle out = emptyLike(x, at.shape());
                     Handle positions = Types.indices("gather", lastFor(at, along));
@@ -98,6 +103,12 @@ public final class Lookup {
                 },
                 input,
                 indices);
+    }
+
+    /** Returns the gradient of a gather, in f32 or wider, since even fp8 may be gathered. */
+    static Tensor scattered(Tensor gradient, int dim, Tensor indices, long[] whole) {
+        Tensor terms = Casting.widened(gradient);
+        return Tensor.zeros(terms.dtype()).expand(whole).scatterAdd(dim, indices, terms);
     }
 
     public static Tensor scatterAdd(Tensor input, int dim, Tensor indices, Tensor source) {
@@ -131,7 +142,7 @@ public final class Lookup {
     private static void requireWithin(Definition operation, Tensor indices, Tensor input, int along) {
         if (indices.rank() != input.rank()
                 || IntStream.range(0, input.rank())
-                        .anyMatch(dim -> dim != along && indices.size(dim) > input.size(dim))) {
+                        .anyMatch(dim -> dim != along && indices.numel() > 0 && indices.size(dim) > input.size(dim))) {
             throw new IllegalArgumentException(
                     ("%s: indices of shape %s do not fit %s; they need as many dimensions, and"
                                     + " none but dimension %d may be larger")

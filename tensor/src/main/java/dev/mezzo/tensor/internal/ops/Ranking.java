@@ -62,8 +62,9 @@ public final class Ranking {
     }
 
     public static Tensor.Ranked topk(Tensor input, long k, int dim, boolean largest) {
-        int along = Views.realDim("topk", input, dim);
-        if (k < 0 || k > input.size(along)) {
+        boolean ofScalar = input.rank() == 0 && k == 1;
+        int along = ofScalar ? Shapes.dim("topk", input.shape(), dim) : Views.realDim("topk", input, dim);
+        if (!ofScalar && (k < 0 || k > input.size(along))) {
             throw new IllegalArgumentException("topk: cannot take %d from dimension %d of %s; take from 0 to %d"
                     .formatted(k, dim, input.shape(), input.size(along)));
         }
@@ -73,8 +74,8 @@ public final class Ranking {
                     Handle rows = lastFor(call.argument(0), along);
                     Handle positions = Handle.empty(DType.I64, Shapes.with(rows.shape(), rows.rank() - 1, k));
                     Scan.best(rows.operand(), largest, false, positions.operand());
-                    Tensor indices = positions.transpose(along, -1);
-                    call.gradient(0, dy -> Tensor.zeros(dy.dtype(), whole).scatterAdd(along, indices, dy), indices);
+                    Tensor indices = ofScalar ? positions.reshape() : positions.transpose(along, -1);
+                    call.gradient(0, dy -> Lookup.scattered(dy, along, indices, whole), indices);
                     return List.of(call.argument(0).gather(along, indices), indices);
                 },
                 input);

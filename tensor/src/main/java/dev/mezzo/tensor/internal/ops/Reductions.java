@@ -207,11 +207,17 @@ public final class Reductions {
                             : call.argument(0).to(dtype);
                     Tensor largest = fold(Formula.MAX, x, x.dtype());
                     Tensor shift = Selection.keep(largest, largest.isFinite());
-                    Tensor y = fold(Formula.ADD, x.sub(aligned(shift)).exp(), x.dtype())
-                            .log()
-                            .add(shift);
-                    call.gradient(0, dy -> x.sub(aligned(y)).exp().mul(aligned(dy)), x, y);
-                    return y.to(dtype);
+                    Tensor sum = fold(Formula.ADD, x.sub(aligned(shift)).exp(), x.dtype());
+                    // Not exp(x - y): beside a large shift, y has lost the digits of the logarithm.
+                    call.gradient(
+                            0,
+                            dy -> x.sub(aligned(shift))
+                                    .exp()
+                                    .mul(aligned(widened(dy).div(sum))),
+                            x,
+                            shift,
+                            sum);
+                    return sum.log().add(shift).to(dtype);
                 },
                 input);
     }
