@@ -1,0 +1,154 @@
+package dev.mezzo.tensor;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.internal.hooks.Hooks;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+/** Every operation against PyTorch and against finite differences. To add a case, see {@code scripts/fixtures}. */
+class OperationTableTest {
+    private static final List<Case> CASES = Case.all();
+    private static final double STEP = 1e-6;
+
+    @Test
+    void resultsAndGradientsArePyTorchs() {
+        checkAll(CASES.stream(), each -> {
+            for (DType dtype : each.dtypes()) {
+                for (Arrangement arrangement : Arrangement.values()) {
+                    compare(each, dtype, arrangement);
+                }
+            }
+        });
+    }
+
+    @Test
+    void everyOperationIsInTheTable() {
+        Set<String> seen = new HashSet<>();
+        checkAll(CASES.stream().filter(each -> !each.refused), each -> {
+            List<Tensor> inputs = each.tensors(DType.F32, Arrangement.CONTIGUOUS);
+            Hooks.setObserver(event -> seen.add(event.operation()));
+            try {
+                each.call.on(inputs, DType.F32);
+            } finally {
+                Hooks.setObserver(null);
+            }
+        });
+        assertThat(Hooks.operations().stream().filter(name -> !seen.contains(name)))
+                .as("operations missing from scripts/fixtures/operation_cases.py")
+                .isEmpty();
+    }
+
+    @Test
+    void gradientsMatchFiniteDifferences() {
+        checkAll(CASES.stream().filter(each -> !each.kinked && !each.seeds.isEmpty()), each -> {
+            List<double[]> slopes =
+                    each.variables.stream().map(input -> slopes(each, input)).toList();
+            for (DType dtype : List.of(DType.F64, DType.F32)) {
+                List<Tensor> inputs = each.tensors(dtype, Arrangement.CONTIGUOUS);
+                List<Tensor> gradients =
+                        each.backward(inputs, each.call.on(inputs, dtype), dtype, Arrangement.CONTIGUOUS);
+                // A central difference is itself off by about the f64 roundoff over the step.
+                Tolerance tolerance = new Tolerance(
+                        0,
+                        1e-7 + (dtype == DType.F32 ? Tolerance.ofGradient(dtype).ofLargest() : 0));
+                for (int i = 0; i < slopes.size(); i++) {
+                    tolerance.check(dtype + " gradient " + i, gradients.get(i), slopes.get(i));
+                }
+            }
+        });
+    }
+
+    /** Reports all the cases that fail, and not just the first. */
+    private static void checkAll(Stream<Case> cases, Consumer<Case> check) {
+        List<String> failures = new ArrayList<>();
+        List<Case> chosen = cases.toList();
+        for (Case each : chosen) {
+            try (var _ = MemoryScope.open()) {
+                check.accept(each);
+            } catch (AssertionError | RuntimeException e) {
+                failures.add(each + ": " + e);
+            }
+        }
+        assertThat(chosen).isNotEmpty();
+        assertEquals("", String.join("\n", failures));
+    }
+
+    private static void compare(Case each, DType dtype, Arrangement arrangement) {
+        List<Tensor> inputs = each.tensors(dtype, arrangement);
+        if (each.refused) {
+            RuntimeException refusal = assertThrows(RuntimeException.class, () -> each.call.on(inputs, dtype));
+            assertThat(refusal).isInstanceOfAny(IllegalArgumentException.class, IndexOutOfBoundsException.class);
+            return;
+        }
+        String run = dtype + " " + arrangement;
+        List<Tensor> results = each.call.on(inputs, dtype);
+        compare(run + " result", results, each.results, dtype, Tolerance::ofResult);
+        assertEquals(
+                each.seeds.size(), results.stream().filter(Tensor::requiresGrad).count(), "results with gradients");
+        if (!each.seeds.isEmpty()) {
+            DType coarsest = Stream.concat(each.variables.stream(), each.seeds.stream())
+                    .map(values -> values.dtype(dtype))
+                    .max(Comparator.comparingDouble(Tolerance::roundoff))
+                    .orElseThrow();
+            List<Tensor> gradients = each.backward(inputs, results, dtype, arrangement);
+            compare(run + " gradient", gradients, each.gradients, dtype, _ -> Tolerance.ofGradient(coarsest));
+        }
+    }
+
+    private static void compare(
+            String what,
+            List<Tensor> actual,
+            List<Values> expected,
+            DType dtype,
+            Function<DType, Tolerance> tolerance) {
+        assertEquals(expected.size(), actual.size(), what);
+        for (int i = 0; i < actual.size(); i++) {
+            Tensor tensor = actual.get(i);
+            assertEquals(expected.get(i).dtype(dtype), tensor.dtype(), what);
+            assertArrayEquals(expected.get(i).shape, tensor.shape().toArray(), what);
+            tolerance.apply(tensor.dtype()).check(what + " " + i, tensor, expected.get(i).elements);
+        }
+    }
+
+    /** Returns the central differences, in f64, of the results weighted by their seeds. */
+    private static double[] slopes(Case each, Values variable) {
+        double[] slopes = new double[variable.elements.length];
+        for (int i = 0; i < slopes.length; i++) {
+            slopes[i] = (weightedSum(each, variable, i, STEP) - weightedSum(each, variable, i, -STEP)) / (2 * STEP);
+        }
+        return slopes;
+    }
+
+    private static double weightedSum(Case each, Values variable, int index, double step) {
+        try (var _ = MemoryScope.open()) {
+            double[] moved = variable.elements.clone();
+            moved[index] += step;
+            List<Tensor> inputs = each.inputs.stream()
+                    .map(input -> input == variable
+                            ? Tensor.of(moved).reshape(input.shape)
+                            : input.tensor(DType.F64, Arrangement.CONTIGUOUS))
+                    .toList();
+            List<Tensor> results = each.call.on(inputs, DType.F64);
+            double sum = 0;
+            for (int result = 0; result < each.seeds.size(); result++) {
+                double[] values = results.get(result).toDoubleArray();
+                for (int i = 0; i < values.length; i++) {
+                    sum += values[i] * each.seeds.get(result).elements[i];
+                }
+            }
+            return sum;
+        }
+    }
+}
