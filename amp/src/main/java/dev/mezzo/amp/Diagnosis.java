@@ -19,9 +19,16 @@ record Diagnosis(Event event, Census inputs, Census results, Autocast.Settings s
     /** These put in a value that the program chose, and a mask's -1e9 is meant to act as an infinity. */
     private static final Set<String> FILLS = Set.of("maskedFill", "fillInPlace", "pad");
 
+    private static final String LOWER_SCALE = "lower the loss scale, as a dynamic one does by itself";
+
     Optional<Trace.Culprit> culprit() {
         if (isFill()) {
             return Optional.empty();
+        } else if (event.backward()
+                && Census.of(event.inputs().subList(0, event.readAs().size())).hasInfinity()) {
+            // No earlier step was blamed, so this came of the loss scale itself, or of summing a tensor's gradients.
+            return Optional.of(blame("began from a gradient too large for %s; %s"
+                    .formatted(TraceTable.name(event.readAs().getFirst()), LOWER_SCALE)));
         } else if (results.hasOverflow()) {
             return Optional.of(event.backward() ? backwardOverflow() : forwardOverflow());
         } else if (results.hasNaN() && inputs.hasNaN()) {
@@ -68,8 +75,8 @@ record Diagnosis(Event event, Census inputs, Census results, Autocast.Settings s
     private Trace.Culprit backwardOverflow() {
         // A gradient has its tensor's dtype, which no rule for the operation that reads the tensor can change.
         return event.results().stream().map(Tensor::dtype).anyMatch(Diagnosis::isNarrow)
-                ? blame(overflow() + "; lower the loss scale, as a dynamic one does by itself, or use BF16")
-                : override(Rule.FP32, "lower the loss scale, as a dynamic one does by itself, or ");
+                ? blame(overflow() + "; " + LOWER_SCALE + ", or use BF16")
+                : override(Rule.FP32, LOWER_SCALE + ", or ");
     }
 
     private Trace.Culprit override(Rule rule, String alternative) {

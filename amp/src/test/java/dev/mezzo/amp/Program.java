@@ -87,10 +87,11 @@ record Program(long seed, DType boundsDtype, Autocast.Settings scope, List<Instr
         List<String> governed = Hooks.operations().stream()
                 .filter(name -> !Hooks.isNeverRecast(name))
                 .toList();
+        List<Rule> rules = List.of(Rule.values());
         Policy policy = Policy.standard();
         for (int i = 0; i < 40; i++) {
-            policy = policy.with(
-                    governed.get(random.nextInt(governed.size())), Rule.values()[random.nextInt(Rule.values().length)]);
+            policy =
+                    policy.with(governed.get(random.nextInt(governed.size())), rules.get(random.nextInt(rules.size())));
         }
         return policy;
     }

@@ -141,6 +141,18 @@ class TraceTest extends Scoped {
     }
 
     @Test
+    void aGradientThatOverflowsBetweenOperationsIsNamed() {
+        Runnable summed = () -> {
+            Tensor shared = row(1).matmul(parameter(1));
+            shared.mul(40000).add(shared.sub(1).mul(40000)).backward();
+        };
+        Runnable scaled = () -> GradScaler.of(F16).backward(row(1).matmul(parameter(1)));
+        for (Runnable code : List.of(summed, scaled)) {
+            assertThat(diagnosis(code)).startsWith("the gradient of matmul began from a gradient too large for f16");
+        }
+    }
+
+    @Test
     void entriesCountWhatOverflowedAndWhatWasFlushed() {
         Tensor right = row(1, 1e-10f, 0, 40000);
         assertThat(traced(() -> row(2).matmul(right)).entries())
