@@ -680,7 +680,7 @@ public sealed interface Tensor permits Handle {
         return Unary.GELU.apply(this);
     }
 
-    /** Returns GELU's tanh approximation, within 3 ULP of x. */
+    /** Returns GELU's tanh approximation. The absolute error is at most 3 ULP of the input. */
     default Tensor geluTanh() {
         return Unary.GELU_TANH.apply(this);
     }
