@@ -33,7 +33,7 @@ class CastTailTest {
     private static final byte GUARD = 0x5A;
 
     /** Together with the lengths, enough calls for C2 to compile each kernel well before the end. */
-    private static final int ROUNDS = 4 * OFFSETS;
+    private static final int ROUNDS = 8 * OFFSETS;
 
     private static final List<Trial> SIX = List.of(
             new Trial(F32, F16),
