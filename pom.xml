@@ -163,6 +163,13 @@
   </build>
 
   <profiles>
+    <!-- OpenBLAS and ND4J, which only `mezzo bench` with a peer needs. -->
+    <profile>
+      <id>peers</id>
+      <modules>
+        <module>bench/peers</module>
+      </modules>
+    </profile>
     <!-- The formatter check, Error Prone and NullAway. -Dquick leaves them out. -->
     <profile>
       <id>checks</id>

@@ -1,0 +1,115 @@
+"""PyTorch's side of `mezzo bench --peer`, which starts it.
+
+usage: bench.py THREADS
+Each line of input holds a case's name and a budget in seconds; each answer is the median seconds per call, or NaN.
+Kernel cases write into a preallocated output; the `alloc/` cases allocate their result as user code does.
+"""
+import functools
+import statistics
+import sys
+import time
+
+import torch
+from torch.nn import functional as F
+
+from models import Gpt, mlp
+
+TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16, "e4m3": torch.float8_e4m3fn}
+SIZES = {"64K": 1 << 16, "1M": 1 << 20, "32M": 1 << 25}
+FLOATS = ("f32", "bf16", "f16")
+
+
+def values(dtype, *shape):
+    return torch.randn(*shape).to(TYPES[dtype])
+
+
+def cast(source, target, n):
+    x, out = values(source, n), torch.empty(n, dtype=TYPES[target])
+    return lambda: out.copy_(x)
+
+
+def elementwise(op, dtype, n):
+    x, y, out = values(dtype, n), values(dtype, n), values(dtype, n)
+    return {
+        "add": lambda: torch.add(x, y, out=out),
+        "exp": lambda: torch.exp(x, out=out),
+        "tanh": lambda: torch.tanh(x, out=out),
+        "gelu": lambda: F.gelu(x, out=out),
+        "sum": x.sum,
+        "softmax": lambda: x.view(-1, 256).softmax(-1),
+        "layernorm": lambda: F.layer_norm(x.view(-1, 256), (256,)),
+    }[op]
+
+
+def allocating(op, n):
+    x, y = values("f32", n), values("f32", n)
+    return {"add": lambda: x + y, "to-bf16": x.bfloat16, "chain": lambda: (x * y + x).relu().bfloat16()}[op]
+
+
+def matmul(dtype, shape):
+    """The shape is `N`, or `MxKxN-form` with a letter per operand for normal or transposed."""
+    sizes, _, form = shape.partition("-")
+    m, k, n = map(int, sizes.split("x") if form else [sizes] * 3)
+    a = values(dtype, k, m).T if form.startswith("t") else values(dtype, m, k)
+    b = values(dtype, n, k).T if form.endswith("t") else values(dtype, k, n)
+    out = values(dtype, m, n)
+    return lambda: torch.mm(a, b, out=out)
+
+
+def step(name, dtype):
+    if name == "mlp":
+        model, x, y = mlp(), torch.randn(128, 784), torch.randint(10, (128,))
+    else:
+        model, x, y = Gpt(96, 128, 256, 4, 4), torch.randint(96, (8, 128)), torch.randint(96, (8 * 128,))
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+    scaler = torch.amp.GradScaler("cpu", enabled=dtype == "f16")
+
+    def run():
+        optimizer.zero_grad()
+        with torch.autocast("cpu", TYPES[dtype] if dtype != "f32" else None, enabled=dtype != "f32"):
+            loss = F.cross_entropy(model(x).flatten(0, -2), y)
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+
+    return run
+
+
+@functools.lru_cache(maxsize=1)
+def build(name):
+    match name.split("/"):
+        case ["cast", pair, size]:
+            return cast(*pair.split("-"), SIZES[size])
+        case ["alloc", op, size]:
+            return allocating(op, SIZES.get(size) or int(size))
+        case ["matmul", dtype, shape]:
+            return matmul(dtype, shape)
+        case ["step", model, dtype]:
+            return step(model, dtype)
+        case [op, dtype, size] if dtype in FLOATS and size in SIZES:
+            return elementwise(op, dtype, SIZES[size])
+
+
+def median_seconds(run, budget):
+    def timed(calls):
+        start = time.perf_counter()
+        for _ in range(calls):
+            run()
+        return (time.perf_counter() - start) / calls
+
+    first = timed(1)
+    if first > 1.5:
+        return first
+    calls = max(1, int(budget / 20 / timed(2)))
+    samples, deadline = [], time.perf_counter() + budget
+    while len(samples) < 3 or time.perf_counter() < deadline:
+        samples.append(timed(calls))
+    return statistics.median(samples)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(int(sys.argv[1]))
+    for line in sys.stdin:
+        name, budget = line.split()
+        run = build(name)
+        print(median_seconds(run, float(budget)) if run else "NaN", flush=True)

@@ -1,0 +1,120 @@
+package dev.mezzo.bench;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BinaryOperator;
+
+/** Every case, through the public API, under the names that the PyTorch side uses too. */
+final class Cases {
+    private static final List<String> FLOATS = List.of("f32", "bf16", "f16");
+    private static final List<String> CASTS =
+            List.of("f32-f16", "f16-f32", "f32-bf16", "bf16-f32", "f16-bf16", "f32-e4m3", "e4m3-f32");
+
+    /** The linear layers of the two models, as rows, inputs and outputs. */
+    private static final List<int[]> LAYERS = List.of(
+            new int[] {128, 784, 512},
+            new int[] {128, 512, 512},
+            new int[] {1024, 256, 768},
+            new int[] {1024, 256, 1024},
+            new int[] {1024, 1024, 256});
+
+    private static final int DISTINCT_VALUES = 1 << 16;
+    private static final int ROW = 256;
+
+    private final List<Case> cases = new ArrayList<>();
+
+    private Cases() {}
+
+    static List<Case> all() {
+        Cases all = new Cases();
+        all.elementwise("64K", 1 << 16);
+        all.elementwise("1M", 1 << 20);
+        all.elementwise("32M", 1 << 25);
+        all.add("alloc/add/16", 1e-6, "Mop/s", "f32", Tensor::add, 16);
+        for (String dtype : FLOATS) {
+            for (long n : new long[] {64, 256, 1024}) {
+                all.product("matmul/%s/%d".formatted(dtype, n), dtype, n, n, n, "nn");
+            }
+            all.cases.add(new Case("step/mlp/" + dtype, 1, "step/s", () -> Steps.mlp(DType.parse(dtype), 128)));
+            all.cases.add(new Case("step/gpt/" + dtype, 1, "step/s", () -> Steps.gpt(DType.parse(dtype), 8)));
+        }
+        for (int[] layer : LAYERS) {
+            // Forward, the input's gradient, and the weight's gradient.
+            all.layerProduct(layer[0], layer[1], layer[2], "nt");
+            all.layerProduct(layer[0], layer[2], layer[1], "nn");
+            all.layerProduct(layer[2], layer[0], layer[1], "tn");
+        }
+        all.cases.add(new Case("tenfold/mlp/f32", 10, "step/s", () -> Steps.mlp(DType.F32, 1280)));
+        all.cases.add(new Case("tenfold/gpt/f32", 10, "step/s", () -> Steps.gpt(DType.F32, 80)));
+        all.cases.addAll(Limits.cases());
+        return all.cases;
+    }
+
+    private void elementwise(String size, long n) {
+        for (String pair : CASTS) {
+            DType target = DType.parse(pair.substring(pair.indexOf('-') + 1));
+            vector("cast/%s/%s".formatted(pair, size), pair.substring(0, pair.indexOf('-')), n, (x, _) -> x.to(target));
+        }
+        for (String dtype : FLOATS) {
+            String suffix = "/%s/%s".formatted(dtype, size);
+            vector("add" + suffix, dtype, n, Tensor::add);
+            vector("exp" + suffix, dtype, n, (x, _) -> x.exp());
+            vector("tanh" + suffix, dtype, n, (x, _) -> x.tanh());
+            vector("gelu" + suffix, dtype, n, (x, _) -> x.gelu());
+            vector("sum" + suffix, dtype, n, (x, _) -> x.sum());
+            vector("softmax" + suffix, dtype, n, (x, _) -> x.reshape(-1, ROW).softmax(-1));
+            vector("layernorm" + suffix, dtype, n, (x, _) -> x.reshape(-1, ROW).layerNorm(null, null, 1e-5));
+        }
+        vector("alloc/add/" + size, "f32", n, Tensor::add);
+        vector("alloc/to-bf16/" + size, "f32", n, (x, _) -> x.to(DType.BF16));
+        vector("alloc/chain/" + size, "f32", n, (x, y) -> x.mul(y).add(x).relu().to(DType.BF16));
+    }
+
+    private void vector(String name, String dtype, long n, BinaryOperator<Tensor> operation) {
+        add(name, (double) n / 1e9, "Gelem/s", dtype, operation, n);
+    }
+
+    private void layerProduct(long m, long k, long n, String form) {
+        product("matmul/f32/%dx%dx%d-%s".formatted(m, k, n, form), "f32", m, k, n, form);
+    }
+
+    /** As in BLAS, each letter of {@code form} says whether an operand is stored normal or transposed. */
+    private void product(String name, String dtype, long m, long k, long n, String form) {
+        cases.add(new Case(name, 2.0 * (double) (m * k * n) / 1e9, "GFLOP/s", () -> {
+            Tensor a = form.charAt(0) == 't' ? values(dtype, k, m).transpose(0, 1) : values(dtype, m, k);
+            Tensor b = form.charAt(1) == 't' ? values(dtype, n, k).transpose(0, 1) : values(dtype, k, n);
+            return scoped(Tensor::matmul, a, b);
+        }));
+    }
+
+    private void add(String name, double work, String unit, String dtype, BinaryOperator<Tensor> operation, long n) {
+        cases.add(new Case(name, work, unit, () -> scoped(operation, values(dtype, n), values(dtype, n))));
+    }
+
+    /** Each call allocates its result from the pool and frees it, as a user's loop does. */
+    private static Runnable scoped(BinaryOperator<Tensor> operation, Tensor x, Tensor y) {
+        return () -> {
+            try (var _ = MemoryScope.open()) {
+                var _ = operation.apply(x, y);
+            }
+        };
+    }
+
+    /** Returns normal values. Large tensors repeat them, which no kernel can tell, since drawing them is slow. */
+    static Tensor values(String dtype, long... shape) {
+        try (var _ = MemoryScope.open()) {
+            long count = Shape.of(shape).numel();
+            Tensor drawn = Generator.seeded(count)
+                    .randn(Math.min(count, DISTINCT_VALUES))
+                    .to(DType.parse(dtype));
+            Tensor repeated =
+                    drawn.expand(Math.ceilDiv(count, DISTINCT_VALUES), -1).flatten();
+            return repeated.slice(0, 0, count).reshape(shape).keep();
+        }
+    }
+}

@@ -1,0 +1,56 @@
+package dev.mezzo.bench;
+
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.GradScaler;
+import dev.mezzo.cli.gpt.Gpt;
+import dev.mezzo.core.DType;
+import dev.mezzo.nn.Activation;
+import dev.mezzo.nn.AdamW;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.nn.Linear;
+import dev.mezzo.nn.Optimizer;
+import dev.mezzo.nn.Sequential;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+
+/** Whole training steps of the two benchmark models, each on one fixed batch. */
+final class Steps {
+    static final Gpt.Size GPT = new Gpt.Size(96, 128, 256, 4, 4);
+
+    private Steps() {}
+
+    static Runnable mlp(DType precision, long batch) {
+        Generator random = Generator.seeded(0);
+        Layer model = new Sequential(
+                new Linear(784, 512, random),
+                Activation.relu(),
+                new Linear(512, 512, random),
+                Activation.relu(),
+                new Linear(512, 10, random));
+        return step(model, random.randn(batch, 784), random.randint(0, 10, batch), precision);
+    }
+
+    static Runnable gpt(DType precision, long batch) {
+        Generator random = Generator.seeded(0);
+        Tensor inputs = random.randint(0, GPT.vocabulary(), batch, GPT.context());
+        Tensor targets = random.randint(0, GPT.vocabulary(), batch, GPT.context());
+        return step(new Gpt(GPT, random), inputs, targets, precision);
+    }
+
+    private static Runnable step(Layer model, Tensor inputs, Tensor targets, DType precision) {
+        Optimizer optimizer = new AdamW(model.parameters(), 1e-3);
+        GradScaler scaler = GradScaler.of(precision);
+        return () -> {
+            try (var _ = MemoryScope.open()) {
+                Tensor loss;
+                try (var _ = Autocast.to(precision)) {
+                    loss = model.forward(inputs).crossEntropy(targets);
+                }
+                scaler.backward(loss);
+                scaler.step(optimizer);
+                optimizer.zeroGrad();
+            }
+        };
+    }
+}

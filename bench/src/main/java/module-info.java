@@ -1,0 +1,18 @@
+import org.jspecify.annotations.NullMarked;
+
+/** JMH benchmarks, and the comparison with other libraries. */
+@NullMarked
+module dev.mezzo.bench {
+    requires dev.mezzo.amp;
+    requires dev.mezzo.cli;
+    requires info.picocli;
+    requires java.desktop;
+    requires java.management;
+    requires jdk.incubator.vector;
+    requires jmh.core;
+    requires org.jfree.jfreechart;
+    requires static org.jspecify;
+
+    opens dev.mezzo.bench to
+            info.picocli;
+}

@@ -1,0 +1,101 @@
+package dev.mezzo.bench;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.cli.gpt.Gpt;
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.Threads;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.function.Supplier;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class SameBitsTest {
+    private static final int EXPECTED = ShortRun.hash();
+
+    private final int threads = Threads.count();
+
+    @AfterEach
+    void restoreThreads() {
+        Threads.setCount(threads);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 2, 5})
+    void onAnyNumberOfThreads(int count) {
+        Threads.setCount(count);
+        assertThat(ShortRun.hash()).isEqualTo(EXPECTED);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "-XX:MaxVectorSize=16",
+                "-Dmezzo.internal.vectorBits=256",
+                "-Dmezzo.internal.vectorBits=512",
+                "-XX:TieredStopAtLevel=1"
+            })
+    void atAnyVectorWidthAndWithoutC2(String flag) throws IOException {
+        assertThat(Jvm.lastLine(ShortRun.class, flag)).isEqualTo(Integer.toString(EXPECTED));
+    }
+
+    @Test
+    void whileOtherThreadsTrainTheirOwnModels() throws InterruptedException, ExecutionException {
+        assertAllGive(EXPECTED, ShortRun::hash);
+    }
+
+    @Test
+    void whileOtherThreadsRunTheSameModel() throws InterruptedException, ExecutionException {
+        Gpt model = new Gpt(ShortRun.SIZE, Generator.seeded(1));
+        Tensor tokens = Generator.seeded(2).randint(0, ShortRun.SIZE.vocabulary(), 4, ShortRun.SIZE.context());
+        Supplier<float[]> inference = () -> {
+            try (var _ = MemoryScope.open();
+                    var _ = Autocast.to(DType.BF16)) {
+                return model.forward(tokens).toFloatArray();
+            }
+        };
+        assertAllGive(inference.get(), inference::get);
+    }
+
+    @Test
+    void afterTheCallerAndTheWorkersAreInterrupted() {
+        Thread.getAllStackTraces().keySet().stream()
+                .filter(thread -> thread.getName().startsWith("mezzo-"))
+                .forEach(Thread::interrupt);
+        Thread.currentThread().interrupt();
+        int hash = ShortRun.hash();
+        assertThat(Thread.interrupted()).isTrue();
+        assertThat(hash).isEqualTo(EXPECTED);
+    }
+
+    @Test
+    void withoutTheVectorModuleFirstUseNamesBothFlags() throws IOException {
+        assertThat(Jvm.run(ShortRun.class).lines().findFirst().orElseThrow())
+                .contains("--add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED");
+    }
+
+    private static <T> void assertAllGive(T expected, Callable<T> task)
+            throws InterruptedException, ExecutionException {
+        for (ExecutorService threads :
+                List.of(Executors.newFixedThreadPool(6), Executors.newVirtualThreadPerTaskExecutor())) {
+            try (threads) {
+                for (Future<T> result : threads.invokeAll(Collections.nCopies(6, task))) {
+                    assertThat(result.get()).isEqualTo(expected);
+                }
+            }
+        }
+    }
+}

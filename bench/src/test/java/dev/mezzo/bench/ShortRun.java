@@ -1,0 +1,72 @@
+package dev.mezzo.bench;
+
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.GradScaler;
+import dev.mezzo.cli.gpt.Gpt;
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
+import dev.mezzo.nn.AdamW;
+import dev.mezzo.nn.Optimizer;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/** A short training run in each precision, and the kernels that it misses, boiled down to one number. */
+final class ShortRun {
+    /** No size is a multiple of a vector, and the products are large enough to be split over threads. */
+    static final Gpt.Size SIZE = new Gpt.Size(37, 53, 42, 2, 1);
+
+    private ShortRun() {}
+
+    public static void main(String[] arguments) {
+        System.out.println(hash());
+    }
+
+    static int hash() {
+        try (var _ = MemoryScope.open()) {
+            Generator random = Generator.seeded(7);
+            Gpt model = new Gpt(SIZE, random);
+            Optimizer optimizer = new AdamW(model.parameters(), 1e-2);
+            for (DType precision : List.of(DType.F32, DType.BF16, DType.F16)) {
+                Tensor tokens = random.randint(0, SIZE.vocabulary(), 5, SIZE.context());
+                GradScaler scaler = GradScaler.of(precision);
+                try (var _ = Autocast.to(precision)) {
+                    scaler.backward(
+                            model.forward(tokens).crossEntropy(tokens.flip(1)).mul(0.01));
+                }
+                if (!scaler.step(optimizer)) {
+                    throw new AssertionError("a skipped step would hide the gradients of " + precision);
+                }
+                optimizer.zeroGrad();
+            }
+            List<Tensor> results = new ArrayList<>(model.parameters());
+            Tensor x = random.normal(0, 3, 7, 5003);
+            results.addAll(List.of(
+                    x.tanh(),
+                    x.sigmoid(),
+                    x.erf(),
+                    x.abs().log(),
+                    x.silu(),
+                    x.geluTanh(),
+                    x.softmax(1),
+                    x.sum(),
+                    x.sum(0),
+                    x.to(DType.BF16).sum(1),
+                    x.variance(1),
+                    x.matmul(x.transpose(0, 1)),
+                    x.to(DType.F8_E4M3),
+                    x.to(DType.F8_E5M2, Rounding.stochastic(1)),
+                    x.to(DType.F16, Rounding.TOWARD_ZERO)));
+            int hash = results.stream()
+                    .map(result -> Arrays.hashCode(result.toFloatArray()))
+                    .toList()
+                    .hashCode();
+            model.free();
+            optimizer.free();
+            return hash;
+        }
+    }
+}
