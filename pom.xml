@@ -140,7 +140,6 @@
               <configuration>
                 <includeScope>runtime</includeScope>
                 <outputDirectory>${project.build.directory}/lib</outputDirectory>
-                <overWriteReleases>true</overWriteReleases>
                 <stripVersion>true</stripVersion>
               </configuration>
             </execution>
