@@ -60,7 +60,7 @@ final class GenerateCommand implements Callable<Integer> {
         RunHeader header = RunHeader.read(checkpoint);
         Vocabulary vocabulary = header.vocabulary();
         try (var _ = MemoryScope.open()) {
-            Tensor start = vocabulary.encode(prompt.isEmpty() ? opening(vocabulary) : Texts.withLineFeeds(prompt));
+            Tensor start = vocabulary.encode(prompt.isEmpty() ? opening(vocabulary) : Texts.normalized(prompt));
             Gpt model = new Gpt(header.recipe().size(vocabulary.size()), Generator.seeded(0));
             try {
                 Weights.from(checkpoint).loadInto(model);

@@ -17,6 +17,7 @@ import java.util.Locale;
 import java.util.function.Consumer;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.IntStream;
+import javax.imageio.ImageIO;
 import org.jfree.chart.ChartFactory;
 import org.jfree.chart.ChartUtils;
 import org.jfree.chart.JFreeChart;
@@ -35,6 +36,8 @@ import org.jspecify.annotations.Nullable;
 final class Plots {
     static {
         System.setProperty("java.awt.headless", "true");
+        // The cache wants a shutdown hook, which cannot be had after Ctrl-C.
+        ImageIO.setUseCache(false);
     }
 
     private static final List<Color> COLORS = List.of(new Color(0x0072B2), new Color(0xE69F00), new Color(0x009E73));

@@ -7,6 +7,7 @@ import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.text.Normalizer;
 import java.util.Comparator;
 import java.util.Map;
 import java.util.Objects;
@@ -18,7 +19,7 @@ final class Texts {
 
     private Texts() {}
 
-    /** Reads UTF-8, without its byte-order mark and with every line ending as a line feed. */
+    /** Reads UTF-8, {@link #normalized} and without its byte-order mark. */
     static String read(Path file) throws IOException {
         if (Files.isDirectory(file)) {
             throw new IOException("%s is a folder; pass a text file".formatted(file));
@@ -27,15 +28,22 @@ final class Texts {
             throw new IOException("%s is over the limit of %d MiB; pass a part of it".formatted(file, MAX_BYTES >> 20));
         }
         try {
-            return withLineFeeds(Files.readString(file).replaceFirst("^\uFEFF", ""));
+            String text = Files.readString(file);
+            // UTF-16 without a mark passes for UTF-8, with a zero beside every letter.
+            if (text.indexOf(0) >= 0) {
+                throw new IOException(
+                        "%s has NUL bytes, so it is not UTF-8 text; save it as UTF-8 without them".formatted(file));
+            }
+            return normalized(text.replaceFirst("^\uFEFF", ""));
         } catch (CharacterCodingException e) {
             throw new IOException(
                     "%s is not UTF-8 text; save it as UTF-8, or convert it with iconv".formatted(file), e);
         }
     }
 
-    static String withLineFeeds(String text) {
-        return text.replaceAll("\r\n?", "\n");
+    /** Spells line endings and accents in one way, whichever system wrote them. */
+    static String normalized(String text) {
+        return Normalizer.normalize(text.replaceAll("\r\n?", "\n"), Normalizer.Form.NFC);
     }
 
     /** Returns Mezzo's own docs and sources, which the build packs beside the classes. */

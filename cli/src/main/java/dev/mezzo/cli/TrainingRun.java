@@ -94,7 +94,9 @@ final class TrainingRun implements AutoCloseable {
             return loss.getAsDouble();
         } catch (ArithmeticException e) {
             throw new IllegalStateException(
-                    "the %s run went non-finite %s: %s".formatted(recipe.precisionName(), when, e.getMessage()), e);
+                    "the %s run went non-finite %s: %s; here, try a lower --learning-rate"
+                            .formatted(recipe.precisionName(), when, e.getMessage()),
+                    e);
         }
     }
 

@@ -70,6 +70,7 @@ class GptCommandsTest {
         Files.writeString(folder.resolve("empty"), "");
         Files.writeString(folder.resolve("latin1"), "é" + TEXT, StandardCharsets.ISO_8859_1);
         Files.writeString(folder.resolve("utf16"), TEXT, StandardCharsets.UTF_16);
+        Files.writeString(folder.resolve("utf16le"), TEXT, StandardCharsets.UTF_16LE);
         Safetensors.save(folder.resolve("plain"), Map.of("x", Tensor.zeros(1)), Map.of());
         Checkpoint.save(folder.resolve("foreign"), Map.of("random", Generator.seeded(0)), Map.of());
         trained = succeed("train @text --steps 40 --save @run --plot @run.png" + TINY);
@@ -120,6 +121,12 @@ class GptCommandsTest {
         Files.writeString(folder.resolve("windows"), "\uFEFF" + TEXT.replace("\n", "\r\n"));
         succeed("train @windows --steps 40 --save @windows-run" + TINY);
         assertThat(folder.resolve("windows-run")).hasSameBinaryContentAs(folder.resolve("run"));
+    }
+
+    @Test
+    void anAccentStoredApartJoinsItsLetter() throws IOException {
+        assertThat(Texts.read(Files.writeString(folder.resolve("mac"), "cafe\u0301\r")))
+                .isEqualTo("caf\u00e9\n");
     }
 
     @Test
@@ -178,6 +185,7 @@ class GptCommandsTest {
             train @text                                     | has 210 characters, and a context of 64 needs 641
             train @latin1                                   | not UTF-8
             train @utf16                                    | not UTF-8
+            train @utf16le                                  | not UTF-8
             train --stepz 3                                 | --stepz
             train --steps many                              | many
             train --steps 0                                 | --steps cannot be 0

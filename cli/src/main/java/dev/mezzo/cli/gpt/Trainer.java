@@ -90,9 +90,8 @@ public final class Trainer implements AutoCloseable {
         optimizer.zeroGrad();
         try (Trace trace = Trace.withChecks()) {
             replay.run();
-            return new ArithmeticException(trace.culprit()
-                    .map(Object::toString)
-                    .orElse("a parameter was not finite before the step; lower the learning rate"));
+            return new ArithmeticException(
+                    trace.culprit().map(Object::toString).orElse("a parameter was not finite before the step"));
         }
     }
 
