@@ -98,7 +98,7 @@ class InPlaceTest extends InScope {
             Tensor weight = vector(1, 2).requiresGrad(true);
             Tensor factor = vector(3, 4);
             Tensor loss = weight.mul(factor).sum();
-            write.apply(factor.slice(0, 1, 2));
+            var _ = write.apply(factor.slice(0, 1, 2));
             assertThatIllegalStateException().isThrownBy(loss::backward).withMessageContainingAll("mul", "in place");
             assertThat(weight.grad()).isNull();
         }

@@ -5,6 +5,7 @@ import static dev.mezzo.kernels.internal.Simd.load;
 import static dev.mezzo.kernels.internal.Simd.splat;
 import static dev.mezzo.kernels.internal.Simd.store;
 import static jdk.incubator.vector.VectorOperators.GT;
+import static jdk.incubator.vector.VectorOperators.LE;
 import static jdk.incubator.vector.VectorOperators.LT;
 
 import jdk.incubator.vector.FloatVector;
@@ -27,9 +28,8 @@ final class Activations {
         normalTail(out, spare, in, n);
         for (int i = 0; i < n; i += LANES) {
             FloatVector x = load(in, i);
-            FloatVector tail =
-                    x.blend(FAR, x.compare(GT, FAR)).mul(load(out, i)).mul(load(spare, i));
-            store(out, i, tail.blend(x.sub(tail), x.compare(GT, 0f)));
+            FloatVector tail = atMostFar(x).mul(load(out, i)).mul(load(spare, i));
+            store(out, i, x.sub(tail).blend(tail, x.compare(LE, 0f)));
         }
     }
 
@@ -45,21 +45,31 @@ final class Activations {
 
     /** Writes two factors of P(X > |x|): a smooth one, and e^(-x²/2). Unlike 1 + erf, their product does not cancel. */
     private static void normalTail(long smooth, long bell, long in, int n) {
+        // Short loops, and even and odd powers apart: the CPU cannot overlap many long chains of dependent results.
         for (int i = 0; i < n; i += LANES) {
-            FloatVector x = load(in, i).abs();
-            x = x.blend(FAR, x.compare(GT, FAR));
-            FloatVector t = splat(1f).div(x.fma(0.25f, 1f));
-            FloatVector p = t.fma(0.016891958f, -0.06453471f).fma(t, splat(0.055873588f));
-            p = p.fma(t, splat(0.022618921f)).fma(t, splat(0.017727874f)).fma(t, splat(0.083855f));
-            p = p.fma(t, splat(0.07301146f)).fma(t, splat(0.09528816f)).fma(t, splat(0.09952142f));
-            p = p.fma(t, splat(0.09974633f)).mul(t);
-            // The exponential would magnify the rounding of x² / 2, so what was rounded away joins the other factor.
-            FloatVector half = x.mul(0.5f);
-            FloatVector exponent = half.mul(x).neg();
-            store(bell, i, exponent);
-            store(smooth, i, half.fma(x, exponent).neg().fma(p, p));
+            FloatVector x = atMostFar(load(in, i).abs());
+            store(smooth, i, splat(1f).div(x.fma(0.25f, 1f)));
+            store(bell, i, x.mul(-0.5f).mul(x));
+        }
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector t = load(smooth, i);
+            FloatVector s = t.mul(t);
+            FloatVector odd = s.fma(0.016891958f, 0.055873588f).fma(s, splat(0.017727874f));
+            FloatVector even = s.fma(-0.06453471f, 0.022618921f).fma(s, splat(0.083855f));
+            odd = odd.fma(s, splat(0.07301146f)).fma(s, splat(0.09952142f));
+            even = even.fma(s, splat(0.09528816f)).fma(s, splat(0.09974633f));
+            // The exponential would magnify the rounding of x² / 2, so what was rounded away joins this factor.
+            FloatVector x = atMostFar(load(in, i).abs());
+            FloatVector lost = x.mul(-0.5f).fma(x, load(bell, i).neg());
+            store(smooth, i, odd.fma(t, even).mul(lost.fma(t, t)));
         }
         Functions.exp(bell, bell, n);
+    }
+
+    /** Compares the bits, which is quicker than comparing floats, but may turn NaN into {@link #FAR}. */
+    @Inline
+    private static FloatVector atMostFar(FloatVector x) {
+        return x.reinterpretAsInts().min(Float.floatToRawIntBits(FAR)).reinterpretAsFloats();
     }
 
     static void geluTanh(long out, long in, long spare, int n) {

@@ -116,7 +116,7 @@ public record Attention(
                 }
                 Vectors.fill(scores + 4L * visible, Float.NEGATIVE_INFINITY, n - visible);
                 // A query that sees no key has only zeros, in place of softmax's NaN.
-                float largest = Math.max(Rows.largest(scores, n), -Float.MAX_VALUE);
+                float largest = n == 0 ? 0 : Math.max(Rows.largest(scores, n), -Float.MAX_VALUE);
                 float sum = Softmax.exponentials(scores, scores, largest, n);
                 Vectors.scale(scores, scores, sum == 0 ? 0 : 1 / sum, n);
                 Vectors.fill(scores + 4L * n, 0, padded - n);

@@ -29,31 +29,67 @@ final class Functions {
     private static final float LN2_LOW = -2.1219444E-4f;
     private static final int SIGN = 0x80000000;
 
-    /** Adding this rounds a small float to an integer, and leaves it in the low bits with twice the exponent's bias. */
-    private static final float ROUNDER = 0x1.8p23f + 2 * 127;
+    private static final float LOG2_E = 1.442695f;
+
+    /** Adding this rounds a small float to an integer, and leaves that integer in the low bits. */
+    private static final float ROUNDER = 0x1.8p23f;
 
     private Functions() {}
 
-    /** May work in place. */
+    /** May work in place. Both of its loops give the same bits, so an element's neighbours change only the speed. */
     static void exp(long out, long in, int n) {
+        if (allWithin(in, 87f, n)) {
+            expOfModerate(out, in, n);
+        } else {
+            expOfAny(out, in, n);
+        }
+    }
+
+    private static boolean allWithin(long in, float bound, int n) {
+        IntVector largest = IntVector.zero(Simd.INTS);
+        for (int i = 0; i < n; i += LANES) {
+            largest = largest.max(loadBits(in, i).and(~SIGN));
+        }
+        return !largest.compare(GT, Float.floatToRawIntBits(bound)).anyTrue();
+    }
+
+    /** Every result is a normal number, so the power of two is added straight to its exponent. */
+    private static void expOfModerate(long out, long in, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector x = load(in, i);
+            FloatVector rounded = x.fma(LOG2_E, ROUNDER);
+            IntVector power = rounded.reinterpretAsInts().lanewise(LSHL, 23);
+            storeBits(out, i, expOfRemainder(x, rounded).reinterpretAsInts().add(power));
+        }
+    }
+
+    private static void expOfAny(long out, long in, int n) {
         for (int i = 0; i < n; i += LANES) {
             FloatVector x = load(in, i);
             // Masked scores are common, and would reach their zero through subnormals, which some CPUs are slow at.
             VectorMask<Float> vanishes = x.compare(LT, -104f);
             x = x.blend(89f, x.compare(GT, 89f)).blend(0f, vanishes);
-            FloatVector rounded = x.fma(1.442695f, ROUNDER);
-            FloatVector k = rounded.sub(ROUNDER);
-            FloatVector r = k.fma(splat(-LN2_LOW), k.fma(splat(-LN2_HIGH), x));
-            FloatVector p = r.fma(0.0013820995f, 0.008368673f);
-            p = p.fma(r, splat(0.041668262f)).fma(r, splat(0.16666521f)).fma(r, splat(0.49999994f));
-            p = p.fma(r, splat(1f)).fma(r, splat(1f));
-            // 2^k is applied in two halves, so that each is a normal number.
-            IntVector power = rounded.reinterpretAsInts();
-            IntVector half = power.lanewise(ASHR, 1);
+            FloatVector rounded = x.fma(LOG2_E, ROUNDER);
+            // The power of two is applied in halves, so that each is a normal number.
+            IntVector biased = rounded.reinterpretAsInts().add(2 * 127);
+            IntVector half = biased.lanewise(ASHR, 1);
             FloatVector first = half.lanewise(LSHL, 23).reinterpretAsFloats();
-            FloatVector second = power.sub(half).lanewise(LSHL, 23).reinterpretAsFloats();
-            store(out, i, p.mul(first).mul(second).blend(0f, vanishes));
+            FloatVector second = biased.sub(half).lanewise(LSHL, 23).reinterpretAsFloats();
+            store(
+                    out,
+                    i,
+                    expOfRemainder(x, rounded).mul(first.blend(0f, vanishes)).mul(second));
         }
+    }
+
+    /** Returns e^(x - k ln 2), where {@code rounded} is the integer k plus {@link #ROUNDER}. */
+    @Inline
+    private static FloatVector expOfRemainder(FloatVector x, FloatVector rounded) {
+        FloatVector k = rounded.sub(ROUNDER);
+        FloatVector r = k.fma(splat(-LN2_LOW), k.fma(splat(-LN2_HIGH), x));
+        FloatVector p = r.fma(0.0013820995f, 0.008368673f);
+        p = p.fma(r, splat(0.041668262f)).fma(r, splat(0.16666521f)).fma(r, splat(0.49999994f));
+        return p.fma(r, splat(1f)).fma(r, splat(1f));
     }
 
     static void log(long out, long in, int n) {

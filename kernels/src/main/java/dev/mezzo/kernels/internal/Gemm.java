@@ -14,10 +14,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class Gemm {
     /** The most columns of B that are packed at once. */
-    static final int WIDTH = 256;
+    static final int WIDTH = 384;
 
     /** The rows of a transposed A that are packed at once: fewer would waste most of each cache line. */
-    private static final int TRANSPOSED_ROWS = 8 * ROWS;
+    private static final int TRANSPOSED_ROWS = 16 * ROWS;
 
     private final Workspace space;
     private final Matrix c;
@@ -65,7 +65,9 @@ final class Gemm {
         }
     }
 
-    private void run(Matrix a, Matrix b, long inner) {
+    private void run(Matrix left, Matrix right, long inner) {
+        Matrix a = left.widenedIfSmall(rows, inner, space);
+        Matrix b = right.widenedIfSmall(inner, columns, space);
         int evenDepth = Simd.roundUp((int) Math.ceilDiv(inner, Math.ceilDiv(inner, DEPTH)), 16);
         int group = a.isColumnMajor() ? TRANSPOSED_ROWS : ROWS;
         for (long start = 0; start < inner; start += evenDepth) {
@@ -97,8 +99,10 @@ final class Gemm {
             panel += Panels.panelStep(depth);
         }
         if (isLast && !direct) {
-            for (int i = 0; i < Math.min(ROWS, rows - row); i++) {
-                c.write(row + i, columns, to + i * toStep, space);
+            int count = Math.min(ROWS, rows - row);
+            int together = columns == paddedColumns && c.hasNoGaps(columns) ? count : 1;
+            for (int i = 0; i < count; i += together) {
+                c.write(row + i, together * columns, to + i * toStep, space);
             }
         }
     }

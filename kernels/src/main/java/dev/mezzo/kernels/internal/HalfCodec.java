@@ -59,12 +59,20 @@ final class HalfCodec {
     }
 
     static int widenF16(long from, long to, int n, float[] buffer) {
-        for (int done = 0; done < n; done += buffer.length) {
-            int count = Math.min(buffer.length, n - done);
+        int whole = n & -LANES;
+        for (int done = 0; done < whole; done += buffer.length) {
+            int count = Math.min(buffer.length, whole - done);
             decodeF16(from + 2L * done, buffer, count);
-            MemorySegment.copy(buffer, 0, ALL, JAVA_FLOAT_UNALIGNED, to + 4L * done, count);
+            copyOut(buffer, to + 4L * done, count);
         }
-        return n;
+        return whole;
+    }
+
+    /** Quicker than {@link MemorySegment#copy} for a tile. */
+    private static void copyOut(float[] from, long to, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            Simd.store(to, i, FloatVector.fromArray(Simd.FLOATS, from, i));
+        }
     }
 
     static int narrowF16(long from, long to, int n, float[] buffer) {

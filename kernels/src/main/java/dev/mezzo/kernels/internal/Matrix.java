@@ -8,6 +8,8 @@ import dev.mezzo.core.Rounding;
 
 /** One matrix by the address of its first element. The steps are in bytes; the sizes travel beside it. */
 record Matrix(long address, DType stored, DType dtype, long rowStep, long columnStep) {
+    private static final int SMALL = 128 * 128;
+
     /** Returns the matrix in the last two dimensions of an operand, at an index into the others. */
     static Matrix of(Operand operand, long index) {
         int width = operand.stored().byteSize();
@@ -39,6 +41,22 @@ record Matrix(long address, DType stored, DType dtype, long rowStep, long column
 
     boolean hasContiguousRows() {
         return columnStep == stored.byteSize();
+    }
+
+    boolean isPlainFloats() {
+        return stored == DType.F32 && dtype == DType.F32 && hasContiguousRows();
+    }
+
+    boolean hasNoGaps(long columns) {
+        return hasContiguousRows() && rowStep == columns * columnStep;
+    }
+
+    /** Converts a small matrix to f32 in one call, since a call for each of its short rows would cost more. */
+    Matrix widenedIfSmall(long rows, long columns, Workspace space) {
+        if (isPlainFloats() || !hasNoGaps(columns) || rows * columns > SMALL) {
+            return this;
+        }
+        return floats(read(0, (int) (rows * columns), space.floats(rows * columns), space), columns);
     }
 
     boolean isColumnMajor() {

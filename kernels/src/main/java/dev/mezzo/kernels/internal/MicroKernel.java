@@ -14,8 +14,9 @@ import jdk.incubator.vector.FloatVector;
 /**
  * The heart of the matrix product: a block of 6 rows by 2 vectors, summed in 12 registers.
  *
- * <p>AVX2 has just three more to spare, and C2 spills, at less than half the speed, if the strides are not constants,
- * if the masks go, or if the factors of an {@code fma} change places. Run the matmul benchmark after any edit.
+ * <p>AVX2 has just four more, and C2 spills, at less than half the speed, if the strides are not constants, if the masks
+ * go, or if the factors of an {@code fma} change places. Every scalar instruction in the loop counts too, when another
+ * thread shares the core. Run the matmul benchmark after any edit.
  */
 final class MicroKernel {
     static final int ROWS = 6;
@@ -34,8 +35,8 @@ final class MicroKernel {
 
     /** Writes {@code a b + addend} to {@code c}. The steps between the rows of the last two are in bytes. */
     static void multiply(long a, long b, int depth, long addend, long addendStep, long c, long cStep) {
-        long left = a & ADDRESS_MASK;
-        long right = b & ADDRESS_MASK;
+        long column = a & ADDRESS_MASK;
+        long row = b & ADDRESS_MASK;
         FloatVector zero = FloatVector.zero(FLOATS);
         FloatVector c00 = zero, c01 = zero;
         FloatVector c10 = zero, c11 = zero;
@@ -44,10 +45,8 @@ final class MicroKernel {
         FloatVector c40 = zero, c41 = zero;
         FloatVector c50 = zero, c51 = zero;
         for (int p = 0; p < depth; p++) {
-            long row = right + ((2 * VECTOR * p) & 0xFFFFF);
             FloatVector b0 = fromMemorySegment(FLOATS, ALL, row, ORDER);
             FloatVector b1 = fromMemorySegment(FLOATS, ALL, row + VECTOR, ORDER);
-            long column = left + ((4 * p) & 0xFFFFF);
             FloatVector x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column));
             c00 = b0.fma(x, c00);
             c01 = b1.fma(x, c01);
@@ -66,6 +65,8 @@ final class MicroKernel {
             x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 5 * A_STEP));
             c50 = b0.fma(x, c50);
             c51 = b1.fma(x, c51);
+            column = (column + 4) & ADDRESS_MASK;
+            row = (row + 2L * VECTOR) & ADDRESS_MASK;
         }
         long from = addend & ADDRESS_MASK;
         long to = c & ADDRESS_MASK;

@@ -26,13 +26,19 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
         Workers.split(in.count() / Math.max(n, 1), 2L * n, (from, to, space) -> {
             long w = weight.read(FLOAT, 0, n, space.floats(n), space);
             long b = bias.read(FLOAT, 0, n, space.floats(n), space);
-            long deviations = space.floats(n);
-            long spare = space.floats(n);
-            for (long row = from; row < to; row++) {
-                float scale = deviations(in.read(FLOAT, row * n, n, deviations, space), deviations, spare, n);
-                long y = out.target(FLOAT, row * n, n, spare);
-                affine(y, deviations, scale, w, b, n);
-                out.write(FLOAT, row * n, n, y, space);
+            int group = Rows.group(n);
+            long deviations = space.floats((long) group * n);
+            long spare = space.floats((long) group * n);
+            float[] scales = new float[group];
+            for (long first = from; first < to; first += group) {
+                int rows = (int) Math.min(group, to - first);
+                long x = in.read(FLOAT, first * n, rows * n, deviations, space);
+                deviations(x, deviations, spare, rows, scales);
+                long y = out.target(FLOAT, first * n, rows * n, deviations);
+                for (int row = 0; row < rows; row++) {
+                    affine(y + 4L * n * row, deviations + 4L * n * row, scales[row], w, b, n);
+                }
+                out.write(FLOAT, first * n, rows * n, y, space);
             }
         });
     }
@@ -67,10 +73,12 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
         long normalised = space.floats(n);
         long tile = space.floats(n);
         long spare = space.floats(n);
+        float[] scales = new float[1];
         Vectors.fill(dw, 0, n);
         Vectors.fill(db, 0, n);
         for (long row = from; row < to; row++) {
-            float scale = deviations(in.read(FLOAT, row * n, n, normalised, space), normalised, spare, n);
+            deviations(in.read(FLOAT, row * n, n, normalised, space), normalised, spare, 1, scales);
+            float scale = scales[0];
             Vectors.scale(normalised, normalised, scale, n);
             long dy = gradient.read(FLOAT, row * n, n, tile, space);
             Vectors.fma(dw, dy, normalised, dw, n);
@@ -85,10 +93,16 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
         }
     }
 
-    /** Writes each value's distance from the mean, and returns the factor that normalises those. */
-    private float deviations(long x, long out, long spare, int n) {
-        centre(out, spare, x, centred ? Rows.sum(x, n) / n : 0, n);
-        return (float) (1 / Math.sqrt((double) Rows.sum(spare, n) / n + epsilon));
+    /** Writes each value's distance from its row's mean, and the factor that normalises each row. */
+    private void deviations(long x, long out, long spare, int rows, float[] scales) {
+        int n = length();
+        for (int row = 0; row < rows; row++) {
+            long offset = 4L * n * row;
+            centre(out + offset, spare + offset, x + offset, centred ? Rows.sum(x + offset, n) / n : 0, n);
+        }
+        for (int row = 0; row < rows; row++) {
+            scales[row] = (float) (1 / Math.sqrt((double) Rows.sum(spare + 4L * n * row, n) / n + epsilon));
+        }
     }
 
     private static void centre(long out, long squares, long x, float mean, int n) {

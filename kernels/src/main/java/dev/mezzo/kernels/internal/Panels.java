@@ -63,6 +63,10 @@ final class Panels {
             return;
         }
         Matrix transposed = source.transposed();
+        if (transposed.isPlainFloats()) {
+            Transpose.floats(transposed.address(), transposed.rowStep(), /* rows= */ columns, /* columns= */ rows, to, 4L * stride);
+            return;
+        }
         int stagedStride = Simd.roundUp(rows, 16) + 16;
         long mark = space.mark();
         long staged = space.floats((long) BAND * stagedStride);

@@ -3,11 +3,11 @@ package dev.mezzo.kernels.internal;
 import static dev.mezzo.kernels.internal.Simd.FLOATS;
 import static dev.mezzo.kernels.internal.Simd.LANES;
 import static dev.mezzo.kernels.internal.Simd.load;
-import static dev.mezzo.kernels.internal.Simd.splat;
-import static jdk.incubator.vector.VectorOperators.GT;
 import static jdk.incubator.vector.VectorOperators.MAX;
+import static jdk.incubator.vector.VectorOperators.MIN;
 
 import jdk.incubator.vector.FloatVector;
+import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.VectorShuffle;
 
 /** Reduces exactly {@code n} contiguous floats, in an order that is the same at every vector width. */
@@ -62,23 +62,32 @@ final class Rows {
         return sum.add(sum.rearrange(SWAP_1)).lane(0);
     }
 
-    /** Returns the largest value that is not NaN, which is quicker to find, or -infinity. Zero is always +0. */
+    /** Returns the largest of at least one value; beside NaN, either that or NaN. */
     static float largest(long x, int n) {
-        int whole = n & -(2 * LANES);
-        FloatVector even = splat(Float.NEGATIVE_INFINITY);
-        FloatVector odd = even;
-        for (int i = 0; i < whole; i += 2 * LANES) {
-            FloatVector first = load(x, i);
-            FloatVector second = load(x + 4L * LANES, i);
-            even = even.blend(first, first.compare(GT, even));
-            odd = odd.blend(second, second.compare(GT, odd));
+        // As ints, positive floats keep their order and negative ones reverse it. Ints are much quicker to compare.
+        int whole = n & -LANES;
+        IntVector high = IntVector.broadcast(Simd.INTS, Raw.getInt(x, 0));
+        IntVector low = high;
+        for (int i = 0; i < whole; i += LANES) {
+            IntVector bits = Simd.loadBits(x, i);
+            high = high.max(bits);
+            low = low.min(bits);
         }
-        float largest = even.blend(odd, odd.compare(GT, even)).reduceLanes(MAX);
+        int highest = high.reduceLanes(MAX);
+        int lowest = low.reduceLanes(MIN);
         for (int i = whole; i < n; i++) {
-            float value = Raw.getFloat(x, i);
-            largest = value > largest ? value : largest;
+            highest = Math.max(highest, Raw.getInt(x, i));
+            lowest = Math.min(lowest, Raw.getInt(x, i));
         }
-        return largest + 0f;
+        return Float.intBitsToFloat(highest >= 0 ? highest : lowest);
+    }
+
+    /**
+     * Returns how many rows of length {@code n} a kernel takes at once. Running each phase over several lets the CPU
+     * overlap their sums, and spreads the cost of a codec's call. Rows that end inside a vector go singly.
+     */
+    static int group(int n) {
+        return n > 0 && n % LANES == 0 ? Math.max(Workspace.TILE / n, 1) : 1;
     }
 
     /** Returns {@code size} as the length of a row that a kernel holds whole. */

@@ -8,21 +8,27 @@ public final class Softmax {
 
     public static void forward(Operand in, Operand out, boolean logarithmic) {
         int n = Rows.length("softmax", in.size(-1));
+        int group = Rows.group(n);
         Workers.split(in.count() / Math.max(n, 1), 4L * n, (from, to, space) -> {
-            long tile = space.floats(n);
-            long result = space.floats(n);
-            for (long row = from; row < to; row++) {
-                long x = in.read(FLOAT, row * n, n, tile, space);
-                long y = out.target(FLOAT, row * n, n, result);
-                float largest = Rows.largest(x, n);
-                float sum = exponentials(result, x, largest, n);
-                if (logarithmic) {
-                    Vectors.shiftScale(result, x, -largest, 1f, n);
-                    Vectors.shiftScale(y, result, (float) -StrictMath.log(sum), 1f, n);
-                } else {
-                    Vectors.scale(y, result, 1 / sum, n);
+            long shifted = space.floats((long) group * n);
+            long powers = logarithmic ? space.floats((long) group * n) : shifted;
+            for (long first = from; first < to; first += group) {
+                int count = (int) Math.min(group, to - first) * n;
+                long x = in.read(FLOAT, first * n, count, shifted, space);
+                long y = out.target(FLOAT, first * n, count, shifted);
+                for (long row = 0; row < 4L * count; row += 4L * n) {
+                    Vectors.shiftScale(shifted + row, x + row, -Rows.largest(x + row, n), 1f, n);
                 }
-                out.write(FLOAT, row * n, n, y, space);
+                Functions.exp(powers, shifted, count);
+                for (long row = 0; row < 4L * count; row += 4L * n) {
+                    float sum = Rows.sum(powers + row, n);
+                    if (logarithmic) {
+                        Vectors.shiftScale(y + row, shifted + row, (float) -StrictMath.log(sum), 1f, n);
+                    } else {
+                        Vectors.scale(y + row, powers + row, 1 / sum, n);
+                    }
+                }
+                out.write(FLOAT, first * n, count, y, space);
             }
         });
     }

@@ -10,7 +10,8 @@ public final class Workspace implements AutoCloseable {
     /** The elements that a kernel handles at once: a few tiles of f32 fit in the L1 cache together. */
     public static final int TILE = 1024;
 
-    private static final long FIXED_BYTES = 2 << 20;
+    private static final long FIXED_BYTES = 4 << 20;
+    private static final long HUGE_PAGE = 2 << 20;
     private static final long TILE_BYTES = 8L * TILE + 64;
     private static final int SLOTS = 64;
 
@@ -19,11 +20,15 @@ public final class Workspace implements AutoCloseable {
 
     private static final AtomicReferenceArray<Workspace> IDLE = new AtomicReferenceArray<>(SLOTS * SPACING);
 
-    private final Storage fixed = Storage.allocateUncounted(FIXED_BYTES);
+    private final Storage fixed = Storage.allocateUncounted(FIXED_BYTES + HUGE_PAGE);
+
+    /** On a huge page, a packed block of a matrix spreads evenly over the L2 cache. */
+    private final long base = (fixed.address() + HUGE_PAGE - 1) & -HUGE_PAGE;
+
     private final List<Storage> overflow = new ArrayList<>();
 
     /** Where strided elements are gathered before a codec reads them, or wait to be scattered. */
-    final long staging = fixed.address();
+    final long staging = base;
 
     /** The f16 codec's buffer: C2 emits the CPU's half-precision conversions only to and from an array. */
     final float[] floats = new float[TILE];
@@ -33,7 +38,9 @@ public final class Workspace implements AutoCloseable {
     private Workspace() {}
 
     public static Workspace borrow() {
+        // A kernel that keeps partial results borrows twice over, so each slot has a second place.
         Workspace idle = IDLE.getAndSet(slot(), null);
+        idle = idle == null ? IDLE.getAndSet(slot() + 1, null) : idle;
         return idle == null ? new Workspace() : idle;
     }
 
@@ -49,7 +56,7 @@ public final class Workspace implements AutoCloseable {
             return overflow.getLast().address();
         }
         used += padded;
-        return fixed.address() + used - padded;
+        return base + used - padded;
     }
 
     long floats(long count) {
@@ -75,7 +82,7 @@ public final class Workspace implements AutoCloseable {
     @Override
     public void close() {
         rewind(TILE_BYTES);
-        if (!IDLE.compareAndSet(slot(), null, this)) {
+        if (!IDLE.compareAndSet(slot(), null, this) && !IDLE.compareAndSet(slot() + 1, null, this)) {
             fixed.release();
         }
     }

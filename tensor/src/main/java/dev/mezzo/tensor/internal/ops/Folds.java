@@ -8,7 +8,6 @@ import dev.mezzo.kernels.internal.Formula;
 import dev.mezzo.kernels.internal.Reduce;
 import dev.mezzo.tensor.internal.Handle;
 import java.util.Arrays;
-import java.util.stream.IntStream;
 
 /** Folds any set of dimensions, for forwards and gradients, on handles that the running operation holds. */
 public final class Folds {
@@ -31,18 +30,23 @@ public final class Folds {
 
     /** Returns the shape with the chosen dimensions at size 1, or dropped. */
     static Shape folded(Shape shape, boolean[] chosen, boolean keepDims) {
-        return Shape.of(IntStream.range(0, shape.rank())
-                .filter(dim -> keepDims || !chosen[dim])
-                .mapToLong(dim -> chosen[dim] ? 1 : shape.size(dim))
-                .toArray());
+        long[] sizes = new long[shape.rank()];
+        int rank = 0;
+        for (int dim = 0; dim < sizes.length; dim++) {
+            if (keepDims || !chosen[dim]) {
+                sizes[rank++] = chosen[dim] ? 1 : shape.size(dim);
+            }
+        }
+        return Shape.of(Arrays.copyOf(sizes, rank));
     }
 
     /** Returns how many elements fold into each result. */
     static long length(Shape shape, boolean[] chosen) {
-        return IntStream.range(0, shape.rank())
-                .filter(dim -> chosen[dim])
-                .mapToLong(shape::size)
-                .reduce(1, (a, b) -> a * b);
+        long length = 1;
+        for (int dim = 0; dim < shape.rank(); dim++) {
+            length *= chosen[dim] ? shape.size(dim) : 1;
+        }
+        return length;
     }
 
     /** Undoes a broadcast from {@code shape} by summing, in f32 or wider. */
