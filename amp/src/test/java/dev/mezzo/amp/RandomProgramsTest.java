@@ -37,7 +37,7 @@ class RandomProgramsTest {
         for (Cases.Case call : Cases.all()) {
             try (var _ = MemoryScope.open();
                     var trace = Trace.open()) {
-                call.call().apply(PyTorchDtypesTest.arguments(call, List.of(F32, F32, F32)));
+                var _ = call.call().apply(PyTorchDtypesTest.arguments(call, List.of(F32, F32, F32)));
                 assertThat(trace.entries()).extracting(Trace.Entry::operation).contains(call.operation());
                 called.add(call.operation());
             }

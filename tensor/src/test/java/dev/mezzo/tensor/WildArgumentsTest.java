@@ -145,7 +145,7 @@ class WildArgumentsTest {
             if (dtype == DType.I64 && rarely()) {
                 tensor.fillInPlace((double) whole());
             }
-            if (random.nextInt(64) == 0) {
+            if (samples.random.nextInt(36) == 0) {
                 tensor = Tensor.zeros(dtype, 1L << 40, 0).transpose(0, samples.size(0, 1));
             }
             tensor.requiresGrad(dtype.isFloating() && samples.random.nextBoolean());

@@ -64,7 +64,13 @@ final class Panels {
         }
         Matrix transposed = source.transposed();
         if (transposed.isPlainFloats()) {
-            Transpose.floats(transposed.address(), transposed.rowStep(), /* rows= */ columns, /* columns= */ rows, to, 4L * stride);
+            Transpose.floats(
+                    transposed.address(),
+                    transposed.rowStep(),
+                    /* rows= */ columns,
+                    /* columns= */ rows,
+                    to,
+                    4L * stride);
             return;
         }
         int stagedStride = Simd.roundUp(rows, 16) + 16;
