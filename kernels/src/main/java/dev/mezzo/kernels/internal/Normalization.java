@@ -98,10 +98,19 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
         int n = length();
         for (int row = 0; row < rows; row++) {
             long offset = 4L * n * row;
-            centre(out + offset, spare + offset, x + offset, centred ? Rows.sum(x + offset, n) / n : 0, n);
+            scales[row] = centred ? Rows.sum(x + offset, n) / n : 0;
+            centre(out + offset, spare + offset, x + offset, scales[row], n);
         }
         for (int row = 0; row < rows; row++) {
-            scales[row] = (float) (1 / Math.sqrt((double) Rows.sum(spare + 4L * n * row, n) / n + epsilon));
+            long offset = 4L * n * row;
+            double mean = scales[row];
+            double variance = (double) Rows.sum(spare + offset, n) / n;
+            // The rounding of a mean that dwarfs the spread would pass for a deviation, so it is taken out as well.
+            if (mean * mean > 16 * variance) {
+                centre(out + offset, spare + offset, out + offset, Rows.sum(out + offset, n) / n, n);
+                variance = (double) Rows.sum(spare + offset, n) / n;
+            }
+            scales[row] = (float) (1 / Math.sqrt(variance + epsilon));
         }
     }
 

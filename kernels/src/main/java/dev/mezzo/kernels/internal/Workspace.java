@@ -13,7 +13,8 @@ public final class Workspace implements AutoCloseable {
     private static final long FIXED_BYTES = 4 << 20;
     private static final long HUGE_PAGE = 2 << 20;
     private static final long TILE_BYTES = 8L * TILE + 64;
-    private static final int SLOTS = 64;
+    private static final int SLOTS =
+            4 * Integer.highestOneBit(Runtime.getRuntime().availableProcessors());
 
     /** The distance between slots, which keeps each on its own cache line. */
     private static final int SPACING = 16;
@@ -38,14 +39,18 @@ public final class Workspace implements AutoCloseable {
     private Workspace() {}
 
     public static Workspace borrow() {
-        // A kernel that keeps partial results borrows twice over, so each slot has a second place.
-        Workspace idle = IDLE.getAndSet(slot(), null);
-        idle = idle == null ? IDLE.getAndSet(slot() + 1, null) : idle;
-        return idle == null ? new Workspace() : idle;
+        for (int i = 0; i < SLOTS; i++) {
+            Workspace idle = IDLE.get(slot(i)) == null ? null : IDLE.getAndSet(slot(i), null);
+            if (idle != null) {
+                return idle;
+            }
+        }
+        return new Workspace();
     }
 
-    private static int slot() {
-        return (int) (Thread.currentThread().threadId() % SLOTS) * SPACING;
+    /** Each thread looks in its own slot first, where it finds what is still in its cache. */
+    private static int slot(int attempt) {
+        return (int) ((Thread.currentThread().threadId() + attempt) & (SLOTS - 1)) * SPACING;
     }
 
     /** Returns the address of uninitialised bytes, with room to round them up to whole vectors. */
@@ -82,8 +87,11 @@ public final class Workspace implements AutoCloseable {
     @Override
     public void close() {
         rewind(TILE_BYTES);
-        if (!IDLE.compareAndSet(slot(), null, this) && !IDLE.compareAndSet(slot() + 1, null, this)) {
-            fixed.release();
+        for (int i = 0; i < SLOTS; i++) {
+            if (IDLE.compareAndSet(slot(i), null, this)) {
+                return;
+            }
         }
+        fixed.release();
     }
 }

@@ -136,6 +136,8 @@ public final class Backward {
         try (var _ = Scope.open()) {
             List<Tensor> ofResults = takeResults(step);
             if (!ofResults.isEmpty()) {
+                // Another thread's pass over the same graph would free these under a running kernel.
+                step.savedValues().forEach(saved -> Handle.of(saved).pin("backward"));
                 @Nullable Tensor[] ofArguments = step.gradients(ofResults);
                 List<Tensor> delivered = new ArrayList<>();
                 for (Edge edge : step.edges) {
@@ -225,7 +227,7 @@ public final class Backward {
     private void arrive(Edge edge) {
         if (edge.node() instanceof Leaf leaf && awaited.merge(leaf, -1, Integer::sum) == 0) {
             try (var _ = Scope.open()) {
-                Handle gradient = take(new Slot(leaf, 0), edge.dtype());
+                Handle gradient = take(new Slot(leaf, 0), leaf.dtype);
                 if (gradient != null && lossScale.isPresent()) {
                     finite &= leaf.addScaled(gradient, lossScale.getAsDouble());
                 } else if (gradient != null) {

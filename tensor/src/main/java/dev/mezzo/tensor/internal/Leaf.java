@@ -13,7 +13,12 @@ public final class Leaf extends Node {
     private @Nullable Handle gradient;
     private boolean overflowed;
 
-    private Leaf() {}
+    /** That of the tensor, which can be converted between a forward pass and its backward pass. */
+    volatile DType dtype;
+
+    private Leaf(DType dtype) {
+        this.dtype = dtype;
+    }
 
     public static boolean requiresGrad(Tensor tensor) {
         return Handle.of(tensor).node != null;
@@ -27,7 +32,7 @@ public final class Leaf extends Node {
             throw new IllegalArgumentException("requiresGrad: %s values have no gradient; cast them to a floating dtype"
                     .formatted(handle.dtype()));
         } else if (required && node == null) {
-            handle.link(new Leaf(), 0);
+            handle.link(new Leaf(handle.dtype()), 0);
         } else if (!required && node instanceof Step) {
             throw new IllegalStateException("requiresGrad: this tensor is the result of an operation; use detach()");
         } else if (!required && node != null) {
@@ -64,7 +69,11 @@ public final class Leaf extends Node {
     public static void convert(Tensor tensor, DType dtype) {
         try (var _ = Scope.open()) {
             Handle.of(tensor).swapElements(Handle.of(tensor).pin("to").copy(dtype));
-            clearGradient(tensor);
+            Leaf leaf = of("to", tensor);
+            if (leaf != null) {
+                leaf.dtype = dtype;
+                leaf.clear();
+            }
         }
     }
 

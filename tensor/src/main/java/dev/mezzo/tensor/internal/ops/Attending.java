@@ -124,9 +124,16 @@ public record Attending(
     }
 
     private static Tensor additive(Tensor mask) {
-        return mask.dtype() == DType.BOOL
-                ? Tensor.where(mask, Tensor.scalar(0f), Tensor.scalar(Float.NEGATIVE_INFINITY))
-                : mask;
+        if (mask.dtype() != DType.BOOL) {
+            return mask;
+        }
+        // What was expanded is converted once, and broadcast again by whoever reads it.
+        Tensor distinct = mask;
+        for (int dim = 0; dim < mask.rank(); dim++) {
+            distinct = mask.strides()[dim] == 0 ? distinct.slice(dim, 0, 1) : distinct;
+        }
+        return Tensor.where(distinct, Tensor.scalar(0f), Tensor.scalar(Float.NEGATIVE_INFINITY))
+                .expand(mask.shape().toArray());
     }
 
     private Tensor composed(Call call, boolean masked, @Nullable Tensor survivors) {

@@ -54,9 +54,20 @@ public final class Products {
     /** Returns the gradient of an operand. If that was broadcast, the products are summed before they are rounded. */
     private static Tensor gradient(Tensor a, Tensor b, Shape asMatrices, Shape asGiven) {
         DType dtype = resultType(a, b);
-        boolean broadcast = batch(a, b).numel() != batchOf(asMatrices).numel();
-        Handle product = product(a, b, null, broadcast ? Promotion.accumulator(dtype) : dtype);
-        return Views.reshaped(broadcast ? Folds.sumTo(product, asMatrices) : product, asGiven);
+        Shape batch = batch(a, b);
+        if (batch.numel() == batchOf(asMatrices).numel()) {
+            return Views.reshaped(product(a, b, null, dtype), asGiven);
+        }
+        // One matrix that served the whole batch has one product for its gradient, with the batch in the inner size.
+        Handle products = batchOf(asMatrices).numel() == 1
+                ? product(stackedRows(a.transpose(-2, -1), batch).transpose(0, 1), stackedRows(b, batch), null, dtype)
+                : Folds.sumTo(product(a, b, null, Promotion.accumulator(dtype)), asMatrices);
+        return Views.reshaped(products, asGiven);
+    }
+
+    private static Tensor stackedRows(Tensor matrices, Shape batch) {
+        return asRows(matrices.expand(
+                withLast(batch, matrices.size(-2), matrices.size(-1)).toArray()));
     }
 
     public static Tensor linear(Tensor input, Tensor weight, @Nullable Tensor bias) {
@@ -80,7 +91,7 @@ public final class Products {
                     DType dtype = resultType(x, w);
                     if (b != null) {
                         call.gradient(2, dy -> dy);
-                        dtype = Promotion.of(dtype, b.dtype());
+                        dtype = resultType(x, w, b);
                     }
                     return Views.reshaped(
                             product(x, w.transpose(0, 1), b, dtype), withLast(withoutLast(shape), w.size(0)));
@@ -89,8 +100,11 @@ public final class Products {
     }
 
     /** fp8 operands take the other's dtype, or give f32. */
-    private static DType resultType(Tensor a, Tensor b) {
-        DType dtype = Promotion.of(a.dtype(), b.dtype());
+    private static DType resultType(Tensor... operands) {
+        DType dtype = DType.BOOL;
+        for (Tensor operand : operands) {
+            dtype = Promotion.of(dtype, operand.dtype());
+        }
         return Promotion.isFloat8(dtype) ? DType.F32 : dtype;
     }
 
