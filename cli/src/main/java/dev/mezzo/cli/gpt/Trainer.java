@@ -82,7 +82,9 @@ public final class Trainer implements AutoCloseable {
     /** While the scale can still shrink, an overflow is routine and the scaler skips the step. */
     private boolean hasBrokenGradients() {
         return scaler.scale() <= 1
-                && !Double.isFinite(Gradients.clipNorm(optimizer.parameters(), Double.POSITIVE_INFINITY));
+                && optimizer.parameters().stream()
+                        .map(Tensor::grad)
+                        .anyMatch(gradient -> gradient != null && !Double.isFinite(gradient.sum().item()));
     }
 
     /** Replays what went wrong with numeric checks on, which are too slow to leave on. */

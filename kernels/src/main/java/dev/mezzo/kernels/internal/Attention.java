@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record Attention(
         Operand query, Operand key, Operand value, @Nullable Operand mask, long reach, float scale) {
-    private static final int BLOCK = 8 * ROWS;
+    private static final int BLOCK = 64;
 
     /** Rows of scores are padded to this, which is whole vectors, panels and summation steps at any width. */
     private static final int PADDING = 32;

@@ -11,6 +11,9 @@ public final class Matmul {
     /** The most rows in a tile, which bounds the f32 sums kept for a half-precision result. */
     private static final int HEIGHT = 1026;
 
+    /** The fewest rows over which packing the other operand is still cheap. */
+    private static final int SHORT = 128;
+
     /** Multiply-adds that take as long as one element of a cheap elementwise loop. */
     private static final int PRODUCTS_PER_ELEMENT = 16;
 
@@ -70,6 +73,10 @@ public final class Matmul {
             long across = Math.ceilDiv(n, Gemm.WIDTH);
             double grains = (double) batch * m * n * inner / PRODUCTS_PER_ELEMENT / Workers.GRAIN;
             int threads = (int) Math.clamp(grains / 2, 1, Workers.threads());
+            if (batch == 1 && threads > 1 && m >= (long) threads * SHORT) {
+                // By rows, as the kernels before and after are, so that each thread finds its rows in its own cache.
+                down = Math.max(Math.ceilDiv(down, threads), m >= 4L * threads * SHORT ? 2 : 1) * threads;
+            }
             while (batch * down * across % threads != 0 && batch * down * across < 4L * threads) {
                 if (m / down >= n / across && m / down > ROWS) {
                     down++;

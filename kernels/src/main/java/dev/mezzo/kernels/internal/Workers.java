@@ -90,6 +90,16 @@ public final class Workers {
         }
     }
 
+    /** After a moment, offers the core to whoever needs it: the JIT compiler, or the very thread that is awaited. */
+    @SuppressWarnings("ThreadPriorityCheck")
+    private static void pause(long waitedNanos) {
+        if (waitedNanos < 10_000) {
+            Thread.onSpinWait();
+        } else {
+            Thread.yield();
+        }
+    }
+
     private static final class Job {
         final Task task;
         final long count;
@@ -128,8 +138,9 @@ public final class Workers {
         void await() {
             long start = System.nanoTime();
             while (unfinished.get() > 0) {
-                if (System.nanoTime() - start < 4 * SPIN_NANOS) {
-                    Thread.onSpinWait();
+                long waited = System.nanoTime() - start;
+                if (waited < 4 * SPIN_NANOS) {
+                    pause(waited);
                 } else {
                     LockSupport.parkNanos(50_000);
                 }
@@ -173,7 +184,7 @@ public final class Workers {
                     served = job;
                     idleSince = System.nanoTime();
                 } else if (System.nanoTime() - idleSince < SPIN_NANOS) {
-                    Thread.onSpinWait();
+                    pause(System.nanoTime() - idleSince);
                 } else {
                     parked = true;
                     if (CURRENT.get() == job) {

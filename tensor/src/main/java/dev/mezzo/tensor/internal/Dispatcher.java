@@ -56,7 +56,7 @@ final class Dispatcher {
         List<Tensor> computed = context.within(operation, recorded, () -> forward.apply(call));
         Handle[] results = new Handle[computed.size()];
         for (int i = 0; i < results.length; i++) {
-            results[i] = publish(Handle.of(computed.get(i)));
+            results[i] = publish(Handle.of(computed.get(i)), needed == null && results.length == 1 ? scope : null);
         }
         if (!composed && needed != null) {
             Step.record(context, operation, call, given, results, scope);
@@ -112,11 +112,13 @@ final class Dispatcher {
         }
     }
 
-    /** Returns the caller's own handle on a result, since forward may have saved the one that it returned. */
-    private Handle publish(Handle computed) {
+    /** Returns the caller's own handle on a result, which is a new one unless it can be taken from {@code spare}. */
+    private Handle publish(Handle computed, @Nullable Scope spare) {
         boolean staysLazy = context.inside != null;
         Handle source = computed.isLazy() && !staysLazy ? computed.copy(computed.dtype()) : computed;
-        Handle result = source.pin(operation.name(), source.layout(), source.dtype(), context);
+        boolean reusable = spare != null && source.scope == spare && source.node == null;
+        Handle result = reusable ? source : source.pin(operation.name(), source.layout(), source.dtype(), context);
+        result.nominal = result.dtype();
         result.number = false;
         if (composed) {
             result.link(computed.retainedNode(operation.name()), computed.result);
