@@ -31,6 +31,10 @@ final class Panels {
             }
             return;
         }
+        if (b.isPlainFloats() && columns % COLUMNS == 0) {
+            deal(b.address(), b.rowStep(), depth, to, step, panels);
+            return;
+        }
         long mark = space.mark();
         long tile = space.floats(columns + 2L * COLUMNS);
         for (int p = 0; p < depth; p++) {
@@ -41,21 +45,40 @@ final class Panels {
                 b.readInto(p, columns, tile, space);
                 Vectors.fill(tile + 4L * columns, 0, COLUMNS);
             }
-            deal(row, to + 4L * COLUMNS * p, step, panels);
+            deal(row, 0, 1, to + 4L * COLUMNS * p, step, panels);
         }
         space.rewind(mark);
     }
 
-    /** Hands each panel its piece of one row. */
-    private static void deal(long row, long to, long step, int panels) {
-        for (int panel = 0; panel < panels; panel++) {
-            store(to + panel * step, 0, load(row, panel * COLUMNS));
-            store(to + panel * step, LANES, load(row + 4L * LANES, panel * COLUMNS));
+    /** Hands each panel its piece of each row. One flat loop serves narrow blocks as well as wide ones. */
+    private static void deal(long from, long rowStep, int rows, long to, long step, int panels) {
+        for (int row = 0, panel = 0; row < rows; ) {
+            long source = from + row * rowStep + 4L * COLUMNS * panel;
+            long target = to + panel * step + 4L * COLUMNS * row;
+            store(target, 0, load(source, 0));
+            store(target, LANES, load(source, LANES));
+            if (++panel == panels) {
+                panel = 0;
+                row++;
+            }
+        }
+    }
+
+    /** Copies whole vectors of each row. */
+    private static void copyRows(long from, long fromStep, int rows, int columns, long to, long toStep) {
+        for (int row = 0; row < rows; row++) {
+            for (int i = 0; i < columns; i += LANES) {
+                store(to + row * toStep, i, load(from + row * fromStep, i));
+            }
         }
     }
 
     /** Writes a block in row-major order. {@code stride} floats per row leave room for whole vectors. */
     static void packRows(Matrix source, int rows, int columns, long to, int stride, Workspace space) {
+        if (source.isPlainFloats()) {
+            copyRows(source.address(), source.rowStep(), rows, columns, to, 4L * stride);
+            return;
+        }
         if (!source.isColumnMajor()) {
             for (int row = 0; row < rows; row++) {
                 source.readInto(row, columns, to + 4L * stride * row, space);
