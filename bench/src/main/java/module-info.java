@@ -3,6 +3,7 @@ import org.jspecify.annotations.NullMarked;
 /** JMH benchmarks, and the comparison with other libraries. */
 @NullMarked
 module dev.mezzo.bench {
+    requires com.fasterxml.jackson.databind;
     requires dev.mezzo.amp;
     requires dev.mezzo.cli;
     requires info.picocli;

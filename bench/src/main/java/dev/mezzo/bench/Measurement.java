@@ -1,9 +1,10 @@
 package dev.mezzo.bench;
 
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.List;
-import java.util.Locale;
 
 /** A case's seconds per call in Mezzo, and in each peer, PyTorch first; NaN where a peer lacks the case. */
 record Measurement(Case subject, double seconds, List<Double> peerSeconds) {
@@ -30,15 +31,13 @@ record Measurement(Case subject, double seconds, List<Double> peerSeconds) {
         return " %8s |".formatted(Double.isNaN(value) ? "" : new BigDecimal(value, new MathContext(3)).toPlainString());
     }
 
-    /** Names and units are our own, and need no escaping. */
     String json() {
-        String line = String.format(
-                Locale.ROOT,
-                "{\"case\": \"%s\", \"seconds\": %s, \"rate\": %.4f, \"unit\": \"%s\"",
-                subject.name(),
-                seconds,
-                subject.work() / seconds,
-                subject.unit());
-        return line + (Double.isNaN(ratio()) ? "}" : String.format(Locale.ROOT, ", \"ratio\": %.4f}", ratio()));
+        ObjectNode line = JsonNodeFactory.instance
+                .objectNode()
+                .put("case", subject.name())
+                .put("seconds", seconds)
+                .put("rate", subject.work() / seconds)
+                .put("unit", subject.unit());
+        return (Double.isNaN(ratio()) ? line : line.put("ratio", ratio())).toString();
     }
 }

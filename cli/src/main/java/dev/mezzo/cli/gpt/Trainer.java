@@ -5,7 +5,6 @@ import dev.mezzo.amp.GradScaler;
 import dev.mezzo.amp.Trace;
 import dev.mezzo.core.DType;
 import dev.mezzo.nn.AdamW;
-import dev.mezzo.nn.Gradients;
 import dev.mezzo.nn.Optimizer;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
@@ -84,7 +83,8 @@ public final class Trainer implements AutoCloseable {
         return scaler.scale() <= 1
                 && optimizer.parameters().stream()
                         .map(Tensor::grad)
-                        .anyMatch(gradient -> gradient != null && !Double.isFinite(gradient.sum().item()));
+                        .anyMatch(gradient -> gradient != null
+                                && !Double.isFinite(gradient.sum().item()));
     }
 
     /** Replays what went wrong with numeric checks on, which are too slow to leave on. */
