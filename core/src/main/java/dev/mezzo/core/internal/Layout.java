@@ -134,11 +134,6 @@ public final class Layout {
         return new Layout(Shapes.with(shape, dim, count), stepped, offset + start * strides[dim]);
     }
 
-    /** Returns the layout of the first {@code rank} dimensions, at index 0 of the others. */
-    public Layout leading(int rank) {
-        return new Layout(Shapes.splice(shape, rank, rank()), Arrays.copyOf(strides, rank), offset);
-    }
-
     /** Broadcasts to {@code target} by giving the new and the stretched dimensions stride 0. */
     public Layout expand(Shape target) {
         if (shape.equals(target)) {

@@ -46,13 +46,15 @@ public final class Casting {
         Layout from = x.layout();
         if (!from.isContiguous() && from.permute(from.memoryOrder()).isContiguous()) {
             int[] order = from.memoryOrder();
-            Handle out = Handle.empty(dtype, from.permute(order).shape());
-            Handle result = out.view(out.layout().permute(Views.inverse(order)));
+            Handle result = Views.emptyInOrder(dtype, x.shape(), order);
             // Memory order is quicker, but stochastic rounding draws by each element's logical index.
             if (rounding.mode() == Rounding.Mode.STOCHASTIC) {
                 Copy.cast(x.operand(), result.operand(), rounding);
             } else {
-                Copy.cast(x.view(from.permute(order)).operand(), out.operand(), rounding);
+                Copy.cast(
+                        x.operand().with(from.permute(order)),
+                        result.operand().with(result.layout().permute(order)),
+                        rounding);
             }
             return result;
         }

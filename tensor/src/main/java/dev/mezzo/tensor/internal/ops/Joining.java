@@ -157,11 +157,9 @@ public final class Joining {
 
     /** Stacks gradients in the memory order of the tensor that they belong to, so that undoing its views copies nothing. */
     private static Tensor stackedAs(Layout original, List<Tensor> gradients, int dim) {
-        int[] order = original.memoryOrder();
         DType dtype =
                 gradients.stream().map(Tensor::dtype).reduce(Promotion::of).orElseThrow();
-        Handle memory = Handle.empty(dtype, original.permute(order).shape());
-        Handle out = memory.view(memory.layout().permute(Views.inverse(order)));
+        Handle out = Views.emptyInOrder(dtype, original.shape(), original.memoryOrder());
         List<Layout> places = slices(out.layout(), dim);
         for (int i = 0; i < places.size(); i++) {
             Copy.cast(Handle.of(gradients.get(i)).operand(), out.operand().with(places.get(i)));

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
@@ -89,7 +90,14 @@ public final class Views {
         return view(PERMUTE, input, layout -> layout.permute(order), dy -> permuted(dy, inverse(order)));
     }
 
-    static int[] inverse(int[] order) {
+    /** Returns an uninitialised tensor whose dimensions lie in memory in the given order, outermost first. */
+    static Handle emptyInOrder(DType dtype, Shape shape, int[] order) {
+        Layout memory =
+                Layout.contiguous(Layout.contiguous(shape).permute(order).shape());
+        return Handle.empty(dtype, dtype, memory.permute(inverse(order)));
+    }
+
+    private static int[] inverse(int[] order) {
         int[] inverse = new int[order.length];
         for (int dim = 0; dim < order.length; dim++) {
             inverse[order[dim]] = dim;
