@@ -2,6 +2,7 @@ package dev.mezzo.kernels.internal;
 
 import static dev.mezzo.kernels.internal.Simd.LANES;
 import static dev.mezzo.kernels.internal.Simd.load;
+import static dev.mezzo.kernels.internal.Simd.loadBits;
 import static dev.mezzo.kernels.internal.Simd.splat;
 import static dev.mezzo.kernels.internal.Simd.store;
 import static jdk.incubator.vector.VectorOperators.GT;
@@ -28,7 +29,10 @@ final class Activations {
         normalTail(out, spare, in, n);
         for (int i = 0; i < n; i += LANES) {
             FloatVector x = load(in, i);
-            FloatVector tail = atMostFar(x).mul(load(out, i)).mul(load(spare, i));
+            // As ints, negative floats are below the bound, and infinity would make the zero tail NaN.
+            FloatVector bounded =
+                    loadBits(in, i).min(Float.floatToRawIntBits(FAR)).reinterpretAsFloats();
+            FloatVector tail = bounded.mul(load(out, i)).mul(load(spare, i));
             store(out, i, x.sub(tail).blend(tail, x.compare(LE, 0f)));
         }
     }
@@ -47,9 +51,9 @@ final class Activations {
     private static void normalTail(long smooth, long bell, long in, int n) {
         // Short loops, and even and odd powers apart: the CPU cannot overlap many long chains of dependent results.
         for (int i = 0; i < n; i += LANES) {
-            FloatVector x = atMostFar(load(in, i).abs());
+            FloatVector x = Vectors.magnitudeAtMost(loadBits(in, i), FAR);
             store(smooth, i, splat(1f).div(x.fma(0.25f, 1f)));
-            store(bell, i, x.mul(-0.5f).mul(x));
+            store(bell, i, Exponential.bell(x));
         }
         for (int i = 0; i < n; i += LANES) {
             FloatVector t = load(smooth, i);
@@ -58,18 +62,8 @@ final class Activations {
             FloatVector even = s.fma(-0.06453471f, 0.022618921f).fma(s, splat(0.083855f));
             odd = odd.fma(s, splat(0.07301146f)).fma(s, splat(0.09952142f));
             even = even.fma(s, splat(0.09528816f)).fma(s, splat(0.09974633f));
-            // The exponential would magnify the rounding of x² / 2, so what was rounded away joins this factor.
-            FloatVector x = atMostFar(load(in, i).abs());
-            FloatVector lost = x.mul(-0.5f).fma(x, load(bell, i).neg());
-            store(smooth, i, odd.fma(t, even).mul(lost.fma(t, t)));
+            store(smooth, i, odd.fma(t, even).mul(t));
         }
-        Functions.exp(bell, bell, n);
-    }
-
-    /** Compares the bits, which is quicker than comparing floats, but may turn NaN into {@link #FAR}. */
-    @Inline
-    private static FloatVector atMostFar(FloatVector x) {
-        return x.reinterpretAsInts().min(Float.floatToRawIntBits(FAR)).reinterpretAsFloats();
     }
 
     static void geluTanh(long out, long in, long spare, int n) {

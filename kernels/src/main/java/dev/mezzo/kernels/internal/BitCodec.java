@@ -82,6 +82,10 @@ final class BitCodec {
         FloatFormat format = FloatFormat.of(dtype);
         int width = dtype.byteSize();
         int whole = Math.max(n - (width == 1 ? BYTE_MARGIN : 0), 0) & -LANES;
+        if (width == 1 && rounding.mode() == Rounding.Mode.NEAREST_EVEN) {
+            nearestFloat8(format, rounding, from, to, whole);
+            return whole;
+        }
         long mark = space.mark();
         long codes = space.floats(TILE);
         for (int done = 0; done < whole; done += TILE) {
@@ -110,18 +114,38 @@ final class BitCodec {
         return whole;
     }
 
-    /** Lets the FPU round: added to a pivot whose last place is the format's step, a value becomes a count of steps. */
+    /** Does in one pass what {@link #nearest} and {@link #finish} do. Infinity overflows as any large value does. */
+    private static void nearestFloat8(FloatFormat format, Rounding rounding, long from, long to, int n) {
+        int dropped = FRACTION_BITS - format.fractionBits;
+        int smallestNormal = (format.minExponent + BIAS) << FRACTION_BITS;
+        int ceiling = format.ceiling(rounding);
+        int nan = format.nanBits;
+        for (int i = 0; i < n; i += LANES) {
+            IntVector bits = loadBits(from, i);
+            IntVector magnitude = bits.and(MAGNITUDE);
+            IntVector code = nearestCode(magnitude, smallestNormal, dropped)
+                    .min(ceiling)
+                    .blend(nan, magnitude.compare(GT, INFINITY));
+            storeBytes(to, i, code.or(bits.lanewise(LSHR, 24).and(0x80)));
+        }
+    }
+
     private static void nearest(FloatFormat format, long from, long codes, int n) {
         int dropped = FRACTION_BITS - format.fractionBits;
         int smallestNormal = (format.minExponent + BIAS) << FRACTION_BITS;
         for (int i = 0; i < n; i += LANES) {
-            IntVector magnitude = loadBits(from, i).and(MAGNITUDE).min((BIAS + 32) << FRACTION_BITS);
-            IntVector binade = magnitude.and(INFINITY).max(smallestNormal);
-            IntVector pivot = binade.add(dropped << FRACTION_BITS);
-            FloatVector sum = magnitude.reinterpretAsFloats().add(pivot.reinterpretAsFloats());
-            IntVector steps = sum.reinterpretAsInts().sub(pivot);
-            storeBits(codes, i, steps.add(binade.sub(smallestNormal).lanewise(LSHR, dropped)));
+            storeBits(codes, i, nearestCode(loadBits(from, i).and(MAGNITUDE), smallestNormal, dropped));
         }
+    }
+
+    /** Lets the FPU round: added to a pivot whose last place is the format's step, a value becomes a count of steps. */
+    @Inline
+    private static IntVector nearestCode(IntVector magnitude, int smallestNormal, int dropped) {
+        IntVector bounded = magnitude.min((BIAS + 32) << FRACTION_BITS);
+        IntVector binade = bounded.and(INFINITY).max(smallestNormal);
+        IntVector pivot = binade.add(dropped << FRACTION_BITS);
+        FloatVector sum = bounded.reinterpretAsFloats().add(pivot.reinterpretAsFloats());
+        return sum.reinterpretAsInts().sub(pivot).add(binade.sub(smallestNormal).lanewise(LSHR, dropped));
     }
 
     /** No f32 is large enough to be the pivot for the top of bf16's range, but the two share their exponents. */

@@ -17,7 +17,7 @@ public final class Codec {
             ScalarCodec.widen(dtype, from, domain, to, 0, n);
         } else {
             int done = switch (dtype) {
-                case BF16 -> HalfCodec.widenBf16(from, to, n);
+                case BF16 -> Reading.BF16.copyWholeVectors(from, to, n);
                 case F16 -> HalfCodec.widenF16(from, to, n, space.floats);
                 case F8_E4M3, F8_E5M2 -> BitCodec.widenFloat8(FloatFormat.of(dtype), from, to, n);
                 case BOOL -> BitCodec.widenBool(from, to, n);
@@ -70,9 +70,9 @@ public final class Codec {
         if (domain != Domain.FLOAT) {
             roundThroughStorage(domain, values, dtype, tile, n, space);
         } else if (dtype == DType.BF16) {
-            HalfCodec.roundToBf16(values, tile, n);
+            Reading.copyRows(Reading.F32_AS_BF16, values, 0, 1, n, tile, 0);
         } else {
-            HalfCodec.roundToF16(values, tile, n);
+            Reading.copyRows(Reading.F32_AS_F16, values, 0, 1, n, tile, 0);
         }
         return tile;
     }

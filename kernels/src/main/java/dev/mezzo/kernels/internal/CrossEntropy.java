@@ -23,7 +23,7 @@ public record CrossEntropy(Operand logits, Operand classes, long ignored, float 
                     loss -= (1 - smoothing) * ((double) Raw.getFloat(x, target) - largest);
                     if (smoothing > 0) {
                         Vectors.shiftScale(spare, x, -largest, 1f, n);
-                        loss -= (double) smoothing * Rows.sum(spare, n) / n;
+                        loss -= (double) smoothing * Sums.of(spare, n) / n;
                     }
                 }
                 Raw.setFloat(losses.address(row), 0, (float) loss);

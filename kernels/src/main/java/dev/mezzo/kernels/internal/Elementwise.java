@@ -21,8 +21,14 @@ public final class Elementwise {
         long[] values = tiles.clone();
         long result = space.tile(domain);
         long spare = space.tile(domain);
+        boolean addsHalves =
+                formula == Formula.ADD && domain == Domain.FLOAT && HalfAddition.serves(out, inputs[0], inputs[1]);
         for (long index = from; index < to; index += TILE) {
             int n = (int) Math.min(TILE, to - index);
+            if (addsHalves && n == TILE) {
+                HalfAddition.addTile(out, inputs[0], inputs[1], index, space);
+                continue;
+            }
             for (int i = 0; i < inputs.length; i++) {
                 if (index == from || !inputs[i].layout().isConstant()) {
                     values[i] = inputs[i].read(domain, index, n, tiles[i], space);

@@ -100,7 +100,7 @@ public enum Formula {
             case NOT_EQUAL -> Vectors.notEqual(out, a, b, n);
             case GREATER -> Vectors.greater(out, a, b, n);
             case AT_LEAST -> Vectors.atLeast(out, a, b, n);
-            case EXP -> Functions.exp(out, a, n);
+            case EXP -> Exponential.exp(out, a, n);
             case LOG -> Functions.log(out, a, n);
             case TANH -> Functions.tanh(out, a, n);
             case SIGMOID -> Functions.sigmoid(out, a, n);

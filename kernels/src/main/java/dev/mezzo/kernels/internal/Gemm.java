@@ -28,6 +28,9 @@ final class Gemm {
     /** The rows before this one are summed in C itself, and the others in {@link #sums}. */
     private final int directRows;
 
+    /** Set if C is stored as f32 but holds values of a half dtype. */
+    private final @Nullable Reading rounding;
+
     private final Matrix addend;
     private final Matrix sums;
     private final long packedA;
@@ -40,6 +43,7 @@ final class Gemm {
         this.columns = columns;
         this.paddedColumns = Simd.roundUp(columns, COLUMNS);
         this.directRows = c.stored() == DType.F32 && columns == paddedColumns ? rows - rows % ROWS : 0;
+        this.rounding = c.stored() == c.dtype() ? null : c.reading();
         this.packedA = space.floats((long) TRANSPOSED_ROWS * A_STRIDE);
         this.packedB = space.take(paddedColumns / COLUMNS * Panels.panelStep((int) Math.min(inner, DEPTH)));
         long sumRows = inner <= DEPTH ? ROWS : Simd.roundUp(rows - directRows, ROWS);
@@ -65,9 +69,7 @@ final class Gemm {
         }
     }
 
-    private void run(Matrix left, Matrix right, long inner) {
-        Matrix a = left.widenedIfSmall(rows, inner, space);
-        Matrix b = right.widenedIfSmall(inner, columns, space);
+    private void run(Matrix a, Matrix b, long inner) {
         int evenDepth = Simd.roundUp((int) Math.ceilDiv(inner, Math.ceilDiv(inner, DEPTH)), 16);
         int group = a.isColumnMajor() ? TRANSPOSED_ROWS : ROWS;
         for (long start = 0; start < inner; start += evenDepth) {
@@ -76,13 +78,21 @@ final class Gemm {
             for (int first = 0; first < rows; first += group) {
                 int count = Math.min(group, rows - first);
                 Panels.packRows(a.from(first, start), count, depth, packedA, A_STRIDE, space);
-                for (int row = count; row % ROWS != 0; row++) {
-                    Vectors.fill(packedA + 4L * A_STRIDE * row, 0, depth);
-                }
+                padStrips(count, depth);
                 for (int row = 0; row < count; row += ROWS) {
                     strip(packedA + 4L * A_STRIDE * row, first + row, depth, start == 0, start + depth == inner);
                 }
             }
+        }
+    }
+
+    /** Fills up the packed rows of A with zeros, to whole strips and an even depth. */
+    private void padStrips(int count, int depth) {
+        for (int row = count; row % ROWS != 0; row++) {
+            Vectors.fill(packedA + 4L * A_STRIDE * row, 0, depth);
+        }
+        for (int row = 0; row < count && depth % 2 == 1; row++) {
+            Raw.setFloat(packedA, A_STRIDE * row + depth, 0);
         }
     }
 
@@ -97,6 +107,9 @@ final class Gemm {
         for (long offset = 0; offset < 4L * paddedColumns; offset += 4L * COLUMNS) {
             MicroKernel.multiply(strip, panel, depth, from + offset, fromStep, to + offset, toStep);
             panel += Panels.panelStep(depth);
+        }
+        if (isLast && rounding != null) {
+            Reading.copyRows(rounding, to, toStep, ROWS, columns, to, toStep);
         }
         if (isLast && !direct) {
             int count = Math.min(ROWS, rows - row);

@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal;
 
+import static dev.mezzo.kernels.internal.Raw.ADDRESS_MASK;
 import static dev.mezzo.kernels.internal.Raw.ALL;
 import static dev.mezzo.kernels.internal.Raw.at;
 import static dev.mezzo.kernels.internal.Simd.INTS;
@@ -7,8 +8,6 @@ import static dev.mezzo.kernels.internal.Simd.LANES;
 import static dev.mezzo.kernels.internal.Simd.ORDER;
 import static dev.mezzo.kernels.internal.Simd.SHORTS;
 import static dev.mezzo.kernels.internal.Simd.load;
-import static dev.mezzo.kernels.internal.Simd.loadBits;
-import static dev.mezzo.kernels.internal.Simd.storeBits;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 import static jdk.incubator.vector.VectorOperators.I2S;
@@ -22,40 +21,69 @@ import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.ShortVector;
 
-/** The casts that training lives on: f32 to and from bf16 and f16, to nearest. Each returns how many it converted. */
+/** The casts that training lives on: f32 to and from bf16 and f16, to nearest. A loop returns how many it converted. */
 final class HalfCodec {
+    private static final int SIGN = 0x80000000;
+
     private HalfCodec() {}
 
-    static int widenBf16(long from, long to, int n) {
-        int whole = n & -LANES;
-        for (int i = 0; i < whole; i += LANES) {
-            ShortVector bits = ShortVector.fromMemorySegment(SHORTS, ALL, at(from, i, 2), ORDER);
-            storeBits(to, i, ((IntVector) bits.convertShape(S2I, INTS, 0)).lanewise(LSHL, 16));
-        }
-        return whole;
+    @Inline
+    private static IntVector loadShorts(long address, int index) {
+        return (IntVector) ShortVector.fromMemorySegment(SHORTS, ALL, at(address, index, 2), ORDER)
+                .convertShape(S2I, INTS, 0);
+    }
+
+    @Inline
+    static FloatVector loadBf16(long address, int index) {
+        return loadShorts(address, index).lanewise(LSHL, 16).reinterpretAsFloats();
+    }
+
+    /** Never computes on a subnormal, which some CPUs are slow at. */
+    @Inline
+    static FloatVector loadF16(long address, int index) {
+        // With its exponent filled up with ones, a value is 2^112 times too large, or infinite or NaN as it should be.
+        IntVector large = loadShorts(address, index).lanewise(LSHL, 13).or(0x70000000);
+        FloatVector magnitude = large.and(~SIGN).reinterpretAsFloats();
+        // Read as if normal, a subnormal v comes out as (smallest + v) / 2, which is below the smallest normal.
+        IntVector normal = magnitude.mul(0x1p-112f).reinterpretAsInts();
+        IntVector subnormal = magnitude.fma(0x1p-111f, -0x1p-14f).reinterpretAsInts();
+        return normal.min(subnormal).or(large.and(SIGN)).reinterpretAsFloats();
+    }
+
+    @Inline
+    static FloatVector roundedToBf16(FloatVector x) {
+        return biasedForBf16(withPlainNan(x)).and(0xFFFF0000).reinterpretAsFloats();
+    }
+
+    @Inline
+    static FloatVector roundedToF16(IntVector bits) {
+        // Beside a number 2^13 times its binade, a value keeps just the bits that f16 has.
+        IntVector binade = bits.and(0x7F800000).max(0x38800000).min(0x47800000);
+        FloatVector pivot = binade.add(13 << 23).reinterpretAsFloats();
+        FloatVector rounded = bits.and(~SIGN).reinterpretAsFloats().add(pivot).sub(pivot);
+        FloatVector overflowed = rounded.mul(0x1p112f).mul(0x1p-112f);
+        return overflowed.reinterpretAsInts().or(bits.and(SIGN)).reinterpretAsFloats();
     }
 
     static int narrowBf16(long from, long to, int n) {
         int whole = n & -LANES;
         for (int i = 0; i < whole; i += LANES) {
-            IntVector bits = biasedForBf16(load(from, i)).lanewise(LSHR, 16);
+            IntVector bits = biasedForBf16(withPlainNan(load(from, i))).lanewise(LSHR, 16);
             bits.convertShape(I2S, SHORTS, 0).intoMemorySegment(ALL, at(to, i, 2), ORDER);
         }
         return whole;
     }
 
-    /** Rounds whole vectors of f32 to bf16, and leaves them as f32. */
-    static void roundToBf16(long from, long to, int n) {
-        for (int i = 0; i < n; i += LANES) {
-            storeBits(to, i, biasedForBf16(load(from, i)).and(0xFFFF0000));
-        }
+    /** Adds just under half a step, or half beside an odd value. The carry would undo a NaN with low bits set. */
+    @Inline
+    static IntVector biasedForBf16(FloatVector x) {
+        IntVector bits = x.reinterpretAsInts();
+        return bits.add(0x7FFF).add(bits.lanewise(LSHR, 16).and(1));
     }
 
-    /** Adds just under half a step, or half beside an odd value. NaN is made plain first, lest the carry undo it. */
     @Inline
-    private static IntVector biasedForBf16(FloatVector x) {
-        IntVector bits = x.blend(Float.NaN, x.compare(NE, x)).reinterpretAsInts();
-        return bits.add(0x7FFF).add(bits.lanewise(LSHR, 16).and(1));
+    private static FloatVector withPlainNan(FloatVector x) {
+        return x.blend(Float.NaN, x.compare(NE, x));
     }
 
     static int widenF16(long from, long to, int n, float[] buffer) {
@@ -84,31 +112,21 @@ final class HalfCodec {
         return n;
     }
 
-    // C2 vectorises these two loops itself, which it does only for plain addresses and with an array on one side.
+    // C2 vectorises the loops below itself, but only with an array on one side, and at full width only with the masks.
 
     private static void decodeF16(long from, float[] to, int n) {
-        for (int i = 0; i < n; i++) {
-            to[i] = Float.float16ToFloat(ALL.get(JAVA_SHORT_UNALIGNED, from + 2L * i));
+        long address = from & ADDRESS_MASK;
+        int count = n & (Raw.MAX_INDEX - 1);
+        for (int i = 0; i < count; i++) {
+            to[i] = Float.float16ToFloat(ALL.get(JAVA_SHORT_UNALIGNED, address + 2L * i));
         }
     }
 
-    private static void encodeF16(float[] from, long to, int n) {
-        for (int i = 0; i < n; i++) {
-            ALL.set(JAVA_SHORT_UNALIGNED, to + 2L * i, Float.floatToFloat16(from[i]));
-        }
-    }
-
-    /** Rounds whole vectors of f32 to f16, and leaves them as f32. */
-    static void roundToF16(long from, long to, int n) {
-        for (int i = 0; i < n; i += LANES) {
-            IntVector bits = loadBits(from, i);
-            // Beside a number 2^13 times its binade, a value keeps just the bits that f16 has.
-            IntVector binade = bits.and(0x7F800000).max(0x38800000).min(0x47800000);
-            FloatVector pivot = binade.add(13 << 23).reinterpretAsFloats();
-            FloatVector rounded =
-                    bits.and(0x7FFFFFFF).reinterpretAsFloats().add(pivot).sub(pivot);
-            FloatVector overflowed = rounded.mul(0x1p112f).mul(0x1p-112f);
-            storeBits(to, i, overflowed.reinterpretAsInts().or(bits.and(0x80000000)));
+    static void encodeF16(float[] from, long to, int n) {
+        long address = to & ADDRESS_MASK;
+        int count = n & (Raw.MAX_INDEX - 1);
+        for (int i = 0; i < count; i++) {
+            ALL.set(JAVA_SHORT_UNALIGNED, address + 2L * i, Float.floatToFloat16(from[i]));
         }
     }
 }

@@ -5,11 +5,10 @@ import static dev.mezzo.kernels.internal.Workspace.TILE;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
+import org.jspecify.annotations.Nullable;
 
 /** One matrix by the address of its first element. The steps are in bytes; the sizes travel beside it. */
 record Matrix(long address, DType stored, DType dtype, long rowStep, long columnStep) {
-    private static final int SMALL = 128 * 128;
-
     /** Returns the matrix in the last two dimensions of an operand, at an index into the others. */
     static Matrix of(Operand operand, long index) {
         int width = operand.stored().byteSize();
@@ -43,20 +42,14 @@ record Matrix(long address, DType stored, DType dtype, long rowStep, long column
         return columnStep == stored.byteSize();
     }
 
-    boolean isPlainFloats() {
-        return stored == DType.F32 && dtype == DType.F32 && hasContiguousRows();
+    /** Returns how a vector loop reads this matrix's rows, or null if none can. */
+    @Nullable
+    Reading reading() {
+        return hasContiguousRows() ? Reading.of(stored, dtype) : null;
     }
 
     boolean hasNoGaps(long columns) {
         return hasContiguousRows() && rowStep == columns * columnStep;
-    }
-
-    /** Converts a small matrix to f32 in one call, since a call for each of its short rows would cost more. */
-    Matrix widenedIfSmall(long rows, long columns, Workspace space) {
-        if (isPlainFloats() || !hasNoGaps(columns) || rows * columns > SMALL) {
-            return this;
-        }
-        return floats(read(0, (int) (rows * columns), space.floats(rows * columns), space), columns);
     }
 
     boolean isColumnMajor() {

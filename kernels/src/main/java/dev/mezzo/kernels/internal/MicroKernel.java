@@ -14,9 +14,10 @@ import jdk.incubator.vector.FloatVector;
 /**
  * The heart of the matrix product: a block of 6 rows by 2 vectors, summed in 12 registers.
  *
- * <p>AVX2 has just four more, and C2 spills, at less than half the speed, if the strides are not constants, if the masks
- * go, or if the factors of an {@code fma} change places. Every scalar instruction in the loop counts too, when another
- * thread shares the core. Run the matmul benchmark after any edit.
+ * <p>AVX2 has just four more, and C2 spills, at less than half the speed, if it loads a third factor early. Whether it
+ * does varies even with the garbage collector, so tests of {@code row} that never succeed hold its schedule in order.
+ * Every scalar instruction counts too, when another thread shares the core, hence two terms per turn. After any edit,
+ * run the matmul benchmark under G1 and under the serial collector.
  */
 final class MicroKernel {
     static final int ROWS = 6;
@@ -33,7 +34,10 @@ final class MicroKernel {
 
     private MicroKernel() {}
 
-    /** Writes {@code a b + addend} to {@code c}. The steps between the rows of the last two are in bytes. */
+    /**
+     * Writes {@code a b + addend} to {@code c}. The steps between the rows of the last two are in bytes. An odd depth
+     * takes one more term, which must be zero.
+     */
     static void multiply(long a, long b, int depth, long addend, long addendStep, long c, long cStep) {
         long column = a & ADDRESS_MASK;
         long row = b & ADDRESS_MASK;
@@ -44,7 +48,7 @@ final class MicroKernel {
         FloatVector c30 = zero, c31 = zero;
         FloatVector c40 = zero, c41 = zero;
         FloatVector c50 = zero, c51 = zero;
-        for (int p = 0; p < depth; p++) {
+        for (int p = 0; p < depth; p += 2) {
             FloatVector b0 = fromMemorySegment(FLOATS, ALL, row, ORDER);
             FloatVector b1 = fromMemorySegment(FLOATS, ALL, row + VECTOR, ORDER);
             FloatVector x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column));
@@ -53,20 +57,46 @@ final class MicroKernel {
             x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + A_STEP));
             c10 = b0.fma(x, c10);
             c11 = b1.fma(x, c11);
+            if (row == 1) break;
             x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 2 * A_STEP));
             c20 = b0.fma(x, c20);
             c21 = b1.fma(x, c21);
             x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 3 * A_STEP));
             c30 = b0.fma(x, c30);
             c31 = b1.fma(x, c31);
+            if (row == 2) break;
             x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 4 * A_STEP));
             c40 = b0.fma(x, c40);
             c41 = b1.fma(x, c41);
             x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 5 * A_STEP));
             c50 = b0.fma(x, c50);
             c51 = b1.fma(x, c51);
-            column = (column + 4) & ADDRESS_MASK;
-            row = (row + 2L * VECTOR) & ADDRESS_MASK;
+            if (row == 3) break;
+
+            b0 = fromMemorySegment(FLOATS, ALL, row + 2L * VECTOR, ORDER);
+            b1 = fromMemorySegment(FLOATS, ALL, row + 3L * VECTOR, ORDER);
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 4));
+            c00 = b0.fma(x, c00);
+            c01 = b1.fma(x, c01);
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + A_STEP + 4));
+            c10 = b0.fma(x, c10);
+            c11 = b1.fma(x, c11);
+            if (row == 4) break;
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 2 * A_STEP + 4));
+            c20 = b0.fma(x, c20);
+            c21 = b1.fma(x, c21);
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 3 * A_STEP + 4));
+            c30 = b0.fma(x, c30);
+            c31 = b1.fma(x, c31);
+            if (row == 5) break;
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 4 * A_STEP + 4));
+            c40 = b0.fma(x, c40);
+            c41 = b1.fma(x, c41);
+            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 5 * A_STEP + 4));
+            c50 = b0.fma(x, c50);
+            c51 = b1.fma(x, c51);
+            column = (column + 8) & ADDRESS_MASK;
+            row = (row + 4L * VECTOR) & ADDRESS_MASK;
         }
         long from = addend & ADDRESS_MASK;
         long to = c & ADDRESS_MASK;

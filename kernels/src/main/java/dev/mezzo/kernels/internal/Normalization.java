@@ -7,7 +7,6 @@ import static dev.mezzo.kernels.internal.Simd.splat;
 import static dev.mezzo.kernels.internal.Simd.store;
 
 import dev.mezzo.core.DType;
-import jdk.incubator.vector.FloatVector;
 
 /**
  * Layer norm, or RMS norm when not {@code centred}, over rows as long as the weight, in f32. Backward works out each
@@ -27,16 +26,16 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
             long w = weight.read(FLOAT, 0, n, space.floats(n), space);
             long b = bias.read(FLOAT, 0, n, space.floats(n), space);
             int group = Rows.group(n);
-            long deviations = space.floats((long) group * n);
-            long spare = space.floats((long) group * n);
-            float[] scales = new float[group];
+            long tile = space.floats((long) group * n);
+            Statistics statistics = new Statistics(group);
             for (long first = from; first < to; first += group) {
                 int rows = (int) Math.min(group, to - first);
-                long x = in.read(FLOAT, first * n, rows * n, deviations, space);
-                deviations(x, deviations, spare, rows, scales);
-                long y = out.target(FLOAT, first * n, rows * n, deviations);
+                long x = in.read(FLOAT, first * n, rows * n, tile, space);
+                measure(x, rows, tile, statistics);
+                long y = out.target(FLOAT, first * n, rows * n, tile);
                 for (int row = 0; row < rows; row++) {
-                    affine(y + 4L * n * row, deviations + 4L * n * row, scales[row], w, b, n);
+                    long values = statistics.values[row];
+                    affine(y + 4L * n * row, values, statistics.means[row], statistics.scales[row], w, b, n);
                 }
                 out.write(FLOAT, first * n, rows * n, y, space);
             }
@@ -72,59 +71,63 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
         long w = weight.read(FLOAT, 0, n, space.floats(n), space);
         long normalised = space.floats(n);
         long tile = space.floats(n);
-        long spare = space.floats(n);
-        float[] scales = new float[1];
+        Statistics statistics = new Statistics(1);
         Vectors.fill(dw, 0, n);
         Vectors.fill(db, 0, n);
         for (long row = from; row < to; row++) {
-            deviations(in.read(FLOAT, row * n, n, normalised, space), normalised, spare, 1, scales);
-            float scale = scales[0];
-            Vectors.scale(normalised, normalised, scale, n);
+            measure(in.read(FLOAT, row * n, n, normalised, space), 1, normalised, statistics);
+            float scale = statistics.scales[0];
+            Vectors.shiftScale(normalised, statistics.values[0], -statistics.means[0], scale, n);
             long dy = gradient.read(FLOAT, row * n, n, tile, space);
             Vectors.fma(dw, dy, normalised, dw, n);
             Vectors.add(db, db, dy, n);
             Vectors.mul(tile, dy, w, n);
-            Vectors.mul(spare, tile, normalised, n);
-            float mean = centred ? Rows.sum(tile, n) / n : 0;
-            Vectors.addScaled(tile, normalised, -Rows.sum(spare, n) / n, tile, n);
+            float mean = centred ? Sums.of(tile, n) / n : 0;
+            Vectors.addScaled(tile, normalised, -Sums.ofProducts(tile, normalised, n) / n, tile, n);
             long dx = out.target(FLOAT, row * n, n, tile);
             Vectors.shiftScale(dx, tile, -mean, scale, n);
             out.write(FLOAT, row * n, n, dx, space);
         }
     }
 
-    /** Writes each value's distance from its row's mean, and the factor that normalises each row. */
-    private void deviations(long x, long out, long spare, int rows, float[] scales) {
+    /** For each row of a group: where its values are, their mean, and the factor that normalises them. */
+    private static final class Statistics {
+        final long[] values;
+        final float[] means;
+        final float[] scales;
+
+        Statistics(int rows) {
+            values = new long[rows];
+            means = new float[rows];
+            scales = new float[rows];
+        }
+    }
+
+    /** Finds the statistics of the rows at {@code x}. Some may move to the same place in the tile, shifted. */
+    private void measure(long x, int rows, long tile, Statistics out) {
         int n = length();
         for (int row = 0; row < rows; row++) {
-            long offset = 4L * n * row;
-            scales[row] = centred ? Rows.sum(x + offset, n) / n : 0;
-            centre(out + offset, spare + offset, x + offset, scales[row], n);
+            out.values[row] = x + 4L * n * row;
+            out.means[row] = centred ? Sums.of(out.values[row], n) / n : 0;
         }
         for (int row = 0; row < rows; row++) {
-            long offset = 4L * n * row;
-            double mean = scales[row];
-            double variance = (double) Rows.sum(spare + offset, n) / n;
+            double mean = out.means[row];
+            double variance = (double) Sums.ofSquaredDeviations(out.values[row], out.means[row], n) / n;
             // The rounding of a mean that dwarfs the spread would pass for a deviation, so it is taken out as well.
             if (mean * mean > 16 * variance) {
-                centre(out + offset, spare + offset, out + offset, Rows.sum(out + offset, n) / n, n);
-                variance = (double) Rows.sum(spare + offset, n) / n;
+                long shifted = tile + 4L * n * row;
+                Vectors.shiftScale(shifted, out.values[row], -out.means[row], 1f, n);
+                out.values[row] = shifted;
+                out.means[row] = Sums.of(shifted, n) / n;
+                variance = (double) Sums.ofSquaredDeviations(shifted, out.means[row], n) / n;
             }
-            scales[row] = (float) (1 / Math.sqrt(variance + epsilon));
+            out.scales[row] = (float) (1 / Math.sqrt(variance + epsilon));
         }
     }
 
-    private static void centre(long out, long squares, long x, float mean, int n) {
+    private static void affine(long out, long x, float mean, float scale, long weight, long bias, int n) {
         for (int i = 0; i < n; i += LANES) {
-            FloatVector deviation = load(x, i).sub(mean);
-            store(out, i, deviation);
-            store(squares, i, deviation.mul(deviation));
-        }
-    }
-
-    private static void affine(long out, long x, float scale, long weight, long bias, int n) {
-        for (int i = 0; i < n; i += LANES) {
-            store(out, i, load(x, i).mul(splat(scale)).fma(load(weight, i), load(bias, i)));
+            store(out, i, load(x, i).sub(mean).mul(splat(scale)).fma(load(weight, i), load(bias, i)));
         }
     }
 }

@@ -4,6 +4,9 @@ import static dev.mezzo.kernels.internal.MicroKernel.COLUMNS;
 import static dev.mezzo.kernels.internal.Simd.LANES;
 import static dev.mezzo.kernels.internal.Simd.load;
 import static dev.mezzo.kernels.internal.Simd.store;
+import static jdk.incubator.vector.VectorOperators.GE;
+
+import jdk.incubator.vector.FloatVector;
 
 /** Packs blocks of a matrix as f32 in the order that the micro-kernel reads, converting and transposing on the way. */
 final class Panels {
@@ -12,51 +15,44 @@ final class Panels {
 
     private Panels() {}
 
-    /** Returns the bytes from one panel of B to the next, padded so that panels share no cache sets. */
+    /** Returns the bytes from one panel of B to the next, with a spare row, so that panels share no cache sets. */
     static long panelStep(int depth) {
         return 4L * COLUMNS * (depth + 1);
     }
 
-    /** Packs B as panels of {@code COLUMNS} columns, filling up the last with zeros. */
+    /** Packs B as panels of {@code COLUMNS} columns, filled up with zeros to whole panels and an even depth. */
     static void packColumns(Matrix b, int depth, int columns, long to, Workspace space) {
         int panels = Math.ceilDiv(columns, COLUMNS);
         long step = panelStep(depth);
-        if (b.isColumnMajor()) {
-            for (int panel = 0; panel < panels; panel++) {
-                int count = Math.min(COLUMNS, columns - panel * COLUMNS);
-                if (count < COLUMNS) {
-                    Vectors.fill(to + panel * step, 0, depth * COLUMNS);
-                }
-                packRows(b.from(0, (long) panel * COLUMNS), depth, count, to + panel * step, COLUMNS, space);
+        Reading reading = b.reading();
+        int wholePanels = reading == null ? 0 : columns / COLUMNS;
+        if (reading != null && wholePanels > 0) {
+            deal(reading, b, depth, to, step, wholePanels);
+        }
+        for (int panel = wholePanels; panel < panels; panel++) {
+            int count = Math.min(COLUMNS, columns - panel * COLUMNS);
+            long target = to + panel * step;
+            packRows(b.from(0, (long) panel * COLUMNS), depth, count, target, COLUMNS, space);
+            if (count < COLUMNS) {
+                clearColumns(target, depth, count);
             }
-            return;
         }
-        if (b.isPlainFloats() && columns % COLUMNS == 0) {
-            deal(b.address(), b.rowStep(), depth, to, step, panels);
-            return;
+        for (int panel = 0; panel < panels && depth % 2 == 1; panel++) {
+            Vectors.fill(to + panel * step + 4L * COLUMNS * depth, 0, COLUMNS);
         }
-        long mark = space.mark();
-        long tile = space.floats(columns + 2L * COLUMNS);
-        for (int p = 0; p < depth; p++) {
-            long row = tile;
-            if (columns % COLUMNS == 0) {
-                row = b.read(p, columns, tile, space);
-            } else {
-                b.readInto(p, columns, tile, space);
-                Vectors.fill(tile + 4L * columns, 0, COLUMNS);
-            }
-            deal(row, 0, 1, to + 4L * COLUMNS * p, step, panels);
-        }
-        space.rewind(mark);
     }
 
     /** Hands each panel its piece of each row. One flat loop serves narrow blocks as well as wide ones. */
-    private static void deal(long from, long rowStep, int rows, long to, long step, int panels) {
+    @PerConstant
+    private static void deal(Reading reading, Matrix b, int rows, long to, long step, int panels) {
+        long from = b.address();
+        long rowStep = b.rowStep();
+        long pieceStep = COLUMNS * b.columnStep();
         for (int row = 0, panel = 0; row < rows; ) {
-            long source = from + row * rowStep + 4L * COLUMNS * panel;
+            long source = from + row * rowStep + pieceStep * panel;
             long target = to + panel * step + 4L * COLUMNS * row;
-            store(target, 0, load(source, 0));
-            store(target, LANES, load(source, LANES));
+            store(target, 0, Reading.load(reading, source, 0));
+            store(target, LANES, Reading.load(reading, source, LANES));
             if (++panel == panels) {
                 panel = 0;
                 row++;
@@ -64,19 +60,19 @@ final class Panels {
         }
     }
 
-    /** Copies whole vectors of each row. */
-    private static void copyRows(long from, long fromStep, int rows, int columns, long to, long toStep) {
-        for (int row = 0; row < rows; row++) {
-            for (int i = 0; i < columns; i += LANES) {
-                store(to + row * toStep, i, load(from + row * fromStep, i));
-            }
+    /** Zeroes a panel from a column on. What lay there could be subnormal, and slow the product down. */
+    private static void clearColumns(long panel, int rows, int first) {
+        FloatVector lanes = FloatVector.zero(Simd.FLOATS).addIndex(1);
+        for (int i = 0; i < rows * COLUMNS; i += LANES) {
+            store(panel, i, load(panel, i).blend(0f, lanes.compare(GE, (float) (first - i % COLUMNS))));
         }
     }
 
     /** Writes a block in row-major order. {@code stride} floats per row leave room for whole vectors. */
     static void packRows(Matrix source, int rows, int columns, long to, int stride, Workspace space) {
-        if (source.isPlainFloats()) {
-            copyRows(source.address(), source.rowStep(), rows, columns, to, 4L * stride);
+        Reading reading = source.reading();
+        if (reading != null) {
+            Reading.copyRows(reading, source.address(), source.rowStep(), rows, columns, to, 4L * stride);
             return;
         }
         if (!source.isColumnMajor()) {
@@ -86,7 +82,7 @@ final class Panels {
             return;
         }
         Matrix transposed = source.transposed();
-        if (transposed.isPlainFloats()) {
+        if (transposed.reading() == Reading.F32) {
             Transpose.floats(
                     transposed.address(),
                     transposed.rowStep(),
@@ -101,9 +97,7 @@ final class Panels {
         long staged = space.floats((long) BAND * stagedStride);
         for (int first = 0; first < columns; first += BAND) {
             int count = Math.min(BAND, columns - first);
-            for (int i = 0; i < count; i++) {
-                transposed.readInto(first + i, rows, staged + 4L * stagedStride * i, space);
-            }
+            packRows(transposed.from(first, 0), count, rows, staged, stagedStride, space);
             Transpose.floats(staged, 4L * stagedStride, count, rows, to + 4L * first, 4L * stride);
         }
         space.rewind(mark);

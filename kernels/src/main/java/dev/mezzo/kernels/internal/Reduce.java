@@ -50,7 +50,7 @@ public final class Reduce {
                     long index = (first + i) / blocks * length + start;
                     int n = (int) Math.min(ROW_BLOCK, length - start);
                     if (formula == Formula.ADD && domain == Domain.FLOAT) {
-                        Raw.setFloat(results, i, Rows.sum(in.read(domain, index, n, tile, space), n));
+                        Raw.setFloat(results, i, sum(in, index, n, tile, space));
                     } else {
                         in.readInto(domain, index, n, tile, space);
                         foldInHalves(formula, domain, tile, n, space.staging);
@@ -60,6 +60,12 @@ public final class Reduce {
                 out.write(domain, first, count, results, space);
             }
         });
+    }
+
+    private static float sum(Operand in, long index, int n, long tile, Workspace space) {
+        return Reading.of(in.stored(), in.dtype()) == Reading.BF16 && in.isOneRun(index, n)
+                ? Sums.ofBf16(in.address(index), n)
+                : Sums.of(in.read(Domain.FLOAT, index, n, tile, space), n);
     }
 
     /** Leaves the fold of a tile in its first element. */

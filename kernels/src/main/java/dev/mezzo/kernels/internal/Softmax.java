@@ -10,25 +10,30 @@ public final class Softmax {
         int n = Rows.length("softmax", in.size(-1));
         int group = Rows.group(n);
         Workers.split(in.count() / Math.max(n, 1), 4L * n, (from, to, space) -> {
-            long shifted = space.floats((long) group * n);
-            long powers = logarithmic ? space.floats((long) group * n) : shifted;
+            long tile = space.floats((long) group * n);
+            long powers = logarithmic ? space.floats((long) group * n) : tile;
+            float[] perRow = new float[group];
             for (long first = from; first < to; first += group) {
-                int count = (int) Math.min(group, to - first) * n;
-                long x = in.read(FLOAT, first * n, count, shifted, space);
-                long y = out.target(FLOAT, first * n, count, shifted);
-                for (long row = 0; row < 4L * count; row += 4L * n) {
-                    Vectors.shiftScale(shifted + row, x + row, -Rows.largest(x + row, n), 1f, n);
+                int rows = (int) Math.min(group, to - first);
+                long x = in.read(FLOAT, first * n, rows * n, tile, space);
+                long y = out.target(FLOAT, first * n, rows * n, tile);
+                for (int row = 0; row < rows; row++) {
+                    perRow[row] = Rows.largest(x + 4L * n * row, n);
                 }
-                Functions.exp(powers, shifted, count);
-                for (long row = 0; row < 4L * count; row += 4L * n) {
-                    float sum = Rows.sum(powers + row, n);
+                for (int row = 0; row < rows; row++) {
+                    Exponential.belowPeak(powers + 4L * n * row, x + 4L * n * row, perRow[row], n);
+                }
+                for (int row = 0; row < rows; row++) {
+                    long offset = 4L * n * row;
+                    float sum = Sums.of(powers + offset, n);
                     if (logarithmic) {
-                        Vectors.shiftScale(y + row, shifted + row, (float) -StrictMath.log(sum), 1f, n);
+                        Vectors.shiftScale(y + offset, x + offset, -perRow[row], 1f, n);
+                        Vectors.shiftScale(y + offset, y + offset, (float) -StrictMath.log(sum), 1f, n);
                     } else {
-                        Vectors.scale(y + row, powers + row, 1 / sum, n);
+                        Vectors.scale(y + offset, powers + offset, 1 / sum, n);
                     }
                 }
-                out.write(FLOAT, first * n, count, y, space);
+                out.write(FLOAT, first * n, rows * n, y, space);
             }
         });
     }
@@ -44,8 +49,8 @@ public final class Softmax {
                 long y = output.read(FLOAT, row * n, n, outputTile, space);
                 long dx = out.target(FLOAT, row * n, n, result);
                 if (logarithmic) {
-                    Functions.exp(result, y, n);
-                    Vectors.addScaled(dx, result, -Rows.sum(dy, n), dy, n);
+                    Exponential.exp(result, y, n);
+                    Vectors.addScaled(dx, result, -Sums.of(dy, n), dy, n);
                 } else {
                     gradient(dx, dy, y, 1f, result, n);
                 }
@@ -56,15 +61,13 @@ public final class Softmax {
 
     /** Writes e^(x - largest) and returns the sum. May work in place. */
     static float exponentials(long out, long x, float largest, int n) {
-        Vectors.shiftScale(out, x, -largest, 1f, n);
-        Functions.exp(out, out, n);
-        return Rows.sum(out, n);
+        Exponential.belowPeak(out, x, largest, n);
+        return Sums.of(out, n);
     }
 
     /** Writes {@code scale * y * (dy - sum(dy * y))}. Either of {@code dy} and {@code spare} may be {@code out}. */
     static void gradient(long out, long dy, long y, float scale, long spare, int n) {
-        Vectors.mul(spare, dy, y, n);
-        Vectors.shiftScale(spare, dy, -Rows.sum(spare, n), scale, n);
+        Vectors.shiftScale(spare, dy, -Sums.ofProducts(dy, y, n), scale, n);
         Vectors.mul(out, spare, y, n);
     }
 }

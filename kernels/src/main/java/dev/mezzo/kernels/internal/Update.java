@@ -73,7 +73,8 @@ public sealed interface Update {
         AtomicBoolean finite = new AtomicBoolean(true);
         Workers.splitTiles(out.count(), 2, (from, to, space) -> {
             long tile = space.tile(domain);
-            long spare = space.tile(domain);
+            long zeros = space.floats(TILE);
+            Vectors.fill(zeros, 0, TILE);
             for (long index = from; index < to; index += TILE) {
                 int n = (int) Math.min(TILE, to - index);
                 long scaled = gradient.read(domain, index, n, tile, space);
@@ -82,8 +83,7 @@ public sealed interface Update {
                 double probe = 0;
                 if (domain == Domain.FLOAT) {
                     Vectors.scale(target, scaled, (float) (1 / scale), n);
-                    Vectors.scale(spare, target, 0, n);
-                    probe = Rows.sum(spare, n);
+                    probe = Sums.ofProducts(target, zeros, n);
                 } else {
                     for (int i = 0; i < n; i++) {
                         Raw.setDouble(target, i, Raw.getDouble(scaled, i) / scale);

@@ -11,6 +11,7 @@ import static jdk.incubator.vector.VectorOperators.LE;
 import static jdk.incubator.vector.VectorOperators.NE;
 
 import jdk.incubator.vector.FloatVector;
+import jdk.incubator.vector.IntVector;
 
 /** Exact and correctly rounded loops over whole vectors of f32. The result may be one of the inputs. */
 final class Vectors {
@@ -93,6 +94,12 @@ final class Vectors {
         for (int i = 0; i < n; i += LANES) {
             store(out, i, load(x, i).abs());
         }
+    }
+
+    /** Compares the bits, which is quicker than comparing floats, and turns NaN into the bound. */
+    @Inline
+    static FloatVector magnitudeAtMost(IntVector bits, float bound) {
+        return bits.and(Integer.MAX_VALUE).min(Float.floatToRawIntBits(bound)).reinterpretAsFloats();
     }
 
     static void sqrt(long out, long x, int n) {

@@ -32,6 +32,9 @@ public final class Handle implements Tensor {
     /** Marks a Java number, which counts least in promotion and is never recast. */
     boolean number;
 
+    /** Marks a lazy handle whose stored values need no more rounding. */
+    private boolean rounded;
+
     @Nullable
     Scope scope;
 
@@ -66,6 +69,13 @@ public final class Handle implements Tensor {
         return new Handle(Storage.allocate(layout.end() * stored.byteSize()), layout, stored, dtype, context);
     }
 
+    /** Returns uninitialised f32 elements, for a kernel that rounds to {@code dtype} as it writes them. */
+    public static Handle emptyWidened(DType dtype, Shape shape) {
+        Handle handle = empty(DType.F32, dtype, Layout.contiguous(shape));
+        handle.rounded = true;
+        return handle;
+    }
+
     public Handle asNumber() {
         number = true;
         return this;
@@ -92,6 +102,7 @@ public final class Handle implements Tensor {
         }
         Handle handle = new Handle(held, other, stored, readAs, context);
         handle.number = number;
+        handle.rounded = rounded && readAs == dtype;
         return handle;
     }
 
@@ -109,7 +120,7 @@ public final class Handle implements Tensor {
     }
 
     Handle readAs(String operation, DType target, Context context) {
-        boolean roundsAlready = dtype != stored && dtype != DType.F32;
+        boolean roundsAlready = dtype != stored && dtype != DType.F32 && !rounded;
         Handle source = roundsAlready && target != dtype ? pin(operation).copy(dtype) : this;
         return source.pin(operation, source.layout, target, context);
     }

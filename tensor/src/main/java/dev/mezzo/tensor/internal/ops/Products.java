@@ -86,8 +86,9 @@ public final class Products {
                     Tensor x = asRows(call.argument(0));
                     Tensor w = call.argument(1);
                     Tensor b = bias == null ? null : call.argument(2);
+                    boolean lowered = Handle.of(w).stored() == DType.F32 && Promotion.isHalf(w.dtype());
                     call.gradient(0, dy -> Views.reshaped(product(asRows(dy), w, null, resultType(dy, w)), shape), w);
-                    call.gradient(1, dy -> product(asRows(dy).transpose(0, 1), x, null, resultType(dy, x)), x);
+                    call.gradient(1, dy -> weightGradient(asRows(dy).transpose(0, 1), x, lowered), x);
                     DType dtype = resultType(x, w);
                     if (b != null) {
                         call.gradient(2, dy -> dy);
@@ -97,6 +98,17 @@ public final class Products {
                             product(x, w.transpose(0, 1), b, dtype), withLast(withoutLast(shape), w.size(0)));
                 },
                 bias == null ? new Tensor[] {input, weight} : new Tensor[] {input, weight, bias});
+    }
+
+    /** The gradient of an f32 weight that autocast lowered is bound for f32, so it is never stored as anything less. */
+    private static Handle weightGradient(Tensor a, Tensor b, boolean lowered) {
+        DType dtype = resultType(a, b);
+        if (!lowered || !Promotion.isHalf(dtype) || a.size(1) == 0) {
+            return product(a, b, null, dtype);
+        }
+        Handle out = Handle.emptyWidened(dtype, Shape.of(a.size(0), b.size(1)));
+        Matmul.multiply(Handle.of(a).operand(), Handle.of(b).operand(), null, out.operand());
+        return out;
     }
 
     /** fp8 operands take the other's dtype, or give f32. */
