@@ -21,10 +21,10 @@ import picocli.CommandLine.Parameters;
 /** The {@code mezzo bench} command. */
 @Command(name = "mezzo bench", description = "Times Mezzo with JMH, alone or in turns with PyTorch, OpenBLAS and ND4J.")
 public final class BenchCommand implements Callable<Integer> {
-    private static final int TURNS = 3;
+    private static final int TURNS = 5;
 
     /** Lets a library's threads stop spinning before the next one is timed. */
-    private static final long PAUSE_MILLIS = 30;
+    private static final long PAUSE_MILLIS = 20;
 
     @Parameters(paramLabel = "PATTERN", defaultValue = "*", description = "Globs over case names, such as 'cast/*'.")
     List<String> patterns;
@@ -33,7 +33,7 @@ public final class BenchCommand implements Callable<Integer> {
     int threads = 1;
 
     @Option(names = "--seconds", paramLabel = "S", description = "Per case and library. Default: ${DEFAULT-VALUE}.")
-    double seconds = 0.45;
+    double seconds = 0.5;
 
     @Option(names = "--peer", paramLabel = "PYTHON", description = "A Python that has PyTorch.")
     @Nullable
@@ -116,36 +116,48 @@ public final class BenchCommand implements Callable<Integer> {
                             ? measurements.getLast().json()
                             : measurements.getLast().row());
         }
-        if (!json && !peers.isEmpty()) {
-            System.out.print("\n" + new Summary(measurements).table());
+        if (!json) {
+            System.out.print(new Summary(measurements).table());
         }
         if (plot != null) {
             new Summary(measurements).plot(plot, threads);
         }
     }
 
-    /** The libraries take turns, so that a slow spell of the machine falls on all; each one's median turn counts. */
+    /** The contenders take turns, so that a slow spell of the machine falls on all. */
     private Measurement measure(Case subject, List<Peer> peers)
             throws IOException, RunnerException, InterruptedException {
-        double[][] times = new double[1 + peers.size()][TURNS];
+        List<Double> rates = new ArrayList<>();
+        List<Double> baselineRates = new ArrayList<>();
+        List<List<Double>> peerRates =
+                peers.stream().<List<Double>>map(_ -> new ArrayList<>()).toList();
         try (var _ = MemoryScope.open()) {
-            Runnable call = subject.setup().get();
-            WarmUp.untilCompiled(call);
+            Case baseline = subject.baseline();
+            Runnable call = WarmUp.compiled(subject);
+            Runnable baselineCall = baseline == null ? call : WarmUp.compiled(baseline);
             for (int turn = 0; turn < TURNS; turn++) {
-                times[0][turn] = CaseBenchmark.time(call, seconds / TURNS);
+                baselineRates.add(
+                        baseline == null
+                                ? Double.NaN
+                                : baseline.work() / CaseBenchmark.time(baselineCall, seconds / TURNS));
+                rates.add(subject.work() / CaseBenchmark.time(call, seconds / TURNS));
                 for (int i = 0; i < peers.size(); i++) {
-                    // A case that takes a peer over a second is timed once.
-                    boolean settled = turn > 0 && !(times[i + 1][0] < 1);
-                    Thread.sleep(settled ? 0 : PAUSE_MILLIS);
-                    times[i + 1][turn] =
-                            settled ? times[i + 1][0] : peers.get(i).time(subject.name(), seconds / TURNS);
+                    peerRates.get(i).add(nextRate(peers.get(i), subject, peerRates.get(i)));
                 }
             }
         }
-        List<Double> medians = Arrays.stream(times)
-                .map(turns -> Arrays.stream(turns).sorted().toArray()[TURNS / 2])
-                .toList();
-        return new Measurement(subject, medians.getFirst(), medians.subList(1, medians.size()));
+        return new Measurement(subject, rates, baselineRates, peerRates);
+    }
+
+    private double nextRate(Peer peer, Case subject, List<Double> earlier) throws IOException, InterruptedException {
+        // A peer that lacks the case, or takes over a second for it, is asked once.
+        if (!earlier.isEmpty() && !(subject.work() / earlier.getFirst() < 1)) {
+            return earlier.getFirst();
+        }
+        Thread.sleep(PAUSE_MILLIS);
+        double rate = subject.work() / peer.time(subject.name(), seconds / TURNS);
+        Thread.sleep(PAUSE_MILLIS);
+        return rate;
     }
 
     private static void timeFirstSteps() {

@@ -2,12 +2,16 @@ package dev.mezzo.bench;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.kernels.Threads;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BinaryOperator;
+import java.util.function.Function;
+import java.util.function.LongFunction;
+import java.util.function.Supplier;
 
 /** Every case, through the public API, under the names that the PyTorch side uses too. */
 final class Cases {
@@ -35,13 +39,15 @@ final class Cases {
         all.elementwise("64K", 1 << 16);
         all.elementwise("1M", 1 << 20);
         all.elementwise("32M", 1 << 25);
-        all.add("alloc/add/16", 1e-6, "Mop/s", "f32", Tensor::add, 16);
+        all.cases.add(applying("alloc/add/16", 1e-6, "Mop/s", "f32", Tensor::add, 16));
         for (String dtype : FLOATS) {
             for (long n : new long[] {64, 256, 1024}) {
-                all.product("matmul/%s/%d".formatted(dtype, n), dtype, n, n, n, "nn");
+                all.besideF32(dtype, type -> product("matmul/%s/%d".formatted(type, n), type, n, n, n, "nn"));
             }
-            all.cases.add(new Case("step/mlp/" + dtype, 1, "step/s", () -> Steps.mlp(DType.parse(dtype), 128)));
-            all.cases.add(new Case("step/gpt/" + dtype, 1, "step/s", () -> Steps.gpt(DType.parse(dtype), 8)));
+            all.besideF32(dtype, type -> step("step/mlp/" + type, 1, () -> Steps.mlp(DType.parse(type), 128)));
+            all.besideF32(dtype, type -> step("step/gpt/" + type, 1, () -> Steps.gpt(DType.parse(type), 8)));
+            Case product = product("threads/%s/1024".formatted(dtype), dtype, 1024, 1024, 1024, "nn");
+            all.cases.add(product.against(onOneThread(product)));
         }
         for (int[] layer : LAYERS) {
             // Forward, the input's gradient, and the weight's gradient.
@@ -49,20 +55,22 @@ final class Cases {
             all.layerProduct(layer[0], layer[2], layer[1], "nn");
             all.layerProduct(layer[2], layer[0], layer[1], "tn");
         }
-        all.cases.add(new Case("tenfold/mlp/f32", 10, "step/s", () -> Steps.mlp(DType.F32, 1280)));
-        all.cases.add(new Case("tenfold/gpt/f32", 10, "step/s", () -> Steps.gpt(DType.F32, 80)));
+        all.tenfold("mlp", batches -> Steps.mlp(DType.F32, 128 * batches));
+        all.tenfold("gpt", batches -> Steps.gpt(DType.F32, 8 * batches));
         all.cases.addAll(Limits.cases());
         return all.cases;
     }
 
     private void elementwise(String size, long n) {
         for (String pair : CASTS) {
+            String source = pair.substring(0, pair.indexOf('-'));
             DType target = DType.parse(pair.substring(pair.indexOf('-') + 1));
-            vector("cast/%s/%s".formatted(pair, size), pair.substring(0, pair.indexOf('-')), n, (x, _) -> x.to(target));
+            int bytes = DType.parse(source).byteSize() + target.byteSize();
+            streaming("cast/%s/%s".formatted(pair, size), source, n, bytes, (x, _) -> x.to(target));
         }
         for (String dtype : FLOATS) {
             String suffix = "/%s/%s".formatted(dtype, size);
-            vector("add" + suffix, dtype, n, Tensor::add);
+            streaming("add" + suffix, dtype, n, 3 * DType.parse(dtype).byteSize(), Tensor::add);
             vector("exp" + suffix, dtype, n, (x, _) -> x.exp());
             vector("tanh" + suffix, dtype, n, (x, _) -> x.tanh());
             vector("gelu" + suffix, dtype, n, (x, _) -> x.gelu());
@@ -76,24 +84,58 @@ final class Cases {
     }
 
     private void vector(String name, String dtype, long n, BinaryOperator<Tensor> operation) {
-        add(name, (double) n / 1e9, "Gelem/s", dtype, operation, n);
+        cases.add(applying(name, (double) n / 1e9, "Gelem/s", dtype, operation, n));
+    }
+
+    /** Past the caches, a cheap operation should move {@code bytes} per element as quickly as a plain copy does. */
+    private void streaming(String name, String dtype, long n, int bytes, BinaryOperator<Tensor> operation) {
+        Case subject = applying(name, (double) n / 1e9, "Gelem/s", dtype, operation, n);
+        Case copy = new Case(name, Limits.COPY.work() / bytes, subject.unit(), Limits.COPY.setup());
+        cases.add(n > 1 << 20 ? subject.against(copy) : subject);
+    }
+
+    private void besideF32(String dtype, Function<String, Case> inDtype) {
+        Case subject = inDtype.apply(dtype);
+        cases.add(dtype.equals("f32") ? subject : subject.against(inDtype.apply("f32")));
+    }
+
+    private void tenfold(String model, LongFunction<Runnable> withBatches) {
+        String name = "tenfold/%s/f32".formatted(model);
+        cases.add(step(name, 10, () -> withBatches.apply(10)).against(step(name, 1, () -> withBatches.apply(1))));
     }
 
     private void layerProduct(long m, long k, long n, String form) {
-        product("matmul/f32/%dx%dx%d-%s".formatted(m, k, n, form), "f32", m, k, n, form);
+        cases.add(product("matmul/f32/%dx%dx%d-%s".formatted(m, k, n, form), "f32", m, k, n, form));
+    }
+
+    private static Case step(String name, int batches, Supplier<Runnable> setup) {
+        return new Case(name, batches, "step/s", setup);
+    }
+
+    private static Case onOneThread(Case subject) {
+        return new Case(subject.name(), subject.work(), subject.unit(), () -> {
+            Runnable call = subject.setup().get();
+            int threads = Threads.count();
+            return () -> {
+                Threads.setCount(1);
+                call.run();
+                Threads.setCount(threads);
+            };
+        });
     }
 
     /** As in BLAS, each letter of {@code form} says whether an operand is stored normal or transposed. */
-    private void product(String name, String dtype, long m, long k, long n, String form) {
-        cases.add(new Case(name, 2.0 * (double) (m * k * n) / 1e9, "GFLOP/s", () -> {
+    private static Case product(String name, String dtype, long m, long k, long n, String form) {
+        return new Case(name, 2.0 * (double) (m * k * n) / 1e9, "GFLOP/s", () -> {
             Tensor a = form.charAt(0) == 't' ? values(dtype, k, m).transpose(0, 1) : values(dtype, m, k);
             Tensor b = form.charAt(1) == 't' ? values(dtype, n, k).transpose(0, 1) : values(dtype, k, n);
             return scoped(Tensor::matmul, a, b);
-        }));
+        });
     }
 
-    private void add(String name, double work, String unit, String dtype, BinaryOperator<Tensor> operation, long n) {
-        cases.add(new Case(name, work, unit, () -> scoped(operation, values(dtype, n), values(dtype, n))));
+    private static Case applying(
+            String name, double work, String unit, String dtype, BinaryOperator<Tensor> operation, long n) {
+        return new Case(name, work, unit, () -> scoped(operation, values(dtype, n), values(dtype, n)));
     }
 
     /** Each call allocates its result from the pool and frees it, as a user's loop does. */

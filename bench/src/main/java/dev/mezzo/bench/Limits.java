@@ -16,13 +16,13 @@ final class Limits {
     private static final int ROUNDS = 256;
     private static final int CALLS = 1 << 12;
 
+    static final Case COPY = new Case("limit/copy/32M", 2.0 * COPIED_BYTES / 1e9, "GB/s", Limits::copy);
+
     private Limits() {}
 
     static List<Case> cases() {
         double operations = 2.0 * CHAINS * FLOATS.length() * ROUNDS * CALLS;
-        return List.of(
-                new Case("limit/copy/32M", 2.0 * COPIED_BYTES / 1e9, "GB/s", Limits::copy),
-                new Case("limit/fma", operations / 1e9, "GFLOP/s", () -> Limits::multiplyAdd));
+        return List.of(COPY, new Case("limit/fma", operations / 1e9, "GFLOP/s", () -> Limits::multiplyAdd));
     }
 
     private static IntStream threads() {

@@ -5,26 +5,51 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.List;
+import java.util.stream.IntStream;
 
-/** A case's seconds per call in Mezzo, and in each peer, PyTorch first; NaN where a peer lacks the case. */
-record Measurement(Case subject, double seconds, List<Double> peerSeconds) {
-    /** Returns Mezzo's rate over PyTorch's. */
-    double ratio() {
-        return peerSeconds.isEmpty() ? Double.NaN : peerSeconds.getFirst() / seconds;
+/** A case's rate at each turn: in Mezzo, for its baseline, and in each peer, PyTorch first. NaN stands for none. */
+record Measurement(Case subject, List<Double> rates, List<Double> baseline, List<List<Double>> peers) {
+    double overBaseline() {
+        return over(baseline);
+    }
+
+    double overPyTorch() {
+        return peers.isEmpty() ? Double.NaN : over(peers.getFirst());
+    }
+
+    double overFastestPeer() {
+        return peers.stream()
+                .mapToDouble(this::over)
+                .filter(Double::isFinite)
+                .min()
+                .orElse(Double.NaN);
+    }
+
+    /** Compares turn by turn, since the machine's speed drifts less within a turn than between them. */
+    private double over(List<Double> other) {
+        return median(IntStream.range(0, rates.size())
+                .mapToObj(turn -> rates.get(turn) / other.get(turn))
+                .toList());
+    }
+
+    private static double median(List<Double> values) {
+        return values.stream().sorted().toList().get(values.size() / 2);
     }
 
     static String heading(List<Peer> peers) {
         StringBuilder names = new StringBuilder("| %-30s | %-7s | %8s |".formatted("Case", "Unit", "Mezzo"));
         peers.forEach(peer -> names.append(" %8s |".formatted(peer.name)));
-        names.append(peers.isEmpty() ? "" : " %8s |".formatted("Ratio"));
+        names.append(peers.isEmpty() ? "" : " %8s |".formatted("Ratio")).append(" Baseline |");
         return names + "\n" + names.toString().replaceAll("[^|]", "-");
     }
 
     String row() {
         StringBuilder row = new StringBuilder("| %-30s | %-7s |".formatted(subject.name(), subject.unit()));
-        row.append(cell(subject.work() / seconds));
-        peerSeconds.forEach(peer -> row.append(cell(subject.work() / peer)));
-        return row.append(peerSeconds.isEmpty() ? "" : cell(ratio())).toString();
+        row.append(cell(median(rates)));
+        peers.forEach(peer -> row.append(cell(median(peer))));
+        return row.append(peers.isEmpty() ? "" : cell(overPyTorch()))
+                .append(cell(overBaseline()))
+                .toString();
     }
 
     private static String cell(double value) {
@@ -35,9 +60,9 @@ record Measurement(Case subject, double seconds, List<Double> peerSeconds) {
         ObjectNode line = JsonNodeFactory.instance
                 .objectNode()
                 .put("case", subject.name())
-                .put("seconds", seconds)
-                .put("rate", subject.work() / seconds)
+                .put("seconds", subject.work() / median(rates))
+                .put("rate", median(rates))
                 .put("unit", subject.unit());
-        return (Double.isNaN(ratio()) ? line : line.put("ratio", ratio())).toString();
+        return (Double.isNaN(overPyTorch()) ? line : line.put("ratio", overPyTorch())).toString();
     }
 }

@@ -4,10 +4,9 @@ import java.awt.Color;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.DoubleSummaryStatistics;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
+import java.util.function.ToDoubleFunction;
 import org.jfree.chart.ChartFactory;
 import org.jfree.chart.ChartUtils;
 import org.jfree.chart.JFreeChart;
@@ -18,41 +17,74 @@ import org.jfree.chart.renderer.category.BarRenderer;
 import org.jfree.chart.renderer.category.StandardBarPainter;
 import org.jfree.data.category.DefaultCategoryDataset;
 
-/** The ratios to PyTorch by family of cases, as a table and as a plot. */
+/** The ratios by group of cases, as a table and as a plot. */
 final class Summary {
-    /** The logarithms of each family's ratios. */
-    private final Map<String, DoubleSummaryStatistics> families = new LinkedHashMap<>();
+    private static final String PYTORCH = "PyTorch";
+    private static final String ELEMENTWISE = "add|exp|tanh|gelu|sum|softmax|layernorm";
+
+    private static final List<Group> GROUPS = List.of(
+            new Group("casts", "cast/.*", PYTORCH, Measurement::overPyTorch),
+            new Group(
+                    ELEMENTWISE.replace("|", ", "),
+                    "(%s)/.*".formatted(ELEMENTWISE),
+                    PYTORCH,
+                    Measurement::overPyTorch),
+            new Group("alloc/*/32M", "alloc/.*/32M", PYTORCH, Measurement::overPyTorch),
+            new Group("alloc/add/16", "alloc/add/16", PYTORCH, Measurement::overPyTorch),
+            new Group("f32 products from 256 up", "matmul/f32/(?!64$).*", "fastest peer", Measurement::overFastestPeer),
+            new Group("step/mlp/f32", "step/mlp/f32", PYTORCH, Measurement::overPyTorch),
+            new Group("step/gpt/f32", "step/gpt/f32", PYTORCH, Measurement::overPyTorch),
+            new Group("half steps", "step/.*/b?f16", PYTORCH, Measurement::overPyTorch),
+            new Group("half products", "matmul/b?f16/.*", "own f32", Measurement::overBaseline),
+            new Group("half steps", "step/.*/b?f16", "own f32", Measurement::overBaseline),
+            new Group("casts and add at 32M", "(cast|add)/.*/32M", "memory copy", Measurement::overBaseline),
+            new Group("products at 1024", "threads/.*", "one thread", Measurement::overBaseline),
+            new Group("steps at ten times the batch", "tenfold/.*", "ten steps", Measurement::overBaseline));
+
+    private record Group(String label, String pattern, String against, ToDoubleFunction<Measurement> ratio) {}
+
+    private final List<Measurement> measurements;
 
     Summary(List<Measurement> measurements) {
-        for (Measurement measurement : measurements) {
-            String name = measurement.subject().name();
-            // PyTorch's half-precision products are 40 times slower on some CPUs, which would swamp every mean.
-            boolean halfProduct = name.matches("(matmul|step/.*)/b?f16.*");
-            if (!Double.isNaN(measurement.ratio()) && !halfProduct) {
-                String family = name.replaceFirst("^(step/\\w+/f32|matmul/f32|\\w+).*", "$1");
-                families.computeIfAbsent(family, _ -> new DoubleSummaryStatistics())
-                        .accept(Math.log(measurement.ratio()));
-            }
-        }
+        this.measurements = measurements;
+    }
+
+    private DoubleSummaryStatistics logarithms(String pattern, ToDoubleFunction<Measurement> ratio) {
+        return measurements.stream()
+                .filter(measurement -> measurement.subject().name().matches(pattern))
+                .mapToDouble(ratio)
+                .filter(Double::isFinite)
+                .map(Math::log)
+                .summaryStatistics();
     }
 
     String table() {
-        StringBuilder table = new StringBuilder("| Ratio to PyTorch | Geometric mean | Lowest |\n|---|---|---|\n");
-        families.forEach((family, logarithms) -> table.append(String.format(
-                Locale.ROOT,
-                "| %s | %.2f | %.2f |%n",
-                family,
-                Math.exp(logarithms.getAverage()),
-                Math.exp(logarithms.getMin()))));
-        return table.toString();
+        StringBuilder rows = new StringBuilder();
+        for (Group group : GROUPS) {
+            DoubleSummaryStatistics logarithms = logarithms(group.pattern, group.ratio);
+            if (logarithms.getCount() > 0) {
+                rows.append(String.format(
+                        Locale.ROOT,
+                        "| %s | %s | %.2f | %.2f |%n",
+                        group.label,
+                        group.against,
+                        Math.exp(logarithms.getAverage()),
+                        Math.exp(logarithms.getMin())));
+            }
+        }
+        return rows.isEmpty() ? "" : "\n| Cases | Against | Geometric mean | Lowest |\n|---|---|---|---|\n" + rows;
     }
 
+    /** Leaves out half-precision products, where PyTorch is 40 times slower on some CPUs and would dwarf the rest. */
     void plot(Path file, int threads) throws IOException {
         DefaultCategoryDataset data = new DefaultCategoryDataset();
-        families.forEach((family, logarithms) -> {
-            data.addValue(Math.exp(logarithms.getAverage()), "geometric mean", family);
-            data.addValue(Math.exp(logarithms.getMin()), "lowest case", family);
-        });
+        for (String family : ("cast|" + ELEMENTWISE + "|alloc|matmul/f32|step/mlp/f32|step/gpt/f32").split("\\|", -1)) {
+            DoubleSummaryStatistics logarithms = logarithms(family + "(/.*)?", Measurement::overPyTorch);
+            if (logarithms.getCount() > 0) {
+                data.addValue(Math.exp(logarithms.getAverage()), "geometric mean", family);
+                data.addValue(Math.exp(logarithms.getMin()), "lowest case", family);
+            }
+        }
         JFreeChart chart = ChartFactory.createBarChart(
                 "Mezzo's rate over PyTorch's, threads: " + threads,
                 "",

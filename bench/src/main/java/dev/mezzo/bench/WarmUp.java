@@ -8,6 +8,7 @@ import java.lang.management.ManagementFactory;
 final class WarmUp {
     private static final CompilationMXBean COMPILER = ManagementFactory.getCompilationMXBean();
     private static final long ROUND_NANOS = 100_000_000;
+    private static final int QUIET_ROUNDS = 3;
     private static final int MOST_ROUNDS = 30;
 
     private WarmUp() {}
@@ -17,19 +18,21 @@ final class WarmUp {
         for (Case subject : Cases.all()) {
             if (subject.name().matches(".*/64K|matmul/\\w+/256|step/.*")) {
                 try (var _ = MemoryScope.open()) {
-                    runFor(subject.setup().get());
+                    compiled(subject);
                 }
             }
         }
     }
 
-    /** Repeats a call until two rounds pass with next to no compilation. */
-    static void untilCompiled(Runnable call) {
-        for (int round = 0, quiet = 0; round < MOST_ROUNDS && quiet < 2; round++) {
+    /** Returns a case's call, once several rounds of it have passed with next to no compilation. */
+    static Runnable compiled(Case subject) {
+        Runnable call = subject.setup().get();
+        for (int round = 0, quiet = 0; round < MOST_ROUNDS && quiet < QUIET_ROUNDS; round++) {
             long before = COMPILER.getTotalCompilationTime();
             runFor(call);
             quiet = COMPILER.getTotalCompilationTime() - before < 10 ? quiet + 1 : 0;
         }
+        return call;
     }
 
     private static void runFor(Runnable call) {

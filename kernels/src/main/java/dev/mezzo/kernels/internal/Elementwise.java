@@ -3,9 +3,12 @@ package dev.mezzo.kernels.internal;
 import static dev.mezzo.kernels.internal.Workspace.TILE;
 
 import dev.mezzo.core.DType;
+import java.util.Arrays;
 
 /** Walks memory for every {@link Formula}: widens a tile of each input, computes, and narrows once. */
 public final class Elementwise {
+    private static final int MOST_INPUTS = 3;
+
     private Elementwise() {}
 
     /** Computes in the domain of {@code arithmetic}. The inputs are already broadcast to the shape of {@code out}. */
@@ -17,10 +20,12 @@ public final class Elementwise {
 
     private static void run(
             Formula formula, Domain domain, Operand out, Operand[] inputs, long from, long to, Workspace space) {
-        long[] tiles = {space.tile(domain), space.tile(domain), space.tile(domain)};
-        long[] values = tiles.clone();
-        long result = space.tile(domain);
-        long spare = space.tile(domain);
+        long[] values = new long[MOST_INPUTS];
+        long tileBytes = (long) TILE * domain.width + 64;
+        long result = space.take((MOST_INPUTS + 2) * tileBytes);
+        long spare = result + tileBytes;
+        // A formula outside f32 reads all of its inputs, whether it has them or not.
+        Arrays.fill(values, spare);
         boolean addsHalves =
                 formula == Formula.ADD && domain == Domain.FLOAT && HalfAddition.serves(out, inputs[0], inputs[1]);
         for (long index = from; index < to; index += TILE) {
@@ -31,7 +36,7 @@ public final class Elementwise {
             }
             for (int i = 0; i < inputs.length; i++) {
                 if (index == from || !inputs[i].layout().isConstant()) {
-                    values[i] = inputs[i].read(domain, index, n, tiles[i], space);
+                    values[i] = inputs[i].read(domain, index, n, spare + (i + 1) * tileBytes, space);
                 }
             }
             long target = out.target(domain, index, n, result);

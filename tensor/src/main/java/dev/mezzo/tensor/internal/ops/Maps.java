@@ -2,6 +2,7 @@ package dev.mezzo.tensor.internal.ops;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.Elementwise;
 import dev.mezzo.kernels.internal.Formula;
@@ -27,7 +28,10 @@ public final class Maps {
         for (int i = 1; i < inputs.length; i++) {
             shape = Shapes.broadcast(operation.name(), shape, inputs[i].shape());
         }
-        Handle out = Handle.empty(result, shape);
+        Layout first = Handle.of(inputs[0]).layout();
+        boolean reusable =
+                first.isContiguous() && first.offset() == 0 && first.shape().equals(shape);
+        Handle out = Handle.empty(result, result, reusable ? first : Layout.contiguous(shape));
         into(out, formula, arithmetic, inputs);
         return out;
     }
