@@ -36,10 +36,11 @@ final class Cases {
 
     static List<Case> all() {
         Cases all = new Cases();
+        // First, since large tensors prompt a collection, and the heap then spends a second growing back.
+        all.cases.add(applying("alloc/add/16", 1e-6, "Mop/s", "f32", Tensor::add, 16));
         all.elementwise("64K", 1 << 16);
         all.elementwise("1M", 1 << 20);
         all.elementwise("32M", 1 << 25);
-        all.cases.add(applying("alloc/add/16", 1e-6, "Mop/s", "f32", Tensor::add, 16));
         for (String dtype : FLOATS) {
             for (long n : new long[] {64, 256, 1024}) {
                 all.besideF32(dtype, type -> product("matmul/%s/%d".formatted(type, n), type, n, n, n, "nn"));
