@@ -23,8 +23,10 @@
     <module>io</module>
     <module>nn</module>
     <module>amp</module>
+    <module>onednn</module>
     <module>cli</module>
     <module>bench</module>
+    <module>tests</module>
   </modules>
 
   <properties>

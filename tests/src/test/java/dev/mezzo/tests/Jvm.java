@@ -1,4 +1,4 @@
-package dev.mezzo.bench;
+package dev.mezzo.tests;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 

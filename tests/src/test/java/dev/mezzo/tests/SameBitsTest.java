@@ -1,4 +1,4 @@
-package dev.mezzo.bench;
+package dev.mezzo.tests;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,4 +1,4 @@
-package dev.mezzo.bench;
+package dev.mezzo.tests;
 
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;

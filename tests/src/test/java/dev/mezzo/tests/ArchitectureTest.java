@@ -1,4 +1,4 @@
-package dev.mezzo.bench;
+package dev.mezzo.tests;
 
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAPackage;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideOutsideOfPackage;
@@ -18,7 +18,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** The module rules. They are checked from here because this module comes last. */
+/** The module rules. */
 class ArchitectureTest {
     private static final JavaClasses MEZZO = new ClassFileImporter()
             .withImportOption(new ImportOption.DoNotIncludeTests())
@@ -67,7 +67,7 @@ class ArchitectureTest {
                 .that()
                 .resideOutsideOfPackage("dev.mezzo.kernels.internal")
                 .and()
-                .doNotBelongToAnyOf(Limits.class)
+                .doNotHaveFullyQualifiedName("dev.mezzo.bench.Limits")
                 .should()
                 .dependOnClassesThat()
                 .resideInAPackage("jdk.incubator.vector")

@@ -1,0 +1,42 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.mezzo</groupId>
+    <artifactId>mezzo-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>mezzo-onednn</artifactId>
+  <description>Matrix products on the CPU's bf16 and AMX units, through oneDNN</description>
+
+  <properties>
+    <dnnl.version>3.11-1.5.13</dnnl.version>
+  </properties>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-kernels</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.bytedeco</groupId>
+      <artifactId>dnnl</artifactId>
+      <version>${dnnl.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.bytedeco</groupId>
+      <artifactId>dnnl</artifactId>
+      <version>${dnnl.version}</version>
+      <classifier>linux-x86_64</classifier>
+    </dependency>
+    <dependency>
+      <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-amp</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+</project>
