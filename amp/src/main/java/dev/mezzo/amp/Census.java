@@ -76,6 +76,6 @@ final class Census {
     }
 
     Trace.Checks checks() {
-        return new Trace.Checks(values, largest, nans + infinities, overflowed, flushed);
+        return new TraceChecks(values, largest, nans + infinities, overflowed, flushed);
     }
 }

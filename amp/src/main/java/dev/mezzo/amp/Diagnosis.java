@@ -15,7 +15,7 @@ import java.util.stream.Stream;
  *
  * @param inputs what the operation read, before it wrote anything
  */
-record Diagnosis(Event event, Census inputs, Census results, Autocast.Settings settings) {
+record Diagnosis(Event event, Census inputs, Census results, AutocastSettings settings) {
     /** These put in a value that the program chose, and a mask's -1e9 is meant to act as an infinity. */
     private static final Set<String> FILLS = Set.of("maskedFill", "fillInPlace", "pad");
 
@@ -84,7 +84,7 @@ record Diagnosis(Event event, Census inputs, Census results, Autocast.Settings s
         String argument = Hooks.operations().contains(name) ? '"' + name + '"' : name;
         String finding =
                 "%s; %skeep it in f32 with policy.with(%s, Rule.%s)".formatted(overflow(), alternative, argument, rule);
-        return new Trace.Culprit(name, event.layer(), event.backward(), finding, Optional.of(rule));
+        return new TraceCulprit(name, event.layer(), event.backward(), finding, Optional.of(rule));
     }
 
     private String overflow() {
@@ -100,7 +100,7 @@ record Diagnosis(Event event, Census inputs, Census results, Autocast.Settings s
     }
 
     private Trace.Culprit blame(String finding) {
-        return new Trace.Culprit(event.operation(), event.layer(), event.backward(), finding, Optional.empty());
+        return new TraceCulprit(event.operation(), event.layer(), event.backward(), finding, Optional.empty());
     }
 
     static boolean isNarrow(DType dtype) {

@@ -38,7 +38,7 @@ public final class GradScaler implements Stateful {
     private GradScaler(boolean enabled, LossScale schedule) {
         this.enabled = enabled;
         this.schedule = schedule;
-        this.scale = schedule.initial();
+        this.scale = schedule.initial;
     }
 
     /** Returns a {@link LossScale#DYNAMIC} scaler that is on for {@code F16} only, so one loop serves every precision. */
@@ -108,12 +108,12 @@ public final class GradScaler implements Stateful {
     }
 
     private void adapt(boolean lower) {
-        overflowsAtMin = lower && scale == schedule.min() ? overflowsAtMin + 1 : 0;
+        overflowsAtMin = lower && scale == schedule.min ? overflowsAtMin + 1 : 0;
         if (lower) {
-            scale = Math.max(scale / 2, schedule.min());
+            scale = Math.max(scale / 2, schedule.min);
             cleanSteps = 0;
-        } else if (++cleanSteps >= schedule.growthInterval()) {
-            scale = Math.min(scale * 2, schedule.max());
+        } else if (++cleanSteps >= schedule.growthInterval) {
+            scale = Math.min(scale * 2, schedule.max);
             cleanSteps = 0;
         }
         unadapted = false;
@@ -146,7 +146,7 @@ public final class GradScaler implements Stateful {
                         "loadState: %s needs a positive, finite scale and no negative count; load a GradScaler's state"
                                 .formatted(own));
             }
-            scale = Math.clamp(loaded, schedule.min(), schedule.max());
+            scale = Math.clamp(loaded, schedule.min, schedule.max);
             cleanSteps = (long) value(own, "clean_steps");
             skippedSteps = (long) value(own, "skipped_steps");
             overflowsAtMin = (long) value(own, "overflows_at_min");

@@ -30,57 +30,70 @@ public final class Trace implements AutoCloseable {
     private Optional<Culprit> culprit = Optional.empty();
     private boolean closed;
 
-    /**
-     * One operation, or one step of a backward pass.
-     *
-     * @param layer the path of the layer that ran it; empty outside any child layer
-     * @param rule empty for views, explicit casts and backward steps, which no rule governs
-     * @param inputs the dtypes of the tensor arguments; backward, of the gradients that came in
-     * @param readAs the dtypes that those were read as; where the two differ, autocast made a cast
-     * @param checks empty if the trace has none, and for a view going forward
-     */
-    public record Entry(
-            String operation,
-            String layer,
-            boolean backward,
-            Optional<Rule> rule,
-            List<DType> inputs,
-            List<DType> readAs,
-            List<DType> results,
-            Optional<Checks> checks) {}
+    /** One operation, or one step of a backward pass. */
+    public sealed interface Entry permits TraceEntry {
+        /** Returns the operation's name. */
+        String operation();
 
-    /**
-     * What an operation's floating results were like. Gradients are seen as they flow, times the loss scale.
-     *
-     * @param values how many there were
-     * @param largest the largest finite magnitude; a value that overflowed counts as what it is in f32
-     * @param nonFinite how many are infinite or NaN, for whatever reason
-     * @param overflowed how many are infinite or NaN, but finite when the operation runs in f32
-     * @param flushed how many are zero, but not when the operation runs in f32
-     */
-    public record Checks(long values, double largest, long nonFinite, long overflowed, long flushed) {}
+        /** Returns the path of the layer that ran it; empty outside any child layer. */
+        String layer();
 
-    /**
-     * The first operation to go non-finite. Its {@link #toString} is a sentence for users.
-     *
-     * @param finding what happened and what to do
-     * @param override the rule for the operation that avoids it, if there is one
-     */
-    public record Culprit(String operation, String layer, boolean backward, String finding, Optional<Rule> override) {
+        /** Tells whether this is a step of a backward pass. */
+        boolean backward();
+
+        /** Returns the rule; empty for views, explicit casts and backward steps, which no rule governs. */
+        Optional<Rule> rule();
+
+        /** Returns the dtypes of the tensor arguments; backward, of the gradients that came in. */
+        List<DType> inputs();
+
+        /** Returns the dtypes that the inputs were read as. Where the two differ, autocast made a cast. */
+        List<DType> readAs();
+
+        /** Returns the dtypes of the results; backward, of the gradients that went on. */
+        List<DType> results();
+
+        /** Returns the numeric checks; empty if the trace has none, and for a view going forward. */
+        Optional<Checks> checks();
+    }
+
+    /** What an operation's floating results were like. Gradients are seen as they flow, times the loss scale. */
+    public sealed interface Checks permits TraceChecks {
+        /** Returns how many values there were. */
+        long values();
+
+        /** Returns the largest finite magnitude. A value that overflowed counts as what it is in f32. */
+        double largest();
+
+        /** Returns how many are infinite or NaN, for whatever reason. */
+        long nonFinite();
+
+        /** Returns how many are infinite or NaN, but finite when the operation runs in f32. */
+        long overflowed();
+
+        /** Returns how many are zero, but not when the operation runs in f32. */
+        long flushed();
+    }
+
+    /** The first operation to go non-finite. Its {@code toString} is a sentence for users. */
+    public sealed interface Culprit permits TraceCulprit {
+        /** Returns the operation's name. */
+        String operation();
+
+        /** Returns the path of the layer that ran it; empty outside any child layer. */
+        String layer();
+
+        /** Tells whether it was the operation's gradient that went non-finite. */
+        boolean backward();
+
+        /** Returns what happened and what to do, in words that may change between releases. */
+        String finding();
+
+        /** Returns the rule for the operation that avoids it, if there is one. */
+        Optional<Rule> override();
+
         /** Returns the policy with the {@link #override}, or as it is if there is none. */
-        public Policy applyTo(Policy policy) {
-            return override.map(rule -> policy.withUnchecked(operation, rule)).orElse(policy);
-        }
-
-        @Override
-        public String toString() {
-            return "%s%s%s %s"
-                    .formatted(
-                            backward ? "the gradient of " : "",
-                            operation,
-                            layer.isEmpty() ? "" : " in layer " + layer,
-                            finding);
-        }
+        Policy applyTo(Policy policy);
     }
 
     private Trace(boolean checked) {
@@ -161,13 +174,13 @@ public final class Trace implements AutoCloseable {
             List<DType> results = event.results().stream().map(Tensor::dtype).toList();
             // A view computes nothing, but its gradient may be a sum.
             boolean computes = event.backward() || !Hooks.isView(operation);
-            entries.add(new Entry(
+            entries.add(new TraceEntry(
                     operation,
                     event.layer(),
                     event.backward(),
                     event.backward() || Hooks.isNeverRecast(operation)
                             ? Optional.empty()
-                            : Optional.of(Autocast.current().rule(operation, event.layer())),
+                            : Optional.of(AutocastSettings.current().rule(operation, event.layer())),
                     List.copyOf(inputs),
                     List.copyOf(readAs),
                     results,
@@ -186,7 +199,7 @@ public final class Trace implements AutoCloseable {
                 Census inputs = beforeWrite != null && Hooks.isInPlace(event.operation())
                         ? beforeWrite
                         : Census.of(event.inputs());
-                culprit = new Diagnosis(event, inputs, results, Autocast.current()).culprit();
+                culprit = new Diagnosis(event, inputs, results, AutocastSettings.current()).culprit();
             }
             return results.checks();
         }

@@ -63,7 +63,7 @@ class AutocastTest extends Scoped {
     void anotherThreadIsUnaffectedUntilHandedTheSettings() {
         try (var _ = Autocast.to(BF16, Policy.tvmRelax())) {
             Autocast.Settings settings = Autocast.current();
-            assertThat(settings).isEqualTo(new Autocast.Settings(BF16, Policy.tvmRelax()));
+            assertThat(settings).isEqualTo(new AutocastSettings(BF16, Policy.tvmRelax()));
             assertThat(onAnotherThread(AutocastTest::productDtype)).isEqualTo(F32);
             assertThat(onAnotherThread(() -> {
                         try (var _ = settings.open()) {

@@ -133,7 +133,7 @@ final class Cases {
         unary("all", a -> square(a).all());
         unary("variance", a -> square(a).variance(1));
         unary("std", a -> square(a).std(1));
-        unary("norm", a -> square(a).norm(1));
+        unary("norm", a -> square(a).norm(2, 1));
         unary("min", a -> square(a).min(1));
         unary("argmin", a -> square(a).argmin(1));
         unary("any", a -> square(a).any(1));

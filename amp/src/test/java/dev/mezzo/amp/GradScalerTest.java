@@ -43,7 +43,7 @@ class GradScalerTest extends Scoped {
 
     @Test
     void halvesOnOverflowAndDoublesAfterARunOfCleanSteps() {
-        GradScaler scaler = GradScaler.of(F16, new LossScale(8, 2, 16, 2));
+        GradScaler scaler = GradScaler.of(F16, LossScale.dynamic(8, 2, 16, 2));
         Sgd optimizer = sgd(parameter(1), 0);
         List<Double> scales = new ArrayList<>();
         for (char kind : ".x.x.x......x....".toCharArray()) {
@@ -58,7 +58,7 @@ class GradScalerTest extends Scoped {
     @Test
     void theScaleDoesNotGrowWithoutEnd() {
         Tensor w = parameter(1);
-        GradScaler scaler = GradScaler.of(F16, new LossScale(65536, 1, LossScale.DYNAMIC.max(), 1));
+        GradScaler scaler = GradScaler.of(F16, LossScale.dynamic(65536, 1, 1 << 24, 1));
         for (int i = 0; i < 200; i++) {
             step(scaler, sgd(w, 1), 0);
         }
@@ -108,7 +108,7 @@ class GradScalerTest extends Scoped {
     @Test
     void gradientsAccumulateAcrossBatchesAndScales() {
         Tensor w = parameter(0);
-        GradScaler scaler = GradScaler.of(F16, new LossScale(4, 1, 64, 1));
+        GradScaler scaler = GradScaler.of(F16, LossScale.dynamic(4, 1, 64, 1));
         scaler.backward(w.mul(1));
         scaler.backward(w.mul(2));
         scaler.step(sgd(w, 0));
@@ -170,7 +170,7 @@ class GradScalerTest extends Scoped {
 
     @Test
     void aLoadedScalerCarriesOnWhereTheSavedOneWas() {
-        LossScale schedule = new LossScale(8, 1, 64, 2);
+        LossScale schedule = LossScale.dynamic(8, 1, 64, 2);
         GradScaler saved = GradScaler.of(F16, schedule);
         Sgd optimizer = sgd(parameter(1), 0);
         step(saved, optimizer, Double.NaN);
@@ -197,8 +197,8 @@ class GradScalerTest extends Scoped {
                 .hasMessageContaining("keep parameters in F32 or BF16");
         Sgd optimizer = sgd(parameter(1), 1);
         assertThatThrownBy(() -> scaler.step(optimizer, optimizer)).hasMessageContaining("pass each once");
-        assertThatThrownBy(() -> new LossScale(1, 2, 4, 1)).hasMessageContaining("in that order");
-        assertThatThrownBy(() -> new LossScale(1, 1, 1, 0)).hasMessageContaining("1 or more");
+        assertThatThrownBy(() -> LossScale.dynamic(1, 2, 4, 1)).hasMessageContaining("in that order");
+        assertThatThrownBy(() -> LossScale.dynamic(1, 1, 1, 0)).hasMessageContaining("1 or more");
         assertThatThrownBy(() -> scaler.loadState(Map.of())).hasMessageContaining("missing scale");
         for (double bad : new double[] {0, -1, Double.NaN, Double.POSITIVE_INFINITY}) {
             assertThatThrownBy(() -> LossScale.fixed(bad)).isInstanceOf(IllegalArgumentException.class);

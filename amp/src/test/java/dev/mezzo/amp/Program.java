@@ -80,7 +80,7 @@ record Program(long seed, DType boundsDtype, Autocast.Settings scope, List<Instr
                 Arbitraries.of(Policy.standard(), Policy.pytorchCpu(), Policy.pytorchCuda(), Policy.tvmRelax());
         Arbitrary<Policy> policies = Arbitraries.oneOf(
                 List.of(Arbitraries.just(Policy.standard()), presets, Arbitraries.randomValue(Program::scrambled)));
-        return Combinators.combine(Arbitraries.of(dtypes), policies).as(Autocast.Settings::new);
+        return Combinators.combine(Arbitraries.of(dtypes), policies).as(AutocastSettings::new);
     }
 
     private static Policy scrambled(Random random) {

@@ -156,7 +156,7 @@ class TraceTest extends Scoped {
     void entriesCountWhatOverflowedAndWhatWasFlushed() {
         Tensor right = row(1, 1e-10f, 0, 40000);
         assertThat(traced(() -> row(2).matmul(right)).entries())
-                .containsExactly(new Trace.Entry(
+                .containsExactly(new TraceEntry(
                         "matmul",
                         "",
                         false,
@@ -164,7 +164,7 @@ class TraceTest extends Scoped {
                         List.of(F32, F32),
                         List.of(F16, F16),
                         List.of(F16),
-                        Optional.of(new Trace.Checks(4, 80000, 1, 1, 1))));
+                        Optional.of(new TraceChecks(4, 80000, 1, 1, 1))));
     }
 
     @Test
@@ -175,7 +175,7 @@ class TraceTest extends Scoped {
                         .entries()
                         .getLast()
                         .checks())
-                .contains(new Trace.Checks(80000, 1e6, 1, 1, 0));
+                .contains(new TraceChecks(80000, 1e6, 1, 1, 0));
     }
 
     @Test

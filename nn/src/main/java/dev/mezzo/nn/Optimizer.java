@@ -16,12 +16,13 @@ import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Moves parameters against their gradients, in one pass over each. For one thread at a time.
+ * Moves parameters against their gradients, in one pass over each. For one thread at a time. Only Mezzo
+ * extends this class; write another rule with in-place operations inside {@code Autograd.off()}.
  *
  * <p>State is kept in f32, or f64 beside f64. A bf16 or f16 parameter also keeps what rounding it lost, in bf16, and
  * adds that to its next step, so that steps smaller than its precision still count.
  */
-public abstract sealed class Optimizer implements Stateful permits Adam, Sgd {
+public abstract class Optimizer implements Stateful {
     private final List<ParameterGroup> groups = new ArrayList<>();
     private final Map<Tensor, Slot> slots = new LinkedHashMap<>();
     private OptionalLong roundingSeed = OptionalLong.empty();

@@ -1,7 +1,7 @@
 package dev.mezzo.tensor;
 
 import dev.mezzo.tensor.internal.ops.Attending;
-import java.util.Optional;
+import java.util.Objects;
 import java.util.OptionalDouble;
 import org.jspecify.annotations.Nullable;
 
@@ -34,6 +34,7 @@ public final class AttentionOptions {
 
     /** Adds a mask that broadcasts to [.., queries, keys]: booleans, true to keep, or floats to add to the scores. */
     public AttentionOptions withMask(Tensor mask) {
+        Objects.requireNonNull(mask, "withMask: the mask is null");
         return new AttentionOptions(causal, mask, scale, dropout, generator);
     }
 
@@ -44,17 +45,8 @@ public final class AttentionOptions {
 
     /** Applies {@link Tensor#dropout} to the weights, which then take memory for every query and key. */
     public AttentionOptions withDropout(double probability, Generator generator) {
+        Objects.requireNonNull(generator, "withDropout: the generator is null");
         return new AttentionOptions(causal, mask, scale, probability, generator);
-    }
-
-    /** Tells whether these options derive from {@link #CAUSAL}. */
-    public boolean isCausal() {
-        return causal;
-    }
-
-    /** Returns the mask, if one was given. */
-    public Optional<Tensor> mask() {
-        return Optional.ofNullable(mask);
     }
 
     Tensor attend(Tensor query, Tensor key, Tensor value) {

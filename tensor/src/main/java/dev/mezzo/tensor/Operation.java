@@ -1,6 +1,7 @@
 package dev.mezzo.tensor;
 
 import dev.mezzo.tensor.internal.Definition;
+import dev.mezzo.tensor.internal.Invocation;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
@@ -43,7 +44,7 @@ public sealed interface Operation permits Definition {
      * One application of an operation. A gradient may have any floating dtype, and any shape that its argument
      * broadcasts to: it is summed and cast to fit. Every tensor that a rule uses must be listed as {@code saved}.
      */
-    interface Call {
+    sealed interface Call permits Invocation {
         /** Returns an argument, in the dtype that autocast chose for it. */
         Tensor argument(int index);
 

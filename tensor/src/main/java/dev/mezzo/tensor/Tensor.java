@@ -93,11 +93,16 @@ public sealed interface Tensor permits Handle {
 
     /** Returns a 0-d i64 tensor. */
     static Tensor scalar(long value) {
-        return Factories.scalar(value);
+        return scalar(value, DType.I64);
     }
 
     /** Returns a 0-d tensor of the given dtype. */
     static Tensor scalar(double value, DType dtype) {
+        return Factories.scalar(value, dtype);
+    }
+
+    /** As {@link #scalar(double, DType)}, with an integer, which is cast as an i64 is. */
+    static Tensor scalar(long value, DType dtype) {
         return Factories.scalar(value, dtype);
     }
 
@@ -123,6 +128,11 @@ public sealed interface Tensor permits Handle {
 
     /** Returns a tensor whose every element is {@code value}. */
     static Tensor full(double value, DType dtype, long... shape) {
+        return Factories.full(value, dtype, Shape.of(shape));
+    }
+
+    /** As {@link #full(double, DType, long...)}, with an integer, which is cast as an i64 is. */
+    static Tensor full(long value, DType dtype, long... shape) {
         return Factories.full(value, dtype, Shape.of(shape));
     }
 
@@ -938,9 +948,20 @@ public sealed interface Tensor permits Handle {
                 this, min, (x, low) -> Maps.withNumber(x, max, (_, high) -> InPlace.clamp(x, low, high)));
     }
 
+    /** As {@link #clampInPlace(double, double)}, with bounds that an integer tensor can take too. */
+    default Tensor clampInPlace(long min, long max) {
+        return Maps.withNumber(
+                this, min, (x, low) -> Maps.withNumber(x, max, (_, high) -> InPlace.clamp(x, low, high)));
+    }
+
     /** Sets every element. */
     default Tensor fillInPlace(double value) {
-        return InPlace.fill(this, value);
+        return InPlace.fill(this, Factories.scalar(value, dtype()));
+    }
+
+    /** As {@link #fillInPlace(double)}, with an integer, which is cast as an i64 is. */
+    default Tensor fillInPlace(long value) {
+        return InPlace.fill(this, Factories.scalar(value, dtype()));
     }
 
     /** Overwrites the elements with those of {@code source}, broadcast and cast. On a slice, writes into its base. */
@@ -1010,18 +1031,26 @@ public sealed interface Tensor permits Handle {
         return new Reductions("std", this, dims, keepDims).std(correction);
     }
 
-    /** Returns the Euclidean norm. */
-    default Tensor norm(int... dims) {
-        return norm(dims, 2, false);
+    /** Returns the Euclidean norm of all the elements. */
+    default Tensor norm() {
+        return norm(2);
     }
 
-    /** As {@link #norm(int...)} over one dimension, which may stay with size 1. */
-    default Tensor norm(int dim, boolean keepDim) {
-        return norm(new int[] {dim}, 2, keepDim);
+    /**
+     * Returns the vector norm over the given dimensions, or all. As in PyTorch the order comes first, so {@code
+     * norm(1)} sums the magnitudes. It is positive or infinite.
+     */
+    default Tensor norm(double order, int... dims) {
+        return norm(order, dims, false);
     }
 
-    /** As {@link #norm(int...)}; the dimensions may stay with size 1. The order is positive or infinite. */
-    default Tensor norm(int[] dims, double order, boolean keepDims) {
+    /** As {@link #norm(double, int...)} over one dimension, which may stay with size 1. */
+    default Tensor norm(double order, int dim, boolean keepDim) {
+        return norm(order, new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #norm(double, int...)}; the dimensions may stay with size 1. */
+    default Tensor norm(double order, int[] dims, boolean keepDims) {
         return new Reductions("norm", this, dims, keepDims).norm(order);
     }
 

@@ -5,6 +5,7 @@ import static dev.mezzo.core.DType.F16;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import dev.mezzo.core.DType;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -112,5 +113,24 @@ class ArithmeticPitfallsTest extends InScope {
         Tensor logits = vector(1e8f, 1e8f).requiresGrad(true);
         logits.logsumexp().backward();
         assertThat(logits.grad().toFloatArray()).containsExactly(0.5f, 0.5f);
+    }
+
+    @Test
+    void aLoneArgumentOfNormIsItsOrder() {
+        Tensor x = Tensor.of(new float[] {3, -4, 0, 0}, 2, 2);
+        assertThat(x.norm(1).item()).isEqualTo(7);
+        assertThat(x.norm(2, 1).toFloatArray()).containsExactly(5, 0);
+    }
+
+    @Test
+    void integersDoNotPassThroughDouble() {
+        long odd = (1L << 53) + 1;
+        assertThat(Tensor.scalar(odd, DType.I64).toLongArray()).containsExactly(odd);
+        assertThat(Tensor.full(odd, DType.I64, 2).toLongArray()).containsExactly(odd, odd);
+        assertThat(Tensor.arange(2).fillInPlace(odd).toLongArray()).containsExactly(odd, odd);
+        assertThat(Tensor.of(new long[] {-5, odd, odd + 9})
+                        .clampInPlace(0, odd + 2)
+                        .toLongArray())
+                .containsExactly(0, odd, odd + 2);
     }
 }

@@ -10,7 +10,7 @@ import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** One application of an operation: its arguments, and the gradient rules that its forward declares. */
-final class Invocation implements Operation.Call {
+public final class Invocation implements Operation.Call {
     private final Definition operation;
     private final Handle[] arguments;
 

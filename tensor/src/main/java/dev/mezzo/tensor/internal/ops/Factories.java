@@ -10,7 +10,6 @@ import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.Definition;
 import dev.mezzo.tensor.internal.Handle;
-import dev.mezzo.tensor.internal.Scope;
 import java.math.BigInteger;
 import java.util.function.LongToDoubleFunction;
 import java.util.function.LongUnaryOperator;
@@ -38,8 +37,8 @@ public final class Factories {
         return reals(dtype, Shapes.SCALAR, Rounding.NEAREST_EVEN, _ -> value);
     }
 
-    public static Handle scalar(long value) {
-        return wholes(DType.I64, Shapes.SCALAR, _ -> value);
+    public static Handle scalar(long value, DType dtype) {
+        return wholes(dtype, Shapes.SCALAR, _ -> value);
     }
 
     public static Handle zeros(DType dtype, Shape shape) {
@@ -49,11 +48,21 @@ public final class Factories {
     }
 
     public static Handle full(double value, DType dtype, Shape shape) {
-        Handle out = Handle.empty(dtype, shape);
-        try (var _ = Scope.open()) {
-            Copy.cast(scalar(value, dtype).operand(shape), out.operand());
+        return repeated(scalar(value, dtype), shape);
+    }
+
+    public static Handle full(long value, DType dtype, Shape shape) {
+        return repeated(scalar(value, dtype), shape);
+    }
+
+    private static Handle repeated(Handle scalar, Shape shape) {
+        try {
+            Handle out = Handle.empty(scalar.dtype(), shape);
+            Copy.cast(scalar.operand(shape), out.operand());
+            return out;
+        } finally {
+            scalar.free();
         }
-        return out;
     }
 
     public static Tensor eye(long size, DType dtype) {

@@ -9,7 +9,6 @@ import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.Definition;
 import dev.mezzo.tensor.internal.Handle;
-import dev.mezzo.tensor.internal.Scope;
 import dev.mezzo.tensor.internal.Types;
 import java.util.function.BiConsumer;
 
@@ -72,10 +71,9 @@ public final class InPlace {
         return assign(COPY, target, source);
     }
 
-    public static Tensor fill(Tensor target, double value) {
-        try (var _ = Scope.open()) {
-            return assign(FILL, target, Factories.scalar(value, target.dtype()).asNumber());
-        }
+    /** Frees {@code value}. */
+    public static Tensor fill(Tensor target, Handle value) {
+        return Maps.withOperand(target, value.asNumber(), (x, number) -> assign(FILL, x, number));
     }
 
     private static Tensor assign(Definition operation, Tensor target, Tensor source) {

@@ -167,7 +167,7 @@ public final class Lookup {
                     Handle out = Factories.zeros(DType.I64, shape);
                     Indexing.scatterAdd(
                             "oneHot",
-                            Factories.scalar(1).operand(positions.shape()),
+                            Factories.scalar(1, DType.I64).operand(positions.shape()),
                             positions.operand(),
                             out.operand());
                     return out;

@@ -55,10 +55,10 @@ public final class Maps {
     }
 
     public static Tensor withNumber(Tensor tensor, long value, BinaryOperator<Tensor> operation) {
-        return withOperand(tensor, Factories.scalar(value).asNumber(), operation);
+        return withOperand(tensor, Factories.scalar(value, DType.I64).asNumber(), operation);
     }
 
-    private static Tensor withOperand(Tensor tensor, Handle number, BinaryOperator<Tensor> operation) {
+    static Tensor withOperand(Tensor tensor, Handle number, BinaryOperator<Tensor> operation) {
         try {
             return operation.apply(tensor, number);
         } finally {

@@ -1,0 +1,4 @@
+package dev.mezzo.amp;
+
+record TraceChecks(long values, double largest, long nonFinite, long overflowed, long flushed)
+        implements Trace.Checks {}
