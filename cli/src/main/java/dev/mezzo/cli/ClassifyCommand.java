@@ -8,7 +8,6 @@ import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
 import me.tongfei.progressbar.ProgressBar;
@@ -18,7 +17,7 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-@Command(name = "classify", description = "Trains a small CNN on a folder of MNIST-format files.")
+@Command(name = "classify", description = "Trains a small CNN on a folder of MNIST-format files.", sortOptions = false)
 final class ClassifyCommand implements Callable<Integer> {
     @Spec
     CommandSpec spec;
@@ -28,23 +27,21 @@ final class ClassifyCommand implements Callable<Integer> {
             description = "Holds train-images-idx3-ubyte and its three companions, gzipped or not.")
     Path folder;
 
-    @Option(names = "--precision", paramLabel = "f32|bf16|f16", description = "Default: bf16.")
+    @Option(names = "--precision", paramLabel = "f32|bf16|f16", description = Flags.PRECISION_HELP)
     DType precision = DType.BF16;
 
-    @Option(names = "--epochs", paramLabel = "N", description = "Default: ${DEFAULT-VALUE}.")
+    @Option(names = "--epochs", paramLabel = "N", description = "Passes over the training images" + Flags.DEFAULT)
     int epochs = 3;
 
-    @Option(names = "--seed", paramLabel = "N", description = "Default: ${DEFAULT-VALUE}.")
+    @Option(names = "--seed", paramLabel = "N", description = Flags.SEED_HELP)
     long seed;
 
-    @Option(names = "--threads", paramLabel = "N", description = "Default: one per processor.")
+    @Option(names = "--threads", paramLabel = "N", description = Flags.THREADS_HELP)
     int threads = Threads.count();
 
     @Override
     public Integer call() throws IOException {
-        if (!List.of(DType.F32, DType.BF16, DType.F16).contains(precision)) {
-            throw new IllegalArgumentException("--precision cannot be %s; use f32, bf16 or f16".formatted(precision));
-        }
+        Flags.requirePrecision(precision);
         if (epochs < 1) {
             throw new IllegalArgumentException("--epochs cannot be %d; use 1 or more".formatted(epochs));
         }

@@ -27,14 +27,14 @@ final class CompareCommand implements Callable<Integer> {
     @Mixin
     TrainingOptions options;
 
-    @Option(names = "--plot", paramLabel = "FILE.png", description = "Default: ${DEFAULT-VALUE}.")
+    @Option(names = "--plot", paramLabel = "FILE.png", description = "Where to draw the comparison" + Flags.DEFAULT)
     Path plot = Path.of("compare.png");
 
     @Override
     public Integer call() throws IOException {
         options.apply();
         Plots.requireWritable(plot, options.file);
-        List<Recipe> recipes = Recipe.PRECISIONS.stream().map(options::recipe).toList();
+        List<Recipe> recipes = Flags.PRECISIONS.stream().map(options::recipe).toList();
         Corpus corpus = options.corpus();
         recipes.forEach(recipe -> warmUp(recipe, corpus));
         List<Outcome> outcomes =

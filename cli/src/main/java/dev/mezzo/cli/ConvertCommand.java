@@ -11,7 +11,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -25,7 +24,10 @@ import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-@Command(name = "convert", description = "Casts a checkpoint's floating tensors to another dtype.")
+@Command(
+        name = "convert",
+        description = "Casts a file's floating tensors to another dtype, and copies the rest.",
+        sortOptions = false)
 final class ConvertCommand implements Callable<Integer> {
     private static final String FLOATS = "f64, f32, f16, bf16, f8_e4m3 or f8_e5m2";
 
@@ -62,18 +64,16 @@ final class ConvertCommand implements Callable<Integer> {
             description = "Leaves alone the tensors whose names match, as in '*norm*'. Repeatable.")
     List<String> globs = new ArrayList<>();
 
-    private final Set<String> lostInfinities = new LinkedHashSet<>();
-
     @Override
     public Integer call() throws IOException {
         if (!target.isFloating()) {
-            throw misuse("--to cannot be %s; use %s".formatted(TensorNames.of(target), FLOATS));
+            throw misuse("--to cannot be %s; use %s".formatted(Display.name(target), FLOATS));
         }
-        Rounding rounding = saturate ? rounding().saturating() : rounding();
+        CheckedCast cast = new CheckedCast(target, saturate ? rounding().saturating() : rounding());
         try (TensorFile file = TensorFile.open(in)) {
             Set<String> chosen = chosen(file);
             long before = Files.size(in);
-            write(file, chosen, rounding);
+            write(file, chosen, cast);
             spec.commandLine()
                     .getOut()
                     .printf(
@@ -82,16 +82,22 @@ final class ConvertCommand implements Callable<Integer> {
                             out,
                             chosen.size(),
                             file.names().size(),
-                            TensorNames.of(target),
+                            Display.name(target),
                             Files.size(out),
                             before);
+            long foreign =
+                    file.names().stream().filter(name -> !file.canRead(name)).count();
+            if (foreign > 0) {
+                warn("Mezzo has no dtype for %d of the tensors, and copied them as they are; 'mezzo inspect' lists them"
+                        .formatted(foreign));
+            }
             if (!file.metadata().isEmpty() && !TensorFile.holdsMetadata(out)) {
                 warn("the metadata was left out, since only safetensors holds any");
             }
         }
-        for (String name : lostInfinities) {
+        for (String name : cast.lostInfinities()) {
             warn("the infinities of '%s' became NaN, since %s has none; --saturate or --keep avoids that"
-                    .formatted(TensorNames.printable(name), TensorNames.of(target)));
+                    .formatted(Display.printable(name), Display.name(target)));
         }
         return 0;
     }
@@ -109,9 +115,9 @@ final class ConvertCommand implements Callable<Integer> {
     /** Returns the names of the tensors to cast. */
     private Set<String> chosen(TensorFile file) {
         Set<String> chosen = new HashSet<>(file.names());
-        chosen.removeIf(name -> !file.dtype(name).isFloating());
+        chosen.removeIf(name -> !(file.canRead(name) && file.dtype(name).isFloating()));
         for (String glob : globs) {
-            var matches = TensorNames.matching(glob);
+            var matches = Glob.matching(glob);
             // A mistyped glob would otherwise round, perhaps in place, what it was meant to protect.
             if (file.names().stream().noneMatch(matches)) {
                 throw new IllegalArgumentException(
@@ -123,19 +129,20 @@ final class ConvertCommand implements Callable<Integer> {
         return chosen;
     }
 
-    private void write(TensorFile file, Set<String> chosen, Rounding rounding) throws IOException {
-        long total = file.names().stream()
-                .mapToLong(name -> file.shape(name).numel())
-                .sum();
-        try (ProgressBar bar = Progress.bar("convert", total)) {
+    private void write(TensorFile file, Set<String> chosen, CheckedCast cast) throws IOException {
+        try (ProgressBar bar = Progress.bar("convert", file)) {
             Map<String, TensorStream> tensors = new LinkedHashMap<>();
             long preceding = 0;
             for (String name : file.names()) {
+                if (!file.canRead(name)) {
+                    tensors.put(name, file.stream(name));
+                    continue;
+                }
                 boolean casts = chosen.contains(name);
                 // Indices run on through the file, so that no two tensors round with the same random bits.
                 long first = preceding;
                 tensors.put(name, file.stream(name).map(casts ? target : file.dtype(name), (piece, start) -> {
-                    Tensor result = casts ? cast(name, piece, rounding.startingAt(first + start)) : piece;
+                    Tensor result = casts ? cast.apply(name, piece, first + start) : piece;
                     bar.stepBy(piece.numel());
                     return result;
                 }));
@@ -143,46 +150,6 @@ final class ConvertCommand implements Callable<Integer> {
             }
             TensorFile.write(out, tensors, TensorFile.holdsMetadata(out) ? file.metadata() : Map.of());
         }
-    }
-
-    private Tensor cast(String name, Tensor piece, Rounding rounding) {
-        Tensor result = piece.to(target, rounding);
-        if (allFinite(result)) {
-            return result;
-        }
-        double[] before = piece.toDoubleArray();
-        double[] after = result.toDoubleArray();
-        for (int i = 0; i < before.length; i++) {
-            if (Double.isFinite(before[i]) && !Double.isFinite(after[i])) {
-                throw overflow(name, before[i], piece.dtype());
-            }
-            if (Double.isInfinite(before[i]) && Double.isNaN(after[i])) {
-                lostInfinities.add(name);
-            }
-        }
-        return result;
-    }
-
-    private static boolean allFinite(Tensor piece) {
-        // There is no arithmetic in fp8.
-        Tensor wide = piece.dtype().byteSize() == 1 ? piece.to(DType.F32) : piece;
-        return wide.isFinite().all().item() != 0;
-    }
-
-    private IllegalArgumentException overflow(String name, double value, DType source) {
-        DType wider = List.of(DType.F16, DType.BF16, DType.F32).stream()
-                .filter(dtype -> dtype != target
-                        && allFinite(Tensor.scalar(value, DType.F64).to(dtype)))
-                .findFirst()
-                .orElse(DType.F64);
-        return new IllegalArgumentException(
-                ("tensor '%1$s' holds %2$s, which overflows %3$s, so nothing was written; clamp it with --saturate,"
-                                + " leave it alone with --keep '%1$s', or use --to %4$s")
-                        .formatted(
-                                TensorNames.printable(name),
-                                Survey.shortest(value, source),
-                                TensorNames.of(target),
-                                TensorNames.of(wider)));
     }
 
     private ParameterException misuse(String message) {

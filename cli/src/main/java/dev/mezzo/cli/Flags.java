@@ -1,13 +1,30 @@
 package dev.mezzo.cli;
 
+import dev.mezzo.core.DType;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Checks on the values of flags, made before any work starts. */
+/** What the commands' flags share: their help, and checks on their values that are made before any work starts. */
 final class Flags {
+    static final List<DType> PRECISIONS = List.of(DType.F32, DType.BF16, DType.F16);
+
+    // Help that several commands share.
+    static final String DEFAULT = ". Default: ${DEFAULT-VALUE}.";
+    static final String PRECISION_HELP = "What autocast lowers to. Default: bf16.";
+    static final String SEED_HELP = "Decides the first weights and the batches" + DEFAULT;
+    static final String THREADS_HELP = "Changes the speed, not the result. Default: one per processor.";
+
     private Flags() {}
+
+    static void requirePrecision(DType precision) {
+        if (!PRECISIONS.contains(precision)) {
+            throw new IllegalArgumentException(
+                    "--precision cannot be %s; use f32, bf16 or f16".formatted(Display.name(precision)));
+        }
+    }
 
     static void requireWithin(String flag, Number value, int least, int most) {
         if (!(value.doubleValue() >= least && value.doubleValue() <= most)) {

@@ -33,14 +33,13 @@ final class GenerateCommand implements Callable<Integer> {
     @Option(
             names = "--length",
             paramLabel = "N",
-            description = "Characters to add, up to " + MAX_LENGTH + ". Default: ${DEFAULT-VALUE}.")
+            description = "Characters to add, up to " + MAX_LENGTH + Flags.DEFAULT)
     int length = 500;
 
     @Option(
             names = "--temperature",
             paramLabel = "X",
-            description =
-                    "From 0, always the likeliest character, to " + MAX_TEMPERATURE + ". Default: ${DEFAULT-VALUE}.")
+            description = "From 0, always the likeliest character, to " + MAX_TEMPERATURE + Flags.DEFAULT)
     double temperature = 1;
 
     @Option(
@@ -49,7 +48,7 @@ final class GenerateCommand implements Callable<Integer> {
             description = "Draws from the N likeliest characters. Default: 0, all.")
     int topK;
 
-    @Option(names = "--seed", paramLabel = "N", description = "Default: ${DEFAULT-VALUE}.")
+    @Option(names = "--seed", paramLabel = "N", description = "The same seed gives the same text" + Flags.DEFAULT)
     long seed;
 
     @Override

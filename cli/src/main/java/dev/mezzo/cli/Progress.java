@@ -1,5 +1,6 @@
 package dev.mezzo.cli;
 
+import dev.mezzo.io.TensorFile;
 import me.tongfei.progressbar.ProgressBar;
 import me.tongfei.progressbar.ProgressBarBuilder;
 import me.tongfei.progressbar.ProgressBarStyle;
@@ -7,6 +8,16 @@ import me.tongfei.progressbar.ProgressBarStyle;
 /** The one look of the command's progress bars. They go to standard error, and leave standard output to results. */
 final class Progress {
     private Progress() {}
+
+    /** Counts the values of the tensors that Mezzo can read. */
+    static ProgressBar bar(String task, TensorFile file) {
+        return bar(
+                task,
+                file.names().stream()
+                        .filter(file::canRead)
+                        .mapToLong(name -> file.shape(name).numel())
+                        .sum());
+    }
 
     static ProgressBar bar(String task, long total) {
         return new ProgressBarBuilder()

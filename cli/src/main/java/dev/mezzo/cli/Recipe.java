@@ -3,15 +3,12 @@ package dev.mezzo.cli;
 import dev.mezzo.cli.gpt.Gpt;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
-import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.function.UnaryOperator;
 
 /** The settings that decide a training run's bits. A checkpoint keeps each under the name of its flag. */
 record Recipe(
         DType precision, int context, int width, int heads, int layers, int batch, double learningRate, long seed) {
-    static final List<DType> PRECISIONS = List.of(DType.F32, DType.BF16, DType.F16);
     static final int MAX_CONTEXT = 8192;
     static final int MAX_WIDTH = 8192;
     static final int MAX_HEADS = 256;
@@ -20,9 +17,7 @@ record Recipe(
     static final int MAX_LEARNING_RATE = 1000;
 
     Recipe {
-        if (!PRECISIONS.contains(precision)) {
-            throw new IllegalArgumentException("--precision cannot be %s; use f32, bf16 or f16".formatted(precision));
-        }
+        Flags.requirePrecision(precision);
         Flags.requireWithin("--context", context, 1, MAX_CONTEXT);
         Flags.requireWithin("--width", width, 1, MAX_WIDTH);
         Flags.requireWithin("--heads", heads, 1, MAX_HEADS);
@@ -56,7 +51,7 @@ record Recipe(
     }
 
     String precisionName() {
-        return precision.name().toLowerCase(Locale.ROOT);
+        return Display.name(precision);
     }
 
     Gpt.Size size(int vocabulary) {

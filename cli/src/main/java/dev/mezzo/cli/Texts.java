@@ -1,7 +1,11 @@
 package dev.mezzo.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.URI;
+import java.nio.ByteBuffer;
 import java.nio.charset.CharacterCodingException;
 import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
@@ -11,11 +15,13 @@ import java.text.Normalizer;
 import java.util.Comparator;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** The texts that the GPT learns from. */
 final class Texts {
-    private static final long MAX_BYTES = 512 << 20;
+    private static final int MAX_BYTES = 512 << 20;
+    private static final String BYTE_ORDER_MARK = "\uFEFF";
 
     private Texts() {}
 
@@ -24,20 +30,40 @@ final class Texts {
         if (Files.isDirectory(file)) {
             throw new IOException("%s is a folder; pass a text file".formatted(file));
         }
-        if (Files.size(file) > MAX_BYTES) {
-            throw new IOException("%s is over the limit of %d MiB; pass a part of it".formatted(file, MAX_BYTES >> 20));
-        }
-        try {
-            String text = Files.readString(file);
-            // UTF-16 without a mark passes for UTF-8, with a zero beside every letter.
-            if (text.indexOf(0) >= 0) {
-                throw new IOException(
-                        "%s has NUL bytes, so it is not UTF-8 text; save it as UTF-8 without them".formatted(file));
-            }
-            return normalized(text.replaceFirst("^\uFEFF", ""));
-        } catch (CharacterCodingException e) {
+        String text = decode(file, ByteBuffer.wrap(bytes(file)));
+        // UTF-16 without a mark passes for UTF-8, with a zero beside every letter.
+        if (text.indexOf(0) >= 0) {
             throw new IOException(
-                    "%s is not UTF-8 text; save it as UTF-8, or convert it with iconv".formatted(file), e);
+                    "%s has NUL bytes, so it is not UTF-8 text; save it as UTF-8 without them".formatted(file));
+        }
+        return normalized(text.startsWith(BYTE_ORDER_MARK) ? text.substring(1) : text);
+    }
+
+    /** A file tells its size in advance, and a pipe only by reaching the limit. */
+    private static byte[] bytes(Path file) throws IOException {
+        if (Files.size(file) <= MAX_BYTES) {
+            try (InputStream in = Files.newInputStream(file)) {
+                byte[] bytes = in.readNBytes(MAX_BYTES);
+                if (in.read() < 0) {
+                    return bytes;
+                }
+            }
+        }
+        throw new IOException("%s is over the limit of %d MiB; pass a part of it".formatted(file, MAX_BYTES >> 20));
+    }
+
+    private static String decode(Path file, ByteBuffer bytes) throws IOException {
+        try {
+            return UTF_8.newDecoder().decode(bytes).toString();
+        } catch (CharacterCodingException e) {
+            long line = 1
+                    + IntStream.range(0, bytes.position())
+                            .filter(i -> bytes.get(i) == '\n')
+                            .count();
+            throw new IOException(
+                    "%s is not UTF-8 text (see line %d); save it as UTF-8, or convert it with iconv"
+                            .formatted(file, line),
+                    e);
         }
     }
 

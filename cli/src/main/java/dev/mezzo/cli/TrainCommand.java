@@ -26,7 +26,7 @@ final class TrainCommand implements Callable<Integer> {
     @Mixin
     TrainingOptions options;
 
-    @Option(names = "--precision", paramLabel = "f32|bf16|f16", description = "Default: bf16.")
+    @Option(names = "--precision", paramLabel = "f32|bf16|f16", description = Flags.PRECISION_HELP)
     DType precision = DType.BF16;
 
     @Option(names = "--save", paramLabel = "FILE", description = "Writes a checkpoint at the end, or on Ctrl-C.")

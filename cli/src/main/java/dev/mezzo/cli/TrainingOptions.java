@@ -12,46 +12,50 @@ import picocli.CommandLine.Parameters;
 final class TrainingOptions {
     static final int MAX_STEPS = 10_000_000;
 
-    private static final String DEFAULT = ". Default: ${DEFAULT-VALUE}.";
-
     @Parameters(arity = "0..1", paramLabel = "TEXT", description = "A UTF-8 file. Default: Mezzo's docs and sources.")
     @Nullable
     Path file;
 
-    @Option(names = "--steps", paramLabel = "N", description = "Steps in all, up to " + MAX_STEPS + DEFAULT)
+    @Option(names = "--steps", paramLabel = "N", description = "Steps in all, up to " + MAX_STEPS + Flags.DEFAULT)
     int steps = 500;
 
     @Option(
             names = "--context",
             paramLabel = "N",
-            description = "Characters seen at once, up to " + Recipe.MAX_CONTEXT + DEFAULT)
+            description = "Characters seen at once, up to " + Recipe.MAX_CONTEXT + Flags.DEFAULT)
     int context = 64;
 
     @Option(
             names = "--width",
             paramLabel = "N",
-            description = "A multiple of the heads, up to " + Recipe.MAX_WIDTH + DEFAULT)
+            description = "The model's width, a multiple of the heads, up to " + Recipe.MAX_WIDTH + Flags.DEFAULT)
     int width = 128;
 
-    @Option(names = "--heads", paramLabel = "N", description = "Attention heads, up to " + Recipe.MAX_HEADS + DEFAULT)
+    @Option(
+            names = "--heads",
+            paramLabel = "N",
+            description = "Attention heads, up to " + Recipe.MAX_HEADS + Flags.DEFAULT)
     int heads = 4;
 
-    @Option(names = "--layers", paramLabel = "N", description = "Blocks, up to " + Recipe.MAX_LAYERS + DEFAULT)
+    @Option(names = "--layers", paramLabel = "N", description = "Blocks, up to " + Recipe.MAX_LAYERS + Flags.DEFAULT)
     int layers = 2;
 
-    @Option(names = "--batch", paramLabel = "N", description = "Windows per step, up to " + Recipe.MAX_BATCH + DEFAULT)
+    @Option(
+            names = "--batch",
+            paramLabel = "N",
+            description = "Windows per step, up to " + Recipe.MAX_BATCH + Flags.DEFAULT)
     int batch = 16;
 
     @Option(
             names = "--learning-rate",
             paramLabel = "X",
-            description = "AdamW's, up to " + Recipe.MAX_LEARNING_RATE + DEFAULT)
+            description = "AdamW's rate, up to " + Recipe.MAX_LEARNING_RATE + Flags.DEFAULT)
     double learningRate = 3e-3;
 
-    @Option(names = "--seed", paramLabel = "N", description = "Decides the first weights and the batches" + DEFAULT)
+    @Option(names = "--seed", paramLabel = "N", description = Flags.SEED_HELP)
     long seed;
 
-    @Option(names = "--threads", paramLabel = "N", description = "Default: one per processor.")
+    @Option(names = "--threads", paramLabel = "N", description = Flags.THREADS_HELP)
     int threads = Threads.count();
 
     /** Checks and applies the flags that are no part of a {@link Recipe}. */

@@ -1,5 +1,6 @@
 package dev.mezzo.cli;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
@@ -7,6 +8,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.io.Npy;
 import dev.mezzo.io.Npz;
 import dev.mezzo.io.Safetensors;
+import dev.mezzo.io.TensorFile;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -43,7 +45,7 @@ class ConvertCommandTest {
 
         assertThat(convert("--to torch.Float16 --keep *norm* --keep b[?]").out())
                 .contains("1 of 4 tensors cast to f16");
-        try (Safetensors result = Safetensors.open(in)) {
+        try (TensorFile result = TensorFile.open(in)) {
             assertThat(result.metadata()).isEqualTo(Map.of("format", "pt"));
             assertThat(result.dtype("w")).isEqualTo(DType.F16);
             assertThat(result.shape("w")).isEqualTo(third.shape());
@@ -80,7 +82,7 @@ class ConvertCommandTest {
         save(values);
         Files.writeString(out, "old");
 
-        FileCommandRun run = convert("--to " + dtype);
+        CommandRun run = convert("--to " + dtype);
         assertThat(run.status()).isEqualTo(1);
         assertThat(run.err())
                 .hasLineCount(1)
@@ -92,7 +94,7 @@ class ConvertCommandTest {
     @Test
     void warnsWhenInfinityBecomesNaN() throws IOException {
         save(Float.NEGATIVE_INFINITY);
-        FileCommandRun run = convert("--to f8_e4m3");
+        CommandRun run = convert("--to f8_e4m3");
         assertThat(run.status()).isZero();
         assertThat(run.err()).contains("infinities of 'w' became NaN");
     }
@@ -122,12 +124,23 @@ class ConvertCommandTest {
         Path npz = directory.resolve("a.npz");
         Path npy = directory.resolve("w.npy");
 
-        assertThat(FileCommandRun.of("convert", in, npz, "--to", "f32").err()).contains("metadata was left out");
+        assertThat(CommandRun.of("convert", in, npz, "--to", "f32").err()).contains("metadata was left out");
         assertThat(Npz.load(npz).get("w").toDoubleArray()).containsExactly(0.1f);
-        FileCommandRun.of("convert", npz, npy, "--to", "f16");
+        CommandRun.of("convert", npz, npy, "--to", "f16");
         assertThat(Npy.load(npy).toDoubleArray()).containsExactly(1638.0 / 16384);
-        FileCommandRun.of("convert", npy, out, "--to", "bf16");
+        CommandRun.of("convert", npy, out, "--to", "bf16");
         assertThat(Safetensors.load(out).get("w").toDoubleArray()).containsExactly(205.0 / 2048);
+    }
+
+    @Test
+    void copiesATensorThatItCannotReadAndSaysSo() throws IOException {
+        Files.write(in, QuantisedFile.bytes());
+        CommandRun run = convert("--to f16");
+        assertThat(run.out()).contains("1 of 2 tensors cast to f16");
+        assertThat(run.err()).contains("no dtype for 1 of the tensors");
+        assertThat(Files.readString(out, ISO_8859_1))
+                .contains("\"codes\":{\"dtype\":\"U32\",\"shape\":[1],\"data_offsets\":[0,4]}")
+                .endsWith("\u00fe\u00ff\u00ff\u00ff" + "\u0000\u0038");
     }
 
     @Test
@@ -147,7 +160,7 @@ class ConvertCommandTest {
     })
     void explainsMisuse(String options, int status, String message) throws IOException {
         save(1);
-        FileCommandRun run = convert(options);
+        CommandRun run = convert(options);
         assertThat(run.status()).isEqualTo(status);
         assertThat(run.err()).hasLineCount(1).contains(message);
         assertThat(out).doesNotExist();
@@ -157,8 +170,8 @@ class ConvertCommandTest {
         Safetensors.save(in, Map.of("w", Tensor.of(values)), Map.of());
     }
 
-    private FileCommandRun convert(String options) {
-        return FileCommandRun.of(Stream.concat(Stream.of("convert", in, out), Stream.of(options.split(" ")))
+    private CommandRun convert(String options) {
+        return CommandRun.of(Stream.concat(Stream.of("convert", in, out), Stream.of(options.split(" ")))
                 .toArray());
     }
 }

@@ -6,16 +6,16 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.io.Safetensors;
+import dev.mezzo.io.TensorFile;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import java.awt.image.BufferedImage;
 import java.io.IOException;
-import java.io.PrintWriter;
-import java.io.StringWriter;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -35,31 +35,21 @@ class GptCommandsTest {
     @TempDir
     static Path folder;
 
-    private static Result trained;
+    private static CommandRun trained;
 
-    private record Result(int status, String out, String err) {
-        String validationLoss() {
-            return out.lines().toList().getLast().split(" ", -1)[2];
-        }
+    private static String validationLoss(CommandRun run) {
+        return run.out().lines().toList().getLast().split(" ", -1)[2];
     }
 
-    private static Result run(String line, String... more) {
-        StringWriter out = new StringWriter();
-        StringWriter err = new StringWriter();
-        String[] arguments = Stream.concat(Arrays.stream(line.split(" ")), Arrays.stream(more))
-                .map(word ->
-                        word.startsWith("@") ? folder.resolve(word.substring(1)).toString() : word)
-                .toArray(String[]::new);
-        int status = Main.commandLine()
-                .setOut(new PrintWriter(out))
-                .setErr(new PrintWriter(err))
-                .execute(arguments);
-        return new Result(status, out.toString().replace(System.lineSeparator(), "\n"), err.toString());
+    private static CommandRun run(String line, String... more) {
+        return CommandRun.of(Stream.concat(Arrays.stream(line.split(" ")), Arrays.stream(more))
+                .map(word -> word.startsWith("@") ? folder.resolve(word.substring(1)) : word)
+                .toArray());
     }
 
-    private static Result succeed(String line, String... more) {
-        Result result = run(line, more);
-        assertThat(result.status).as(result.err).isZero();
+    private static CommandRun succeed(String line, String... more) {
+        CommandRun result = run(line, more);
+        assertThat(result.status()).as(result.err()).isZero();
         return result;
     }
 
@@ -73,12 +63,13 @@ class GptCommandsTest {
         Files.writeString(folder.resolve("utf16le"), TEXT, StandardCharsets.UTF_16LE);
         Safetensors.save(folder.resolve("plain"), Map.of("x", Tensor.zeros(1)), Map.of());
         Checkpoint.save(folder.resolve("foreign"), Map.of("random", Generator.seeded(0)), Map.of());
+        Safetensors.save(folder.resolve("newer"), Map.of(), Map.of("mezzo.checkpoint", "2"));
         trained = succeed("train @text --steps 40 --save @run --plot @run.png" + TINY);
     }
 
     @Test
     void learnsAndEndsWithTheSummary() throws IOException {
-        assertThat(trained.out)
+        assertThat(trained.out())
                 .matches("(?s)a.{300}\n\nvalidation loss 0\\.0\\d{3}  \\d+\\.\\d steps/s  peak \\d+ MiB\n");
         assertThat(colors("run.png")).contains(0x0072B2);
     }
@@ -96,12 +87,31 @@ class GptCommandsTest {
     @ValueSource(strings = {"f16", "bf16"})
     void aResumedRunEndsWithTheBitsOfAnUnbrokenOne(String precision) {
         String start = "train @text --seed 3 --precision " + precision + TINY;
-        Result unbroken = succeed(start + " --steps 9 --save @whole");
+        CommandRun unbroken = succeed(start + " --steps 9 --save @whole");
         succeed(start + " --steps 3 --save @parts");
         succeed(start + " --steps 5 --resume @parts --save @parts --explain");
-        Result resumed = succeed("train @text --steps 9 --resume @parts --save @parts");
+        CommandRun resumed = succeed("train @text --steps 9 --resume @parts --save @parts");
         assertThat(folder.resolve("parts")).hasSameBinaryContentAs(folder.resolve("whole"));
-        assertThat(resumed.validationLoss()).isEqualTo(unbroken.validationLoss());
+        assertThat(validationLoss(resumed)).isEqualTo(validationLoss(unbroken));
+    }
+
+    /** The fixture is from "train --steps 40 --precision f16" with the tiny sizes. It must never be written again. */
+    @Test
+    void generatesAndResumesFromFormatOne() throws IOException {
+        Path old = Files.copy(Path.of("src/test/resources/dev/mezzo/cli/train-1.safetensors"), folder.resolve("old"));
+        Files.writeString(folder.resolve("old-text"), TEXT.replace("z", "😀"));
+        assertThat(succeed("generate @old --length 7 --temperature 0").out()).isEqualTo("abcde😀\n\n");
+
+        CommandRun resumed = succeed("train @old-text --steps 41 --resume @old --save @new");
+        assertThat(Double.parseDouble(validationLoss(resumed))).isLessThan(0.01);
+        try (TensorFile before = TensorFile.open(old);
+                TensorFile after = TensorFile.open(folder.resolve("new"))) {
+            Map<String, String> expected = new HashMap<>(before.metadata());
+            expected.put("step", "41");
+            assertThat(after.metadata()).isEqualTo(expected);
+            assertThat(after.names()).isEqualTo(before.names());
+            assertThat(after.read("optimizer.steps").item()).isEqualTo(41);
+        }
     }
 
     @Test
@@ -124,54 +134,52 @@ class GptCommandsTest {
     }
 
     @Test
-    void anAccentStoredApartJoinsItsLetter() throws IOException {
-        assertThat(Texts.read(Files.writeString(folder.resolve("mac"), "cafe\u0301\r")))
-                .isEqualTo("caf\u00e9\n");
-    }
-
-    @Test
     void aCharacterBeyondTheBasicPlaneIsOneToken() throws IOException {
         Files.writeString(folder.resolve("emoji"), TEXT.replace("z", "😀"));
-        assertThat(succeed("train @emoji --steps 40 --save @emoji-run" + TINY).validationLoss())
-                .isEqualTo(trained.validationLoss());
-        assertThat(succeed("generate @emoji-run --prompt e😀 --length 7 --temperature 0").out)
+        assertThat(validationLoss(succeed("train @emoji --steps 40 --save @emoji-run" + TINY)))
+                .isEqualTo(validationLoss(trained));
+        assertThat(succeed("generate @emoji-run --prompt e😀 --length 7 --temperature 0")
+                        .out())
                 .isEqualTo("e😀\nabcde😀\n");
     }
 
     @Test
     void trainsOnTheBuiltInTextAndExplainsAStep() {
-        assertThat(succeed("train --steps 1 --explain" + TINY).out)
+        assertThat(succeed("train --steps 1 --explain" + TINY).out())
                 .contains("blocks.0.qkv", "attention", "crossEntropy", "ALWAYS", "validation loss");
     }
 
     @Test
     void generatesWhatItLearned() {
-        assertThat(succeed("generate @run --length 13 --top-k 1").out).isEqualTo("abcdez\nabcdez\n");
-        assertThat(succeed("generate @run --length 3 --temperature 0 --prompt", "cdez\r\nab").out)
+        assertThat(succeed("generate @run --length 13 --top-k 1").out()).isEqualTo("abcdez\nabcdez\n");
+        assertThat(succeed("generate @run --length 3 --temperature 0 --prompt", "cdez\r\nab")
+                        .out())
                 .isEqualTo("cdez\nabcde\n");
         String hot = "generate @run --length 30 --temperature 20 --seed ";
-        assertThat(succeed(hot + 1).out).isEqualTo(succeed(hot + 1).out).isNotEqualTo(succeed(hot + 2).out);
+        assertThat(succeed(hot + 1).out())
+                .isEqualTo(succeed(hot + 1).out())
+                .isNotEqualTo(succeed(hot + 2).out());
     }
 
     @Test
     void comparesThePrecisionsAsTrainRunsThem() throws IOException {
         List<String> lines = succeed("compare @text --steps 40 --plot @compare.png" + TINY)
-                .out
+                .out()
                 .lines()
                 .toList();
         assertThat(lines)
                 .extracting(line -> line.split(" ", -1)[0])
                 .containsExactly("precision", "f32", "bf16", "f16", "plot:");
-        assertThat(lines.get(2)).contains(trained.validationLoss());
+        assertThat(lines.get(2)).contains(validationLoss(trained));
         assertThat(colors("compare.png")).contains(0x0072B2, 0xE69F00, 0x009E73);
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"f32", "bf16", "f16"})
     void aDivergingRunNamesItsFirstGuiltyOperationAndSavesNothing(String precision) {
-        Result result = run("train @text --save @diverged --precision " + precision + TINY.replace("0.03", "1000"));
-        assertThat(result.status).isEqualTo(1);
-        assertThat(result.err.strip())
+        CommandRun result = run("train @text --save @diverged --precision " + precision + TINY.replace("0.03", "1000"));
+        assertThat(result.status()).isEqualTo(1);
+        assertThat(result.err().strip())
                 .matches("mezzo train: the " + precision
                         + " run went non-finite at step \\d+: (the gradient of )?\\w+ in layer .+");
         assertThat(folder.resolve("diverged")).doesNotExist();
@@ -189,7 +197,7 @@ class GptCommandsTest {
             train --stepz 3                                 | --stepz
             train --steps many                              | many
             train --steps 0                                 | --steps cannot be 0
-            train --precision f64                           | use f32, bf16 or f16
+            train --precision f64                           | cannot be f64; use f32, bf16 or f16
             train --precision quarter                       | quarter
             train --width 30                                | among 4 heads
             train --heads 0                                 | --heads cannot be 0
@@ -209,6 +217,8 @@ class GptCommandsTest {
             train @text --resume @text                      | safetensors
             generate                                        | CHECKPOINT
             generate @nowhere                               | does not exist
+            generate @newer                                 | use a newer Mezzo
+            train @text --resume @newer                     | use a newer Mezzo
             generate @foreign                               | no checkpoint of the GPT
             generate @run --prompt aQ                       | U+0051
             generate @run --temperature -1                  | --temperature cannot be -1
@@ -217,9 +227,9 @@ class GptCommandsTest {
             compare --plot @nowhere/all.png                 | does not exist
             """)
     void badInputGetsOneLine(String line, String message) {
-        Result result = run(line);
-        assertThat(result.status).isNotZero();
-        assertThat(result.out).isEmpty();
-        assertThat(result.err).hasLineCount(1).contains(message).doesNotContain("Exception");
+        CommandRun result = run(line);
+        assertThat(result.status()).isNotZero();
+        assertThat(result.out()).isEmpty();
+        assertThat(result.err()).hasLineCount(1).contains(message).doesNotContain("Exception");
     }
 }

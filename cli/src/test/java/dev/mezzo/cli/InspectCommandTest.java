@@ -78,10 +78,7 @@ class InspectCommandTest {
     @Test
     void printsATable() throws IOException {
         Safetensors.save(file, Map.of("w", Tensor.of(AWKWARD)), Map.of("format", "pt"));
-        assertThat(FileCommandRun.of("inspect", file)
-                        .out()
-                        .replaceAll(" {2,}", "|")
-                        .lines())
+        assertThat(CommandRun.of("inspect", file).out().replaceAll(" {2,}", "|").lines())
                 .startsWith("tensor|dtype|shape|range|f16|bf16|f8_e4m3|f8_e5m2")
                 .contains("metadata format: pt")
                 .element(1)
@@ -90,16 +87,33 @@ class InspectCommandTest {
     }
 
     @Test
-    void aFilesTextCannotSteerTheTerminal() throws IOException {
-        String text = "a\033[2J\n" + Character.toString(0x9b) + Character.toString(0x202e);
-        Safetensors.save(file, Map.of(text, Tensor.scalar(1e9f)), Map.of(text, text));
-        String escaped = "a\\u001b[2J\\u000a\\u009b\\u202e";
+    void listsATensorThatItCannotReadBesideTheOthers() throws IOException {
+        Files.write(file, QuantisedFile.bytes());
+        assertThat(CommandRun.of("inspect", file).out().replaceAll(" {2,}", "|").lines())
+                .contains(
+                        "codes|u32|[1]|not readable",
+                        "scale|f32|[1]|0.50000 to 0.50000|0|0|0|0",
+                        "Tensors: 2. Values: 2.");
+        JsonNode tensors = new JsonMapper()
+                .readTree(CommandRun.of("inspect", file, "--json").out())
+                .get("tensors");
+        assertThat(tensors.get(0).toString().replace('"', '\''))
+                .isEqualTo("{'name':'codes','dtype':'u32','shape':[1],'readable':false}");
+        assertThat(tensors.at("/1/readable").asBoolean()).isTrue();
+    }
 
-        assertThat(FileCommandRun.of("inspect", file).out()).contains(escaped + "  f32", escaped + ": " + escaped);
-        assertThat(FileCommandRun.of("convert", file, file, "--to", "f16").err())
+    @Test
+    void aFilesTextCannotSteerTheTerminal() throws IOException {
+        String text =
+                "a\033[2J\n" + Character.toString(0x9b) + Character.toString(0x202e) + Character.toString(0xe0041);
+        Safetensors.save(file, Map.of(text, Tensor.scalar(1e9f)), Map.of(text, text));
+        String escaped = "a\\u001b[2J\\u000a\\u009b\\u202e\\udb40\\udc41";
+
+        assertThat(CommandRun.of("inspect", file).out()).contains(escaped + "  f32", escaped + ": " + escaped);
+        assertThat(CommandRun.of("convert", file, file, "--to", "f16").err())
                 .hasLineCount(1)
                 .contains(escaped);
-        String json = FileCommandRun.of("inspect", file, "--json").out();
+        String json = CommandRun.of("inspect", file, "--json").out();
         assertThat(json).matches("[ -~\\s]*");
         assertThat(new JsonMapper().readTree(json).at("/tensors/0/name").asText())
                 .isEqualTo(text);
@@ -107,9 +121,9 @@ class InspectCommandTest {
 
     @Test
     void explainsAFileThatItCannotRead() throws IOException {
-        assertThat(FileCommandRun.of("inspect", file).err()).contains(file + " does not exist");
+        assertThat(CommandRun.of("inspect", file).err()).contains(file + " does not exist");
         Files.writeString(file, "version https://git-lfs.github.com/spec/v1\n");
-        FileCommandRun run = FileCommandRun.of("inspect", file, "--json");
+        CommandRun run = CommandRun.of("inspect", file, "--json");
         assertThat(run.status()).isEqualTo(1);
         assertThat(run.out()).isEmpty();
         assertThat(run.err()).hasLineCount(1).contains(file.toString(), "Git LFS");
@@ -123,7 +137,7 @@ class InspectCommandTest {
 
     private JsonNode inspect(Tensor tensor) throws IOException {
         Safetensors.save(file, Map.of("w", tensor), Map.of());
-        FileCommandRun run = FileCommandRun.of("inspect", file, "--json");
+        CommandRun run = CommandRun.of("inspect", file, "--json");
         assertThat(run.err()).isEmpty();
         return new JsonMapper().readTree(run.out()).at("/tensors/0");
     }

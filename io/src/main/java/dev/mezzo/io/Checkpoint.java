@@ -55,10 +55,10 @@ public final class Checkpoint {
      * Restores every part, or none, and returns the metadata. Each tensor is cast to the dtype it has in its part.
      *
      * @throws IOException if the file is no checkpoint, or one of a newer format
-     * @throws IllegalArgumentException naming every missing, extra and misshapen tensor
+     * @throws IllegalArgumentException naming every missing, extra and misshapen tensor; nothing has changed then
      */
     public static Map<String, String> load(Path file, Map<String, ? extends Stateful> parts) throws IOException {
-        try (Safetensors source = Safetensors.open(file);
+        try (TensorFile source = Format.SAFETENSORS.open(file);
                 var _ = MemoryScope.open()) {
             Map<String, String> metadata = metadata(file, source);
             List<Part> targets = Part.all(parts);
@@ -81,12 +81,12 @@ public final class Checkpoint {
      * @throws IOException if the file is no checkpoint, or one of a newer format
      */
     public static Map<String, String> metadata(Path file) throws IOException {
-        try (Safetensors source = Safetensors.open(file)) {
+        try (TensorFile source = Format.SAFETENSORS.open(file)) {
             return metadata(file, source);
         }
     }
 
-    private static Map<String, String> metadata(Path file, Safetensors source) throws IOException {
+    private static Map<String, String> metadata(Path file, TensorFile source) throws IOException {
         if (!isCheckpoint(file, source)) {
             throw new IOException(
                     "%s holds tensors but is no Mezzo checkpoint; pass one that Mezzo saved, or load it with Weights"
@@ -98,7 +98,7 @@ public final class Checkpoint {
     }
 
     /** Tells a checkpoint from other safetensors, and refuses one of an unknown format. */
-    static boolean isCheckpoint(Path file, Safetensors source) throws IOException {
+    static boolean isCheckpoint(Path file, TensorFile source) throws IOException {
         String version = source.metadata().get(VERSION_KEY);
         if (version != null && !version.equals(VERSION)) {
             throw new IOException("%s is a checkpoint of format %s, and this Mezzo reads format %s; use a newer Mezzo"
@@ -114,7 +114,7 @@ public final class Checkpoint {
     }
 
     /** A part may still refuse the values, so those before it keep a copy. The largest goes last, and needs none. */
-    private static void restore(Safetensors source, List<Part> parts) throws IOException {
+    private static void restore(TensorFile source, List<Part> parts) throws IOException {
         List<Part> order =
                 parts.stream().sorted(Comparator.comparingLong(Part::numel)).toList();
         List<Runnable> undo = new ArrayList<>();
@@ -152,7 +152,7 @@ public final class Checkpoint {
             return state.values().stream().mapToLong(Tensor::numel).sum();
         }
 
-        void load(Safetensors source) throws IOException {
+        void load(TensorFile source) throws IOException {
             try (var _ = MemoryScope.open()) {
                 Map<String, Tensor> saved = new LinkedHashMap<>();
                 for (String name : state.keySet()) {

@@ -34,9 +34,9 @@ final class Elements {
     /** Writes little-endian elements. */
     static void write(TensorStream tensor, WritableByteChannel out) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
-            DType dtype = tensor.dtype();
-            MemorySegment buffer = buffer(arena, dtype, tensor.shape().numel());
-            tensor.forEach((piece, _) -> {
+            DType dtype = tensor.type().word();
+            MemorySegment buffer = buffer(arena, dtype, tensor.type().words(tensor.shape()));
+            tensor.words().sendTo((piece, _) -> {
                 MemorySegment bits = buffer.asSlice(0, piece.numel() * dtype.byteSize());
                 piece.copyTo(bits);
                 reorder(bits, dtype, ByteOrder.LITTLE_ENDIAN);

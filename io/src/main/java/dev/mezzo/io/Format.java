@@ -21,10 +21,49 @@ enum Format {
 
     private static final int BYTES_TO_TELL = 32;
 
-    static Format of(Path file) throws IOException {
+    /** Returns the format to write a file in. */
+    static Format byName(Path file) {
+        String name = file.toString().toLowerCase(Locale.ROOT);
+        if (name.endsWith(".npy")) {
+            return NPY;
+        }
+        return name.endsWith(".npz") ? NPZ : SAFETENSORS;
+    }
+
+    static TensorFile openAny(Path file) throws IOException {
+        return byContent(file).read(file);
+    }
+
+    /** Opens a file that has to be of this format. */
+    TensorFile open(Path file) throws IOException {
+        Format found = byContent(file);
+        // Most archives that turn up in place of another format are pickles, which opening explains.
+        TensorFile opened = found.read(file);
+        if (found != this) {
+            opened.close();
+            throw new Origin(file)
+                    .refusal("this file is %s, not %s; 'mezzo convert' can rewrite it".formatted(found, this));
+        }
+        return opened;
+    }
+
+    private TensorFile read(Path file) throws IOException {
+        return switch (this) {
+            case SAFETENSORS -> Safetensors.open(file);
+            case NPY -> Npy.open(file);
+            case NPZ -> Npz.open(file);
+        };
+    }
+
+    private static Format byContent(Path file) throws IOException {
         Origin origin = new Origin(file);
-        if (!Files.readAttributes(file, BasicFileAttributes.class).isRegularFile()) {
-            throw origin.refusal("this is a directory, pipe or device; name a safetensors, npy or npz file");
+        BasicFileAttributes kind = Files.readAttributes(file, BasicFileAttributes.class);
+        if (kind.isDirectory()) {
+            throw origin.refusal("this is a folder; name a safetensors, npy or npz file in it");
+        }
+        if (!kind.isRegularFile()) {
+            throw origin.refusal(
+                    "this is a pipe or device, and tensors are not read in order; save it to a file first");
         }
         String head;
         try (InputStream in = Files.newInputStream(file)) {
@@ -60,18 +99,6 @@ enum Format {
             return "this is JSON; if it is the index of a sharded checkpoint, name each shard in turn";
         }
         return "this is not a safetensors, npy or npz file; save the tensors in one of those formats";
-    }
-
-    void require(Path file) throws IOException {
-        Format found = of(file);
-        if (found == this) {
-            return;
-        }
-        if (found == NPZ) {
-            // Most archives that turn up in place of another format are pickles, which opening explains.
-            Npz.open(file).close();
-        }
-        throw new Origin(file).refusal("this file is %s, not %s; open it with TensorFile.open".formatted(found, this));
     }
 
     @Override

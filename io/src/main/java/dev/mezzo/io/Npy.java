@@ -7,28 +7,13 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.Map;
 
-/** A NumPy file of one array, in any version, memory order and byte order. */
-public final class Npy extends TensorFile {
-    private Npy(Path file, FileChannel channel, TensorStream tensor) {
-        super(file, channel, Map.of(nameOf(file), tensor), Map.of());
-    }
+/** Loads and saves NumPy files of one array. {@link TensorFile} reads one's header alone, or streams it. */
+public final class Npy {
+    private Npy() {}
 
-    /** Opens a file. Its tensor is named as the file is, less ".npy". */
-    public static Npy open(Path file) throws IOException {
-        Format.NPY.require(file);
-        return adopt(FileChannel.open(file), channel -> {
-            Origin origin = new Origin(file);
-            Input input = Input.of(origin, channel, 0);
-            NpyHeader header = NpyHeader.read(origin, input, channel.size());
-            TensorStream.Source elements =
-                    receiver -> header.readElements(Input.of(origin, channel, input.position()), receiver);
-            return new Npy(file, channel, new TensorStream(header.dtype(), header.shape(), elements));
-        });
-    }
-
-    /** Reads a file's array into the caller's memory scope. */
+    /** Reads a file of any version, memory order and byte order into the caller's memory scope. */
     public static Tensor load(Path file) throws IOException {
-        try (Npy opened = open(file)) {
+        try (TensorFile opened = Format.NPY.open(file)) {
             return opened.read(nameOf(file));
         }
     }
@@ -40,6 +25,22 @@ public final class Npy extends TensorFile {
      */
     public static void save(Path file, Tensor tensor) throws IOException {
         writeStream(file, TensorStream.of(tensor));
+    }
+
+    static TensorFile open(Path file) throws IOException {
+        return TensorFile.adopt(FileChannel.open(file), channel -> {
+            Origin origin = new Origin(file);
+            Input input = Input.of(origin, channel, 0);
+            NpyHeader header = NpyHeader.read(origin, input, channel.size());
+            TensorStream tensor = new TensorStream(
+                    origin,
+                    header.type(),
+                    header.shape(),
+                    receiver -> header.readElements(Input.of(origin, channel, input.position()), receiver));
+            // The file has nothing else to offer.
+            tensor.requireCopyable();
+            return new TensorFile(file, channel, Map.of(nameOf(file), tensor), Map.of());
+        });
     }
 
     static void writeStream(Path file, TensorStream tensor) throws IOException {

@@ -3,7 +3,6 @@ package dev.mezzo.io;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.io.TensorStream.Receiver;
 import dev.mezzo.tensor.MemoryScope;
@@ -21,36 +20,18 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
 /** What precedes the elements in an npy file: a signature, a version, a length, and a Python dictionary. */
-record NpyHeader(DType dtype, Shape shape, ByteOrder order, boolean columnMajor) {
+record NpyHeader(ElementType type, Shape shape, ByteOrder order, boolean columnMajor) {
     static final String MAGIC = "\u0093NUMPY";
 
     private static final int MAX_BYTES = 1 << 20;
     private static final int ALIGNMENT = 64;
-    private static final Map<String, DType> DTYPES = Map.of(
-            "f8",
-            DType.F64,
-            "f4",
-            DType.F32,
-            "f2",
-            DType.F16,
-            "i8",
-            DType.I64,
-            "i4",
-            DType.I32,
-            "i2",
-            DType.I16,
-            "i1",
-            DType.I8,
-            "u1",
-            DType.U8,
-            "b1",
-            DType.BOOL);
 
     // Python 2 wrote u before some strings and L after some numbers.
     private static final Pattern ITEM = Pattern.compile(
             "\\G\\s*+u?['\"](\\w++)['\"]\\s*+:\\s*+(?:u?['\"]([^'\"]*+)['\"]|(True|False|\\([^)]*+\\)))\\s*+(?:,|$)");
     private static final Pattern SIZE = Pattern.compile("\\G\\s*+(\\d++)L?\\s*+(?:,|$)");
-    private static final Pattern RECORDS = Pattern.compile("descr['\"]\\s*+:\\s*+\\[");
+    private static final Pattern RECORDS = Pattern.compile("descr['\"]\\s*+:\\s*+(?=\\[)");
+    private static final String RECORD = "record";
 
     /** Reads the header of an array that should take {@code size} bytes in all. */
     static NpyHeader read(Origin origin, Input input, long size) throws IOException {
@@ -74,7 +55,10 @@ record NpyHeader(DType dtype, Shape shape, ByteOrder order, boolean columnMajor)
                 .decode(input.next((int) length))
                 .toString();
         NpyHeader header = parse(origin, text.strip());
-        long needed = input.position() + header.shape.numel() * header.dtype.byteSize();
+        if (header.type.isOpaque()) {
+            return header;
+        }
+        long needed = input.position() + header.type.byteSize(header.shape);
         if (needed > size) {
             throw origin.truncated(needed, size);
         }
@@ -86,10 +70,7 @@ record NpyHeader(DType dtype, Shape shape, ByteOrder order, boolean columnMajor)
     }
 
     private static NpyHeader parse(Origin origin, String text) throws IOException {
-        if (RECORDS.matcher(text).find()) {
-            throw origin.refusal("this is a structured array; save each of its fields as an array of numbers");
-        }
-        String body = inside('{', text, '}');
+        String body = inside('{', withoutFields(text), '}');
         Map<String, String> items = new HashMap<>();
         Matcher item = ITEM.matcher(body);
         int end = 0;
@@ -106,7 +87,15 @@ record NpyHeader(DType dtype, Shape shape, ByteOrder order, boolean columnMajor)
                     .formatted(Origin.quote(text)));
         }
         String descr = items.getOrDefault("descr", "");
-        return new NpyHeader(dtype(origin, descr), shape(origin, shape), byteOrder(descr), order.equals("True"));
+        return new NpyHeader(type(descr), shape(origin, shape), byteOrder(descr), order.equals("True"));
+    }
+
+    /** A structured array lists its fields where any other has a string. */
+    private static String withoutFields(String text) {
+        Matcher fields = RECORDS.matcher(text);
+        return fields.find()
+                ? text.substring(0, fields.end()) + "'" + RECORD + "'" + text.substring(text.lastIndexOf(']') + 1)
+                : text;
     }
 
     private static String inside(char open, String text, char close) {
@@ -114,28 +103,34 @@ record NpyHeader(DType dtype, Shape shape, ByteOrder order, boolean columnMajor)
         return enclosed ? text.substring(1, text.length() - 1).strip() : "";
     }
 
-    private static DType dtype(Origin origin, String descr) throws IOException {
+    private static ElementType type(String descr) {
         String code = descr.replaceFirst("^[<>|=]", "");
         if (code.startsWith("O")) {
-            throw origin.refusal("this array holds pickled Python objects. Loading them can run code, so Mezzo never"
-                    + " does; save an array of numbers");
+            return ElementType.opaque(
+                    "object",
+                    "this array holds pickled Python objects. Loading them can run code, so Mezzo never"
+                            + " does; save an array of numbers");
         }
-        DType dtype = DTYPES.get(code.equals("?") ? "b1" : code);
-        if (dtype == null) {
-            String fix = code.matches("V[12]|f1")
-                    ? "npy cannot name bfloat16 or float8, so save those as safetensors"
-                    : "use astype to make it float16 to float64, int8 to int64, uint8 or bool";
-            throw origin.refusal("Mezzo has no dtype %s; %s".formatted(Origin.quote(descr), fix));
+        if (code.equals(RECORD)) {
+            return ElementType.opaque(
+                    RECORD, "this is a structured array; save each of its fields as an array of numbers");
         }
-        return dtype;
+        if (code.matches("[US]\\d+")) {
+            return ElementType.opaque("text", "this array holds text; save only arrays of numbers");
+        }
+        String fix = code.matches("V[12]|f1")
+                ? "npy cannot name bfloat16 or float8, so save those as safetensors"
+                : "use astype to make it float16 to float64, int8 to int64, uint8 or bool";
+        return ElementType.ofNumpy(code.equals("?") ? "b1" : code)
+                .orElseGet(() ->
+                        ElementType.opaque(code, "Mezzo has no dtype %s; %s".formatted(Origin.quote(descr), fix)));
     }
 
     private static ByteOrder byteOrder(String descr) {
-        return switch (descr.charAt(0)) {
-            case '<' -> ByteOrder.LITTLE_ENDIAN;
-            case '>' -> ByteOrder.BIG_ENDIAN;
-            default -> ByteOrder.nativeOrder();
-        };
+        if (descr.startsWith("<")) {
+            return ByteOrder.LITTLE_ENDIAN;
+        }
+        return descr.startsWith(">") ? ByteOrder.BIG_ENDIAN : ByteOrder.nativeOrder();
     }
 
     private static Shape shape(Origin origin, String tuple) throws IOException {
@@ -155,35 +150,38 @@ record NpyHeader(DType dtype, Shape shape, ByteOrder order, boolean columnMajor)
 
     /** Reads the elements that follow this header, and hands them on in row-major order. */
     void readElements(Input input, Receiver receiver) throws IOException {
-        TensorStream.Source stored = pieces -> Elements.read(input, dtype, order, shape.numel(), pieces);
+        TensorStream.Source stored = pieces -> Elements.read(input, type.word(), order, type.words(shape), pieces);
         if (!columnMajor) {
             stored.sendTo(receiver);
             return;
         }
         // One row is scattered over all of a column-major file, so that is read whole.
-        int[] reversed = IntStream.range(0, shape.rank())
-                .map(dim -> shape.rank() - 1 - dim)
+        // The two words of a complex number stay together, in a last dimension.
+        int rank = shape.rank();
+        long words = type.words(Shape.of());
+        int[] reversed = IntStream.range(0, words == 1 ? rank : rank + 1)
+                .map(dim -> dim < rank ? rank - 1 - dim : dim)
                 .toArray();
-        Shape storedShape =
-                Shape.of(Arrays.stream(reversed).mapToLong(shape::size).toArray());
+        long[] sizes = Arrays.stream(reversed)
+                .mapToLong(dim -> dim < rank ? shape.size(dim) : words)
+                .toArray();
         try (var _ = MemoryScope.open()) {
-            Tensor whole = new TensorStream(dtype, storedShape, stored).toTensor();
+            Tensor whole = new TensorStream(type.word(), Shape.of(sizes), stored).toTensor();
             TensorStream.of(whole.permute(reversed)).forEach(receiver);
         }
     }
 
     /** Returns a version 1.0 header, which has room for every shape, for little-endian row-major elements. */
     static ByteBuffer encode(Path file, TensorStream tensor) {
-        DType dtype = tensor.dtype();
-        String code = DTYPES.keySet().stream()
-                .filter(key -> DTYPES.get(key) == dtype)
-                .findAny()
-                .orElseThrow(() -> new IllegalArgumentException(
-                        "%s: NumPy has no %s; use a .safetensors file, or cast to F32".formatted(file, dtype)));
+        ElementType type = tensor.type();
+        if (type.numpyCode().isEmpty()) {
+            throw new IllegalArgumentException(
+                    "%s: NumPy has no %s; use a .safetensors file, or cast to F32".formatted(file, type.name()));
+        }
         String sizes =
                 inside('[', tensor.shape().toString(), ']') + (tensor.shape().rank() == 1 ? "," : "");
         String text = "{'descr': '%s%s', 'fortran_order': False, 'shape': (%s), }"
-                .formatted(dtype.byteSize() == 1 ? "|" : "<", code, sizes);
+                .formatted(type.bits() == Byte.SIZE ? "|" : "<", type.numpyCode(), sizes);
         int prefix = MAGIC.length() + 4;
         String padded = text + " ".repeat(Math.floorMod(-(prefix + text.length() + 1), ALIGNMENT)) + "\n";
         return ByteBuffer.allocate(prefix + padded.length())

@@ -23,8 +23,8 @@ import java.util.zip.ZipException;
 import java.util.zip.ZipFile;
 import java.util.zip.ZipOutputStream;
 
-/** A NumPy archive of named arrays, compressed or not. Reading an array verifies its checksum. */
-public final class Npz extends TensorFile {
+/** Loads and saves NumPy archives of named arrays. {@link TensorFile} reads some of the arrays, or streams them. */
+public final class Npz {
     private static final String SUFFIX = ".npy";
 
     /** The most that deflate can make of one byte. */
@@ -33,25 +33,15 @@ public final class Npz extends TensorFile {
     /** Equal tensors give equal files only if every entry has the same date. */
     private static final LocalDateTime DATE = LocalDateTime.of(2000, 1, 1, 0, 0);
 
-    private Npz(Path file, ZipFile zip, Map<String, TensorStream> tensors) {
-        super(file, zip, tensors, Map.of());
-    }
+    private Npz() {}
 
-    /** Opens a file, to read some of its arrays. */
-    public static Npz open(Path file) throws IOException {
-        Format.NPZ.require(file);
-        try {
-            return adopt(new ZipFile(file.toFile()), zip -> new Npz(file, zip, index(new Origin(file), zip)));
-        } catch (ZipException | EOFException | IllegalArgumentException e) {
-            throw new Origin(file)
-                    .refusal("the archive is truncated or damaged (%s); copy or download it again"
-                            .formatted(e.getMessage()));
-        }
-    }
-
-    /** Reads every array, in the file's order, into the caller's memory scope. */
+    /**
+     * Reads every array, compressed or not, in the file's order, into the caller's memory scope.
+     *
+     * @throws IOException also if a checksum is wrong, or Mezzo {@linkplain TensorFile#canRead cannot read} an array
+     */
     public static Map<String, Tensor> load(Path file) throws IOException {
-        try (Npz opened = open(file)) {
+        try (TensorFile opened = Format.NPZ.open(file)) {
             return opened.readAll();
         }
     }
@@ -62,7 +52,18 @@ public final class Npz extends TensorFile {
      * @throws IllegalArgumentException for BF16 and the fp8 dtypes, which NumPy lacks
      */
     public static void save(Path file, Map<String, Tensor> tensors) throws IOException {
-        writeStreams(file, streams(tensors));
+        writeStreams(file, TensorStream.ofEach(tensors));
+    }
+
+    static TensorFile open(Path file) throws IOException {
+        Origin origin = new Origin(file);
+        try {
+            return TensorFile.adopt(
+                    new ZipFile(file.toFile()), zip -> new TensorFile(file, zip, index(origin, zip), Map.of()));
+        } catch (ZipException | EOFException | IllegalArgumentException e) {
+            throw origin.refusal(
+                    "the archive is truncated or damaged (%s); copy or download it again".formatted(e.getMessage()));
+        }
     }
 
     private static Map<String, TensorStream> index(Origin archive, ZipFile zip) throws IOException {
@@ -89,7 +90,7 @@ public final class Npz extends TensorFile {
             try (InputStream in = zip.getInputStream(entry)) {
                 NpyHeader header = NpyHeader.read(origin, Input.of(origin, in), entry.getSize());
                 TensorStream.Source elements = receiver -> readEntry(origin, zip, entry, receiver);
-                tensors.put(name, new TensorStream(header.dtype(), header.shape(), elements));
+                tensors.put(name, new TensorStream(origin, header.type(), header.shape(), elements));
             }
         }
         return tensors;
@@ -109,7 +110,7 @@ public final class Npz extends TensorFile {
         // Whatever the format cannot hold is refused before gigabytes are written.
         tensors.forEach((name, tensor) -> {
             NpyHeader.encode(file, tensor);
-            requireUnicode(file, name);
+            new Origin(file).requireUnicode(name);
             if (name.indexOf('\0') >= 0) {
                 throw new IllegalArgumentException(
                         "%s: NumPy cuts a name short at a NUL character; rename the tensor".formatted(file));

@@ -1,11 +1,13 @@
 package dev.mezzo.io;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.mezzo.core.Shape;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Path;
-import java.util.HexFormat;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /** A file, or a tensor in one, as a refusal names it. */
 record Origin(Path file, String part) {
@@ -29,13 +31,21 @@ record Origin(Path file, String part) {
         String printable = UNPRINTABLE
                 .matcher(part + reason)
                 .replaceAll(match ->
-                        "\\\\u" + HexFormat.of().toHexDigits(match.group().charAt(0)));
+                        match.group().chars().mapToObj("\\\\u%04x"::formatted).collect(Collectors.joining()));
         return new FileSystemException(file.toString(), null, printable);
     }
 
     IOException truncated(long needed, long present) {
         return refusal(
                 "truncated: it needs %d bytes but has %d; copy or download the file again".formatted(needed, present));
+    }
+
+    /** For names and metadata that are about to be written. */
+    void requireUnicode(String text) {
+        if (!UTF_8.newEncoder().canEncode(text)) {
+            throw new IllegalArgumentException(
+                    "%s: a name or text holds half of a surrogate pair, which UTF-8 cannot; remove it".formatted(file));
+        }
     }
 
     Shape shape(long[] sizes) throws IOException {

@@ -9,7 +9,6 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.StreamReadConstraints;
 import com.fasterxml.jackson.core.StreamReadFeature;
-import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -42,9 +41,9 @@ record SafetensorsHeader(List<Entry> entries, Map<String, String> metadata) {
             .build();
 
     /** A tensor, whose offsets count from the end of the header. */
-    record Entry(String name, DType dtype, Shape shape, long begin) {
+    record Entry(String name, ElementType type, Shape shape, long begin) {
         long end() {
-            return begin + shape.numel() * dtype.byteSize();
+            return begin + type.byteSize(shape);
         }
     }
 
@@ -113,36 +112,33 @@ record SafetensorsHeader(List<Entry> entries, Map<String, String> metadata) {
         if (json.nextToken() != JsonToken.START_OBJECT) {
             throw origin.refusal("its entry is not a JSON object");
         }
-        DType dtype = null;
+        ElementType type = null;
         Shape shape = null;
         long[] offsets = {};
         for (String field = json.nextFieldName(); field != null; field = json.nextFieldName()) {
             json.nextToken();
             switch (field) {
-                case "dtype" -> dtype = dtype(origin, json.getText());
+                case "dtype" -> type = type(origin, json.getText());
                 case "shape" -> shape = origin.shape(numbers(origin, json, field));
                 case "data_offsets" -> offsets = numbers(origin, json, field);
                 default -> json.skipChildren();
             }
         }
-        if (dtype == null || shape == null || offsets.length != 2) {
+        if (type == null || shape == null || offsets.length != 2) {
             throw origin.refusal("its entry needs a dtype, a shape and two data_offsets");
         }
-        long bytes = shape.numel() * dtype.byteSize();
+        long bytes = type.byteSize(shape);
         if (offsets[1] - offsets[0] != bytes) {
             throw origin.refusal("%s %s takes %d bytes, but its data_offsets are %s"
-                    .formatted(dtype, shape, bytes, Arrays.toString(offsets)));
+                    .formatted(type.name(), shape, bytes, Arrays.toString(offsets)));
         }
-        return new Entry(name, dtype, shape, offsets[0]);
+        return new Entry(name, type, shape, offsets[0]);
     }
 
-    private static DType dtype(Origin origin, String name) throws IOException {
-        try {
-            return DType.valueOf(name);
-        } catch (IllegalArgumentException _) {
-            throw origin.refusal("Mezzo has no dtype %s; save it as one of %s"
-                    .formatted(Origin.quote(name), Arrays.toString(DType.values())));
-        }
+    private static ElementType type(Origin origin, String name) throws IOException {
+        return ElementType.named(name)
+                .orElseThrow(() -> origin.refusal("its dtype %s is unknown; the file is damaged, or needs a newer Mezzo"
+                        .formatted(Origin.quote(name))));
     }
 
     private static long[] numbers(Origin origin, JsonParser json, String field) throws IOException {
@@ -192,8 +188,8 @@ record SafetensorsHeader(List<Entry> entries, Map<String, String> metadata) {
                 json.writeObjectFieldStart(METADATA);
                 // Sorted, so that equal maps give equal files.
                 for (var item : new TreeMap<>(metadata).entrySet()) {
-                    TensorFile.requireUnicode(file, item.getKey());
-                    TensorFile.requireUnicode(file, item.getValue());
+                    new Origin(file).requireUnicode(item.getKey());
+                    new Origin(file).requireUnicode(item.getValue());
                     json.writeStringField(item.getKey(), item.getValue());
                 }
                 json.writeEndObject();
@@ -223,9 +219,12 @@ record SafetensorsHeader(List<Entry> entries, Map<String, String> metadata) {
             throw new IllegalArgumentException(
                     "%s: safetensors reserves the name %s; rename the tensor".formatted(file, METADATA));
         }
-        TensorFile.requireUnicode(file, entry.name());
+        if (entry.type().equals(ElementType.C128)) {
+            throw new IllegalArgumentException("%s: safetensors has no C128; use an .npz file".formatted(file));
+        }
+        new Origin(file).requireUnicode(entry.name());
         json.writeObjectFieldStart(entry.name());
-        json.writeStringField("dtype", entry.dtype().name());
+        json.writeStringField("dtype", entry.type().name());
         json.writeFieldName("shape");
         json.writeArray(entry.shape().toArray(), 0, entry.shape().rank());
         json.writeFieldName("data_offsets");

@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Map;
 
 /** A tensor of an open file that has not been read yet. */
-record StoredTensor(Safetensors file, String name) {
+record StoredTensor(TensorFile file, String name) {
     Tensor read() throws IOException {
         return file.read(name);
     }
@@ -18,23 +18,28 @@ record StoredTensor(Safetensors file, String name) {
                 && !(file.dtype(name).isInteger() && target.dtype().isFloating());
     }
 
-    /** Compares by the headers alone. */
-    static Weights.Mismatch compare(Map<String, StoredTensor> stored, Map<String, Tensor> targets) {
+    /**
+     * Compares by the headers alone.
+     *
+     * @throws IOException if Mezzo cannot read a tensor that has a target
+     */
+    static Weights.Mismatch compare(Map<String, StoredTensor> stored, Map<String, Tensor> targets) throws IOException {
         List<String> missing = new ArrayList<>();
         List<Weights.Misshapen> misshapen = new ArrayList<>();
-        targets.forEach((name, target) -> {
-            StoredTensor given = stored.get(name);
+        for (var named : targets.entrySet()) {
+            StoredTensor given = stored.get(named.getKey());
             if (given == null) {
-                missing.add(name);
-            } else if (!given.fits(target)) {
-                misshapen.add(new Weights.Misshapen(
-                        name,
-                        given.file.dtype(given.name),
-                        given.file.shape(given.name),
-                        target.dtype(),
-                        target.shape()));
+                missing.add(named.getKey());
+                continue;
             }
-        });
+            TensorStream source = given.file.stream(given.name);
+            source.requireReadable();
+            Tensor target = named.getValue();
+            if (!given.fits(target)) {
+                misshapen.add(new Weights.Misshapen(
+                        named.getKey(), source.dtype(), source.shape(), target.dtype(), target.shape()));
+            }
+        }
         List<String> extra = stored.keySet().stream()
                 .filter(name -> !targets.containsKey(name))
                 .toList();

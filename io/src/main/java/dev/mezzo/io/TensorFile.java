@@ -1,27 +1,30 @@
 package dev.mezzo.io;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.io.Closeable;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.LinkedHashMap;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 
 /**
- * An open safetensors, npy or npz file. Opening checks the file's structure and reads no elements. A file that is
- * truncated, inconsistent or of another kind is refused with an {@link IOException} that names it and the cause.
+ * An open safetensors, npy or npz file. Opening checks the file's structure and reads no elements.
  *
- * <p>Every write in this package replaces its target atomically, keeps its permissions and follows a symbolic link.
+ * {@snippet :
+ * try (TensorFile file = TensorFile.open(path)) {
+ *     Tensor weight = file.read("head.weight");
+ * }
+ * }
+ *
+ * <p>Several threads may read at once. A name that is not among {@link #names} is an {@link IllegalArgumentException}.
  */
-public abstract sealed class TensorFile implements Closeable permits Safetensors, Npy, Npz {
+public final class TensorFile implements Closeable {
     private final Path file;
     private final Closeable resource;
     private final Map<String, TensorStream> tensors;
@@ -39,13 +42,12 @@ public abstract sealed class TensorFile implements Closeable permits Safetensors
         this.metadata = Collections.unmodifiableMap(metadata);
     }
 
-    /** Opens a file in any of the three formats, which its content tells, whatever its name. */
+    /**
+     * Opens a file in any of the three formats, which its content tells, whatever its name. The tensor of an npy file is
+     * named as the file is, less ".npy".
+     */
     public static TensorFile open(Path file) throws IOException {
-        return switch (Format.of(file)) {
-            case SAFETENSORS -> Safetensors.open(file);
-            case NPY -> Npy.open(file);
-            case NPZ -> Npz.open(file);
-        };
+        return Format.openAny(file);
     }
 
     /**
@@ -59,7 +61,10 @@ public abstract sealed class TensorFile implements Closeable permits Safetensors
         if (!metadata.isEmpty() && !holdsMetadata(file)) {
             throw new IllegalArgumentException("%s: NumPy files hold no metadata; use .safetensors".formatted(file));
         }
-        switch (formatNamed(file)) {
+        for (TensorStream tensor : tensors.values()) {
+            tensor.requireCopyable();
+        }
+        switch (Format.byName(file)) {
             case SAFETENSORS -> Safetensors.writeStreams(file, tensors, metadata);
             case NPZ -> Npz.writeStreams(file, tensors);
             case NPY -> {
@@ -74,56 +79,69 @@ public abstract sealed class TensorFile implements Closeable permits Safetensors
 
     /** Tells whether {@link #write} can put metadata in a file of this name. */
     public static boolean holdsMetadata(Path file) {
-        return formatNamed(file) == Format.SAFETENSORS;
-    }
-
-    private static Format formatNamed(Path file) {
-        String name = file.toString().toLowerCase(Locale.ROOT);
-        if (name.endsWith(".npy")) {
-            return Format.NPY;
-        }
-        return name.endsWith(".npz") ? Format.NPZ : Format.SAFETENSORS;
+        return Format.byName(file) == Format.SAFETENSORS;
     }
 
     /** Returns the tensors' names, in the file's order. */
-    public final Set<String> names() {
+    public Set<String> names() {
         return tensors.keySet();
     }
 
-    /** Returns the file's free-form text, which only safetensors has. */
-    public final Map<String, String> metadata() {
+    /** Returns the file's free-form text. Only safetensors has any. */
+    public Map<String, String> metadata() {
         return metadata;
     }
 
-    /** Returns a tensor's dtype. */
-    public final DType dtype(String name) {
+    /**
+     * Tells whether Mezzo has a dtype for a tensor. It has none for unsigned integers wider than a byte, complex numbers,
+     * some floats of 8 bits or fewer, and NumPy's text, dates, records and objects.
+     */
+    public boolean canRead(String name) {
+        return find(name).type().isReadable();
+    }
+
+    /** Returns what to call a tensor's type in a listing, even if Mezzo cannot read it: "BF16", "U32", "C64". */
+    public String typeName(String name) {
+        return find(name).type().name();
+    }
+
+    /**
+     * Returns a tensor's dtype.
+     *
+     * @throws UncheckedIOException unless {@link #canRead}
+     */
+    public DType dtype(String name) {
         return find(name).dtype();
     }
 
     /** Returns a tensor's shape. */
-    public final Shape shape(String name) {
+    public Shape shape(String name) {
         return find(name).shape();
     }
 
-    /** Reads a tensor into the caller's memory scope. It is contiguous, and does not need the file to stay open. */
-    public final Tensor read(String name) throws IOException {
+    /**
+     * Reads a tensor into the caller's memory scope. It is contiguous, and does not need the file to stay open.
+     *
+     * @throws IOException if its bytes are damaged, or unless {@link #canRead}
+     */
+    public Tensor read(String name) throws IOException {
         return stream(name).toTensor();
     }
 
     /** Returns a tensor that is read piece by piece, for as long as this file is open. */
-    public final TensorStream stream(String name) {
+    public TensorStream stream(String name) {
         TensorStream stored = find(name);
-        return new TensorStream(stored.dtype(), stored.shape(), receiver -> {
+        return new TensorStream(new Origin(file).tensor(name), stored.type(), stored.shape(), receiver -> {
             if (closed) {
                 throw new IllegalStateException("%s is closed; read its tensors before closing it".formatted(file));
             }
-            stored.forEach(receiver);
+            stored.words().sendTo(receiver);
         });
     }
 
     /** Closes the file. Closing again does nothing. */
     @Override
-    public final void close() throws IOException {
+    public void close() throws IOException {
         closed = true;
         resource.close();
     }
@@ -137,7 +155,10 @@ public abstract sealed class TensorFile implements Closeable permits Safetensors
         return tensor;
     }
 
-    final Map<String, Tensor> readAll() throws IOException {
+    Map<String, Tensor> readAll() throws IOException {
+        for (TensorStream tensor : tensors.values()) {
+            tensor.requireReadable();
+        }
         try (var _ = MemoryScope.open()) {
             Map<String, Tensor> all = new LinkedHashMap<>();
             for (String name : names()) {
@@ -145,19 +166,6 @@ public abstract sealed class TensorFile implements Closeable permits Safetensors
             }
             all.replaceAll((_, tensor) -> tensor.keep());
             return all;
-        }
-    }
-
-    static Map<String, TensorStream> streams(Map<String, Tensor> tensors) {
-        Map<String, TensorStream> streams = new LinkedHashMap<>();
-        tensors.forEach((name, tensor) -> streams.put(name, TensorStream.of(tensor)));
-        return streams;
-    }
-
-    static void requireUnicode(Path file, String text) {
-        if (!UTF_8.newEncoder().canEncode(text)) {
-            throw new IllegalArgumentException(
-                    "%s: a name or text holds half of a surrogate pair, which UTF-8 cannot; remove it".formatted(file));
         }
     }
 

@@ -5,10 +5,17 @@ import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A tensor whose elements arrive piece by piece, so that it need not fit in memory. A piece is a vector of at most
  * 2^18 elements, and the pieces come in row-major order. A stream can be gone through any number of times.
+ *
+ * <p>The stream of a tensor that Mezzo {@linkplain TensorFile#canRead cannot read} has no dtype and gives no pieces, but
+ * {@link TensorFile#write} copies it.
  */
 public final class TensorStream {
     static final int PIECE = 1 << 18;
@@ -31,14 +38,25 @@ public final class TensorStream {
         void sendTo(Receiver receiver) throws IOException;
     }
 
-    private final DType dtype;
+    private final ElementType type;
     private final Shape shape;
-    private final Source source;
+    private final Source words;
+
+    /** Where the tensor is stored, if Mezzo cannot read it. */
+    private final @Nullable Origin unreadable;
 
     TensorStream(DType dtype, Shape shape, Source source) {
-        this.dtype = dtype;
+        this.type = ElementType.of(dtype);
         this.shape = shape;
-        this.source = source;
+        this.words = source;
+        this.unreadable = null;
+    }
+
+    TensorStream(Origin origin, ElementType type, Shape shape, Source words) {
+        this.type = type;
+        this.shape = shape;
+        this.words = words;
+        this.unreadable = type.isReadable() ? null : origin;
     }
 
     /** Returns the elements of a tensor of any layout, which must not be freed while the stream is in use. */
@@ -48,6 +66,12 @@ public final class TensorStream {
                 split(tensor.detach(), 0, receiver);
             }
         });
+    }
+
+    static Map<String, TensorStream> ofEach(Map<String, Tensor> tensors) {
+        Map<String, TensorStream> streams = new LinkedHashMap<>();
+        tensors.forEach((name, tensor) -> streams.put(name, of(tensor)));
+        return streams;
     }
 
     /** Cuts along the leading dimensions, since flattening a strided tensor would copy the whole of it. */
@@ -70,9 +94,16 @@ public final class TensorStream {
         }
     }
 
-    /** Returns the type of the elements. */
+    /**
+     * Returns the type of the elements.
+     *
+     * @throws UncheckedIOException if Mezzo has no dtype for them
+     */
     public DType dtype() {
-        return dtype;
+        if (unreadable != null) {
+            throw new UncheckedIOException(unreadable.refusal(type.problem()));
+        }
+        return type.word();
     }
 
     /** Returns the shape of the whole tensor. */
@@ -80,17 +111,21 @@ public final class TensorStream {
         return shape;
     }
 
-    /** Returns the bytes that the whole tensor takes. */
+    /** Returns the bytes that the whole tensor takes, or 0 if its elements are not numbers. */
     public long byteSize() {
-        return shape.numel() * dtype.byteSize();
+        return type.byteSize(shape);
     }
 
     /** Hands every piece to {@code receiver}. An empty tensor has none. */
     public void forEach(Receiver receiver) throws IOException {
-        source.sendTo(receiver);
+        requireReadable();
+        words.sendTo(receiver);
     }
 
-    /** Returns the stream whose pieces, of dtype {@code result}, {@code mapper} makes from these as they are needed. */
+    /**
+     * Returns the stream whose pieces {@code mapper} makes from these as they are needed. Each must keep its length and
+     * have the dtype {@code result}.
+     */
     public TensorStream map(DType result, Mapper mapper) {
         return new TensorStream(
                 result,
@@ -107,12 +142,34 @@ public final class TensorStream {
 
     /** Gathers the pieces into a new contiguous tensor, which belongs to the caller's memory scope. */
     public Tensor toTensor() throws IOException {
+        requireReadable();
         try (var _ = MemoryScope.open()) {
-            Tensor whole = Tensor.zeros(dtype, shape.toArray());
+            Tensor whole = Tensor.zeros(dtype(), shape.toArray());
             Tensor flat = whole.reshape(shape.numel());
             forEach((piece, start) ->
                     flat.slice(0, start, start + piece.numel()).copyInPlace(piece));
             return whole.keep();
+        }
+    }
+
+    ElementType type() {
+        return type;
+    }
+
+    /** Returns the pieces as they are stored, whether or not Mezzo knows what their bits mean. */
+    Source words() {
+        return words;
+    }
+
+    void requireReadable() throws IOException {
+        if (unreadable != null) {
+            throw unreadable.refusal(type.problem());
+        }
+    }
+
+    void requireCopyable() throws IOException {
+        if (type.isOpaque()) {
+            requireReadable();
         }
     }
 }

@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /** The open files that hold one model's weights: plain safetensors, the shards of an index, or a checkpoint. */
 final class WeightFiles implements AutoCloseable {
@@ -18,18 +19,24 @@ final class WeightFiles implements AutoCloseable {
     private static final String MODEL_PART = "model.";
     private static final long MAX_INDEX_BYTES = 100 << 20;
 
-    private final Map<Path, Safetensors> files = new HashMap<>();
+    private final Map<Path, TensorFile> files = new HashMap<>();
 
     /** Opens what the path leads to, and returns its tensors by name. */
     Map<String, StoredTensor> list(Path path) throws IOException {
         if (Files.isDirectory(path)) {
-            return list(path.resolve(Files.exists(path.resolve(INDEX)) ? INDEX : PLAIN));
+            return list(Stream.of(INDEX, PLAIN)
+                    .map(path::resolve)
+                    .filter(Files::isRegularFile)
+                    .findFirst()
+                    .orElseThrow(() -> new Origin(path)
+                            .refusal("this folder has neither %s nor %s; name a safetensors file or an index in it"
+                                    .formatted(PLAIN, INDEX))));
         }
         return path.toString().endsWith(".json") ? listShards(path) : listFile(path);
     }
 
     private Map<String, StoredTensor> listFile(Path path) throws IOException {
-        Safetensors file = open(path);
+        TensorFile file = open(path);
         String prefix = Checkpoint.isCheckpoint(path, file) ? MODEL_PART : "";
         Map<String, StoredTensor> tensors = new LinkedHashMap<>();
         for (String name : file.names()) {
@@ -48,15 +55,16 @@ final class WeightFiles implements AutoCloseable {
         for (Map.Entry<String, JsonNode> entry : weightMap(index).properties()) {
             String name = entry.getKey();
             String shardName = entry.getValue().asText();
+            Origin origin = new Origin(index).tensor(name);
             // An index comes with a download, and must not lead to other files of this machine.
             if (!entry.getValue().isTextual() || !shardName.matches("[^/\\\\:\\x00]+")) {
-                throw new IOException("%s puts %s in %s; a shard must be a file beside the index"
-                        .formatted(index, name, entry.getValue()));
+                throw origin.refusal("it is said to be in %s; a shard must be a file beside the index"
+                        .formatted(Origin.quote(shardName)));
             }
-            Safetensors shard = open(index.resolveSibling(shardName));
+            TensorFile shard = open(index.resolveSibling(shardName));
             if (!shard.names().contains(name)) {
-                throw new IOException("%s puts %s in %s, which lacks it; fetch the index and its shards again"
-                        .formatted(index, name, shardName));
+                throw origin.refusal("it is said to be in %s, which lacks it; fetch the index and its shards again"
+                        .formatted(Origin.quote(shardName)));
             }
             tensors.put(name, new StoredTensor(shard, name));
         }
@@ -79,10 +87,10 @@ final class WeightFiles implements AutoCloseable {
         }
     }
 
-    private Safetensors open(Path path) throws IOException {
-        Safetensors file = files.get(path);
+    private TensorFile open(Path path) throws IOException {
+        TensorFile file = files.get(path);
         if (file == null) {
-            file = Safetensors.open(path);
+            file = Format.SAFETENSORS.open(path);
             files.put(path, file);
         }
         return file;
@@ -90,7 +98,7 @@ final class WeightFiles implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        for (Safetensors file : files.values()) {
+        for (TensorFile file : files.values()) {
             file.close();
         }
     }

@@ -25,7 +25,8 @@ import java.util.function.UnaryOperator;
  * }
  *
  * <p>Tensors are read one at a time, and each is cast to the dtype of the parameter that takes it. Of names that are
- * tied to one parameter, the file needs only one.
+ * tied to one parameter, the file needs only one. A tensor that Mezzo {@linkplain TensorFile#canRead cannot read} is an
+ * {@link IOException} if the model has its name, and otherwise just extra.
  */
 public final class Weights {
     private final Path path;
@@ -44,9 +45,9 @@ public final class Weights {
         return new Weights(path, UnaryOperator.identity());
     }
 
-    /** Maps each of the file's names to the model's, after any earlier renaming. */
-    public Weights renamed(UnaryOperator<String> next) {
-        return new Weights(path, name -> next.apply(renaming.apply(name)));
+    /** Returns weights whose names are those that {@code renaming} makes of these. Two names must not become one. */
+    public Weights renamed(UnaryOperator<String> renaming) {
+        return new Weights(path, name -> renaming.apply(this.renaming.apply(name)));
     }
 
     /**
@@ -143,7 +144,15 @@ public final class Weights {
         }
     }
 
-    /** A tensor that the file has in another shape, or as integers where the model has floats. */
+    /**
+     * A tensor that the file has in another shape, or as integers where the model has floats.
+     *
+     * @param name after renaming
+     * @param fileDtype its dtype in the file
+     * @param fileShape its shape in the file
+     * @param modelDtype its dtype in the model
+     * @param modelShape its shape in the model
+     */
     public record Misshapen(String name, DType fileDtype, Shape fileShape, DType modelDtype, Shape modelShape) {
         /** Says how the two differ. */
         @Override

@@ -26,7 +26,7 @@ class MutationTest {
         try (var _ = MemoryScope.open();
                 TensorFile opened = TensorFile.open(file)) {
             long loaded = 0;
-            for (String name : opened.names()) {
+            for (String name : opened.names().stream().filter(opened::canRead).toList()) {
                 assertThat(opened.read(name).shape()).isEqualTo(opened.shape(name));
                 loaded += opened.stream(name).byteSize();
             }
@@ -45,7 +45,8 @@ class MutationTest {
                 "odd-shapes-and-names.safetensors",
                 "float32.npy",
                 "version-3.npy",
-                "compressed.npz");
+                "compressed.npz",
+                "foreign.safetensors");
     }
 
     /** Digits and punctuation get further into a header than random bytes do. */

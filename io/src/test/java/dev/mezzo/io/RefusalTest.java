@@ -56,7 +56,7 @@ class RefusalTest {
                 arguments("leaves a gap", tensor("U8", "[3]", "[1,4]")),
                 arguments("takes 8 bytes", tensor("F32", "[2]", "[0,4]")),
                 arguments("takes 4 bytes", tensor("F32", "[1]", "[4,0]")),
-                arguments("no dtype 'U32'", tensor("U32", "[1]", "[0,4]")),
+                arguments("dtype 'Q32' is unknown", tensor("Q32", "[1]", "[0,4]")),
                 arguments("whole numbers", tensor("U8", "[-4]", "[0,4]")),
                 arguments("whole numbers", tensor("U8", "[4.0]", "[0,4]")),
                 arguments("whole numbers", tensor("U8", "4", "[0,4]")),
@@ -67,7 +67,9 @@ class RefusalTest {
                 arguments("truncated", tensor("U8", "[1000000000000]", "[0,1000000000000]")),
                 arguments("pickled", npy("'|O'", "(1,)", 9)),
                 arguments("structured", npy("[('a', '<f4')]", "(1,)", 4)),
-                arguments("no dtype '<c8'", npy("'<c8'", "(1,)", 8)),
+                arguments("no dtype '<f16'", npy("'<f16'", "(1,)", 16)),
+                arguments("no dtype ''", npy("''", "(1,)", 4)),
+                arguments("holds text", npy("'<U16'", "(1,)", 64)),
                 arguments("bfloat16", npy("'<V2'", "(1,)", 2)),
                 arguments("whole numbers", npy("'<f4'", "(-1,)", 4)),
                 arguments("too large", npy("'<f4'", "(4294967296, 4294967296)", 0)),
@@ -78,7 +80,6 @@ class RefusalTest {
                 arguments("not a dictionary", npy("'<f4', 'descr': '<i4'", "(1,)", 4)),
                 arguments("version 4.0", npy(4, "{}", new byte[0])),
                 arguments("4294967295 bytes, over the limit", text("\u0093NUMPY\2\0\u00ff\u00ff\u00ff\u00ff")),
-                arguments("tensor 'a': this array holds pickled", zip(Map.of("a.npy", npy("'|O'", "(1,)", 9)))),
                 arguments("tensor 'a.txt': this is not an npy", zip(Map.of("a.txt", text("some text")))),
                 arguments("twice", zip(Map.of("a", array, "a.npy", array))),
                 arguments("more than the archive can hold", archiveWith(SIZE_FIELD, 2_000_000_000)));
@@ -119,7 +120,7 @@ class RefusalTest {
         assertThatIOException()
                 .isThrownBy(() -> Npy.load(Samples.python("compressed.npz")))
                 .withMessageContaining("is npz, not npy");
-        assertThatIOException().isThrownBy(() -> Npz.load(directory)).withMessageContaining("directory");
+        assertThatIOException().isThrownBy(() -> Npz.load(directory)).withMessageContaining("is a folder");
     }
 
     private static byte[] tensor(String dtype, String shape, String offsets) {

@@ -33,7 +33,7 @@ class SafetensorsTest {
 
     @Test
     void readsEveryDtypeThatPythonWrote() throws IOException {
-        try (Safetensors python = Safetensors.open(Samples.python("every-dtype.safetensors"))) {
+        try (TensorFile python = TensorFile.open(Samples.python("every-dtype.safetensors"))) {
             assertThat(python.metadata()).isEqualTo(Map.of("format", "pt", "note", "café \"quoted\"\n"));
             assertThat(python.names().stream().map(python::dtype)).containsExactlyInAnyOrder(DType.values());
             for (String name : python.names()) {
@@ -126,7 +126,7 @@ class SafetensorsTest {
             sparse.seek(header.length + 5_000_000_000L);
             sparse.write(new byte[] {7, -9});
         }
-        try (Safetensors opened = Safetensors.open(file)) {
+        try (TensorFile opened = TensorFile.open(file)) {
             assertThat(opened.stream("hole").byteSize()).isEqualTo(5_000_000_000L);
             assertThat(opened.read("x").toIntArray()).containsExactly(7, -9);
         }
@@ -147,7 +147,7 @@ class SafetensorsTest {
 
     @Test
     void explainsMisuse() throws IOException {
-        Safetensors closed = Safetensors.open(Samples.python("every-dtype.safetensors"));
+        TensorFile closed = TensorFile.open(Samples.python("every-dtype.safetensors"));
         closed.close();
         assertThatIllegalStateException().isThrownBy(() -> closed.read("bool")).withMessageContaining("is closed");
         assertThatIllegalArgumentException().isThrownBy(() -> closed.shape("x")).withMessageContaining("no tensor 'x'");

@@ -83,6 +83,13 @@ class WeightsTest {
     }
 
     @Test
+    void namesWhatAFolderShouldHold() {
+        assertThatIOException()
+                .isThrownBy(() -> Weights.from(folder).loadInto(model))
+                .withMessageContaining("neither model.safetensors nor model.safetensors.index.json");
+    }
+
+    @Test
     void takesTheModelOfACheckpoint() throws IOException {
         Path file = folder.resolve("run.safetensors");
         Stateful saved = () -> Map.of("a", floats(1, 2), "b", floats(3));

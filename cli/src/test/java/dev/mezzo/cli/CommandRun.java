@@ -4,15 +4,15 @@ import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.util.stream.Stream;
 
-/** What came of running a command on files. */
-record FileCommandRun(int status, String out, String err) {
-    static FileCommandRun of(Object... arguments) {
+/** What came of running a command. Its output has "\n" for line endings on any system. */
+record CommandRun(int status, String out, String err) {
+    static CommandRun of(Object... arguments) {
         StringWriter out = new StringWriter();
         StringWriter err = new StringWriter();
         int status = Main.commandLine()
                 .setOut(new PrintWriter(out))
                 .setErr(new PrintWriter(err))
                 .execute(Stream.of(arguments).map(Object::toString).toArray(String[]::new));
-        return new FileCommandRun(status, out.toString(), err.toString());
+        return new CommandRun(status, out.toString().replace(System.lineSeparator(), "\n"), err.toString());
     }
 }
