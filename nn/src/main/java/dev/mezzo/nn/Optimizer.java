@@ -23,6 +23,8 @@ import org.jspecify.annotations.Nullable;
  * adds that to its next step, so that steps smaller than its precision still count.
  */
 public abstract class Optimizer implements Stateful {
+    private static final String RESIDUE = "residue";
+
     private final List<ParameterGroup> groups = new ArrayList<>();
     private final Map<Tensor, Slot> slots = new LinkedHashMap<>();
     private OptionalLong roundingSeed = OptionalLong.empty();
@@ -93,6 +95,7 @@ public abstract class Optimizer implements Stateful {
     /** Rounds half-precision parameters stochastically, in place of keeping what rounding lost. It saves that memory. */
     public final void useStochasticRounding(long seed) {
         roundingSeed = OptionalLong.of(seed);
+        slots.values().forEach(Slot::dropResidue);
     }
 
     /** Returns how many times {@link #step} has run. */
@@ -195,7 +198,14 @@ public abstract class Optimizer implements Stateful {
 
         @Nullable
         Tensor residue() {
-            return isHalf() && roundingSeed.isEmpty() ? tensor("residue", DType.BF16) : null;
+            return isHalf() && roundingSeed.isEmpty() ? tensor(RESIDUE, DType.BF16) : null;
+        }
+
+        void dropResidue() {
+            Tensor residue = tensors.remove(RESIDUE);
+            if (residue != null) {
+                residue.free();
+            }
         }
 
         private boolean isHalf() {

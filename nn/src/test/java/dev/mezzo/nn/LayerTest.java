@@ -191,4 +191,21 @@ class LayerTest {
                 .isThrownBy(() -> model.forward(Tensor.ones(3, 2, 6, 6)))
                 .withMessageContaining("freed");
     }
+
+    @Test
+    void aCacheCopiesWhatIsAppendedAndRefusesWhatDoesNotFit() {
+        try (var cache = new KvCache();
+                var _ = MemoryScope.open()) {
+            Tensor reused = Tensor.ones(1, 2);
+            cache.append(reused, reused.neg());
+            List<Tensor> seen = cache.append(reused.fillInPlace(2), reused.neg());
+            assertThat(seen.get(0).toFloatArray()).containsExactly(1, 1, 2, 2);
+            assertThat(seen.get(1).toFloatArray()).containsExactly(-1, -1, -2, -2);
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> cache.append(reused, Tensor.ones(2, 2)))
+                    .withMessageContaining("[.., positions, width]");
+            assertThatIllegalArgumentException().isThrownBy(() -> cache.append(reused, Tensor.ones(1, 3)));
+            assertThat(cache.length()).isEqualTo(2);
+        }
+    }
 }

@@ -186,4 +186,14 @@ class OptimizerTest {
         assertThat(w.item()).isEqualTo(1);
         assertThat(optimizer.steps()).isZero();
     }
+
+    @Test
+    void switchingToStochasticRoundingDropsWhatCompensationKept() {
+        Tensor w = Tensor.ones(DType.BF16, 4).requiresGrad(true);
+        Optimizer optimizer = new Sgd(List.of(w), 0x1p-10);
+        step(optimizer, w.onesLike(), 1);
+        assertThat(optimizer.state()).containsKey("0.residue");
+        optimizer.useStochasticRounding(3);
+        assertThat(optimizer.state()).containsOnlyKeys("steps", "0.step");
+    }
 }
