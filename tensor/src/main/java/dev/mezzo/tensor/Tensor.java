@@ -12,6 +12,8 @@ import dev.mezzo.tensor.internal.ops.Arithmetic;
 import dev.mezzo.tensor.internal.ops.BatchNorms;
 import dev.mezzo.tensor.internal.ops.Casting;
 import dev.mezzo.tensor.internal.ops.Comparison;
+import dev.mezzo.tensor.internal.ops.Dropping;
+import dev.mezzo.tensor.internal.ops.Enlarging;
 import dev.mezzo.tensor.internal.ops.Factories;
 import dev.mezzo.tensor.internal.ops.InPlace;
 import dev.mezzo.tensor.internal.ops.Joining;
@@ -26,6 +28,7 @@ import dev.mezzo.tensor.internal.ops.Rectifiers;
 import dev.mezzo.tensor.internal.ops.Reductions;
 import dev.mezzo.tensor.internal.ops.Selection;
 import dev.mezzo.tensor.internal.ops.Softmaxes;
+import dev.mezzo.tensor.internal.ops.Splitting;
 import dev.mezzo.tensor.internal.ops.Transfer;
 import dev.mezzo.tensor.internal.ops.Unary;
 import dev.mezzo.tensor.internal.ops.Views;
@@ -411,22 +414,22 @@ public sealed interface Tensor permits Handle {
 
     /** Returns views of {@code size} along a dimension; the last may be smaller. */
     default List<Tensor> split(long size, int dim) {
-        return Joining.splitEvenly(this, size, dim);
+        return Splitting.splitEvenly(this, size, dim);
     }
 
     /** Returns views of the given sizes, which add up to that of the dimension. */
     default List<Tensor> split(long[] sizes, int dim) {
-        return Joining.split(this, sizes.clone(), dim);
+        return Splitting.split(this, sizes.clone(), dim);
     }
 
     /** Splits into at most {@code count} views of equal size; the last may be smaller. */
     default List<Tensor> chunk(int count, int dim) {
-        return Joining.chunk(this, count, dim);
+        return Splitting.chunk(this, count, dim);
     }
 
     /** Returns the view at each index of a dimension. */
     default List<Tensor> unbind(int dim) {
-        return Joining.unbind(this, dim);
+        return Splitting.unbind(this, dim);
     }
 
     /** Joins tensors along a dimension that they have. */
@@ -446,12 +449,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #pad(long...)}, with another value. */
     default Tensor pad(long[] widths, double value) {
-        return Joining.pad(this, widths, value);
+        return Enlarging.pad(this, widths, value);
     }
 
     /** Tiles the tensor the given number of times along each dimension. */
     default Tensor repeat(long... times) {
-        return Joining.repeat(this, times.clone());
+        return Enlarging.repeat(this, times.clone());
     }
 
     /** Returns a copy with the given dimensions, or all, reversed. */
@@ -844,7 +847,7 @@ public sealed interface Tensor permits Handle {
 
     /** Returns a copy with {@code value} where a boolean mask is true. A value beyond the dtype becomes infinity. */
     default Tensor maskedFill(Tensor mask, double value) {
-        return Maps.withNumber(this, value, (x, number) -> Selection.maskedFill(x, mask, number));
+        return Selection.maskedFill(this, mask, value);
     }
 
     /** As {@link #maskedFill(Tensor, double)}, with an integer. */
@@ -852,7 +855,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, value, (x, number) -> Selection.maskedFill(x, mask, number));
     }
 
-    /** Limits the elements to a range. Use infinity to leave a side open. */
+    /** Limits the elements to a range; use infinity to leave a side open. One on a bound gets no gradient. */
     default Tensor clamp(double min, double max) {
         return Maps.withNumber(
                 this, min, (x, low) -> Maps.withNumber(x, max, (_, high) -> Selection.clamp(x, low, high)));
@@ -1226,7 +1229,7 @@ public sealed interface Tensor permits Handle {
     }
 
     /**
-     * Brings the last dimensions, those of the weight or else just one, to mean 0 and variance 1; then applies the
+     * Brings the last dimensions, those of the weight or the bias, or else just one, to mean 0 and variance 1; then applies the
      * weight and the bias, if any.
      */
     default Tensor layerNorm(@Nullable Tensor weight, @Nullable Tensor bias, double epsilon) {
@@ -1256,7 +1259,7 @@ public sealed interface Tensor permits Handle {
 
     /** Zeroes each element with the given probability, and scales the others to keep the expected value. */
     default Tensor dropout(double probability, Generator generator) {
-        return Selection.dropout(this, probability, generator);
+        return Dropping.dropout(this, probability, generator);
     }
 
     /**

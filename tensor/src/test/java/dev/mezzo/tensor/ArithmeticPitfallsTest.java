@@ -133,4 +133,16 @@ class ArithmeticPitfallsTest extends InScope {
                         .toLongArray())
                 .containsExactly(0, odd, odd + 2);
     }
+
+    @Test
+    void anIntegerTensorIsNotFilledThroughF32() {
+        Tensor second = Tensor.of(new boolean[] {false, true});
+        assertThat(Tensor.arange(2).maskedFill(second, -1e9 - 1).toLongArray()).containsExactly(0, -1_000_000_001);
+    }
+
+    @Test
+    void aBiasAloneChoosesTheDimensionsOfLayerNorm() {
+        Tensor x = Tensor.of(new float[] {1, 1, 3, 3}, 2, 2);
+        assertThat(x.layerNorm(null, Tensor.ones(2, 2), 0).toFloatArray()).containsExactly(0, 0, 2, 2);
+    }
 }

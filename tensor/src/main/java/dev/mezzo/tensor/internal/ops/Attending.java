@@ -1,19 +1,17 @@
 package dev.mezzo.tensor.internal.ops;
 
 import static dev.mezzo.tensor.internal.ops.Casting.widened;
-import static dev.mezzo.tensor.internal.ops.Products.batchOf;
-import static dev.mezzo.tensor.internal.ops.Products.withLast;
+import static dev.mezzo.tensor.internal.ops.Dims.batchOf;
+import static dev.mezzo.tensor.internal.ops.Dims.withLast;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
-import dev.mezzo.kernels.internal.Attention;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.Definition;
-import dev.mezzo.tensor.internal.Handle;
 import dev.mezzo.tensor.internal.Scope;
 import dev.mezzo.tensor.internal.Types;
 import java.util.Arrays;
@@ -66,7 +64,7 @@ public record Attending(
         }
         return Scope.call(() -> {
             Tensor survivors =
-                    drops && generator != null ? Selection.survivors(dropout, generator, scores.toArray()) : null;
+                    drops && generator != null ? Dropping.survivors(dropout, generator, scores.toArray()) : null;
             return ATTENTION.compose(call -> composed(call, mask != null, survivors), arguments);
         });
     }
@@ -80,47 +78,12 @@ public record Attending(
         Tensor k = call.argument(1);
         Tensor v = call.argument(2);
         Tensor mask = masked ? additive(call.argument(3)) : null;
+        FusedAttention attention = new FusedAttention(q, k, v, mask, causal, (float) scaleFor(q));
+        boolean[] needed = {call.needsGradient(0), call.needsGradient(1), call.needsGradient(2)};
         call.gradients(
-                dy -> {
-                    Handle gradient = Handle.of(dy.getFirst());
-                    Handle dq = gradientFor(q, gradient, batch);
-                    Handle dk = gradientFor(k, gradient, batch);
-                    Handle dv = gradientFor(v, gradient, batch);
-                    kernel(q, k, v, mask, batch).backward(gradient.operand(), dq.operand(), dk.operand(), dv.operand());
-                    return masked ? Arrays.asList(dq, dk, dv, null) : Arrays.asList(dq, dk, dv);
-                },
+                dy -> Arrays.asList(Arrays.copyOf(attention.gradients(dy.getFirst(), needed), masked ? 4 : 3)),
                 mask == null ? new Tensor[] {q, k, v} : new Tensor[] {q, k, v, mask});
-        Handle out = output(Types.promoted("attention", q, k, v), batch, q.size(-2), v.size(-1));
-        kernel(q, k, v, mask, batch).forward(out.operand());
-        return out;
-    }
-
-    /** Lays heads out inside positions, so that merging the heads afterwards, as every model does, copies nothing. */
-    private static Handle output(DType dtype, Shape batch, long queries, long width) {
-        if (batch.rank() < 2) {
-            return Handle.empty(dtype, withLast(batch, queries, width));
-        }
-        Shape byPosition = withLast(Products.withoutLast(batch), queries, batch.size(-1), width);
-        return Handle.of(Handle.empty(dtype, byPosition).transpose(-3, -2));
-    }
-
-    private static Handle gradientFor(Tensor operand, Tensor gradient, Shape batch) {
-        Shape shape = expanded(operand, batch);
-        return Handle.empty(shape.equals(operand.shape()) ? gradient.dtype() : DType.F32, shape);
-    }
-
-    private static Shape expanded(Tensor operand, Shape batch) {
-        return withLast(batch, operand.size(-2), operand.size(-1));
-    }
-
-    private Attention kernel(Tensor q, Tensor k, Tensor v, @Nullable Tensor mask, Shape batch) {
-        return new Attention(
-                Handle.of(q).operand(expanded(q, batch)),
-                Handle.of(k).operand(expanded(k, batch)),
-                Handle.of(v).operand(expanded(v, batch)),
-                mask == null ? null : Handle.of(mask).operand(withLast(batch, q.size(-2), k.size(-2))),
-                causal ? k.size(-2) - q.size(-2) : k.size(-2),
-                (float) scaleFor(q));
+        return attention.forward(Types.promoted("attention", q, k, v), batch);
     }
 
     private static Tensor additive(Tensor mask) {
@@ -153,7 +116,7 @@ public record Attending(
         Tensor blind = scores.eq(Double.NEGATIVE_INFINITY).all(-1, true);
         Tensor weights = scores.maskedFill(blind, 0).softmax(-1).maskedFill(blind, 0);
         if (survivors != null) {
-            weights = Selection.dropout(weights, survivors, dropout);
+            weights = Dropping.dropout(weights, survivors, dropout);
         }
         return weights.matmul(widened(v)).to(dtype);
     }

@@ -12,6 +12,8 @@ public final class Catalog {
             Casting.class,
             Comparison.class,
             Convolving.class,
+            Dropping.class,
+            Enlarging.class,
             Factories.class,
             InPlace.class,
             Joining.class,
@@ -25,6 +27,7 @@ public final class Catalog {
             Reductions.class,
             Selection.class,
             Softmaxes.class,
+            Splitting.class,
             Unary.class,
             Views.class);
 

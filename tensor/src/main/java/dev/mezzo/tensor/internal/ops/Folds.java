@@ -13,42 +13,6 @@ import java.util.Arrays;
 public final class Folds {
     private Folds() {}
 
-    /** Returns which dimensions are named; naming none means all. */
-    static boolean[] dims(String operation, Shape shape, int... dims) {
-        boolean[] chosen = new boolean[Math.max(shape.rank(), 1)];
-        Arrays.fill(chosen, dims.length == 0);
-        for (int dim : dims) {
-            int index = Shapes.dim(operation, shape, dim);
-            if (chosen[index]) {
-                throw new IllegalArgumentException(
-                        "%s: dimensions %s name one twice; list each once".formatted(operation, Arrays.toString(dims)));
-            }
-            chosen[index] = true;
-        }
-        return chosen;
-    }
-
-    /** Returns the shape with the chosen dimensions at size 1, or dropped. */
-    static Shape folded(Shape shape, boolean[] chosen, boolean keepDims) {
-        long[] sizes = new long[shape.rank()];
-        int rank = 0;
-        for (int dim = 0; dim < sizes.length; dim++) {
-            if (keepDims || !chosen[dim]) {
-                sizes[rank++] = chosen[dim] ? 1 : shape.size(dim);
-            }
-        }
-        return Shape.of(Arrays.copyOf(sizes, rank));
-    }
-
-    /** Returns how many elements fold into each result. */
-    static long length(Shape shape, boolean[] chosen) {
-        long length = 1;
-        for (int dim = 0; dim < shape.rank(); dim++) {
-            length *= chosen[dim] ? shape.size(dim) : 1;
-        }
-        return length;
-    }
-
     /** Undoes a broadcast from {@code shape} by summing, in f32 or wider. */
     public static Handle sumTo(Handle x, Shape shape) {
         if (x.shape().equals(shape)) {

@@ -36,7 +36,7 @@ public final class Lookup {
             return INDEX_SELECT.compose(
                     call -> slices(INDEX_SELECT, call.argument(0).reshape(1), 0, call.argument(1)), input, indices);
         }
-        return slices(INDEX_SELECT, input, Views.realDim("indexSelect", input, dim), indices, indices.numel());
+        return slices(INDEX_SELECT, input, Dims.resolve("indexSelect", input, dim), indices, indices.numel());
     }
 
     public static Tensor embedding(Tensor indices, Tensor table) {
@@ -160,6 +160,10 @@ public final class Lookup {
     }
 
     public static Tensor oneHot(Tensor indices, long classes) {
+        if (classes < 0) {
+            throw new IllegalArgumentException(
+                    "oneHot: got %d classes; pass their number, which is never inferred".formatted(classes));
+        }
         Shape shape = Shapes.splice(indices.shape(), indices.rank(), indices.rank(), classes);
         return ONE_HOT.apply(
                 call -> {
@@ -176,7 +180,7 @@ public final class Lookup {
     }
 
     public static Tensor flip(Tensor input, int... dims) {
-        boolean[] chosen = Folds.dims("flip", input.shape(), dims);
+        boolean[] chosen = Dims.chosen("flip", input.shape(), dims);
         return FLIP.compose(
                 call -> {
                     Tensor x = call.argument(0);

@@ -25,7 +25,7 @@ public final class Losses {
         Types.requireFloating("crossEntropy", logits);
         if (logits.rank() == 0
                 || logits.size(-1) == 0
-                || !Products.withoutLast(logits.shape()).equals(targets.shape())) {
+                || !Dims.withoutLast(logits.shape()).equals(targets.shape())) {
             throw new IllegalArgumentException(
                     "crossEntropy: logits of shape %s do not fit targets of shape %s; they must be [.., classes] and [..]"
                             .formatted(logits.shape(), targets.shape()));

@@ -21,20 +21,25 @@ public final class Norms {
 
     private Norms() {}
 
-    /** Normalises over the dimensions of the weight, or over the last if there is none. */
+    /** Normalises over the dimensions of the weight or the bias, or over the last if there is neither. */
     public static Tensor apply(
             Tensor input, @Nullable Tensor weight, @Nullable Tensor bias, double epsilon, boolean centred) {
         Definition operation = centred ? LAYER_NORM : RMS_NORM;
         Types.requireFloating(operation.name(), input);
         Shape shape = input.shape();
-        Shape row = weight != null ? weight.shape() : Shape.of(input.size(Views.realDim(operation.name(), input, -1)));
+        Tensor affine = weight != null ? weight : bias;
+        Shape row = affine != null ? affine.shape() : Shape.of(input.size(Dims.resolve(operation.name(), input, -1)));
         if (row.rank() == 0
                 || row.rank() > shape.rank()
                 || !Shapes.splice(shape, 0, shape.rank() - row.rank()).equals(row)
                 || (bias != null && !bias.shape().equals(row))) {
             throw new IllegalArgumentException(
                     "%s: weight %s and bias %s do not fit an input of shape %s; both must have its last sizes"
-                            .formatted(operation, row, bias == null ? "none" : bias.shape(), shape));
+                            .formatted(
+                                    operation,
+                                    weight == null ? "none" : row,
+                                    bias == null ? "none" : bias.shape(),
+                                    shape));
         }
         if (!(epsilon >= 0)) {
             throw new IllegalArgumentException("%s: epsilon is %s; pass 0 or more".formatted(operation, epsilon));

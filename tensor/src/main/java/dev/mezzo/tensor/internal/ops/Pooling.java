@@ -129,7 +129,7 @@ public final class Pooling {
                     "%s: shape %s, pooled to %d by %d, is too large; keep a channel's pixels below 2^28"
                             .formatted(operation, shape, height, width));
         }
-        return Products.withLast(Products.batchOf(shape), height, width);
+        return Dims.withLast(Dims.batchOf(shape), height, width);
     }
 
     private static Pool pool(Shape shape, Grid down, Grid across) {

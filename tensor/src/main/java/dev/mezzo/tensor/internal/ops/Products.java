@@ -1,5 +1,10 @@
 package dev.mezzo.tensor.internal.ops;
 
+import static dev.mezzo.tensor.internal.ops.Dims.batchOf;
+import static dev.mezzo.tensor.internal.ops.Dims.withLast;
+import static dev.mezzo.tensor.internal.ops.Dims.withRank;
+import static dev.mezzo.tensor.internal.ops.Dims.withoutLast;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Promotion;
@@ -9,6 +14,7 @@ import dev.mezzo.kernels.internal.Matmul;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.Definition;
 import dev.mezzo.tensor.internal.Handle;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Matrix products. */
@@ -58,16 +64,22 @@ public final class Products {
         if (batch.numel() == batchOf(asMatrices).numel()) {
             return Views.reshaped(product(a, b, null, dtype), asGiven);
         }
-        // One matrix that served the whole batch has one product for its gradient, with the batch in the inner size.
-        Handle products = batchOf(asMatrices).numel() == 1
-                ? product(stackedRows(a.transpose(-2, -1), batch).transpose(0, 1), stackedRows(b, batch), null, dtype)
-                : Folds.sumTo(product(a, b, null, Promotion.accumulator(dtype)), asMatrices);
-        return Views.reshaped(products, asGiven);
+        // A matrix that served many has one product for its gradient, with those many in the inner size.
+        Shape own = withRank(batchOf(asMatrices), batch.rank());
+        Tensor left = stackedRows(a.transpose(-2, -1), batch, own).transpose(-2, -1);
+        return Views.reshaped(product(left, stackedRows(b, batch, own), null, dtype), asGiven);
     }
 
-    private static Tensor stackedRows(Tensor matrices, Shape batch) {
-        return asRows(matrices.expand(
-                withLast(batch, matrices.size(-2), matrices.size(-1)).toArray()));
+    /** Moves the batch dimensions along which {@code own} was broadcast into the rows. */
+    private static Tensor stackedRows(Tensor matrices, Shape batch, Shape own) {
+        int rank = batch.rank();
+        Tensor x = Views.reshape(matrices, withRank(matrices.shape(), rank + 2));
+        int[] kept = IntStream.range(0, rank)
+                .filter(dim -> own.size(dim) == batch.size(dim))
+                .toArray();
+        IntStream stacked = IntStream.range(0, rank + 2).filter(dim -> dim >= rank || own.size(dim) != batch.size(dim));
+        Tensor ordered = x.permute(IntStream.concat(IntStream.of(kept), stacked).toArray());
+        return ordered.flatten(kept.length, -2);
     }
 
     public static Tensor linear(Tensor input, Tensor weight, @Nullable Tensor bias) {
@@ -121,7 +133,7 @@ public final class Products {
     }
 
     /** Multiplies matrices whose batch dimensions broadcast, and whose inner sizes agree. */
-    static Handle product(Tensor a, Tensor b, @Nullable Tensor bias, DType dtype) {
+    private static Handle product(Tensor a, Tensor b, @Nullable Tensor bias, DType dtype) {
         Shape batch = batch(a, b);
         long inner = a.size(-1);
         Shape shape = withLast(batch, a.size(-2), b.size(-1));
@@ -147,17 +159,5 @@ public final class Products {
 
     private static Shape batch(Tensor a, Tensor b) {
         return Shapes.broadcast("matmul (batch dimensions)", batchOf(a.shape()), batchOf(b.shape()));
-    }
-
-    static Shape batchOf(Shape matrices) {
-        return Shapes.splice(matrices, matrices.rank() - 2, matrices.rank());
-    }
-
-    static Shape withoutLast(Shape shape) {
-        return Shapes.splice(shape, shape.rank() - 1, shape.rank());
-    }
-
-    static Shape withLast(Shape shape, long... sizes) {
-        return Shapes.splice(shape, shape.rank(), shape.rank(), sizes);
     }
 }

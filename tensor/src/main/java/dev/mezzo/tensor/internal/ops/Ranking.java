@@ -40,17 +40,14 @@ public final class Ranking {
     /** Finds the extreme over the given dimensions, as an index into them flattened. */
     public static Tensor extreme(Tensor input, int[] dims, boolean keepDims, boolean largest) {
         Definition operation = largest ? ARGMAX : ARGMIN;
-        boolean[] chosen = Folds.dims(operation.name(), input.shape(), dims);
-        long length = Folds.length(input.shape(), chosen);
-        if (length == 0) {
-            throw new IllegalArgumentException("%s: shape %s has no element to choose; reduce over non-empty dimensions"
-                    .formatted(operation, input.shape()));
-        }
+        boolean[] chosen = Dims.chosen(operation.name(), input.shape(), dims);
+        long length = Dims.length(input.shape(), chosen);
+        Dims.requireChoice(operation.name(), input.shape(), length);
         int[] chosenLast = IntStream.concat(
                         IntStream.range(0, input.rank()).filter(dim -> !chosen[dim]),
                         IntStream.range(0, input.rank()).filter(dim -> chosen[dim]))
                 .toArray();
-        Shape result = Folds.folded(input.shape(), chosen, keepDims);
+        Shape result = Dims.folded(input.shape(), chosen, keepDims);
         return operation.apply(
                 call -> {
                     Tensor rows = call.argument(0).permute(chosenLast).reshape(result.numel(), length);
@@ -63,7 +60,7 @@ public final class Ranking {
 
     public static Tensor.Ranked topk(Tensor input, long k, int dim, boolean largest) {
         boolean ofScalar = input.rank() == 0 && k == 1;
-        int along = ofScalar ? Shapes.dim("topk", input.shape(), dim) : Views.realDim("topk", input, dim);
+        int along = ofScalar ? Shapes.dim("topk", input.shape(), dim) : Dims.resolve("topk", input, dim);
         if (!ofScalar && (k < 0 || k > input.size(along))) {
             throw new IllegalArgumentException("topk: cannot take %d from dimension %d of %s; take from 0 to %d"
                     .formatted(k, dim, input.shape(), input.size(along)));

@@ -36,10 +36,10 @@ public final class Reductions {
         this.input = input;
         this.dims = dims.clone();
         this.whole = input.shape();
-        this.chosen = Folds.dims(operation, whole, this.dims);
-        this.kept = Folds.folded(whole, chosen, true);
-        this.result = keepDims ? kept : Folds.folded(whole, chosen, false);
-        this.length = Folds.length(whole, chosen);
+        this.chosen = Dims.chosen(operation, whole, this.dims);
+        this.kept = Dims.folded(whole, chosen, true);
+        this.result = keepDims ? kept : Dims.folded(whole, chosen, false);
+        this.length = Dims.length(whole, chosen);
     }
 
     private Handle fold(Formula formula, Tensor x, DType dtype) {
@@ -82,10 +82,7 @@ public final class Reductions {
     }
 
     private Tensor extreme(Definition operation, Formula formula) {
-        if (length == 0) {
-            throw new IllegalArgumentException("%s: shape %s has no element to choose; reduce over non-empty dimensions"
-                    .formatted(operation, whole));
-        }
+        Dims.requireChoice(operation.name(), whole, length);
         return operation.apply(
                 call -> {
                     Tensor x = call.argument(0);
@@ -170,6 +167,7 @@ public final class Reductions {
         }
         Types.requireFloating("norm", input);
         if (order == Double.POSITIVE_INFINITY) {
+            Dims.requireChoice("norm", whole, length);
             return NORM.compose(call -> Views.reshape(call.argument(0).abs().max(dims, true), result), input);
         }
         return NORM.apply(

@@ -5,10 +5,9 @@ import static dev.mezzo.tensor.internal.ops.Maps.number;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.Formula;
-import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.Definition;
-import dev.mezzo.tensor.internal.Scope;
+import dev.mezzo.tensor.internal.Handle;
 import dev.mezzo.tensor.internal.Types;
 
 /** Operations that keep some elements and replace the others. */
@@ -18,7 +17,6 @@ public final class Selection {
     private static final Definition CLAMP = Definition.promoting("clamp");
     private static final Definition TRIL = Definition.promoting("tril");
     private static final Definition TRIU = Definition.promoting("triu");
-    private static final Definition DROPOUT = Definition.promoting("dropout");
 
     private Selection() {}
 
@@ -44,6 +42,14 @@ public final class Selection {
         return map(WHERE, Formula.WHERE, x.dtype(), x.dtype(), mask, x, number(0, x));
     }
 
+    /** An integer tensor takes the value by a cast of its own, since f32 would round it. */
+    public static Tensor maskedFill(Tensor input, Tensor mask, double value) {
+        Handle number = input.dtype().isFloating()
+                ? number(value, input)
+                : Factories.scalar(value, input.dtype()).asNumber();
+        return Maps.withOperand(input, number, (x, filler) -> maskedFill(x, mask, filler));
+    }
+
     public static Tensor maskedFill(Tensor input, Tensor mask, Tensor value) {
         Types.requireBool("maskedFill", mask);
         return MASKED_FILL.apply(
@@ -66,7 +72,7 @@ public final class Selection {
                     Tensor x = call.argument(0);
                     Tensor low = call.argument(1);
                     Tensor high = call.argument(2);
-                    call.gradient(0, dy -> keep(dy, x.ge(low).logicalAnd(x.le(high))), x, low, high);
+                    call.gradient(0, dy -> keep(dy, x.gt(low).logicalAnd(x.lt(high))), x, low, high);
                     return map(CLAMP, Formula.MIN, map(CLAMP, Formula.MAX, x, low), high);
                 },
                 input,
@@ -95,31 +101,5 @@ public final class Selection {
         Tensor edge =
                 Tensor.arange(rows).add(Math.clamp(diagonal, -rows, columns)).unsqueeze(1);
         return lower ? Tensor.arange(columns).le(edge) : Tensor.arange(columns).ge(edge);
-    }
-
-    public static Tensor dropout(Tensor input, double probability, Generator generator) {
-        Types.requireFloating("dropout", input);
-        return Scope.call(() ->
-                dropout(input, survivors(probability, generator, input.shape().toArray()), probability));
-    }
-
-    static Tensor survivors(double probability, Generator generator, long... shape) {
-        if (!(probability >= 0 && probability <= 1)) {
-            throw new IllegalArgumentException(
-                    "dropout: %s is no probability; pass one from 0 to 1".formatted(probability));
-        }
-        return generator.bernoulli(1 - probability, shape);
-    }
-
-    static Tensor dropout(Tensor input, Tensor survivors, double probability) {
-        return DROPOUT.apply(
-                call -> {
-                    Tensor x = call.argument(0);
-                    Tensor kept = call.argument(1);
-                    call.gradient(0, dy -> dropout(dy, kept, probability), kept);
-                    return keep(x.mul(probability == 1 ? 0 : 1 / (1 - probability)), kept);
-                },
-                input,
-                survivors);
     }
 }

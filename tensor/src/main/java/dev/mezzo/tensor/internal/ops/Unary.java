@@ -87,7 +87,7 @@ public final class Unary {
                 operation, formula, formula == Formula.RELU, uses, (dy, saved) -> map(operation, gradient, dy, saved));
     }
 
-    static Tensor oneMinus(Tensor x) {
+    private static Tensor oneMinus(Tensor x) {
         return Maps.withNumber(x, 1.0, (self, one) -> one.sub(self));
     }
 

@@ -53,7 +53,7 @@ public final class Views {
     }
 
     public static Tensor squeeze(Tensor input, int... dims) {
-        boolean[] chosen = Folds.dims("squeeze", input.shape(), dims);
+        boolean[] chosen = Dims.chosen("squeeze", input.shape(), dims);
         return reshape(
                 input,
                 Shape.of(IntStream.range(0, input.rank())
@@ -106,7 +106,7 @@ public final class Views {
     }
 
     public static Tensor slice(Tensor input, int dim, long start, long end, long step) {
-        int along = realDim("slice", input, dim);
+        int along = Dims.resolve("slice", input, dim);
         if (step < 1) {
             throw new IllegalArgumentException(
                     "slice: the step is %d; pass 1 or more, and flip() to reverse".formatted(step));
@@ -118,7 +118,7 @@ public final class Views {
     }
 
     public static Tensor select(Tensor input, int dim, long index) {
-        int along = realDim("select", input, dim);
+        int along = Dims.resolve("select", input, dim);
         long size = input.size(along);
         if (index < -size || index >= size) {
             throw new IndexOutOfBoundsException("select: index %d is out of range for size %d; use one from %d to %d"
@@ -189,15 +189,6 @@ public final class Views {
                     return x.view(change.apply(x.layout()));
                 },
                 input);
-    }
-
-    /** Resolves a dimension of a tensor that may not be a scalar. */
-    static int realDim(String operation, Tensor input, int dim) {
-        if (input.rank() == 0) {
-            throw new IllegalArgumentException(
-                    "%s: a 0-d tensor has no dimension %d; unsqueeze(0) it first".formatted(operation, dim));
-        }
-        return Shapes.dim(operation, input.shape(), dim);
     }
 
     /** Returns a view with one dimension exchanged for the last, or a scalar as a vector: the form that row kernels take. */
