@@ -11,19 +11,36 @@ import java.util.Map;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A part of a model, like PyTorch's {@code Module}. A subclass registers its parameters, buffers and children by name,
  * and overrides {@link #compute}; callers use {@link #forward}. Many threads may run one layer at once.
+ *
+ * {@snippet :
+ * final class Residual extends Layer {
+ *     private final Layer linear;
+ *
+ *     Residual(long width, Generator random) {
+ *         linear = child("linear", new Linear(width, width, random));
+ *     }
+ *
+ *     protected Tensor compute(Tensor x) {
+ *         return x.add(linear.forward(x).gelu());
+ *     }
+ * }
+ * }
  */
 public abstract class Layer implements Stateful {
+    private static final ScopedValue<Layer> RUNNING = ScopedValue.newInstance();
+
     private final Map<String, Tensor> parameters = new LinkedHashMap<>();
     private final Map<String, Tensor> buffers = new LinkedHashMap<>();
     private final Map<String, Layer> children = new LinkedHashMap<>();
-    private @Nullable Layer parent;
-    private String path = "";
+    private final IdentityHashMap<Layer, String> childNames = new IdentityHashMap<>();
     private volatile boolean training = true;
+
+    /** Where this layer was first registered, for when something other than a parent runs it; empty in a root. */
+    private String firstPath = "";
 
     /** Starts with nothing registered, in training mode. */
     protected Layer() {}
@@ -43,10 +60,24 @@ public abstract class Layer implements Stateful {
 
     /** As {@link #run}, with several results. */
     public final List<Tensor> runMany(Supplier<List<Tensor>> code) {
-        return Hooks.inLayer(parent == null ? Hooks.layer() : path, code);
+        return Hooks.inLayer(
+                currentPath(), () -> ScopedValue.where(RUNNING, this).call(code::get));
     }
 
-    /** Registers a tensor to be learned, takes it out of every scope, and returns it. One tensor may have two names. */
+    /** A layer that serves in several places, or moved to another model, goes by the name that its caller gave it. */
+    private String currentPath() {
+        Layer caller = RUNNING.isBound() ? RUNNING.get() : null;
+        String name = caller == null ? null : caller.childNames.get(this);
+        if (name != null) {
+            return joined(Hooks.layer(), name);
+        }
+        return firstPath.isEmpty() || equals(caller) ? Hooks.layer() : firstPath;
+    }
+
+    /**
+     * Registers a tensor to be learned: makes it require a gradient, even if it was frozen, takes it out of every scope,
+     * and returns it. One tensor may have two names.
+     */
     protected final Tensor parameter(String name, Tensor initial) {
         requireUnused(name);
         parameters.put(name, initial.requiresGrad(true).persist());
@@ -71,9 +102,9 @@ public abstract class Layer implements Stateful {
             }
         });
         children.put(name, child);
-        if (child.parent == null) {
-            child.parent = this;
-            child.visit(joined(path, name), (full, inner) -> inner.path = full);
+        childNames.putIfAbsent(child, name);
+        if (child.firstPath.isEmpty()) {
+            child.visit(joined(firstPath, name), (full, inner) -> inner.firstPath = full);
         }
         return layer;
     }
@@ -150,7 +181,7 @@ public abstract class Layer implements Stateful {
         parameters().forEach(parameter -> parameter.requiresGrad(required));
     }
 
-    /** Casts the floating parameters and buffers where they stand. Make optimizers afterwards. */
+    /** Casts the floating parameters and buffers where they stand, and drops their gradients. Make optimizers afterwards. */
     public final void to(DType dtype) {
         if (!dtype.isFloating() || dtype.byteSize() == 1) {
             throw new IllegalArgumentException("to: a layer cannot be %s; use F64, F32, F16 or BF16".formatted(dtype));

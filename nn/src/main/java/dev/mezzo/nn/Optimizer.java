@@ -84,7 +84,7 @@ public abstract class Optimizer implements Stateful {
 
     /** Multiplies every group's learning rate by the schedule's factor for {@link #steps}. */
     public final void setSchedule(Schedule schedule) {
-        this.schedule = schedule;
+        this.schedule = Objects.requireNonNull(schedule, "setSchedule: the schedule is null");
     }
 
     /** Sets the weight decay of every group. */
@@ -126,7 +126,7 @@ public abstract class Optimizer implements Stateful {
         slots.keySet().forEach(Tensor::zeroGrad);
     }
 
-    /** Frees the optimizer's own state now. The parameters live on. */
+    /** Frees the optimizer's own state now; do not step it again. The parameters live on. */
     public final void free() {
         slots.values().forEach(slot -> slot.tensors.values().forEach(Tensor::free));
     }
@@ -148,10 +148,18 @@ public abstract class Optimizer implements Stateful {
     @Override
     public final void loadState(Map<String, Tensor> state) {
         try (var _ = MemoryScope.open()) {
+            state.forEach(Optimizer::requireCount);
             Map<String, Tensor> own = state();
             Hooks.copyState(state, own);
             steps = count(own, "steps");
             slots.values().forEach(slot -> slot.steps = count(own, slot.index + ".step"));
+        }
+    }
+
+    private static void requireCount(String name, Tensor value) {
+        if ((name.equals("steps") || name.endsWith(".step")) && value.rank() == 0 && !(value.item() >= 0)) {
+            throw new IllegalArgumentException(
+                    "loadState: the count %s is %s; load an optimizer's state".formatted(name, value.item()));
         }
     }
 

@@ -12,6 +12,8 @@ import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.Hooks;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -207,5 +209,18 @@ class LayerTest {
             assertThatIllegalArgumentException().isThrownBy(() -> cache.append(reused, Tensor.ones(1, 3)));
             assertThat(cache.length()).isEqualTo(2);
         }
+    }
+
+    @Test
+    void aLayerGoesByTheNameThatItHasInTheModelThatRunsIt() {
+        List<String> paths = new ArrayList<>();
+        Layer reused = new Sequential(Activation.of(x -> {
+            paths.add(Hooks.layer());
+            return x;
+        }));
+        Layer first = new Sequential(Activation.relu(), reused);
+        Layer second = new Sequential(reused);
+        List.of(first, second, reused).forEach(layer -> layer.forward(Tensor.ones(1)));
+        assertThat(paths).containsExactly("1.0", "0.0", "1.0");
     }
 }

@@ -2,12 +2,15 @@ package dev.mezzo.nn;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -195,5 +198,28 @@ class OptimizerTest {
         assertThat(optimizer.state()).containsKey("0.residue");
         optimizer.useStochasticRounding(3);
         assertThat(optimizer.state()).containsOnlyKeys("steps", "0.step");
+    }
+
+    @Test
+    void aParameterThatCannotBeSteppedStopsTheStepBeforeAnyChanges() {
+        Tensor sound = Tensor.ones(1).requiresGrad(true);
+        Tensor expanded = Tensor.ones(1).expand(3).requiresGrad(true);
+        sound.add(expanded).sum().backward();
+        assertThatIllegalStateException()
+                .isThrownBy(new Sgd(List.of(sound, expanded), 1)::step)
+                .withMessageContaining("expanded view");
+        assertThat(sound.item()).isEqualTo(1);
+    }
+
+    @Test
+    void aStateWithANegativeCountIsRefusedWhole() {
+        Optimizer optimizer = new Adam(List.of(Tensor.ones(1).requiresGrad(true)), 1);
+        Map<String, Tensor> state = new HashMap<>(optimizer.state());
+        state.put("0.exp_avg", Tensor.ones(1));
+        state.put("0.step", Tensor.scalar(-1));
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> optimizer.loadState(state))
+                .withMessageContaining("0.step is -1");
+        assertThat(optimizer.state().get("0.exp_avg").item()).isZero();
     }
 }

@@ -22,6 +22,16 @@ public record Stepper(
         List<Tensor> state,
         @Nullable Tensor residue,
         Rounding rounding) {
+    /** Refuses here what cannot be stepped, so that an optimizer finds out before it changes any parameter. */
+    public Stepper {
+        if (Handle.of(parameter).layout().overlapsItself()
+                || state.stream().anyMatch(part -> part.dtype() != Promotion.accumulator(parameter.dtype()))) {
+            throw new IllegalStateException(("step: the %s parameter of shape %s is an expanded view, or changed dtype"
+                            + " after its first step; make the optimizer from final, contiguous parameters")
+                    .formatted(parameter.dtype(), parameter.shape()));
+        }
+    }
+
     /** Takes Adam's {@code step}th step, from 1. {@code penalty} is Adam's weight decay, and {@code decay} AdamW's. */
     public void adam(long step, double rate, double beta1, double beta2, double epsilon, double penalty, double decay) {
         apply(Update.Adam.of(step, rate, beta1, beta2, epsilon, penalty, decay));
@@ -34,17 +44,13 @@ public record Stepper(
 
     private void apply(Update update) {
         try (var _ = Scope.open()) {
-            Operand weight = operand(parameter);
-            if (weight.layout().overlapsItself()
-                    || state.stream().anyMatch(part -> part.dtype() != Promotion.accumulator(weight.dtype()))) {
-                throw new IllegalStateException(
-                        ("step: the %s parameter of shape %s is an expanded view, or changed dtype"
-                                        + " after its first step; make the optimizer from final, contiguous parameters")
-                                .formatted(weight.dtype(), weight.shape()));
-            }
             Operand carried = residue == null ? null : operand(residue);
             update.apply(
-                    weight, operand(gradient), state.stream().map(this::operand).toList(), carried, rounding);
+                    operand(parameter),
+                    operand(gradient),
+                    state.stream().map(this::operand).toList(),
+                    carried,
+                    rounding);
             Handle.of(parameter).storage().markChanged();
         }
     }
