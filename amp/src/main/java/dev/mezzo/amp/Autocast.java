@@ -59,7 +59,11 @@ public final class Autocast implements AutoCloseable {
         return AutocastSettings.current();
     }
 
-    /** Restores the enclosing scope. Closing again does nothing. */
+    /**
+     * Restores the enclosing scope. Closing again does nothing.
+     *
+     * @throws IllegalStateException on another thread, or while a scope opened inside this one is still open
+     */
     @Override
     public void close() {
         if (closed) {

@@ -108,7 +108,7 @@ public final class Policy {
         return new Policy(rules, otherwise, layers);
     }
 
-    /** Returns the rule for an operation, outside the excepted layers. */
+    /** Returns the rule for an operation, outside the excepted layers. Any name that has none gets the default. */
     public Rule rule(String operation) {
         return rules.getOrDefault(operation, otherwise);
     }

@@ -46,7 +46,7 @@ public final class Rounding {
         return new Rounding(mode, true, seed, firstIndex);
     }
 
-    /** Returns this rounding for a piece of a larger whole, so that a stochastic cast can be made piece by piece. */
+    /** Returns this rounding for a piece that starts at {@code index} of a larger whole, so that a stochastic cast can be made piece by piece. */
     public Rounding startingAt(long index) {
         return new Rounding(mode, saturates, seed, index);
     }

@@ -35,7 +35,11 @@ public final class Autograd implements AutoCloseable {
         Backward.run(outputs, gradients);
     }
 
-    /** Restores the setting from before. Closing again does nothing. */
+    /**
+     * Restores the setting from before. Closing again does nothing.
+     *
+     * @throws IllegalStateException on another thread, or while one opened inside this one is still open
+     */
     @Override
     public void close() {
         if (closed) {

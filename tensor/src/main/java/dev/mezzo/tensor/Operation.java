@@ -31,7 +31,7 @@ public sealed interface Operation permits Definition {
         return Definition.custom(name);
     }
 
-    /** Returns the name. */
+    /** Returns the name that policies and traces know it by. */
     String name();
 
     /** Runs {@code forward} on the arguments, and records the gradients that it declares. */

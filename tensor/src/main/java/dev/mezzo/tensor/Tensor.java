@@ -44,6 +44,17 @@ import org.jspecify.annotations.Nullable;
  * once; a Java number counts as f32, or as f64 beside f64, and does not widen the result. Any number of threads may
  * read one tensor.
  *
+ * <ul>
+ *   <li>A <em>view</em> shares its elements with its base, so a write to one shows in the other.
+ *   <li>Comparisons and logic give {@code BOOL} tensors. Indices are integer tensors that count from 0.
+ *   <li>A reduction that is given no dimensions takes them all. Sums are pairwise, in f32 or wider.
+ *   <li>{@code add}, {@code sub}, {@code mul}, {@code div} and {@code sqrt} are correctly rounded. Other functions state
+ *       their error in f32; narrower dtypes round that result.
+ *   <li>A method that ends in {@code InPlace} writes to this tensor and returns it. It is not differentiated, so
+ *       operands that require gradients need {@link Autograd#off}.
+ *   <li>{@code equals} compares handles, and {@link #eq(Tensor)} elements.
+ * </ul>
+ *
  * <p>Bad arguments throw {@link IllegalArgumentException}, an index out of range {@link IndexOutOfBoundsException},
  * and the use of a freed tensor's elements {@link IllegalStateException}.
  */
@@ -89,7 +100,7 @@ public sealed interface Tensor permits Handle {
         return scalar(value, DType.F32);
     }
 
-    /** Returns a 0-d f64 tensor. */
+    /** Returns a 0-d f64 tensor. For f32, pass a {@code float}. */
     static Tensor scalar(double value) {
         return scalar(value, DType.F64);
     }
@@ -174,12 +185,12 @@ public sealed interface Tensor permits Handle {
         return Factories.linspace(start, end, count, dtype);
     }
 
-    /** Returns zeros of this shape and nominal dtype. */
+    /** Returns zeros of this shape and {@linkplain #nominalDtype nominal dtype}. */
     default Tensor zerosLike() {
         return zeros(nominalDtype(), shape().toArray());
     }
 
-    /** Returns ones of this shape and nominal dtype. */
+    /** Returns ones of this shape and {@linkplain #nominalDtype nominal dtype}. */
     default Tensor onesLike() {
         return ones(nominalDtype(), shape().toArray());
     }
@@ -195,7 +206,7 @@ public sealed interface Tensor permits Handle {
     /** Returns the shape. */
     Shape shape();
 
-    /** Returns the number of dimensions. */
+    /** Returns the number of dimensions, like PyTorch's {@code dim()}. */
     default int rank() {
         return shape().rank();
     }
@@ -231,7 +242,7 @@ public sealed interface Tensor permits Handle {
 
     // Reading
 
-    /** Returns the only element. */
+    /** Returns the only element, cast to f64. Read an i64 beyond 2^53 with {@link #toLongArray}. */
     default double item() {
         return Transfer.item(this);
     }
@@ -288,7 +299,7 @@ public sealed interface Tensor permits Handle {
         Backward.run(List.of(this), List.of(gradient));
     }
 
-    /** Returns a new handle on this leaf's gradient, or null if it has none. */
+    /** Returns a new handle on this leaf's gradient, or null if it has none. The result of an operation never has. */
     default @Nullable Tensor grad() {
         return Leaf.gradientOf(this);
     }
@@ -462,7 +473,7 @@ public sealed interface Tensor permits Handle {
         return Lookup.flip(this, dims);
     }
 
-    // Indexing. Indices are integers from 0.
+    // Indexing
 
     /** Returns the slices along a dimension that a vector of indices names. */
     default Tensor indexSelect(int dim, Tensor indices) {
@@ -489,9 +500,9 @@ public sealed interface Tensor permits Handle {
         return Lookup.oneHot(this, classes);
     }
 
-    // Arithmetic. The four basic operations and the square root are correctly rounded.
+    // Arithmetic
 
-    /** Adds. */
+    /** Returns {@code this + other}, element by element. */
     default Tensor add(Tensor other) {
         return Arithmetic.add(this, other);
     }
@@ -506,7 +517,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, other, Tensor::add);
     }
 
-    /** Subtracts. */
+    /** Returns {@code this - other}, element by element. */
     default Tensor sub(Tensor other) {
         return Arithmetic.sub(this, other);
     }
@@ -521,7 +532,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, other, Tensor::sub);
     }
 
-    /** Multiplies. */
+    /** Returns {@code this * other}, element by element. */
     default Tensor mul(Tensor other) {
         return Arithmetic.mul(this, other);
     }
@@ -536,7 +547,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, other, Tensor::mul);
     }
 
-    /** Divides; integers give f32. */
+    /** Returns {@code this / other}, element by element; integers give f32. */
     default Tensor div(Tensor other) {
         return Arithmetic.div(this, other);
     }
@@ -551,7 +562,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, other, Tensor::div);
     }
 
-    /** Raises to a power, within 1 ULP. */
+    /** Raises to a power, within 1 ULP. Integers give integers, so 2 to the power of -1 is 0. */
     default Tensor pow(Tensor other) {
         return Arithmetic.pow(this, other);
     }
@@ -596,7 +607,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, other, Tensor::minimum);
     }
 
-    // Functions. Error bounds are for f32; narrower dtypes round that result.
+    // Functions
 
     /** Negates. */
     default Tensor neg() {
@@ -720,7 +731,7 @@ public sealed interface Tensor permits Handle {
 
     // Comparisons, logic and selection
 
-    /** Returns where this is equal. */
+    /** Returns where {@code this == other}. */
     default Tensor eq(Tensor other) {
         return Comparison.EQ.apply(this, other);
     }
@@ -735,7 +746,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, other, Tensor::eq);
     }
 
-    /** Returns where this is unequal. */
+    /** Returns where {@code this != other}. */
     default Tensor ne(Tensor other) {
         return Comparison.NE.apply(this, other);
     }
@@ -750,7 +761,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, other, Tensor::ne);
     }
 
-    /** Returns where this is less. */
+    /** Returns where {@code this < other}. */
     default Tensor lt(Tensor other) {
         return Comparison.LT.apply(this, other);
     }
@@ -765,7 +776,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, other, Tensor::lt);
     }
 
-    /** Returns where this is less or equal. */
+    /** Returns where {@code this <= other}. */
     default Tensor le(Tensor other) {
         return Comparison.LE.apply(this, other);
     }
@@ -780,7 +791,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, other, Tensor::le);
     }
 
-    /** Returns where this is greater. */
+    /** Returns where {@code this > other}. */
     default Tensor gt(Tensor other) {
         return Comparison.GT.apply(this, other);
     }
@@ -795,7 +806,7 @@ public sealed interface Tensor permits Handle {
         return Maps.withNumber(this, other, Tensor::gt);
     }
 
-    /** Returns where this is greater or equal. */
+    /** Returns where {@code this >= other}. */
     default Tensor ge(Tensor other) {
         return Comparison.GE.apply(this, other);
     }
@@ -877,8 +888,7 @@ public sealed interface Tensor permits Handle {
         return Selection.triangle(this, diagonal, false);
     }
 
-    // In place. Each returns this tensor. They are not recorded, so operands that require gradients need
-    // Autograd.off().
+    // In place
 
     /** Adds in place. */
     default Tensor addInPlace(Tensor other) {
@@ -972,7 +982,7 @@ public sealed interface Tensor permits Handle {
         return InPlace.copy(this, source);
     }
 
-    // Reductions. With no dimensions given they take all. Sums are pairwise, in f32 or wider.
+    // Reductions
 
     /** Returns the sum; integers and booleans give i64. */
     default Tensor sum(int... dims) {
@@ -1004,7 +1014,7 @@ public sealed interface Tensor permits Handle {
         return new Reductions("mean", this, dims, keepDims).mean();
     }
 
-    /** Returns the sample variance, which divides by n - 1. */
+    /** Returns the sample variance, which divides by n - 1, like PyTorch's {@code var}. */
     default Tensor variance(int... dims) {
         return variance(dims, 1, false);
     }
@@ -1167,7 +1177,12 @@ public sealed interface Tensor permits Handle {
         return Ranking.cumsum(this, dim);
     }
 
-    /** Values in order, and the i64 indices where they stood. */
+    /**
+     * What {@link #topk(long, int)} finds.
+     *
+     * @param values the values, in order
+     * @param indices the i64 indices where they stood
+     */
     record Ranked(Tensor values, Tensor indices) {}
 
     /** Returns the {@code k} largest values along a dimension, largest first. Equal values keep their order. */
