@@ -2,21 +2,21 @@
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
 
-  <groupId>dev.mezzo</groupId>
+  <parent>
+    <groupId>dev.mezzo</groupId>
+    <artifactId>mezzo-bom</artifactId>
+    <version>0.1.0</version>
+    <relativePath>bom</relativePath>
+  </parent>
+
   <artifactId>mezzo-parent</artifactId>
-  <version>0.1.0</version>
   <packaging>pom</packaging>
 
   <name>Mezzo</name>
   <description>A SIMD tensor runtime for Java with automatic mixed precision</description>
-  <licenses>
-    <license>
-      <name>Apache-2.0</name>
-      <url>https://www.apache.org/licenses/LICENSE-2.0</url>
-    </license>
-  </licenses>
 
   <modules>
+    <module>bom</module>
     <module>core</module>
     <module>kernels</module>
     <module>tensor</module>
@@ -34,6 +34,8 @@
     <maven.compiler.source>25</maven.compiler.source>
     <maven.compiler.target>25</maven.compiler.target>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <!-- One date for every entry, so that the same sources give the same jars. -->
+    <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <jvm.flags>--add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED</jvm.flags>
     <test.flags/>
     <errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.*</errorprone>
@@ -122,14 +124,6 @@
           <version>3.5.1</version>
         </plugin>
         <plugin>
-          <artifactId>maven-install-plugin</artifactId>
-          <version>3.2.0</version>
-        </plugin>
-        <plugin>
-          <artifactId>maven-clean-plugin</artifactId>
-          <version>3.5.0</version>
-        </plugin>
-        <plugin>
           <artifactId>maven-dependency-plugin</artifactId>
           <version>3.11.0</version>
           <executions>
@@ -150,7 +144,6 @@
         <plugin>
           <groupId>com.diffplug.spotless</groupId>
           <artifactId>spotless-maven-plugin</artifactId>
-          <version>3.11.0</version>
           <configuration>
             <java>
               <palantirJavaFormat>
@@ -170,6 +163,47 @@
       <modules>
         <module>bench/peers</module>
       </modules>
+    </profile>
+    <!-- Jars of sources and Javadoc, and in cli the archive of the command. -->
+    <profile>
+      <id>release</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.4.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+            <configuration>
+              <excludeResources>true</excludeResources>
+            </configuration>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+              </execution>
+            </executions>
+            <configuration>
+              <excludePackageNames>*.internal:*.internal.*:*.build</excludePackageNames>
+              <!-- "missing" would demand every @param and @return; JavadocTest finds the missing comments. -->
+              <doclint>all,-missing</doclint>
+              <detectOfflineLinks>false</detectOfflineLinks>
+              <additionalOptions>--no-fonts</additionalOptions>
+              <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
     <!-- The formatter check, Error Prone and NullAway. -Dquick leaves them out. -->
     <profile>

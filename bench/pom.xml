@@ -11,6 +11,12 @@
   <artifactId>mezzo-bench</artifactId>
   <description>JMH benchmarks</description>
 
+  <properties>
+    <maven.install.skip>true</maven.install.skip>
+    <maven.deploy.skip>true</maven.deploy.skip>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.mezzo</groupId>
@@ -57,7 +63,6 @@
         <dependency>
           <groupId>dev.mezzo</groupId>
           <artifactId>mezzo-onednn</artifactId>
-          <version>${project.version}</version>
           <scope>runtime</scope>
           <optional>true</optional>
         </dependency>

@@ -11,16 +11,19 @@
   <artifactId>mezzo-cli</artifactId>
   <description>The mezzo command and its example models</description>
 
+  <properties>
+    <!-- A program, with no API. -->
+    <maven.javadoc.skip>true</maven.javadoc.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-amp</artifactId>
-      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-io</artifactId>
-      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>
@@ -73,6 +76,31 @@
 
   <profiles>
     <profile>
+      <id>release</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-assembly-plugin</artifactId>
+            <version>3.8.0</version>
+            <executions>
+              <execution>
+                <phase>package</phase>
+                <goals>
+                  <goal>single</goal>
+                </goals>
+              </execution>
+            </executions>
+            <configuration>
+              <descriptors>src/assembly/archive.xml</descriptors>
+              <finalName>mezzo-${project.version}</finalName>
+              <appendAssemblyId>false</appendAssemblyId>
+              <attach>false</attach>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <profile>
       <id>onednn</id>
       <activation>
         <os>
@@ -84,7 +112,6 @@
         <dependency>
           <groupId>dev.mezzo</groupId>
           <artifactId>mezzo-onednn</artifactId>
-          <version>${project.version}</version>
           <scope>runtime</scope>
           <optional>true</optional>
         </dependency>

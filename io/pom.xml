@@ -15,7 +15,6 @@
     <dependency>
       <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-tensor</artifactId>
-      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>

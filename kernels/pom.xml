@@ -15,7 +15,6 @@
     <dependency>
       <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-core</artifactId>
-      <version>${project.version}</version>
     </dependency>
   </dependencies>
 

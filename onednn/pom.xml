@@ -19,7 +19,6 @@
     <dependency>
       <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-kernels</artifactId>
-      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>org.bytedeco</groupId>
@@ -35,7 +34,6 @@
     <dependency>
       <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-amp</artifactId>
-      <version>${project.version}</version>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -15,7 +15,6 @@
     <dependency>
       <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-kernels</artifactId>
-      <version>${project.version}</version>
     </dependency>
   </dependencies>
 </project>

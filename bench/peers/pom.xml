@@ -14,6 +14,9 @@
 
   <properties>
     <native.platform>linux-x86_64</native.platform>
+    <maven.install.skip>true</maven.install.skip>
+    <maven.deploy.skip>true</maven.deploy.skip>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
   </properties>
 
   <dependencies>

@@ -1,0 +1,13 @@
+@echo off
+rem The mezzo command. It needs Java 25, in JAVA_HOME or on the PATH. MEZZO_OPTS holds extra JVM flags.
+setlocal
+set "java=java"
+if defined JAVA_HOME set "java=%JAVA_HOME%\bin\java"
+set "conf=%~dp0..\conf"
+
+set tuning="@%conf%\computing.args" "-XX:CompilerDirectivesFile=%conf%\kernels-first.json"
+if "%~1"=="convert" set tuning="@%conf%\streaming.args"
+if "%~1"=="inspect" set tuning="@%conf%\streaming.args"
+
+"%java%" "@%conf%\required.args" %tuning% %MEZZO_OPTS% -cp "%~dp0..\lib\*" dev.mezzo.cli.Main %*
+exit /b %errorlevel%
