@@ -13,6 +13,7 @@
 
   <properties>
     <dnnl.version>3.11-1.5.13</dnnl.version>
+    <test.flags>-Xms256m -Xmx256m -XX:+AlwaysPreTouch</test.flags>
   </properties>
 
   <dependencies>

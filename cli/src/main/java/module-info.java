@@ -8,6 +8,7 @@ module dev.mezzo.cli {
     requires dev.mezzo.io;
     requires info.picocli;
     requires java.desktop;
+    requires java.management;
     requires me.tongfei.progressbar;
     requires org.jfree.jfreechart;
     requires static org.jspecify;

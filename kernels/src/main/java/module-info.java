@@ -9,5 +9,8 @@ module dev.mezzo.kernels {
 
     exports dev.mezzo.kernels;
     exports dev.mezzo.kernels.internal to
-            dev.mezzo.tensor;
+            dev.mezzo.tensor,
+            dev.mezzo.onednn;
+
+    uses dev.mezzo.kernels.internal.Accelerator;
 }

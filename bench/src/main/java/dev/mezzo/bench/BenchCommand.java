@@ -1,5 +1,6 @@
 package dev.mezzo.bench;
 
+import dev.mezzo.kernels.Backend;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
 import dev.mezzo.tensor.MemoryScope;
@@ -32,6 +33,9 @@ public final class BenchCommand implements Callable<Integer> {
     @Option(names = "--threads", paramLabel = "N", description = "Default: ${DEFAULT-VALUE}.")
     int threads = 1;
 
+    @Option(names = "--backend", paramLabel = "java|onednn|auto", description = "Default: auto.")
+    Backend backend = Backend.AUTO;
+
     @Option(names = "--seconds", paramLabel = "S", description = "Per case and library. Default: ${DEFAULT-VALUE}.")
     double seconds = 0.5;
 
@@ -59,6 +63,7 @@ public final class BenchCommand implements Callable<Integer> {
 
     public static void main(String[] arguments) {
         System.exit(new CommandLine(new BenchCommand())
+                .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExecutionExceptionHandler((failure, command, _) -> {
                     command.getErr().println("mezzo bench: " + failure.getMessage());
                     return 1;
@@ -69,6 +74,7 @@ public final class BenchCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException, RunnerException, InterruptedException {
         Threads.setCount(threads);
+        Backend.choose(backend);
         if (cold) {
             timeFirstSteps();
             return 0;

@@ -1,13 +1,17 @@
 package dev.mezzo.cli;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.kernels.Backend;
 import java.io.UncheckedIOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
 import java.util.Objects;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.ExecutionException;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParseResult;
+import picocli.CommandLine.RunLast;
 import picocli.CommandLine.ScopeType;
 import picocli.CommandLine.TypeConversionException;
 
@@ -21,7 +25,8 @@ import picocli.CommandLine.TypeConversionException;
             CompareCommand.class,
             ClassifyCommand.class,
             ConvertCommand.class,
-            InspectCommand.class
+            InspectCommand.class,
+            InfoCommand.class
         })
 public final class Main {
     @Option(
@@ -31,6 +36,13 @@ public final class Main {
             description = "Shows this help.")
     boolean help;
 
+    @Option(
+            names = "--backend",
+            paramLabel = "java|onednn|auto",
+            scope = ScopeType.INHERIT,
+            description = "What multiplies matrices. Default: auto.")
+    Backend backend = Backend.AUTO;
+
     private Main() {}
 
     public static void main(String[] arguments) {
@@ -38,7 +50,9 @@ public final class Main {
     }
 
     static CommandLine commandLine() {
-        return new CommandLine(new Main())
+        Main main = new Main();
+        return new CommandLine(main)
+                .setExecutionStrategy(main::execute)
                 .registerConverter(DType.class, Main::dtype)
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExpandAtFiles(false)
@@ -51,6 +65,15 @@ public final class Main {
                     report(command, describe(failure));
                     return 1;
                 });
+    }
+
+    private int execute(ParseResult parsed) {
+        try {
+            Backend.choose(backend);
+        } catch (IllegalStateException e) {
+            throw new ExecutionException(parsed.asCommandLineList().getLast(), describe(e), e);
+        }
+        return new RunLast().execute(parsed);
     }
 
     private static DType dtype(String name) {

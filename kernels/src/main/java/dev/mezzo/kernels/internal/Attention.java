@@ -19,6 +19,9 @@ public record Attention(
     /** Rows of scores are padded to this, which is whole vectors, panels and summation steps at any width. */
     private static final int PADDING = 32;
 
+    /** Causal blocks come in no more widths than this, since an accelerator generates and caches code for each. */
+    private static final int MOST_WIDTHS = 24;
+
     public void forward(Operand out) {
         eachHead(head -> head.forward(Matrix.of(out, head.index)));
     }
@@ -33,10 +36,11 @@ public record Attention(
 
     private void eachHead(Consumer<Head> action) {
         long heads = query.count() / (query.size(-2) * query.size(-1));
+        Multiplier multiplier = Multiplier.of(query.dtype(), key.dtype(), value.dtype());
         Workers.split(heads, query.size(-2) * key.size(-2) * 8, (from, to, space) -> {
             for (long index = from; index < to; index++) {
                 long mark = space.mark();
-                action.accept(new Head(index, space));
+                action.accept(new Head(index, multiplier, space));
                 space.rewind(mark);
             }
         });
@@ -45,6 +49,7 @@ public record Attention(
     private final class Head {
         final long index;
         final Workspace space;
+        final Multiplier multiplier;
         final int queries = Rows.length("attention", query.size(-2));
         final int keys = Rows.length("attention", key.size(-2));
         final int width = Rows.length("attention", key.size(-1));
@@ -55,7 +60,8 @@ public record Attention(
         final Matrix weights;
         final long spare;
 
-        Head(long index, Workspace space) {
+        Head(long index, Multiplier multiplier, Workspace space) {
+            this.multiplier = multiplier;
             this.index = index;
             this.space = space;
             this.q = Matrix.of(query, index);
@@ -69,7 +75,7 @@ public record Attention(
             for (int first = 0; first < queries; first += BLOCK) {
                 int rows = Math.min(BLOCK, queries - first);
                 int seen = weigh(first, rows);
-                Gemm.multiply(weights, v, null, out.from(first, 0), rows, valueWidth, seen, space);
+                multiplier.multiply(weights, v, null, out.from(first, 0), rows, valueWidth, seen, space);
             }
         }
 
@@ -85,25 +91,27 @@ public record Attention(
                 int seen = weigh(first, rows);
                 int padded = Simd.roundUp(seen, PADDING);
                 Matrix dy = gradient.from(first, 0);
-                Gemm.multiply(dy.transposed(), weights, valueSums, valueSums, valueWidth, padded, rows, space);
-                Gemm.multiply(dy, valuesAcross, null, ofScores, rows, padded, valueWidth, space);
+                multiplier.multiply(dy.transposed(), weights, valueSums, valueSums, valueWidth, padded, rows, space);
+                multiplier.multiply(dy, valuesAcross, null, ofScores, rows, padded, valueWidth, space);
                 for (int row = 0; row < rows; row++) {
                     int visible = visible(first + row);
                     Vectors.fill(ofScores.row(row) + 4L * visible, 0, padded - visible);
                     Softmax.gradient(ofScores.row(row), ofScores.row(row), weights.row(row), scale, spare, padded);
                 }
-                Gemm.multiply(ofScores, k, null, ofQuery.from(first, 0), rows, width, seen, space);
-                Gemm.multiply(q.from(first, 0).transposed(), ofScores, keySums, keySums, width, padded, rows, space);
+                multiplier.multiply(ofScores, k, null, ofQuery.from(first, 0), rows, width, seen, space);
+                multiplier.multiply(
+                        q.from(first, 0).transposed(), ofScores, keySums, keySums, width, padded, rows, space);
             }
             writeTransposed(keySums, width, ofKey);
             writeTransposed(valueSums, valueWidth, ofValue);
         }
 
-        /** Fills in the weights of a block of queries, and returns how many keys the last of them sees, or 1. */
+        /** Fills in the weights of a block of queries, and returns for how many keys: at least those that they see. */
         private int weigh(int first, int rows) {
-            int seen = Math.max(visible(first + rows - 1), 1);
+            int step = Simd.roundUp(Math.ceilDiv(keys, MOST_WIDTHS), PADDING);
+            int seen = Math.min(Simd.roundUp(Math.max(visible(first + rows - 1), 1), step), keys);
             int padded = Simd.roundUp(seen, PADDING);
-            Gemm.multiply(q.from(first, 0), keysAcross, null, weights, rows, padded, width, space);
+            multiplier.multiply(q.from(first, 0), keysAcross, null, weights, rows, padded, width, space);
             Matrix added = mask == null ? null : Matrix.of(mask, index).from(first, 0);
             for (int row = 0; row < rows; row++) {
                 long scores = weights.row(row);

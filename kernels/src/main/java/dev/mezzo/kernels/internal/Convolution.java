@@ -45,6 +45,7 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
     /** Writes to a contiguous result. */
     public void forward(Operand images, Operand filters, Operand result) {
         int width = across.outputs();
+        Multiplier multiplier = Multiplier.of(result.dtype());
         Workers.split(result.size(0), costPerImage(), (from, to, space) -> {
             Patches patches = new Patches(down, across, channels, space);
             for (long item = from; item < to; item++) {
@@ -54,7 +55,7 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
                     patches.unfold(first, rows);
                     Matrix out = Matrix.of(result, item).from(0, (long) first * width);
                     Matrix own = Matrix.of(filters, item % groups);
-                    Gemm.multiply(own, patches.matrix, null, out, outputs, rows * width, weights() + 1, space);
+                    multiplier.multiply(own, patches.matrix, null, out, outputs, rows * width, weights() + 1, space);
                 }
             }
         });
@@ -62,6 +63,7 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
 
     public void imageGradient(Operand ofResult, Operand filters, Operand ofImages) {
         int width = across.outputs();
+        Multiplier multiplier = Multiplier.of(ofResult.dtype());
         Workers.split(ofResult.size(0), costPerImage(), (from, to, space) -> {
             Patches patches = new Patches(down, across, channels, space);
             for (long item = from; item < to; item++) {
@@ -70,7 +72,7 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
                     int rows = Math.min(patches.band, down.outputs() - first);
                     Matrix dy = Matrix.of(ofResult, item).from(0, (long) first * width);
                     Matrix own = Matrix.of(filters, item % groups).transposed();
-                    Gemm.multiply(own, dy, null, patches.matrix, weights(), rows * width, outputs, space);
+                    multiplier.multiply(own, dy, null, patches.matrix, weights(), rows * width, outputs, space);
                     patches.fold(first, rows);
                 }
                 patches.write(ofImages, item);
@@ -86,6 +88,7 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
         long batch = images.size(0);
         long shares = sums.size(0);
         int height = weights() + 1;
+        Multiplier multiplier = Multiplier.of(ofResult.dtype());
         Workers.split(shares * groups, costPerImage() * (batch / shares), (from, to, space) -> {
             Patches patches = new Patches(down, across, channels, space);
             int rowLength = Simd.roundUp(outputs, COLUMNS);
@@ -97,7 +100,7 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
                 for (long image = batch * share / shares; image < batch * (share + 1) / shares; image++) {
                     long item = image * groups + part % groups;
                     patches.read(images, item);
-                    accumulate(patches, Matrix.of(ofResult, item).transposed(), sum, space);
+                    accumulate(multiplier, patches, Matrix.of(ofResult, item).transposed(), sum, space);
                 }
                 Matrix out = Matrix.of(sums, part);
                 for (int row = 0; row < height; row++) {
@@ -107,12 +110,12 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
         });
     }
 
-    private void accumulate(Patches patches, Matrix dy, Matrix sum, Workspace space) {
+    private void accumulate(Multiplier multiplier, Patches patches, Matrix dy, Matrix sum, Workspace space) {
         long width = across.outputs();
         for (int first = 0; first < down.outputs(); first += patches.band) {
             int rows = Math.min(patches.band, down.outputs() - first);
             patches.unfold(first, rows);
-            Gemm.multiply(
+            multiplier.multiply(
                     patches.matrix, dy.from(first * width, 0), sum, sum, weights() + 1, outputs, rows * width, space);
         }
     }

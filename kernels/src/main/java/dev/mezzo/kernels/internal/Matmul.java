@@ -1,22 +1,12 @@
 package dev.mezzo.kernels.internal;
 
 import static dev.mezzo.kernels.internal.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.MicroKernel.ROWS;
 import static dev.mezzo.kernels.internal.Workspace.TILE;
 
 import org.jspecify.annotations.Nullable;
 
 /** Batched matrix products of any strides and dtypes, cut into independent tiles for the threads. */
 public final class Matmul {
-    /** The most rows in a tile, which bounds the f32 sums kept for a half-precision result. */
-    private static final int HEIGHT = 1026;
-
-    /** The fewest rows over which packing the other operand is still cheap. */
-    private static final int SHORT = 128;
-
-    /** Multiply-adds that take as long as one element of a cheap elementwise loop. */
-    private static final int PRODUCTS_PER_ELEMENT = 16;
-
     private Matmul() {}
 
     /**
@@ -40,56 +30,31 @@ public final class Matmul {
         long n = out.size(-1);
         long inner = a.size(-1);
         long batch = out.count() / (m * n);
-        Tiling tiling = Tiling.of(batch, m, n, inner);
-        long across = Math.ceilDiv(n, tiling.columns);
-        long perMatrix = Math.ceilDiv(m, tiling.rows) * across;
-        long cost = Math.ceilDiv(inner, PRODUCTS_PER_ELEMENT) * tiling.rows * tiling.columns;
+        Multiplier multiplier = Multiplier.of(a.dtype(), b.dtype());
+        Tiling tiling = Tiling.of(multiplier.offloads(m, n, inner) ? Tiling.NATIVE : Tiling.JAVA, batch, m, n, inner);
+        long across = Math.ceilDiv(n, tiling.columns());
+        long perMatrix = Math.ceilDiv(m, tiling.rows()) * across;
+        long cost = Math.ceilDiv(inner, Tiling.PRODUCTS_PER_ELEMENT) * tiling.rows() * tiling.columns();
         Workers.split(batch * perMatrix, cost, (from, to, space) -> {
-            long biasTile = space.floats(Gemm.WIDTH + COLUMNS);
+            long biasTile = space.floats(tiling.columns() + COLUMNS);
             for (long tile = from; tile < to; tile++) {
                 long matrix = tile / perMatrix;
-                long row = tile % perMatrix / across * tiling.rows;
-                long column = tile % across * tiling.columns;
-                int columns = (int) Math.min(tiling.columns, n - column);
-                Gemm.multiply(
+                long row = tile % perMatrix / across * tiling.rows();
+                long column = tile % across * tiling.columns();
+                int columns = (int) Math.min(tiling.columns(), n - column);
+                multiplier.multiply(
                         Matrix.of(a, matrix).from(row, 0),
                         Matrix.of(b, matrix).from(0, column),
                         bias == null
                                 ? null
                                 : Matrix.floats(bias.read(Domain.FLOAT, column, columns, biasTile, space), 0),
                         Matrix.of(out, matrix).from(row, column),
-                        (int) Math.min(tiling.rows, m - row),
+                        (int) Math.min(tiling.rows(), m - row),
                         columns,
                         inner,
                         space);
             }
         });
-    }
-
-    private record Tiling(int rows, int columns) {
-        /** Every tile packs its own operands, so tiles are as large and as square as keeping all threads busy allows. */
-        static Tiling of(long batch, long m, long n, long inner) {
-            long down = Math.ceilDiv(m, HEIGHT);
-            long across = Math.ceilDiv(n, Gemm.WIDTH);
-            double grains = (double) batch * m * n * inner / PRODUCTS_PER_ELEMENT / Workers.GRAIN;
-            int threads = (int) Math.clamp(grains / 2, 1, Workers.threads());
-            if (batch == 1 && threads > 1 && m >= (long) threads * SHORT) {
-                // By rows, as the kernels before and after are, so that each thread finds its rows in its own cache.
-                down = Math.max(Math.ceilDiv(down, threads), m >= 4L * threads * SHORT ? 2 : 1) * threads;
-            }
-            while (batch * down * across % threads != 0 && batch * down * across < 4L * threads) {
-                if (m / down >= n / across && m / down > ROWS) {
-                    down++;
-                } else if (n / across > COLUMNS) {
-                    across++;
-                } else {
-                    break;
-                }
-            }
-            return new Tiling(
-                    Simd.roundUp((int) Math.ceilDiv(m, down), ROWS),
-                    Simd.roundUp((int) Math.ceilDiv(n, across), COLUMNS));
-        }
     }
 
     /** The plain product, for f64 and the integers. */

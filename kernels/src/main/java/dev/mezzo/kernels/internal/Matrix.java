@@ -34,6 +34,11 @@ record Matrix(long address, DType stored, DType dtype, long rowStep, long column
         return new Matrix(address, stored, dtype, columnStep, rowStep);
     }
 
+    /** Returns the stored values, which this matrix may round as it reads them. */
+    Matrix unrounded() {
+        return new Matrix(address, stored, stored, rowStep, columnStep);
+    }
+
     long row(long row) {
         return address + row * rowStep;
     }

@@ -13,4 +13,9 @@ public final class Platform {
                     "Mezzo needs the JVM flags --add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED");
         }
     }
+
+    public static int vectorBits() {
+        requireVectors();
+        return Simd.BITS;
+    }
 }

@@ -1,0 +1,75 @@
+package dev.mezzo.onednn.internal;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.internal.Accelerator;
+import dev.mezzo.kernels.internal.Raw;
+import dev.mezzo.kernels.internal.Workspace;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** Matrix products through oneDNN's matmul primitive. */
+public final class OneDnn implements Accelerator {
+    /** The service loader makes the instance. */
+    public OneDnn() {}
+
+    @Override
+    public String load() {
+        Library.symbols();
+        long version = Dnnl.callForLong("dnnl_version");
+        return "oneDNN %d.%d".formatted(Raw.ALL.get(JAVA_INT, version), Raw.ALL.get(JAVA_INT, version + Integer.BYTES));
+    }
+
+    /** Without AMX, oneDNN widens f16 to f32 as Mezzo does, even on a CPU that has f16 arithmetic. */
+    @Override
+    public boolean hasUnitsFor(DType dtype) {
+        return switch (dtype) {
+            case BF16 -> cpuHas("avx512_bf16") && mayUse(Dnnl.ISA_AVX512_BF16);
+            case F16 -> cpuHas("amx_tile") && mayUse(Dnnl.ISA_AMX_FP16);
+            default -> false;
+        };
+    }
+
+    /** Asks the system first, which spares other CPUs the unpacking and loading of 90 MB. */
+    private static boolean cpuHas(String flag) {
+        try (Stream<String> lines = Files.lines(Path.of("/proc/cpuinfo"))) {
+            return lines.filter(line -> line.startsWith("flags"))
+                    .limit(1)
+                    .anyMatch(line -> List.of(line.split(" ", -1)).contains(flag));
+        } catch (IOException | UncheckedIOException e) {
+            throw new IllegalStateException("mezzo-onednn is for Linux, and found no /proc/cpuinfo", e);
+        }
+    }
+
+    /** The system may withhold AMX, and {@code ONEDNN_MAX_CPU_ISA} anything. */
+    private static boolean mayUse(int instructionSet) {
+        Library.symbols();
+        return (Dnnl.callForInt("dnnl_get_effective_cpu_isa") & instructionSet) == instructionSet;
+    }
+
+    @Override
+    public boolean supports(DType dtype) {
+        Form square = new Form(dtype, 64, 64, 64, 1);
+        try (Primitive probe = Primitive.of(new Product(square, square, square, Addend.NONE))) {
+            return probe.isUsable();
+        }
+    }
+
+    @Override
+    public boolean multiply(Product product, long a, long b, long bias, long c, Workspace space) {
+        Primitive primitive = PrimitiveCache.SHARED.take(product);
+        try {
+            if (primitive.isUsable()) {
+                primitive.run(a, b, bias, c, space);
+            }
+            return primitive.isUsable();
+        } finally {
+            PrimitiveCache.SHARED.giveBack(product, primitive);
+        }
+    }
+}

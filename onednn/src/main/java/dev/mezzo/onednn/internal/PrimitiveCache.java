@@ -1,0 +1,43 @@
+package dev.mezzo.onednn.internal;
+
+import dev.mezzo.kernels.internal.Accelerator.Product;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.LinkedHashMap;
+import java.util.SequencedMap;
+import org.jspecify.annotations.Nullable;
+
+/** The primitives that no thread is using. One in use is out of the cache, so it cannot be destroyed meanwhile. */
+final class PrimitiveCache {
+    static final PrimitiveCache SHARED = new PrimitiveCache();
+
+    /** The most products that are remembered. The code for one takes about a megabyte. */
+    private static final int LIMIT = 256;
+
+    /** The least recently used come first. */
+    private final SequencedMap<Product, Deque<Primitive>> idle = new LinkedHashMap<>();
+
+    private PrimitiveCache() {
+        // Through the library's own cache, all threads' primitives for one product share their code.
+        Dnnl.call("dnnl_set_primitive_cache_capacity", LIMIT);
+    }
+
+    Primitive take(Product product) {
+        Primitive cached = poll(product);
+        return cached == null ? Primitive.of(product) : cached;
+    }
+
+    private synchronized @Nullable Primitive poll(Product product) {
+        Deque<Primitive> same = idle.get(product);
+        return same == null ? null : same.pollLast();
+    }
+
+    synchronized void giveBack(Product product, Primitive primitive) {
+        Deque<Primitive> same = idle.computeIfAbsent(product, _ -> new ArrayDeque<>());
+        same.addLast(primitive);
+        idle.putLast(product, same);
+        if (idle.size() > LIMIT) {
+            idle.pollFirstEntry().getValue().forEach(Primitive::close);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+package dev.mezzo.onednn;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.Casts;
+import dev.mezzo.kernels.internal.Accelerator;
+import dev.mezzo.kernels.internal.Raw;
+import dev.mezzo.kernels.internal.Workspace;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+
+/** Stands in for oneDNN on a CPU with bf16 units, so that Mezzo's side of half-precision products runs on any CPU. */
+final class SimulatedUnits implements Accelerator {
+    record Call(Product product, long a, long b, long c) {}
+
+    final List<Call> calls = new CopyOnWriteArrayList<>();
+
+    @Override
+    public String load() {
+        return "a simulation";
+    }
+
+    @Override
+    public boolean hasUnitsFor(DType dtype) {
+        return dtype == DType.BF16;
+    }
+
+    @Override
+    public boolean supports(DType dtype) {
+        return true;
+    }
+
+    /** Declines some products, as oneDNN may. */
+    @Override
+    public boolean multiply(Product product, long a, long b, long bias, long c, Workspace space) {
+        requireValid(product);
+        int inner = (int) product.a().columns();
+        int columns = (int) product.c().columns();
+        if (inner == 7) {
+            return false;
+        }
+        calls.add(new Call(product, a, b, c));
+        float[] left = values(product.a(), a);
+        float[] right = values(product.b(), b);
+        float[] before = values(product.c(), c);
+        for (int row = 0; row < product.c().rows(); row++) {
+            for (int column = 0; column < columns; column++) {
+                float sum = switch (product.addend()) {
+                    case NONE -> 0;
+                    case BIAS -> Raw.ALL.get(JAVA_FLOAT, bias + 4L * column);
+                    case RESULT -> before[row * columns + column];
+                };
+                for (int p = 0; p < inner; p++) {
+                    sum += left[row * inner + p] * right[p * columns + column];
+                }
+                set(product.c().dtype(), address(product.c(), c, row, column), sum);
+            }
+        }
+        return true;
+    }
+
+    /** The conditions of oneDNN's documentation for its matmul primitive. */
+    private static void requireValid(Product product) {
+        assertThat(product.b().dtype()).isEqualTo(product.a().dtype());
+        assertThat(product.c().dtype()).isIn(product.a().dtype(), DType.F32);
+        assertThat(product.c().columnStride()).isOne();
+        assertThat(product.b().rows()).isEqualTo(product.a().columns());
+        assertThat(List.of(product.a(), product.b(), product.c()))
+                .allMatch(form -> form.rows() > 1 && form.columns() > 1)
+                .allMatch(form -> (form.columnStride() == 1 && form.rowStride() >= form.columns())
+                        || (form.rowStride() == 1 && form.columnStride() >= form.rows()));
+    }
+
+    private static long address(Form form, long base, long row, long column) {
+        return base
+                + (row * form.rowStride() + column * form.columnStride())
+                        * form.dtype().byteSize();
+    }
+
+    private static float[] values(Form form, long base) {
+        float[] values = new float[(int) (form.rows() * form.columns())];
+        for (int i = 0; i < values.length; i++) {
+            long address = address(form, base, i / form.columns(), i % form.columns());
+            values[i] = form.dtype() == DType.F32
+                    ? Raw.ALL.get(JAVA_FLOAT, address)
+                    : Casts.decode(Short.toUnsignedInt(Raw.ALL.get(JAVA_SHORT, address)), form.dtype());
+        }
+        return values;
+    }
+
+    private static void set(DType dtype, long address, float value) {
+        if (dtype == DType.F32) {
+            Raw.ALL.set(JAVA_FLOAT, address, value);
+        } else {
+            Raw.ALL.set(JAVA_SHORT, address, (short) Casts.encode(value, dtype));
+        }
+    }
+}
