@@ -4,8 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
 import java.io.OutputStream;
-import java.io.PrintWriter;
-import java.io.StringWriter;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -26,9 +24,6 @@ class ClassifyCommandTest {
 
     @TempDir
     Path folder;
-
-    private final StringWriter out = new StringWriter();
-    private final StringWriter err = new StringWriter();
 
     /** Noisy images in which the row that the label names is bright. */
     @BeforeEach
@@ -58,14 +53,9 @@ class ClassifyCommandTest {
         return buffer.array();
     }
 
-    private int classify(String... options) {
-        out.getBuffer().setLength(0);
-        err.getBuffer().setLength(0);
-        return Main.commandLine()
-                .setOut(new PrintWriter(out))
-                .setErr(new PrintWriter(err))
-                .execute(Stream.concat(Stream.of("classify", folder.toString()), Stream.of(options))
-                        .toArray(String[]::new));
+    private CommandRun classify(String... options) {
+        return CommandRun.of(
+                Stream.concat(Stream.of("classify", folder), Stream.of(options)).toArray());
     }
 
     private Path gzip(String name, String newName) throws IOException {
@@ -80,8 +70,7 @@ class ClassifyCommandTest {
     @ParameterizedTest
     @ValueSource(strings = {"f32", "bf16", "f16"})
     void learnsInEveryPrecision(String precision) {
-        assertThat(classify("--precision", precision)).isZero();
-        assertThat(out.toString().lines())
+        assertThat(classify("--precision", precision).out().lines())
                 .hasSize(3)
                 .last()
                 .asString()
@@ -91,14 +80,13 @@ class ClassifyCommandTest {
 
     @Test
     void packingAndNamingChangeNothing() throws IOException {
-        assertThat(classify("--epochs", "1")).isZero();
-        String plain = out.toString();
+        CommandRun plain = classify("--epochs", "1");
+        assertThat(plain.status()).isZero();
         gzip(IMAGES, IMAGES + ".gz");
         gzip("train-labels-idx1-ubyte", "train-labels-idx1-ubyte");
         Files.move(folder.resolve("t10k-images-idx3-ubyte"), folder.resolve("t10k-images.idx3-ubyte"));
         Files.move(folder.resolve("t10k-labels-idx1-ubyte"), folder.resolve("t10k-labels-idx1-ubyte.gz"));
-        assertThat(classify("--epochs", "1")).isZero();
-        assertThat(out.toString()).isEqualTo(plain);
+        assertThat(classify("--epochs", "1")).isEqualTo(plain);
     }
 
     @Test
@@ -115,13 +103,13 @@ class ClassifyCommandTest {
         assertRefused(idx(new byte[0], -1, -1, -1), "1 GiB");
         assertRefused(idx(new byte[16], 1, 4, 4), "330 labels");
         Files.delete(folder.resolve(IMAGES));
-        assertThat(classify()).isEqualTo(1);
-        assertThat(err.toString()).contains("no file " + IMAGES);
+        assertThat(classify().err()).contains("no file " + IMAGES);
     }
 
     private void assertRefused(byte[] images, String reason) throws IOException {
         Files.write(folder.resolve(IMAGES), images);
-        assertThat(classify()).isEqualTo(1);
-        assertThat(err.toString()).hasLineCount(1).contains(IMAGES, reason);
+        CommandRun run = classify();
+        assertThat(run.status()).isEqualTo(1);
+        assertThat(run.err()).hasLineCount(1).contains(IMAGES, reason);
     }
 }

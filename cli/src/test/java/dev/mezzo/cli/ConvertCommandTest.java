@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -140,7 +141,7 @@ class ConvertCommandTest {
         assertThat(run.err()).contains("no dtype for 1 of the tensors");
         assertThat(Files.readString(out, ISO_8859_1))
                 .contains("\"codes\":{\"dtype\":\"U32\",\"shape\":[1],\"data_offsets\":[0,4]}")
-                .endsWith("\u00fe\u00ff\u00ff\u00ff" + "\u0000\u0038");
+                .endsWith(new String(HexFormat.of().parseHex("feffffff" + "0038"), ISO_8859_1));
     }
 
     @Test

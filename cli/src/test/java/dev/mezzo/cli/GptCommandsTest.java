@@ -122,6 +122,7 @@ class GptCommandsTest {
                 new TrainingRun(new Recipe(DType.BF16, 4, 8, 2, 1, 2, 0.01, 0), new Corpus("text", TEXT))) {
             run.train(100, () -> run.steps() == 3);
             assertThat(run.losses()).hasSize(3);
+            assertThat(run.sample(6)).hasSize(7);
         }
         assertThat(Memory.liveBytes()).isLessThanOrEqualTo(live);
     }

@@ -8,8 +8,11 @@ import java.io.RandomAccessFile;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -51,6 +54,18 @@ class TextsTest {
         assertThatIOException()
                 .isThrownBy(() -> Texts.read(file))
                 .withMessageContainingAll(file + " is not UTF-8", place);
+    }
+
+    @Test
+    @EnabledOnOs({OS.LINUX, OS.MAC})
+    void readsAPipeToItsEnd() throws Exception {
+        assertThat(new ProcessBuilder("mkfifo", file.toString()).start().waitFor())
+                .isZero();
+        // More than a pipe holds at once.
+        FutureTask<Path> writing = new FutureTask<>(() -> Files.writeString(file, "😀\r\n".repeat(50_000)));
+        Thread.ofPlatform().daemon().start(writing);
+        assertThat(Texts.read(file)).isEqualTo("😀\n".repeat(50_000));
+        writing.get();
     }
 
     @Test

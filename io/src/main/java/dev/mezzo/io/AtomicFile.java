@@ -4,12 +4,12 @@ import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.WRITE;
 
 import java.io.IOException;
+import java.nio.channels.ClosedByInterruptException;
 import java.nio.channels.FileChannel;
 import java.nio.channels.WritableByteChannel;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
-import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.PosixFileAttributeView;
@@ -28,14 +28,16 @@ final class AtomicFile {
     private AtomicFile() {}
 
     static void write(Path file, Content content) throws IOException {
-        Path target = followLinks(file);
-        boolean exists = Files.exists(target);
-        if (exists && !Files.isRegularFile(target)) {
-            throw new Origin(file).refusal("this is a directory, pipe or device; name a file to write");
+        Origin origin = new Origin(file);
+        // Before following links by hand, since the one behind /dev/stdout may lead to no path.
+        boolean exists = Files.exists(file);
+        if (exists && !Files.isRegularFile(file)) {
+            throw origin.refusal("this is a folder, pipe or device; name a file to write");
         }
+        Path target = followLinks(file);
         Path directory = Objects.requireNonNull(target.getParent());
         if (!Files.isDirectory(directory)) {
-            throw new NoSuchFileException(directory.toString(), null, "no such directory; create it first");
+            throw origin.refusal("there is no folder %s; create it first".formatted(directory));
         }
         // A rename would replace a read-only file without complaint.
         if (exists && !Files.isWritable(target)) {
@@ -59,7 +61,8 @@ final class AtomicFile {
         } catch (FileSystemException named) {
             throw named;
         } catch (IOException e) {
-            throw new IOException("%s: not written, and left as it was: %s".formatted(file, e.getMessage()), e);
+            String cause = e instanceof ClosedByInterruptException ? "the thread was interrupted" : e.getMessage();
+            throw new IOException("%s: not written, and left as it was: %s".formatted(file, cause), e);
         } finally {
             Files.deleteIfExists(draft);
         }

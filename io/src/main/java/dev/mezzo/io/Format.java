@@ -42,7 +42,7 @@ enum Format {
         if (found != this) {
             opened.close();
             throw new Origin(file)
-                    .refusal("this file is %s, not %s; 'mezzo convert' can rewrite it".formatted(found, this));
+                    .refusal("this file is %s, not %s; name another, or convert it".formatted(found, this));
         }
         return opened;
     }

@@ -123,7 +123,7 @@ record NpyHeader(ElementType type, Shape shape, ByteOrder order, boolean columnM
                 : "use astype to make it float16 to float64, int8 to int64, uint8 or bool";
         return ElementType.ofNumpy(code.equals("?") ? "b1" : code)
                 .orElseGet(() ->
-                        ElementType.opaque(code, "Mezzo has no dtype %s; %s".formatted(Origin.quote(descr), fix)));
+                        ElementType.opaque(descr, "Mezzo has no dtype %s; %s".formatted(Origin.quote(descr), fix)));
     }
 
     private static ByteOrder byteOrder(String descr) {

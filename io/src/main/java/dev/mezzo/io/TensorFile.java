@@ -22,7 +22,7 @@ import java.util.Set;
  * }
  * }
  *
- * <p>Several threads may read at once. A name that is not among {@link #names} is an {@link IllegalArgumentException}.
+ * <p>A name that is not among {@link #names} is an {@link IllegalArgumentException}.
  */
 public final class TensorFile implements Closeable {
     private final Path file;

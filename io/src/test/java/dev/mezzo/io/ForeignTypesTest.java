@@ -95,7 +95,7 @@ class ForeignTypesTest {
     void listsArraysThatAreNotNumbers() throws IOException {
         try (TensorFile file = TensorFile.open(Samples.python("not-numbers.npz"))) {
             assertThat(file.names().stream().map(file::typeName))
-                    .containsExactly("F32", "text", "object", "record", "M8[D]");
+                    .containsExactly("F32", "text", "object", "record", "<M8[D]");
             assertThat(file.shape("table")).isEqualTo(Shape.of(2));
             assertThat(file.read("w").toDoubleArray()).containsExactly(Samples.matrix(false));
             assertThatIOException()

@@ -11,6 +11,8 @@ import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -68,13 +70,41 @@ class ReplacementTest {
     }
 
     @Test
+    void anInterruptedWriteSaysSoAndLeavesTheOldFile() throws IOException {
+        Path file = Files.writeString(directory.resolve("a.npy"), "old");
+        Tensor tensor = Tensor.zeros(1);
+        Thread.currentThread().interrupt();
+        try {
+            assertThatIOException().isThrownBy(() -> Npy.save(file, tensor)).withMessageEndingWith("was interrupted");
+        } finally {
+            assertThat(Thread.interrupted()).isTrue();
+        }
+        assertThat(file).hasContent("old");
+    }
+
+    @Test
     void refusesATargetThatCannotBeAFile() throws IOException {
         Tensor tensor = Tensor.scalar(1f);
         Path loop = Files.createSymbolicLink(directory.resolve("loop"), Path.of("loop"));
         assertThatIOException().isThrownBy(() -> Npy.save(loop, tensor)).withMessageContaining("form a loop");
-        assertThatIOException().isThrownBy(() -> Npy.save(directory, tensor)).withMessageContaining("is a directory");
+        assertThatIOException().isThrownBy(() -> Npy.save(directory, tensor)).withMessageContaining("is a folder");
         assertThatIOException()
                 .isThrownBy(() -> Npy.save(directory.resolve("missing/a.npy"), tensor))
-                .withMessageContaining("missing: no such directory");
+                .withMessageContaining("there is no folder " + directory.resolve("missing"));
+    }
+
+    @Test
+    @EnabledOnOs(OS.LINUX)
+    void refusesAPipeSuchAsStandardOutput() throws IOException {
+        Process reader = new ProcessBuilder("cat").start();
+        try {
+            Path pipe = Path.of("/proc/%d/fd/0".formatted(reader.pid()));
+            assertThatIOException()
+                    .isThrownBy(() -> Npy.save(pipe, Tensor.zeros(1)))
+                    .withMessageContaining("pipe");
+            assertThatIOException().isThrownBy(() -> Npy.load(pipe)).withMessageContaining("pipe");
+        } finally {
+            reader.destroy();
+        }
     }
 }

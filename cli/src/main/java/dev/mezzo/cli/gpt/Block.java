@@ -1,5 +1,6 @@
 package dev.mezzo.cli.gpt;
 
+import dev.mezzo.nn.KvCache;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.LayerNorm;
 import dev.mezzo.nn.Linear;
@@ -7,7 +8,7 @@ import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import java.util.List;
-import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /** Causal self-attention and then a two-layer perceptron, each added to the stream that it reads. */
 final class Block extends Layer {
@@ -31,23 +32,24 @@ final class Block extends Layer {
 
     @Override
     protected Tensor compute(Tensor input) {
-        return compute(input, UnaryOperator.identity());
+        return compute(input, null);
     }
 
-    /** {@code recall} takes the input's queries, keys and values, and may put earlier keys and values before them. */
-    Tensor compute(Tensor input, UnaryOperator<List<Tensor>> recall) {
-        Tensor x = input.add(proj.forward(attend(norm1.forward(input), recall)));
+    /** With a cache, the input follows the tokens that are in it, and joins them. */
+    Tensor compute(Tensor input, @Nullable KvCache cache) {
+        Tensor x = input.add(proj.forward(attend(norm1.forward(input), cache)));
         return x.add(down.forward(up.forward(norm2.forward(x)).gelu()));
     }
 
-    private Tensor attend(Tensor x, UnaryOperator<List<Tensor>> recall) {
+    private Tensor attend(Tensor x, @Nullable KvCache cache) {
         long batch = x.size(0);
         long time = x.size(1);
-        List<Tensor> parts = recall.apply(qkv.forward(x)
+        List<Tensor> parts = qkv.forward(x)
                 .reshape(batch, time, 3, heads, -1)
                 .permute(2, 0, 3, 1, 4)
-                .unbind(0));
-        Tensor mixed = parts.get(0).attention(parts.get(1), parts.get(2), AttentionOptions.CAUSAL);
+                .unbind(0);
+        List<Tensor> seen = cache == null ? parts.subList(1, 3) : cache.append(parts.get(1), parts.get(2));
+        Tensor mixed = parts.get(0).attention(seen.get(0), seen.get(1), AttentionOptions.CAUSAL);
         return mixed.transpose(1, 2).reshape(batch, time, -1);
     }
 }

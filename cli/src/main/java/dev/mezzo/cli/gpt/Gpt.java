@@ -1,6 +1,7 @@
 package dev.mezzo.cli.gpt;
 
 import dev.mezzo.nn.Embedding;
+import dev.mezzo.nn.KvCache;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.LayerNorm;
 import dev.mezzo.nn.Linear;
@@ -53,14 +54,19 @@ public final class Gpt extends Layer {
         return head.forward(norm.forward(stack.forward(x)));
     }
 
-    /** Returns the logits of tokens [1, time] that follow those in the cache, and adds them to it. */
-    Tensor forward(Tensor ids, KeyValueCache cache) {
+    /** Returns an empty cache for each block. */
+    List<KvCache> newCaches() {
+        return Stream.generate(KvCache::new).limit(size.layers).toList();
+    }
+
+    /** Returns the logits of tokens [1, time] that follow those in the blocks' caches, and adds them there. */
+    Tensor forward(Tensor ids, List<KvCache> caches) {
         return run(() -> {
-            long start = cache.advance(ids.size(1));
+            long start = caches.getFirst().length();
             Tensor x = tokens.forward(ids)
                     .add(positions.forward(Tensor.arange(ids.size(1)).add(start)));
             for (int i = 0; i < blocks.size(); i++) {
-                x = blocks.get(i).compute(x, cache.recall(i, start));
+                x = blocks.get(i).compute(x, caches.get(i));
             }
             return head.forward(norm.forward(x));
         });

@@ -1,10 +1,12 @@
 package dev.mezzo.cli.gpt;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.nn.KvCache;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import java.util.List;
 
 /**
  * Continues a text by drawing one token after another from a model.
@@ -18,25 +20,27 @@ public record Sampler(double temperature, int topK) {
 
     /** Returns the prompt's tokens, of which there must be at least one, followed by {@code count} new ones. */
     public Tensor continued(Gpt model, Tensor prompt, int count, Generator random) {
+        List<KvCache> caches = model.newCaches();
         try (var _ = MemoryScope.open();
                 var _ = Autograd.off()) {
             Tensor tokens = prompt.to(DType.I64).pad(0, count);
-            KeyValueCache cache = new KeyValueCache(model.size());
             int context = model.size().context();
             long unread = Math.max(prompt.numel() - context, 0);
             for (long next = prompt.numel(); next < tokens.numel(); next++) {
-                if (cache.length() == context) {
+                if (caches.getFirst().length() == context) {
                     // Cached keys have their positions built in and cannot slide, so read the newer half again.
-                    cache.clear();
+                    caches.forEach(KvCache::close);
                     unread = next - Math.ceilDiv(context, 2);
                 }
                 try (var _ = MemoryScope.open()) {
-                    Tensor logits = model.forward(tokens.slice(0, unread, next).unsqueeze(0), cache);
+                    Tensor logits = model.forward(tokens.slice(0, unread, next).unsqueeze(0), caches);
                     tokens.select(0, next).copyInPlace(draw(logits.select(0, 0).select(0, -1), random));
                 }
                 unread = next;
             }
             return tokens.keep();
+        } finally {
+            caches.forEach(KvCache::close);
         }
     }
 

@@ -1,6 +1,7 @@
 package dev.mezzo.cli.gpt;
 
 import dev.mezzo.tensor.Tensor;
+import java.nio.IntBuffer;
 import java.util.Arrays;
 import java.util.BitSet;
 
@@ -24,7 +25,10 @@ public final class Vocabulary {
     }
 
     public Tensor encode(String text) {
-        return Tensor.of(text.codePoints().map(this::token).toArray());
+        // A stream of unknown length would gather a long text's tokens twice over.
+        IntBuffer tokens = IntBuffer.allocate(text.codePointCount(0, text.length()));
+        text.codePoints().map(this::token).forEach(tokens::put);
+        return Tensor.of(tokens.array());
     }
 
     private int token(int codePoint) {

@@ -7,6 +7,7 @@ import dev.mezzo.io.Safetensors;
 import dev.mezzo.io.Weights;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.Embedding;
+import dev.mezzo.nn.KvCache;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.Sequential;
 import dev.mezzo.tensor.Autograd;
@@ -81,15 +82,15 @@ class GptTest {
     @Test
     void cachedLogitsEqualUncachedOnes() {
         Tensor ids = inputs(0).slice(0, 0, 1);
-        KeyValueCache cache = new KeyValueCache(model.size());
         try (var _ = Autograd.off()) {
             for (long[] chunks : new long[][] {{7}, {1, 1, 1, 1, 1, 1, 1}, {3, 1, 2, 1}}) {
-                cache.clear();
+                List<KvCache> caches = model.newCaches();
                 Tensor logits = Tensor.cat(
                         ids.split(chunks, 1).stream()
-                                .map(chunk -> model.forward(chunk, cache))
+                                .map(chunk -> model.forward(chunk, caches))
                                 .toList(),
                         1);
+                caches.forEach(KvCache::close);
                 assertClose("uncached", logits, model.forward(ids));
                 assertClose("PyTorch", logits, pytorch.get("logits").slice(0, 0, 1));
             }
