@@ -36,6 +36,9 @@ public final class Main {
             description = "Shows this help.")
     boolean help;
 
+    @Option(names = "--version", versionHelp = true, description = "Shows Mezzo's version.")
+    boolean version;
+
     @Option(
             names = "--backend",
             paramLabel = "java|onednn|auto",
@@ -46,13 +49,14 @@ public final class Main {
     private Main() {}
 
     public static void main(String[] arguments) {
-        System.exit(commandLine().execute(arguments));
+        System.exit(commandLine().execute(arguments.length == 0 ? new String[] {"--help"} : arguments));
     }
 
     static CommandLine commandLine() {
         Main main = new Main();
-        return new CommandLine(main)
-                .setExecutionStrategy(main::execute)
+        CommandLine mezzo = new CommandLine(main);
+        mezzo.getCommandSpec().version("mezzo " + Main.class.getPackage().getImplementationVersion());
+        return mezzo.setExecutionStrategy(main::execute)
                 .registerConverter(DType.class, Main::dtype)
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExpandAtFiles(false)
@@ -68,12 +72,17 @@ public final class Main {
     }
 
     private int execute(ParseResult parsed) {
+        CommandLine command = parsed.asCommandLineList().getLast();
         try {
             Backend.choose(backend);
         } catch (IllegalStateException e) {
-            throw new ExecutionException(parsed.asCommandLineList().getLast(), describe(e), e);
+            throw new ExecutionException(command, describe(e), e);
         }
-        return new RunLast().execute(parsed);
+        try {
+            return new RunLast().execute(parsed);
+        } catch (OutOfMemoryError e) {
+            throw new ExecutionException(command, "the Java heap is too small; raise it, as with MEZZO_OPTS=-Xmx8g");
+        }
     }
 
     private static DType dtype(String name) {
