@@ -11,6 +11,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
@@ -43,6 +44,7 @@ class ReplacementTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"rw-------", "rw-rw-rw-"})
+    @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs POSIX permissions")
     void keepsPermissions(String permissions) throws IOException {
         Path file = Files.writeString(directory.resolve("a.npy"), "old");
         Files.setPosixFilePermissions(file, PosixFilePermissions.fromString(permissions));
@@ -52,6 +54,7 @@ class ReplacementTest {
     }
 
     @Test
+    @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs POSIX permissions")
     void aNewFileHasTheUsualPermissions() throws IOException {
         Npy.save(directory.resolve("a.npy"), Tensor.scalar(2.5f));
         assertThat(Files.getPosixFilePermissions(directory.resolve("a.npy")))
@@ -59,6 +62,7 @@ class ReplacementTest {
     }
 
     @Test
+    @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs symbolic links")
     void writesThroughALinkWhetherOrNotItsTargetExists() throws IOException {
         Path target = Files.createDirectory(directory.resolve("store")).resolve("blob");
         Path link = Files.createSymbolicLink(directory.resolve("a.npy"), Path.of("store/blob"));
@@ -83,6 +87,7 @@ class ReplacementTest {
     }
 
     @Test
+    @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs symbolic links")
     void refusesATargetThatCannotBeAFile() throws IOException {
         Tensor tensor = Tensor.scalar(1f);
         Path loop = Files.createSymbolicLink(directory.resolve("loop"), Path.of("loop"));
