@@ -90,7 +90,7 @@ public final class Allocator {
 
     private Block fresh(long capacity) {
         // Sizes that keep changing would otherwise fill every class of the pool.
-        long footprint = Math.min(Math.max(SMALL_FOOTPRINT, 2 * peak), limit);
+        long footprint = 2 * peak > SMALL_FOOTPRINT ? Math.min(2 * peak, limit()) : Math.min(SMALL_FOOTPRINT, limit);
         shrinkPool(footprint - live - capacity, Long.MAX_VALUE);
         long base = Native.allocate(capacity + ALIGNMENT + SLACK);
         if (base == 0) {
@@ -135,12 +135,18 @@ public final class Allocator {
         Thread.ofPlatform().daemon().name("mezzo-sweeper").start(() -> {
             while (true) {
                 reclaimFor(SWEEP_PERIOD);
-                synchronized (this) {
-                    shrinkPool(0, sweeps++);
-                }
+                sweep();
             }
         });
         return this;
+    }
+
+    private synchronized void sweep() {
+        long before = pooled;
+        shrinkPool(0, sweeps++);
+        if (pooled < before) {
+            Native.returnFreePages();
+        }
     }
 
     private void reclaimFor(Duration period) {
@@ -160,6 +166,7 @@ public final class Allocator {
     public synchronized void trim() {
         collect();
         shrinkPool(0, Long.MAX_VALUE);
+        Native.returnFreePages();
         collectAbove = Math.min(collectAbove, Math.max(SMALL_FOOTPRINT, 2 * live));
     }
 

@@ -8,6 +8,7 @@ import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.invoke.MethodHandle;
 import java.lang.management.ManagementFactory;
+import org.jspecify.annotations.Nullable;
 
 /** Memory from the C library. Unlike an arena's it is not zeroed, and any thread can free it cheaply. */
 final class Native {
@@ -45,6 +46,17 @@ final class Native {
         }
     }
 
+    /** Has the C library return its free pages to the system. On its own, glibc returns only those at its heap's end. */
+    static void returnFreePages() {
+        try {
+            if (Glibc.TRIM != null) {
+                var _ = (int) Glibc.TRIM.invokeExact(0L);
+            }
+        } catch (Throwable e) {
+            throw new LinkageError("malloc_trim failed", e);
+        }
+    }
+
     static long physicalBytes() {
         return Machine.BYTES;
     }
@@ -54,6 +66,13 @@ final class Native {
         static final int HUGE = 14;
         static final MethodHandle MADVISE =
                 function("madvise", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT));
+    }
+
+    private static final class Glibc {
+        static final @Nullable MethodHandle TRIM =
+                Linker.nativeLinker().defaultLookup().find("malloc_trim").isPresent()
+                        ? function("malloc_trim", FunctionDescriptor.of(JAVA_INT, JAVA_LONG))
+                        : null;
     }
 
     /** Held apart because the management classes are slow to load. */

@@ -1,17 +1,26 @@
 package dev.mezzo.core.internal;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.mezzo.core.Memory;
 import dev.mezzo.core.MemoryLimitException;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Random;
+import java.util.Scanner;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 
 class StorageTest {
     private static final long MIB = 1 << 20;
@@ -75,6 +84,46 @@ class StorageTest {
         for (long bytes = MIB; bytes < 100 * MIB; bytes += bytes / 10) {
             Storage.allocate(bytes).release();
             assertThat(Memory.pooledBytes()).isLessThanOrEqualTo(200 * MIB);
+        }
+    }
+
+    @Test
+    @EnabledOnOs(value = OS.LINUX, disabledReason = "reads resident memory from /proc")
+    @Timeout(120)
+    void thePoolGivesMemoryBackToTheSystemOnRequestAndWhenIdle() throws IOException {
+        for (Runnable giveBack : List.<Runnable>of(Memory::trim, StorageTest::idle)) {
+            // Small blocks, since the C library holds on to those that lie below one still in use.
+            List<Storage> blocks =
+                    Stream.generate(() -> touched(MIB / 16)).limit(16 * 120).toList();
+            long full = residentBytes();
+            blocks.subList(0, blocks.size() - 1).forEach(Storage::release);
+            assertThat(Memory.pooledBytes()).isGreaterThan(100 * MIB);
+            giveBack.run();
+            assertThat(Memory.pooledBytes()).isZero();
+            assertThat(residentBytes()).isLessThan(full - 80 * MIB);
+            blocks.getLast().release();
+        }
+    }
+
+    /** Each interrupt stands for one idle period. */
+    private static void idle() {
+        while (Memory.pooledBytes() > 0) {
+            Thread.getAllStackTraces().keySet().stream()
+                    .filter(thread -> thread.getName().equals("mezzo-sweeper"))
+                    .forEach(Thread::interrupt);
+        }
+    }
+
+    private static Storage touched(long bytes) {
+        Storage storage = Storage.allocate(bytes);
+        MemorySegment.ofAddress(storage.address()).reinterpret(bytes).fill((byte) 1);
+        return storage;
+    }
+
+    private static long residentBytes() throws IOException {
+        try (Scanner status = new Scanner(Path.of("/proc/self/status"), UTF_8)) {
+            status.findWithinHorizon("VmRSS:", 0);
+            return 1024 * status.nextLong();
         }
     }
 
