@@ -23,15 +23,22 @@ public final class Definition implements Operation {
     /** The promotion of this many leading arguments is the dtype of a floating result; 0 if the caller names it. */
     final int typedBy;
 
-    private Definition(String name, int firstRecast, int typedBy) {
+    /** A policy has no say over the arguments from this index on, which are read as their nominal dtypes. */
+    final int firstExempt;
+
+    private Definition(String name, int firstRecast, int typedBy, int firstExempt) {
         this.name = name;
         this.firstRecast = firstRecast;
         this.typedBy = typedBy;
+        this.firstExempt = firstExempt;
     }
 
     private static Definition builtIn(String name, int firstRecast, int typedBy) {
-        Definition definition = new Definition(name, firstRecast, typedBy);
-        BUILT_IN.put(name, definition);
+        return register(new Definition(name, firstRecast, typedBy, ALL));
+    }
+
+    private static Definition register(Definition definition) {
+        BUILT_IN.put(definition.name, definition);
         return definition;
     }
 
@@ -43,6 +50,11 @@ public final class Definition implements Operation {
     /** Defines an operation whose result has the promoted dtype of its first {@code count} arguments. */
     public static Definition typedByFirst(int count, String name) {
         return builtIn(name, 0, count);
+    }
+
+    /** As {@link #typedByFirst}, where autocast also leaves the other arguments as the program wrote them. */
+    public static Definition recastingFirst(int count, String name) {
+        return register(new Definition(name, 0, count, count));
     }
 
     /** Defines a view or a copy, which keeps both dtypes of its argument. */
@@ -62,7 +74,7 @@ public final class Definition implements Operation {
 
     /** Defines plumbing of the runtime's own, which no user calls and no policy knows. */
     public static Definition unlisted(String name) {
-        return new Definition(name, ALL, 0);
+        return new Definition(name, ALL, 0, ALL);
     }
 
     public static Definition custom(String name) {
@@ -70,7 +82,7 @@ public final class Definition implements Operation {
             throw new IllegalArgumentException(
                     "Operation.named: '%s' is blank or a built-in operation's name; choose another".formatted(name));
         }
-        return new Definition(name, 0, ALL);
+        return new Definition(name, 0, ALL, ALL);
     }
 
     public static SortedMap<String, Definition> builtIns() {

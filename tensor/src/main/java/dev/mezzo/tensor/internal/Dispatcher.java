@@ -7,6 +7,7 @@ import dev.mezzo.tensor.internal.hooks.Observer;
 import dev.mezzo.tensor.internal.hooks.Recaster;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -76,20 +77,20 @@ final class Dispatcher {
         Recaster recaster = context.inside == null ? context.recaster : null;
         for (int i = 0; i < given.length; i++) {
             Handle argument = Handle.of(given[i]);
-            DType readAs = argument.dtype();
-            nominals[i] = argument.nominal;
+            Handle own = argument.pin(operation.name(), context);
+            DType readAs = own.dtype();
+            nominals[i] = Objects.requireNonNullElse(argument.nominal, readAs);
             if (i >= operation.firstRecast && !argument.number && Types.isRecastable(readAs)) {
                 // Without autocast every argument is read as its nominal dtype: the program runs as it was written.
-                readAs = argument.nominal;
-                if (recaster != null) {
-                    Recaster.Recast recast =
-                            recaster.choose(operation.name(), context.layer, argument.dtype(), argument.nominal);
+                readAs = nominals[i];
+                if (recaster != null && i < operation.firstExempt) {
+                    Recaster.Recast recast = recaster.choose(operation.name(), context.layer, own.dtype(), nominals[i]);
                     readAs = recast.readAs();
                     nominals[i] = recast.nominal();
                 }
             }
             anyLowered |= readAs != nominals[i];
-            arguments[i] = argument.readAs(operation.name(), readAs, context);
+            arguments[i] = readAs == own.dtype() ? own : own.readAs(operation.name(), readAs, context);
             if (argument.node != null && context.recording) {
                 needed = needed == null ? new boolean[given.length] : needed;
                 needed[i] = true;
@@ -117,15 +118,15 @@ final class Dispatcher {
         boolean staysLazy = context.inside != null;
         Handle source = computed.isLazy() && !staysLazy ? computed.copy(computed.dtype()) : computed;
         boolean reusable = spare != null && source.scope == spare && source.node == null;
-        Handle result = reusable ? source : source.pin(operation.name(), source.layout(), source.dtype(), context);
-        result.nominal = result.dtype();
+        Handle result = reusable ? source : source.pin(operation.name(), context);
+        result.nominal = null;
         result.number = false;
         if (composed) {
             result.link(computed.retainedNode(operation.name()), computed.result);
         }
         if (anyLowered && operation.typedBy > 0 && Types.isRecastable(result.dtype())) {
             DType nominal = Types.promoted(arguments, Math.min(operation.typedBy, given.length), i -> nominals[i]);
-            result.nominal = Types.isRecastable(nominal) ? nominal : result.dtype();
+            result.nominal = Types.isRecastable(nominal) ? nominal : null;
         }
         return result;
     }

@@ -8,7 +8,7 @@ import dev.mezzo.kernels.internal.Copy;
 import dev.mezzo.kernels.internal.Operand;
 import dev.mezzo.tensor.Tensor;
 import java.util.Objects;
-import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
+import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,22 +18,21 @@ import org.jspecify.annotations.Nullable;
  * read. That is how autocast recasts an argument without allocating. No operation returns a lazy handle to a user.
  */
 public final class Handle implements Tensor {
-    private static final AtomicIntegerFieldUpdater<Handle> FREED =
-            AtomicIntegerFieldUpdater.newUpdater(Handle.class, "freed");
+    private static final AtomicReferenceFieldUpdater<Handle, @Nullable Elements> HELD =
+            AtomicReferenceFieldUpdater.newUpdater(Handle.class, Elements.class, "held");
 
-    private Storage storage;
-    private Layout layout;
-    private DType stored;
-    private DType dtype;
-    private volatile int freed;
+    /** What this handle has a count on, or null once freed. Whoever takes it out of here releases that count. */
+    private volatile @Nullable Elements held;
 
+    /** The same, for describing the tensor, which still works when it has been freed. */
+    private Elements elements;
+
+    /** The dtype that this tensor would have without autocast, if that may be another. */
+    @Nullable
     DType nominal;
 
     /** Marks a Java number, which counts least in promotion and is never recast. */
     boolean number;
-
-    /** Marks a lazy handle whose stored values need no more rounding. */
-    private boolean rounded;
 
     @Nullable
     Scope scope;
@@ -44,12 +43,9 @@ public final class Handle implements Tensor {
     /** Which of its node's results this is. */
     int result;
 
-    private Handle(Storage storage, Layout layout, DType stored, DType dtype, Context context) {
-        this.storage = storage;
-        this.layout = layout;
-        this.stored = stored;
-        this.dtype = dtype;
-        this.nominal = dtype;
+    private Handle(Elements retained, Context context) {
+        elements = retained;
+        HELD.lazySet(this, retained);
         if (context.scope != null) {
             context.scope.add(this);
         }
@@ -65,15 +61,18 @@ public final class Handle implements Tensor {
     }
 
     public static Handle empty(DType stored, DType dtype, Layout layout) {
-        Context context = Context.current();
-        return new Handle(Storage.allocate(layout.end() * stored.byteSize()), layout, stored, dtype, context);
+        return allocate(layout, stored, dtype, false);
     }
 
     /** Returns uninitialised f32 elements, for a kernel that rounds to {@code dtype} as it writes them. */
     public static Handle emptyWidened(DType dtype, Shape shape) {
-        Handle handle = empty(DType.F32, dtype, Layout.contiguous(shape));
-        handle.rounded = true;
-        return handle;
+        return allocate(Layout.contiguous(shape), DType.F32, dtype, true);
+    }
+
+    private static Handle allocate(Layout layout, DType stored, DType dtype, boolean rounded) {
+        Context context = Context.current();
+        Storage storage = Storage.allocate(layout.end() * stored.byteSize());
+        return new Handle(new Elements(storage, layout, stored, dtype, rounded), context);
     }
 
     public Handle asNumber() {
@@ -87,22 +86,31 @@ public final class Handle implements Tensor {
 
     /** Returns another handle on the same elements, without the autograd link, which no other thread can free. */
     public Handle pin(String operation) {
-        return pin(operation, layout, dtype, Context.current());
+        return pin(operation, Context.current());
     }
 
-    /** Returns a view of this storage. */
+    Handle pin(String operation, Context context) {
+        return alias(retain(operation), context);
+    }
+
+    /** Returns a view of this storage. Only for a handle that the running operation made, whose layout cannot change. */
     public Handle view(Layout other) {
-        return pin("view", other, dtype, Context.current());
+        return alias(retain("view").with(other), Context.current());
     }
 
-    Handle pin(String operation, Layout other, DType readAs, Context context) {
-        Storage held = storage;
-        if (freed != 0 || !held.tryRetain()) {
-            throw wasFreed(operation);
+    private Elements retain(String operation) {
+        while (true) {
+            // The count fails only if another thread has just freed these elements or replaced them.
+            Elements seen = live(operation);
+            if (seen.storage().tryRetain()) {
+                return seen;
+            }
         }
-        Handle handle = new Handle(held, other, stored, readAs, context);
+    }
+
+    private Handle alias(Elements retained, Context context) {
+        Handle handle = new Handle(retained, context);
         handle.number = number;
-        handle.rounded = rounded && readAs == dtype;
         return handle;
     }
 
@@ -120,9 +128,9 @@ public final class Handle implements Tensor {
     }
 
     Handle readAs(String operation, DType target, Context context) {
-        boolean roundsAlready = dtype != stored && dtype != DType.F32 && !rounded;
-        Handle source = roundsAlready && target != dtype ? pin(operation).copy(dtype) : this;
-        return source.pin(operation, source.layout, target, context);
+        Handle source =
+                elements.roundsWhenRead() && target != dtype() ? pin(operation).copy(dtype()) : this;
+        return source.alias(source.retain(operation).readAs(target), context);
     }
 
     /** Returns a contiguous copy, rounded to nearest. */
@@ -134,45 +142,48 @@ public final class Handle implements Tensor {
 
     /** Returns this handle if it stores contiguous elements of the given dtype, and else a copy that does. */
     public Handle packed(DType target) {
-        return layout.isContiguous() && stored == target && dtype == target ? this : copy(target);
+        return layout().isContiguous() && stored() == target && dtype() == target ? this : copy(target);
     }
 
     /** Describes the elements to a kernel. Only for a handle that the running operation made, and so cannot be freed. */
     public Operand operand() {
-        requireLive("read");
-        return new Operand(storage, layout, stored, dtype);
+        return operand(shape());
     }
 
     public Operand operand(Shape broadcast) {
-        requireLive("read");
-        return new Operand(storage, layout.expand(broadcast), stored, dtype);
+        Elements own = live("read");
+        return new Operand(own.storage(), own.layout().expand(broadcast), own.stored(), own.dtype());
     }
 
     public Layout layout() {
-        return layout;
+        return elements.layout();
     }
 
     public Storage storage() {
-        return storage;
+        return elements.storage();
     }
 
     public DType stored() {
-        return stored;
+        return elements.stored();
     }
 
     public boolean isLazy() {
-        return stored != dtype;
+        return stored() != dtype();
     }
 
-    /** Exchanges everything but scope and autograd link, so that a parameter can change dtype and keep its identity. */
-    void swapElements(Handle other) {
-        Storage ownStorage = storage;
-        storage = other.storage;
-        other.storage = ownStorage;
-        layout = other.layout;
-        stored = other.stored;
-        dtype = other.dtype;
-        nominal = other.dtype;
+    /** Casts the elements and keeps the scope and autograd link, so that a parameter keeps its identity. */
+    void convert(DType target) {
+        try (var _ = Scope.open()) {
+            Elements converted = pin("to").copy(target).retain("to");
+            Elements old = HELD.getAndUpdate(this, own -> own == null ? null : converted);
+            if (old == null) {
+                converted.storage().release();
+                throw wasFreed("to");
+            }
+            elements = converted;
+            nominal = null;
+            old.storage().release();
+        }
     }
 
     void link(@Nullable Node retained, int index) {
@@ -190,34 +201,40 @@ public final class Handle implements Tensor {
     }
 
     void requireLive(String operation) {
-        if (freed != 0) {
+        live(operation);
+    }
+
+    private Elements live(String operation) {
+        Elements own = held;
+        if (own == null) {
             throw wasFreed(operation);
         }
+        return own;
     }
 
     boolean isFreed() {
-        return freed != 0;
+        return held == null;
     }
 
     private IllegalStateException wasFreed(String operation) {
         return new IllegalStateException(("%s: the %s tensor of shape %s has been freed; call keep() or persist() on a"
                         + " tensor that must outlive its MemoryScope")
-                .formatted(operation, dtype, shape()));
+                .formatted(operation, dtype(), shape()));
     }
 
     @Override
     public DType dtype() {
-        return dtype;
+        return elements.dtype();
     }
 
     @Override
     public DType nominalDtype() {
-        return nominal;
+        return Objects.requireNonNullElse(nominal, dtype());
     }
 
     @Override
     public Shape shape() {
-        return layout.shape();
+        return layout().shape();
     }
 
     @Override
@@ -239,17 +256,19 @@ public final class Handle implements Tensor {
 
     @Override
     public void free() {
-        if (FREED.compareAndSet(this, 0, 1)) {
+        Elements own = HELD.getAndSet(this, null);
+        if (own != null) {
             scope = null;
-            storage.release();
-            if (node != null) {
-                node.release();
+            own.storage().release();
+            Node linked = node;
+            if (linked != null) {
+                linked.release();
             }
         }
     }
 
     @Override
     public String toString() {
-        return isFreed() ? "freed %s %s".formatted(dtype, shape()) : Printer.print(this);
+        return isFreed() ? "freed %s %s".formatted(dtype(), shape()) : Printer.print(this);
     }
 }

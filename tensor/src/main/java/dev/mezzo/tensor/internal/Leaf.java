@@ -24,6 +24,11 @@ public final class Leaf extends Node {
         return Handle.of(tensor).node != null;
     }
 
+    /** Tells whether a tensor is the recorded result of an operation, and so can never hold a gradient. */
+    public static boolean isResult(Tensor tensor) {
+        return Handle.of(tensor).node instanceof Step;
+    }
+
     public static Tensor setRequiresGrad(Tensor tensor, boolean required) {
         Handle handle = Handle.of(tensor);
         handle.requireLive("requiresGrad");
@@ -67,13 +72,11 @@ public final class Leaf extends Node {
 
     /** Casts a tensor where it stands, so that all who hold it see the new dtype. Its gradient is dropped. */
     public static void convert(Tensor tensor, DType dtype) {
-        try (var _ = Scope.open()) {
-            Handle.of(tensor).swapElements(Handle.of(tensor).pin("to").copy(dtype));
-            Leaf leaf = of("to", tensor);
-            if (leaf != null) {
-                leaf.dtype = dtype;
-                leaf.clear();
-            }
+        Handle.of(tensor).convert(dtype);
+        Leaf leaf = of("to", tensor);
+        if (leaf != null) {
+            leaf.dtype = dtype;
+            leaf.clear();
         }
     }
 

@@ -33,7 +33,7 @@ final class Printer {
         }
         try (var _ = Scope.open()) {
             Printer printer = new Printer(tensor.pin("toString"));
-            printer.walk(tensor.layout(), 0);
+            printer.walk(printer.tensor.layout(), 0);
             int width = printer.cells.stream().mapToInt(String::length).max().orElse(1);
             String frame = printer.frame.toString().replace("%s", "%" + width + "s");
             return heading + "\n" + frame.formatted(printer.cells.toArray());
