@@ -80,6 +80,7 @@ public abstract class Layer implements Stateful {
      */
     protected final Tensor parameter(String name, Tensor initial) {
         requireUnused(name);
+        Hooks.requireLearnable("parameter", initial);
         parameters.put(name, initial.requiresGrad(true).persist());
         return initial;
     }

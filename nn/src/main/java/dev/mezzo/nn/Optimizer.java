@@ -58,6 +58,7 @@ public abstract class Optimizer implements Stateful {
             throw new IllegalArgumentException("optimizer: a parameter is listed twice; put each in one group, once");
         }
         for (Tensor parameter : parameters) {
+            Hooks.requireLearnable("optimizer", parameter);
             if (!parameter.dtype().isFloating() || parameter.dtype().byteSize() == 1) {
                 throw new IllegalArgumentException("optimizer: a parameter of shape %s is %s; use F64, F32, F16 or BF16"
                         .formatted(parameter.shape(), parameter.dtype()));

@@ -222,4 +222,15 @@ class OptimizerTest {
                 .withMessageContaining("0.step is -1");
         assertThat(optimizer.state().get("0.exp_avg").item()).isZero();
     }
+
+    @Test
+    void theResultOfAnOperationIsNoParameter() {
+        Tensor scaled = Tensor.ones(2, 2).requiresGrad(true).mul(0.02);
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> new Sgd(List.of(scaled), 1))
+                .withMessageContaining("detach()");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> new Linear(scaled, null))
+                .withMessageContaining("detach()");
+    }
 }

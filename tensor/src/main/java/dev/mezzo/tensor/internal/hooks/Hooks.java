@@ -92,6 +92,15 @@ public final class Hooks {
         return Leaf.hasOverflowed(leaf);
     }
 
+    /** Throws if a tensor is the result of an operation, whose gradient flows on and is never kept. */
+    public static void requireLearnable(String operation, Tensor tensor) {
+        if (Leaf.isResult(tensor)) {
+            throw new IllegalArgumentException(
+                    "%s: the tensor of shape %s was computed from another that requires a gradient, so it would never learn; pass detach().requiresGrad(true)"
+                            .formatted(operation, tensor.shape()));
+        }
+    }
+
     /** Changes the dtype of a tensor in place, and drops its gradient. */
     public static void convert(Tensor tensor, DType dtype) {
         Leaf.convert(tensor, dtype);
