@@ -12,6 +12,7 @@ import dev.mezzo.core.Memory;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.Sequential;
+import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
@@ -263,5 +264,22 @@ class AutocastTest extends Scoped {
         };
         return CompletableFuture.supplyAsync(scoped, task -> new Thread(task).start())
                 .join();
+    }
+
+    @Test
+    void anAttentionMaskIsNeverLowered() {
+        Tensor ones = Tensor.ones(4, 1);
+        Tensor values = Tensor.of(new float[] {2, 4}, 2, 1);
+        float never = Float.NEGATIVE_INFINITY;
+        // In f16 the second row would see no key, and the third would be NaN.
+        Tensor mask = Tensor.of(new float[] {0, -1e9f, -1e9f, -1e9f, 0, 70000, never, never}, 4, 2);
+        for (boolean learned : List.of(false, true)) {
+            AttentionOptions options = AttentionOptions.FULL.withMask(mask.requiresGrad(learned));
+            try (var _ = Autocast.to(F16)) {
+                Tensor y = ones.attention(Tensor.ones(2, 1), values, options);
+                assertThat(y.dtype()).isEqualTo(F16);
+                assertThat(y.toFloatArray()).containsExactly(2, 3, 4, 0);
+            }
+        }
     }
 }

@@ -38,6 +38,15 @@ final class Cases {
             return name.endsWith("InPlace");
         }
 
+        boolean takesMask() {
+            return name.equals("attention/mask");
+        }
+
+        /** Tells whether a policy has a say over an argument. */
+        boolean recasts(int argument) {
+            return !(isInPlace() && argument == 0) && !(takesMask() && argument == 1);
+        }
+
         @Override
         public String toString() {
             return name;

@@ -65,7 +65,7 @@ final class Machine {
     /** Casts the arguments that autocast may touch, each to the dtype for its position. */
     static List<Tensor> cast(Cases.Case call, List<Tensor> arguments, Function<Integer, DType> dtypeAt) {
         return IntStream.range(0, arguments.size())
-                .mapToObj(i -> isRecastable(arguments.get(i).dtype()) && !(call.isInPlace() && i == 0)
+                .mapToObj(i -> isRecastable(arguments.get(i).dtype()) && call.recasts(i)
                         ? arguments.get(i).to(dtypeAt.apply(i))
                         : arguments.get(i))
                 .toList();

@@ -78,7 +78,10 @@ class RandomProgramsTest {
             for (int i = 0; i < mixed.given().size(); i++) {
                 DType given = mixed.given().get(i);
                 boolean destination = mixed.call().isInPlace() && i == 0;
-                if (!Machine.isRecastable(given)
+                if (mixed.call().takesMask() && i == 3) {
+                    assertThat(mixed.readAs().get(i))
+                            .isEqualTo(mixed.before().get(1).nominalDtype());
+                } else if (!Machine.isRecastable(given)
                         || destination
                         || mixed.rule().isEmpty()
                         || follows(mixed, Rule.FOLLOW)) {

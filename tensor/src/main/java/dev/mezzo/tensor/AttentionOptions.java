@@ -32,7 +32,7 @@ public final class AttentionOptions {
         this.generator = generator;
     }
 
-    /** Adds a mask that broadcasts to [.., queries, keys]: booleans, true to keep, or floats to add to the scores. */
+    /** Adds a mask that broadcasts to [.., queries, keys]: booleans, true to keep, or floats to add to the scores. Autocast never lowers it. */
     public AttentionOptions withMask(Tensor mask) {
         Objects.requireNonNull(mask, "withMask: the mask is null");
         return new AttentionOptions(causal, mask, scale, dropout, generator);

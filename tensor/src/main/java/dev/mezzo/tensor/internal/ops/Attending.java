@@ -28,7 +28,8 @@ public record Attending(
         OptionalDouble scale,
         double dropout,
         @Nullable Generator generator) {
-    private static final Definition ATTENTION = Definition.typedByFirst(3, "attention");
+    /** The mask is added to f32 scores. Lowering it would save nothing, and in f16 would make -1e9 an infinity. */
+    private static final Definition ATTENTION = Definition.recastingFirst(3, "attention");
 
     public Tensor apply(Tensor query, Tensor key, Tensor value, @Nullable Tensor mask) {
         if (query.rank() < 2
