@@ -30,7 +30,7 @@ jobs:
           cache: maven
       - uses: gradle/actions/setup-gradle@v5
         with:
-          gradle-version: 9.1.0
+          gradle-version: 9.3.1
       - name: Install a font for the plots
         if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install --yes fontconfig fonts-dejavu-core
