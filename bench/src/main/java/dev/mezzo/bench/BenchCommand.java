@@ -1,7 +1,7 @@
 package dev.mezzo.bench;
 
-import dev.mezzo.kernels.Backend;
 import dev.mezzo.core.DType;
+import dev.mezzo.kernels.Backend;
 import dev.mezzo.kernels.Threads;
 import dev.mezzo.tensor.MemoryScope;
 import java.io.IOException;

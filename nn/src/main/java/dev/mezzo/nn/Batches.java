@@ -35,7 +35,8 @@ public final class Batches {
     /** Copies one batch out of a tensor whose first dimension runs over the examples. */
     public Tensor take(int batch, Tensor examples) {
         if (batch < 0 || batch >= count()) {
-            throw new IndexOutOfBoundsException("take: there is no batch %d among %d".formatted(batch, count()));
+            throw new IndexOutOfBoundsException(
+                    "take: there is no batch %d among %d; use one below count()".formatted(batch, count()));
         }
         if (examples.rank() == 0 || examples.size(0) != order.length) {
             throw new IllegalArgumentException("take: the tensor has shape %s; these batches need [%d, ..]"

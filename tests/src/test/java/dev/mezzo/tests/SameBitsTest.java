@@ -54,7 +54,7 @@ class SameBitsTest {
 
     @Test
     void whileOtherThreadsTrainTheirOwnModels() throws InterruptedException, ExecutionException {
-        assertAllGive(EXPECTED, ShortRun::hash);
+        assertAllGive(6, EXPECTED, ShortRun::hash);
     }
 
     @Test
@@ -67,18 +67,23 @@ class SameBitsTest {
                 return model.forward(tokens).toFloatArray();
             }
         };
-        assertAllGive(inference.get(), inference::get);
+        assertAllGive(32, inference.get(), inference::get);
     }
 
     @Test
     void afterTheCallerAndTheWorkersAreInterrupted() {
-        Thread.getAllStackTraces().keySet().stream()
+        Threads.setCount(3);
+        assertThat(ShortRun.hash()).isEqualTo(EXPECTED);
+        List<Thread> pool = Thread.getAllStackTraces().keySet().stream()
                 .filter(thread -> thread.getName().startsWith("mezzo-"))
-                .forEach(Thread::interrupt);
+                .toList();
+        pool.forEach(Thread::interrupt);
         Thread.currentThread().interrupt();
         int hash = ShortRun.hash();
         assertThat(Thread.interrupted()).isTrue();
         assertThat(hash).isEqualTo(EXPECTED);
+        assertThat(pool).hasSizeGreaterThanOrEqualTo(3).allMatch(Thread::isAlive);
+        assertThat(pool).as("threads that must not keep the JVM alive").allMatch(Thread::isDaemon);
     }
 
     @Test
@@ -87,12 +92,12 @@ class SameBitsTest {
                 .contains("--add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED");
     }
 
-    private static <T> void assertAllGive(T expected, Callable<T> task)
+    private static <T> void assertAllGive(int count, T expected, Callable<T> task)
             throws InterruptedException, ExecutionException {
         for (ExecutorService threads :
-                List.of(Executors.newFixedThreadPool(6), Executors.newVirtualThreadPerTaskExecutor())) {
+                List.of(Executors.newFixedThreadPool(count), Executors.newVirtualThreadPerTaskExecutor())) {
             try (threads) {
-                for (Future<T> result : threads.invokeAll(Collections.nCopies(6, task))) {
+                for (Future<T> result : threads.invokeAll(Collections.nCopies(count, task))) {
                     assertThat(result.get()).isEqualTo(expected);
                 }
             }
