@@ -40,7 +40,7 @@ class KillTest {
         Path text = Files.writeString(directory.resolve("text"), "to be or not to be ".repeat(20));
         Function<String, List<String>> command = file -> {
             List<String> words = new ArrayList<>(List.of("train", text.toString(), "--save", file));
-            words.addAll(List.of("--steps=1", "--context=1", "--batch=1", "--width=64", "--layers=1"));
+            words.addAll(List.of("--steps=1", "--context=1", "--batch=64", "--width=32", "--layers=1"));
             return words;
         };
         killWhileWriting(Files.writeString(directory.resolve("old"), "an earlier checkpoint"), command, 0.3, 0.8);
