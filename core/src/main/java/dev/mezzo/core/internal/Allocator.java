@@ -21,6 +21,7 @@ public final class Allocator {
     private static final int SLACK = 128;
 
     private static final int CLASSES_PER_DOUBLING = 8;
+    private static final long SMALL_BLOCK = 16 << 10;
     private static final long SMALL_FOOTPRINT = 128L << 20;
     private static final Duration SWEEP_PERIOD = Duration.ofSeconds(10);
 
@@ -36,6 +37,7 @@ public final class Allocator {
     private long limit = Long.MAX_VALUE;
     private long collectAbove = SMALL_FOOTPRINT;
     private long sweeps;
+    private boolean freedSinceSweep;
 
     private Allocator() {}
 
@@ -81,7 +83,14 @@ public final class Allocator {
     }
 
     private synchronized void reclaim(Claim claim) {
-        if (claims.remove(claim)) {
+        if (!claims.remove(claim)) {
+            return;
+        }
+        if (claim.capacity < SMALL_BLOCK) {
+            // Pooled, these would fill the heap with their records, which age and then await a full collection.
+            live -= claim.counted;
+            free(claim);
+        } else {
             Block block = track(claim.base, claim.capacity);
             block.claim.counted = claim.counted;
             giveBack(block);
@@ -89,6 +98,10 @@ public final class Allocator {
     }
 
     private Block fresh(long capacity) {
+        // Threads that allocate fast would outrun the sweeper.
+        while (abandoned.poll() instanceof Claim claim) {
+            reclaim(claim);
+        }
         // Sizes that keep changing would otherwise fill every class of the pool.
         long footprint = 2 * peak > SMALL_FOOTPRINT ? Math.min(2 * peak, limit()) : Math.min(SMALL_FOOTPRINT, limit);
         shrinkPool(footprint - live - capacity, Long.MAX_VALUE);
@@ -115,9 +128,14 @@ public final class Allocator {
                 Claim claim = pool.removeFirst().claim;
                 claims.remove(claim);
                 pooled -= claim.capacity;
-                Native.free(claim.base);
+                free(claim);
             }
         }
+    }
+
+    private void free(Claim claim) {
+        Native.free(claim.base);
+        freedSinceSweep = true;
     }
 
     private static long capacityFor(long bytes) {
@@ -142,9 +160,9 @@ public final class Allocator {
     }
 
     private synchronized void sweep() {
-        long before = pooled;
         shrinkPool(0, sweeps++);
-        if (pooled < before) {
+        if (freedSinceSweep) {
+            freedSinceSweep = false;
             Native.returnFreePages();
         }
     }

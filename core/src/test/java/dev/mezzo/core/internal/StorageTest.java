@@ -80,6 +80,18 @@ class StorageTest {
     }
 
     @Test
+    @Timeout(120)
+    void smallAbandonedBlocksDoNotPileUpInThePool() {
+        for (int i = 0; i < 10_000; i++) {
+            assertThat(Storage.allocate(8).bytes()).isEqualTo(8);
+        }
+        while (Memory.liveBytes() > 0) {
+            System.gc();
+        }
+        assertThat(Memory.pooledBytes()).isZero();
+    }
+
+    @Test
     void everChangingSizesDoNotFillThePool() {
         for (long bytes = MIB; bytes < 100 * MIB; bytes += bytes / 10) {
             Storage.allocate(bytes).release();
