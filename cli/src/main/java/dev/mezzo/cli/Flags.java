@@ -15,7 +15,7 @@ final class Flags {
     static final String DEFAULT = ". Default: ${DEFAULT-VALUE}.";
     static final String PRECISION_HELP = "What autocast lowers to. Default: bf16.";
     static final String SEED_HELP = "Decides the first weights and the batches" + DEFAULT;
-    static final String THREADS_HELP = "Changes the speed, not the result. Default: one per processor.";
+    static final String THREADS_HELP = "Default: one per processor.";
 
     private Flags() {}
 
