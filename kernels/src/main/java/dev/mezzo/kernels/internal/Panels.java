@@ -13,6 +13,9 @@ final class Panels {
     /** The columns that are staged together on their way through a transposition. */
     private static final int BAND = 16;
 
+    /** C2 waits for hundreds of calls, and a few long ones would spend seconds in slow code. */
+    private static final int PIECES_PER_CALL = 64;
+
     private Panels() {}
 
     /** Returns the bytes from one panel of B to the next, with a spare row, so that panels share no cache sets. */
@@ -27,7 +30,10 @@ final class Panels {
         Reading reading = b.reading();
         int wholePanels = reading == null ? 0 : columns / COLUMNS;
         if (reading != null && wholePanels > 0) {
-            deal(reading, b, depth, to, step, wholePanels);
+            int band = Math.ceilDiv(PIECES_PER_CALL, wholePanels);
+            for (int row = 0; row < depth; row += band) {
+                deal(reading, b, row, Math.min(band, depth - row), to + 4L * COLUMNS * row, step, wholePanels);
+            }
         }
         for (int panel = wholePanels; panel < panels; panel++) {
             int count = Math.min(COLUMNS, columns - panel * COLUMNS);
@@ -44,8 +50,8 @@ final class Panels {
 
     /** Hands each panel its piece of each row. One flat loop serves narrow blocks as well as wide ones. */
     @PerConstant
-    private static void deal(Reading reading, Matrix b, int rows, long to, long step, int panels) {
-        long from = b.address();
+    private static void deal(Reading reading, Matrix b, int first, int rows, long to, long step, int panels) {
+        long from = b.row(first);
         long rowStep = b.rowStep();
         long pieceStep = COLUMNS * b.columnStep();
         for (int row = 0, panel = 0; row < rows; ) {
