@@ -12,6 +12,7 @@
   <description>The tests that need every module, or a JVM of their own</description>
 
   <properties>
+    <forkCount>2</forkCount>
     <maven.install.skip>true</maven.install.skip>
     <maven.deploy.skip>true</maven.deploy.skip>
   </properties>
