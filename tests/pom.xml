@@ -12,7 +12,8 @@
   <description>The tests that need every module, or a JVM of their own</description>
 
   <properties>
-    <forkCount>2</forkCount>
+    <!-- Tests that take gigabytes or half a minute. `.ci/run` runs them when asked for all. -->
+    <excludedGroups>heavy</excludedGroups>
     <maven.install.skip>true</maven.install.skip>
     <maven.deploy.skip>true</maven.deploy.skip>
   </properties>

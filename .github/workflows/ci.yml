@@ -34,4 +34,4 @@ jobs:
       - name: Install a font for the plots
         if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install --yes fontconfig fonts-dejavu-core
-      - run: .ci/run --gradle
+      - run: .ci/run --all

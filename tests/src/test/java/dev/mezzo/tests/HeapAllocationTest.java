@@ -27,6 +27,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -34,6 +35,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  * Once compiled, no kernel allocates on the heap per element, as it would if C2 boxed a vector. Left out are sin, cos
  * and general powers, for which {@code StrictMath} itself allocates.
  */
+@Tag("heavy")
 class HeapAllocationTest {
     /** The collectors' barriers differ in size, and with them what C2 inlines. */
     @ParameterizedTest

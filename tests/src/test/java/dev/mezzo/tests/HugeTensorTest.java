@@ -9,9 +9,11 @@ import dev.mezzo.core.Memory;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** No index or count is cut to 32 bits. */
+@Tag("heavy")
 class HugeTensorTest {
     private static final long EDGE = 1L << 31;
     private static final long COLUMNS = 1 << 16;
