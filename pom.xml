@@ -5,7 +5,7 @@
   <parent>
     <groupId>dev.mezzo</groupId>
     <artifactId>mezzo-bom</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
     <relativePath>bom</relativePath>
   </parent>
 
@@ -38,6 +38,8 @@
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <jvm.flags>--add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED</jvm.flags>
     <test.flags/>
+    <!-- Tests that take gigabytes or many seconds, which `.ci/run` runs. -->
+    <excludedGroups>heavy</excludedGroups>
     <errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.*</errorprone>
   </properties>
 

@@ -5,7 +5,7 @@
   <parent>
     <groupId>dev.mezzo</groupId>
     <artifactId>mezzo-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>mezzo-cli</artifactId>
@@ -48,26 +48,7 @@
   </dependencies>
 
   <build>
-    <resources>
-      <!-- The text that `mezzo train` learns when it is given none. -->
-      <resource>
-        <directory>..</directory>
-        <targetPath>corpus</targetPath>
-        <includes>
-          <include>README.md</include>
-          <include>docs/*.md</include>
-          <include>*/src/main/java/**/*.java</include>
-        </includes>
-      </resource>
-    </resources>
     <plugins>
-      <plugin>
-        <artifactId>maven-surefire-plugin</artifactId>
-        <configuration>
-          <!-- These tests compare bits, which only the Java back end promises. -->
-          <classpathDependencyExcludes>dev.mezzo:mezzo-onednn</classpathDependencyExcludes>
-        </configuration>
-      </plugin>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
       </plugin>

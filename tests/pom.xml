@@ -5,15 +5,13 @@
   <parent>
     <groupId>dev.mezzo</groupId>
     <artifactId>mezzo-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>mezzo-tests</artifactId>
   <description>The tests that need every module, or a JVM of their own</description>
 
   <properties>
-    <!-- Tests that take gigabytes or half a minute. `.ci/run` runs them when asked for all. -->
-    <excludedGroups>heavy</excludedGroups>
     <maven.install.skip>true</maven.install.skip>
     <maven.deploy.skip>true</maven.deploy.skip>
   </properties>
@@ -29,6 +27,12 @@
       <groupId>com.tngtech.archunit</groupId>
       <artifactId>archunit</artifactId>
       <version>1.5.1</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.github.siom79.japicmp</groupId>
+      <artifactId>japicmp</artifactId>
+      <version>0.27.0</version>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -16,7 +16,7 @@ import java.util.Comparator;
 import java.util.Map;
 import java.util.Objects;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
+import java.util.zip.GZIPInputStream;
 
 /** The texts that the GPT learns from. */
 final class Texts {
@@ -72,22 +72,11 @@ final class Texts {
         return Normalizer.normalize(text.replaceAll("\r\n?", "\n"), Normalizer.Form.NFC);
     }
 
-    /** Returns Mezzo's own docs and sources, which the build packs beside the classes. */
+    /** Returns the manual and sources of release 0.1.0. They never change, since a checkpoint resumes only on its text. */
     static String builtIn() throws IOException {
-        URI readme = URI.create(Objects.requireNonNull(Texts.class.getResource("/corpus/README.md"))
-                .toString());
-        try (FileSystem _ = readme.getScheme().equals("jar") ? FileSystems.newFileSystem(readme, Map.of()) : null;
-                Stream<Path> files =
-                        Files.walk(Objects.requireNonNull(Path.of(readme).getParent()))) {
-            StringBuilder text = new StringBuilder();
-            // By name and not by folder, so that the held-out tenth comes from all over the project.
-            Comparator<Path> order = Comparator.comparing((Path file) -> String.valueOf(file.getFileName()));
-            for (Path file : files.filter(Files::isRegularFile)
-                    .sorted(order.thenComparing(Path::toString))
-                    .toList()) {
-                text.append(read(file));
-            }
-            return text.toString();
+        try (InputStream in =
+                new GZIPInputStream(Texts.class.getResourceAsStream("/dev/mezzo/cli/train/built-in.txt.gz"))) {
+            return new String(in.readAllBytes(), UTF_8);
         }
     }
 }

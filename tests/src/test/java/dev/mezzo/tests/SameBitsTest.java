@@ -24,7 +24,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class SameBitsTest {
-    private static final int EXPECTED = ShortRun.hash();
+    /** The hash that release 0.1.0 gives. Only a commit that says why its results differ may change it. */
+    private static final int EXPECTED = -390242948;
 
     private final int threads = Threads.count();
 

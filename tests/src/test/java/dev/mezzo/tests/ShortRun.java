@@ -6,9 +6,18 @@ import dev.mezzo.cli.gpt.Gpt;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.nn.AdamW;
+import dev.mezzo.nn.AdaptiveAvgPool2d;
+import dev.mezzo.nn.AvgPool2d;
+import dev.mezzo.nn.BatchNorm;
+import dev.mezzo.nn.Conv2d;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.nn.MaxPool2d;
 import dev.mezzo.nn.Optimizer;
+import dev.mezzo.nn.Sequential;
+import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.PoolOptions;
 import dev.mezzo.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -18,6 +27,8 @@ import java.util.List;
 final class ShortRun {
     /** No size is a multiple of a vector, and the products are large enough to be split over threads. */
     static final Gpt.Size SIZE = new Gpt.Size(37, 53, 42, 2, 1);
+
+    private static final List<DType> PRECISIONS = List.of(DType.F32, DType.BF16, DType.F16);
 
     private ShortRun() {}
 
@@ -30,7 +41,7 @@ final class ShortRun {
             Generator random = Generator.seeded(7);
             Gpt model = new Gpt(SIZE, random);
             Optimizer optimizer = new AdamW(model.parameters(), 1e-2);
-            for (DType precision : List.of(DType.F32, DType.BF16, DType.F16)) {
+            for (DType precision : PRECISIONS) {
                 Tensor tokens = random.randint(0, SIZE.vocabulary(), 5, SIZE.context());
                 GradScaler scaler = GradScaler.of(precision);
                 try (var _ = Autocast.to(precision)) {
@@ -60,6 +71,7 @@ final class ShortRun {
                     x.to(DType.F8_E4M3),
                     x.to(DType.F8_E5M2, Rounding.stochastic(1)),
                     x.to(DType.F16, Rounding.TOWARD_ZERO)));
+            results.addAll(imageResults(random));
             int hash = results.stream()
                     .map(result -> Arrays.hashCode(result.toFloatArray()))
                     .toList()
@@ -68,5 +80,29 @@ final class ShortRun {
             optimizer.free();
             return hash;
         }
+    }
+
+    /** Returns what a small image model computes and learns in each precision, with its running statistics. */
+    private static List<Tensor> imageResults(Generator random) {
+        Layer model = new Sequential(
+                new Conv2d(3, 10, 3, ConvOptions.DEFAULT.withPadding(1), random),
+                new BatchNorm(10),
+                new MaxPool2d(PoolOptions.window(3).withStride(2)),
+                new Conv2d(10, 6, 3, ConvOptions.DEFAULT.withStride(2).withGroups(2), random),
+                new AvgPool2d(2),
+                new AdaptiveAvgPool2d(2, 1));
+        List<Tensor> results = new ArrayList<>();
+        for (DType precision : PRECISIONS) {
+            Tensor images = random.randn(5, 3, 29, 31).requiresGrad(true);
+            try (var _ = Autocast.to(precision)) {
+                results.add(model.forward(images));
+            }
+            results.getLast().backward(random.randn(5, 6, 2, 1));
+            results.add(images.grad());
+        }
+        model.parameters().forEach(parameter -> results.add(parameter.grad()));
+        results.addAll(model.state().values());
+        model.free();
+        return results;
     }
 }
