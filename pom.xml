@@ -23,6 +23,7 @@
     <module>io</module>
     <module>nn</module>
     <module>amp</module>
+    <module>models</module>
     <module>onednn</module>
     <module>cli</module>
     <module>bench</module>
@@ -51,6 +52,21 @@
         <version>5.14.5</version>
         <type>pom</type>
         <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>com.fasterxml.jackson.core</groupId>
+        <artifactId>jackson-databind</artifactId>
+        <version>2.23.0</version>
+      </dependency>
+      <dependency>
+        <groupId>info.picocli</groupId>
+        <artifactId>picocli</artifactId>
+        <version>4.7.7</version>
+      </dependency>
+      <dependency>
+        <groupId>org.jfree</groupId>
+        <artifactId>jfreechart</artifactId>
+        <version>1.5.6</version>
       </dependency>
     </dependencies>
   </dependencyManagement>

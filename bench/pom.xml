@@ -20,8 +20,19 @@
   <dependencies>
     <dependency>
       <groupId>dev.mezzo</groupId>
-      <artifactId>mezzo-cli</artifactId>
-      <version>${project.version}</version>
+      <artifactId>mezzo-models</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-databind</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>info.picocli</groupId>
+      <artifactId>picocli</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.jfree</groupId>
+      <artifactId>jfreechart</artifactId>
     </dependency>
     <dependency>
       <groupId>org.openjdk.jmh</groupId>

@@ -50,6 +50,11 @@
       </dependency>
       <dependency>
         <groupId>dev.mezzo</groupId>
+        <artifactId>mezzo-models</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.mezzo</groupId>
         <artifactId>mezzo-onednn</artifactId>
         <version>${project.version}</version>
       </dependency>

@@ -9,7 +9,7 @@
   </parent>
 
   <artifactId>mezzo-cli</artifactId>
-  <description>The mezzo command and its example models</description>
+  <description>The mezzo command</description>
 
   <properties>
     <!-- A program, with no API. -->
@@ -19,21 +19,15 @@
   <dependencies>
     <dependency>
       <groupId>dev.mezzo</groupId>
-      <artifactId>mezzo-amp</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.mezzo</groupId>
-      <artifactId>mezzo-io</artifactId>
+      <artifactId>mezzo-models</artifactId>
     </dependency>
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>
       <artifactId>jackson-databind</artifactId>
-      <version>2.23.0</version>
     </dependency>
     <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
-      <version>4.7.7</version>
     </dependency>
     <dependency>
       <groupId>me.tongfei</groupId>
@@ -43,7 +37,6 @@
     <dependency>
       <groupId>org.jfree</groupId>
       <artifactId>jfreechart</artifactId>
-      <version>1.5.6</version>
     </dependency>
   </dependencies>
 

@@ -19,6 +19,12 @@
   <dependencies>
     <dependency>
       <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-cli</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-bench</artifactId>
       <version>${project.version}</version>
       <scope>test</scope>

@@ -4,8 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.mezzo.bench {
     requires com.fasterxml.jackson.databind;
-    requires dev.mezzo.amp;
-    requires dev.mezzo.cli;
+    requires dev.mezzo.models;
     requires info.picocli;
     requires java.desktop;
     requires java.management;

@@ -1,11 +1,10 @@
 import org.jspecify.annotations.NullMarked;
 
-/** The mezzo command and its example models. */
+/** The mezzo command . */
 @NullMarked
 module dev.mezzo.cli {
     requires com.fasterxml.jackson.databind;
-    requires dev.mezzo.amp;
-    requires dev.mezzo.io;
+    requires dev.mezzo.models;
     requires info.picocli;
     requires java.desktop;
     requires java.management;
@@ -13,9 +12,12 @@ module dev.mezzo.cli {
     requires org.jfree.jfreechart;
     requires static org.jspecify;
 
-    exports dev.mezzo.cli.gpt to
-            dev.mezzo.bench;
-
     opens dev.mezzo.cli to
+            info.picocli;
+    opens dev.mezzo.cli.files to
+            info.picocli;
+    opens dev.mezzo.cli.machine to
+            info.picocli;
+    opens dev.mezzo.cli.train to
             info.picocli;
 }

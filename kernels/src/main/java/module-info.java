@@ -8,9 +8,23 @@ module dev.mezzo.kernels {
     requires static org.jspecify;
 
     exports dev.mezzo.kernels;
-    exports dev.mezzo.kernels.internal to
+    exports dev.mezzo.kernels.internal.simd to
             dev.mezzo.tensor,
             dev.mezzo.onednn;
+    exports dev.mezzo.kernels.internal.parallel to
+            dev.mezzo.tensor,
+            dev.mezzo.onednn;
+    exports dev.mezzo.kernels.internal.cast to
+            dev.mezzo.tensor;
+    exports dev.mezzo.kernels.internal.pointwise to
+            dev.mezzo.tensor;
+    exports dev.mezzo.kernels.internal.reduce to
+            dev.mezzo.tensor;
+    exports dev.mezzo.kernels.internal.matmul to
+            dev.mezzo.tensor,
+            dev.mezzo.onednn;
+    exports dev.mezzo.kernels.internal.nn to
+            dev.mezzo.tensor;
 
-    uses dev.mezzo.kernels.internal.Accelerator;
+    uses dev.mezzo.kernels.internal.matmul.Accelerator;
 }

@@ -8,6 +8,6 @@ module dev.mezzo.onednn {
     requires org.bytedeco.javacpp;
     requires static org.jspecify;
 
-    provides dev.mezzo.kernels.internal.Accelerator with
+    provides dev.mezzo.kernels.internal.matmul.Accelerator with
             dev.mezzo.onednn.internal.OneDnn;
 }

@@ -7,6 +7,9 @@ module dev.mezzo.tensor {
     requires static org.jspecify;
 
     exports dev.mezzo.tensor;
+    exports dev.mezzo.tensor.internal.intercept to
+            dev.mezzo.nn,
+            dev.mezzo.amp;
     exports dev.mezzo.tensor.internal.hooks to
             dev.mezzo.nn,
             dev.mezzo.amp;

@@ -1,8 +1,8 @@
 package dev.mezzo.amp;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.internal.hooks.Hooks;
-import dev.mezzo.tensor.internal.hooks.Recaster;
+import dev.mezzo.tensor.internal.hooks.Interceptors;
+import dev.mezzo.tensor.internal.intercept.Recaster;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * }
  */
 public final class Autocast implements AutoCloseable {
-    private final @Nullable Recaster outer = Hooks.recaster();
+    private final @Nullable Recaster outer = Interceptors.recaster();
     private final Recaster chooser;
     private boolean closed;
 
@@ -33,7 +33,7 @@ public final class Autocast implements AutoCloseable {
 
     Autocast(Recaster chooser) {
         this.chooser = chooser;
-        Hooks.setRecaster(chooser);
+        Interceptors.setRecaster(chooser);
     }
 
     /**
@@ -69,11 +69,11 @@ public final class Autocast implements AutoCloseable {
         if (closed) {
             return;
         }
-        if (!chooser.equals(Hooks.recaster())) {
+        if (!chooser.equals(Interceptors.recaster())) {
             throw new IllegalStateException(
                     "Autocast.close: closed out of order or on another thread; open each scope in a try-with-resources");
         }
         closed = true;
-        Hooks.setRecaster(outer);
+        Interceptors.setRecaster(outer);
     }
 }

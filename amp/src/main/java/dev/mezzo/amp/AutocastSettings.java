@@ -1,8 +1,8 @@
 package dev.mezzo.amp;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.internal.hooks.Hooks;
-import dev.mezzo.tensor.internal.hooks.Recaster;
+import dev.mezzo.tensor.internal.hooks.Interceptors;
+import dev.mezzo.tensor.internal.intercept.Recaster;
 import java.util.Objects;
 
 /** What an autocast scope does to each argument of an operation. */
@@ -18,7 +18,7 @@ record AutocastSettings(DType dtype, Policy policy) implements Autocast.Settings
     }
 
     static AutocastSettings current() {
-        return Hooks.recaster() instanceof Chooser innermost ? innermost.settings() : OUTSIDE;
+        return Interceptors.recaster() instanceof Chooser innermost ? innermost.settings() : OUTSIDE;
     }
 
     @Override

@@ -2,8 +2,8 @@ package dev.mezzo.amp;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Hooks;
-import dev.mezzo.tensor.internal.hooks.Observer.Event;
+import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.internal.intercept.Observer.Event;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -39,7 +39,7 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
         } else if (inputs.hasInfinity()) {
             return Optional.empty();
         } else if (isFactory()
-                || (Hooks.isInPlace(event.operation())
+                || (Operations.isInPlace(event.operation())
                         && isNarrow(event.readAs().getFirst()))) {
             return Optional.of(blame("made values that are not finite in %s, the dtype it was told to write; use F32"
                     .formatted(TraceTable.name(event.results().getFirst().dtype()))));
@@ -61,7 +61,7 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
     }
 
     private Trace.Culprit forwardOverflow() {
-        if (Hooks.isNeverRecast(event.operation())) {
+        if (Operations.isNeverRecast(event.operation())) {
             return blame(overflow() + "; cast to BF16 or F32 instead, or saturate");
         } else if (!settings.isOnIn(event.layer())) {
             return blame(overflow() + "; autocast is off there, so cast its inputs with to(DType.F32)");
@@ -81,7 +81,7 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
 
     private Trace.Culprit override(Rule rule, String alternative) {
         String name = event.operation();
-        String argument = Hooks.operations().contains(name) ? '"' + name + '"' : name;
+        String argument = Operations.builtIn().contains(name) ? '"' + name + '"' : name;
         String finding =
                 "%s; %skeep it in f32 with policy.with(%s, Rule.%s)".formatted(overflow(), alternative, argument, rule);
         return new TraceCulprit(name, event.layer(), event.backward(), finding, Optional.of(rule));

@@ -5,7 +5,8 @@ import dev.mezzo.nn.Optimizer;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Hooks;
+import dev.mezzo.tensor.internal.hooks.Leaves;
+import dev.mezzo.tensor.internal.hooks.States;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -71,7 +72,7 @@ public final class GradScaler implements Stateful {
             loss.backward();
             return;
         }
-        overflowed |= !Hooks.scaledBackward(loss, scale);
+        overflowed |= !Leaves.scaledBackward(loss, scale);
         unadapted = true;
     }
 
@@ -88,7 +89,7 @@ public final class GradScaler implements Stateful {
         boolean clean = !enabled
                 || Arrays.stream(optimizers)
                         .flatMap(optimizer -> optimizer.parameters().stream())
-                        .noneMatch(Hooks::hasOverflowed);
+                        .noneMatch(Leaves::hasOverflowed);
         if (clean) {
             Arrays.stream(optimizers).forEach(Optimizer::step);
         } else {
@@ -139,7 +140,7 @@ public final class GradScaler implements Stateful {
     public void loadState(Map<String, Tensor> state) {
         try (var _ = MemoryScope.open()) {
             Map<String, Tensor> own = state();
-            Hooks.copyState(state, own);
+            States.copy(state, own);
             double loaded = value(own, "scale");
             if (loaded == 0 || own.values().stream().anyMatch(x -> x.item() < 0 || !Double.isFinite(x.item()))) {
                 throw new IllegalArgumentException(

@@ -1,7 +1,7 @@
 package dev.mezzo.amp;
 
 import dev.mezzo.tensor.Operation;
-import dev.mezzo.tensor.internal.hooks.Hooks;
+import dev.mezzo.tensor.internal.hooks.Operations;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -64,15 +64,15 @@ public final class Policy {
      * @throws IllegalArgumentException if there is no such operation, or it is a view or a cast
      */
     public Policy with(String operation, Rule rule) {
-        if (Hooks.isNeverRecast(operation)) {
+        if (Operations.isNeverRecast(operation)) {
             throw new IllegalArgumentException(
                     ("Policy.with: '%s' is a view, a copy or an explicit cast, which autocast"
                                     + " never recasts; set the rule of the operation that makes its input")
                             .formatted(operation));
         }
-        if (!Hooks.operations().contains(operation)) {
-            List<String> known = Hooks.operations().stream()
-                    .filter(name -> !Hooks.isNeverRecast(name))
+        if (!Operations.builtIn().contains(operation)) {
+            List<String> known = Operations.builtIn().stream()
+                    .filter(name -> !Operations.isNeverRecast(name))
                     .toList();
             throw new IllegalArgumentException(
                     "Policy.with: there is no operation '%s'; pass your own as its Operation, or name one of %s"

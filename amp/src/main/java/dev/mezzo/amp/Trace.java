@@ -2,8 +2,9 @@ package dev.mezzo.amp;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Hooks;
-import dev.mezzo.tensor.internal.hooks.Observer;
+import dev.mezzo.tensor.internal.hooks.Interceptors;
+import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.internal.intercept.Observer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -24,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Trace implements AutoCloseable {
     private final boolean checked;
-    private final @Nullable Observer outer = Hooks.observer();
+    private final @Nullable Observer outer = Interceptors.observer();
     private final Observer recorder = new Recorder();
     private final List<Entry> entries = new ArrayList<>();
     private Optional<Culprit> culprit = Optional.empty();
@@ -98,7 +99,7 @@ public final class Trace implements AutoCloseable {
 
     private Trace(boolean checked) {
         this.checked = checked;
-        Hooks.setObserver(recorder);
+        Interceptors.setObserver(recorder);
     }
 
     /** Starts recording operations, rules and dtypes. */
@@ -140,12 +141,12 @@ public final class Trace implements AutoCloseable {
         if (closed) {
             return;
         }
-        if (!recorder.equals(Hooks.observer())) {
+        if (!recorder.equals(Interceptors.observer())) {
             throw new IllegalStateException(
                     "Trace.close: closed out of order or on another thread; open each trace in a try-with-resources");
         }
         closed = true;
-        Hooks.setObserver(outer);
+        Interceptors.setObserver(outer);
     }
 
     private final class Recorder implements Observer {
@@ -165,7 +166,7 @@ public final class Trace implements AutoCloseable {
             List<DType> inputs = new ArrayList<>();
             List<DType> readAs = new ArrayList<>();
             for (int i = 0; i < event.readAs().size(); i++) {
-                if (!Hooks.isNumber(event.inputs().get(i))) {
+                if (!Operations.isNumber(event.inputs().get(i))) {
                     inputs.add(event.inputs().get(i).dtype());
                     readAs.add(event.readAs().get(i));
                 }
@@ -173,12 +174,12 @@ public final class Trace implements AutoCloseable {
             String operation = event.operation();
             List<DType> results = event.results().stream().map(Tensor::dtype).toList();
             // A view computes nothing, but its gradient may be a sum.
-            boolean computes = event.backward() || !Hooks.isView(operation);
+            boolean computes = event.backward() || !Operations.isView(operation);
             entries.add(new TraceEntry(
                     operation,
                     event.layer(),
                     event.backward(),
-                    event.backward() || Hooks.isNeverRecast(operation)
+                    event.backward() || Operations.isNeverRecast(operation)
                             ? Optional.empty()
                             : Optional.of(AutocastSettings.current().rule(operation, event.layer())),
                     List.copyOf(inputs),
@@ -191,12 +192,12 @@ public final class Trace implements AutoCloseable {
         }
 
         private Checks check(Event event, List<DType> dtypes) {
-            boolean rounds = Hooks.isNeverRecast(event.operation())
+            boolean rounds = Operations.isNeverRecast(event.operation())
                     || Stream.concat(dtypes.stream(), event.readAs().stream()).anyMatch(Diagnosis::isNarrow);
             Census results =
                     Census.of(event.results(), rounds ? event.unrounded().get() : event.results());
             if (culprit.isEmpty() && (results.hasNaN() || results.hasInfinity())) {
-                Census inputs = beforeWrite != null && Hooks.isInPlace(event.operation())
+                Census inputs = beforeWrite != null && Operations.isInPlace(event.operation())
                         ? beforeWrite
                         : Census.of(event.inputs());
                 culprit = new Diagnosis(event, inputs, results, AutocastSettings.current()).culprit();

@@ -7,7 +7,7 @@ import static java.util.stream.Collectors.toList;
 import dev.mezzo.amp.Trace.Checks;
 import dev.mezzo.amp.Trace.Entry;
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.internal.hooks.Hooks;
+import dev.mezzo.tensor.internal.hooks.Operations;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -46,7 +46,7 @@ final class TraceTable {
     }
 
     private static boolean isShown(Entry entry) {
-        return !Hooks.isView(entry.operation())
+        return !Operations.isView(entry.operation())
                 && Stream.concat(entry.inputs().stream(), entry.results().stream())
                         .anyMatch(DType::isFloating);
     }

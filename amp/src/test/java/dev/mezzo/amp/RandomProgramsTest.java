@@ -7,7 +7,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.nn.Sgd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Hooks;
+import dev.mezzo.tensor.internal.hooks.Operations;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -42,7 +42,7 @@ class RandomProgramsTest {
                 called.add(call.operation());
             }
         }
-        assertThat(called).containsExactlyElementsOf(Hooks.operations());
+        assertThat(called).containsExactlyElementsOf(Operations.builtIn());
     }
 
     @Property(tries = 2 * TRIES, seed = "1")

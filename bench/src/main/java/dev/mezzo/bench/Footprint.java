@@ -1,9 +1,9 @@
 package dev.mezzo.bench;
 
 import dev.mezzo.amp.Autocast;
-import dev.mezzo.cli.gpt.Gpt;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
+import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;

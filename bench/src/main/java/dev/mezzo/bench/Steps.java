@@ -2,8 +2,8 @@ package dev.mezzo.bench;
 
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
-import dev.mezzo.cli.gpt.Gpt;
 import dev.mezzo.core.DType;
+import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.nn.Activation;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.Layer;

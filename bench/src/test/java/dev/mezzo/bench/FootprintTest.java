@@ -2,8 +2,8 @@ package dev.mezzo.bench;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.mezzo.cli.gpt.Gpt;
 import dev.mezzo.core.DType;
+import dev.mezzo.models.examples.gpt.Gpt;
 import org.junit.jupiter.api.Test;
 
 /** Byte counts, which unlike times are exact. */

@@ -1,5 +1,12 @@
 package dev.mezzo.cli;
 
+import dev.mezzo.cli.files.ConvertCommand;
+import dev.mezzo.cli.files.InspectCommand;
+import dev.mezzo.cli.machine.InfoCommand;
+import dev.mezzo.cli.train.ClassifyCommand;
+import dev.mezzo.cli.train.CompareCommand;
+import dev.mezzo.cli.train.GenerateCommand;
+import dev.mezzo.cli.train.TrainCommand;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Backend;
 import java.io.UncheckedIOException;

@@ -5,8 +5,8 @@ import java.io.StringWriter;
 import java.util.stream.Stream;
 
 /** What came of running a command. Its output has "\n" for line endings on any system. */
-record CommandRun(int status, String out, String err) {
-    static CommandRun of(Object... arguments) {
+public record CommandRun(int status, String out, String err) {
+    public static CommandRun of(Object... arguments) {
         StringWriter out = new StringWriter();
         StringWriter err = new StringWriter();
         int status = Main.commandLine()

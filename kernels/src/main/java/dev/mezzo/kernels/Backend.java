@@ -1,8 +1,8 @@
 package dev.mezzo.kernels;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.kernels.internal.Platform;
-import dev.mezzo.kernels.internal.Routing;
+import dev.mezzo.kernels.internal.matmul.Routing;
+import dev.mezzo.kernels.internal.simd.Platform;
 import java.util.Objects;
 
 /**
@@ -21,7 +21,11 @@ public enum Backend {
 
     /** Returns the latest choice. */
     public static Backend chosen() {
-        return Routing.chosen();
+        return switch (Routing.chosen()) {
+            case AUTO -> AUTO;
+            case JAVA -> JAVA;
+            case ACCELERATOR -> ONEDNN;
+        };
     }
 
     /**
@@ -30,7 +34,13 @@ public enum Backend {
      * @throws IllegalStateException if it is not available here, in which case the choice stays as it was
      */
     public static void choose(Backend backend) {
-        Routing.choose(Objects.requireNonNull(backend, "backend: the choice is null; pass AUTO, JAVA or ONEDNN"));
+        Objects.requireNonNull(backend, "backend: the choice is null; pass AUTO, JAVA or ONEDNN");
+        Routing.choose(
+                switch (backend) {
+                    case AUTO -> Routing.Choice.AUTO;
+                    case JAVA -> Routing.Choice.JAVA;
+                    case ONEDNN -> Routing.Choice.ACCELERATOR;
+                });
     }
 
     /** Returns {@link #JAVA} or {@link #ONEDNN}, whichever now computes large products in a dtype. */

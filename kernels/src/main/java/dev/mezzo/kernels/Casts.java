@@ -3,8 +3,8 @@ package dev.mezzo.kernels;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.internal.FloatFormat;
-import dev.mezzo.kernels.internal.Platform;
-import dev.mezzo.kernels.internal.SegmentCast;
+import dev.mezzo.kernels.internal.cast.SegmentCast;
+import dev.mezzo.kernels.internal.simd.Platform;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 

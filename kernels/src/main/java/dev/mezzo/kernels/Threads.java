@@ -1,8 +1,11 @@
 package dev.mezzo.kernels;
 
-import dev.mezzo.kernels.internal.Workers;
+import dev.mezzo.kernels.internal.parallel.Workers;
 
-/** How many threads share a large operation. The setting is JVM-wide and never changes a result. */
+/**
+ * How many threads share a large operation. The setting holds for the whole JVM. It changes no result on
+ * {@link Backend#JAVA}; with oneDNN, the last bits of a product can depend on it.
+ */
 public final class Threads {
     private static final int LIMIT = 1024;
 

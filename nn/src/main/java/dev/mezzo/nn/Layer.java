@@ -3,7 +3,8 @@ package dev.mezzo.nn;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Hooks;
+import dev.mezzo.tensor.internal.hooks.LayerPaths;
+import dev.mezzo.tensor.internal.hooks.Leaves;
 import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -60,7 +61,7 @@ public abstract class Layer implements Stateful {
 
     /** As {@link #run}, with several results. */
     public final List<Tensor> runMany(Supplier<List<Tensor>> code) {
-        return Hooks.inLayer(
+        return LayerPaths.runIn(
                 currentPath(), () -> ScopedValue.where(RUNNING, this).call(code::get));
     }
 
@@ -69,9 +70,9 @@ public abstract class Layer implements Stateful {
         Layer caller = RUNNING.isBound() ? RUNNING.get() : null;
         String name = caller == null ? null : caller.childNames.get(this);
         if (name != null) {
-            return joined(Hooks.layer(), name);
+            return joined(LayerPaths.current(), name);
         }
-        return firstPath.isEmpty() || equals(caller) ? Hooks.layer() : firstPath;
+        return firstPath.isEmpty() || equals(caller) ? LayerPaths.current() : firstPath;
     }
 
     /**
@@ -80,7 +81,7 @@ public abstract class Layer implements Stateful {
      */
     protected final Tensor parameter(String name, Tensor initial) {
         requireUnused(name);
-        Hooks.requireLearnable("parameter", initial);
+        Leaves.requireLearnable("parameter", initial);
         parameters.put(name, initial.requiresGrad(true).persist());
         return initial;
     }
@@ -189,7 +190,7 @@ public abstract class Layer implements Stateful {
         }
         registered().values().stream()
                 .filter(tensor -> tensor.dtype().isFloating() && tensor.dtype() != dtype)
-                .forEach(tensor -> Hooks.convert(tensor, dtype));
+                .forEach(tensor -> Leaves.convert(tensor, dtype));
     }
 
     /** Frees the parameters, their gradients and the buffers now. */

@@ -5,7 +5,8 @@ import dev.mezzo.core.Rounding;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Hooks;
+import dev.mezzo.tensor.internal.hooks.Leaves;
+import dev.mezzo.tensor.internal.hooks.States;
 import dev.mezzo.tensor.internal.hooks.Stepper;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -58,7 +59,7 @@ public abstract class Optimizer implements Stateful {
             throw new IllegalArgumentException("optimizer: a parameter is listed twice; put each in one group, once");
         }
         for (Tensor parameter : parameters) {
-            Hooks.requireLearnable("optimizer", parameter);
+            Leaves.requireLearnable("optimizer", parameter);
             if (!parameter.dtype().isFloating() || parameter.dtype().byteSize() == 1) {
                 throw new IllegalArgumentException("optimizer: a parameter of shape %s is %s; use F64, F32, F16 or BF16"
                         .formatted(parameter.shape(), parameter.dtype()));
@@ -151,7 +152,7 @@ public abstract class Optimizer implements Stateful {
         try (var _ = MemoryScope.open()) {
             state.forEach(Optimizer::requireCount);
             Map<String, Tensor> own = state();
-            Hooks.copyState(state, own);
+            States.copy(state, own);
             steps = count(own, "steps");
             slots.values().forEach(slot -> slot.steps = count(own, slot.index + ".step"));
         }

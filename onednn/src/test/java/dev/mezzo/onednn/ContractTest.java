@@ -13,7 +13,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Backend;
 import dev.mezzo.kernels.Casts;
 import dev.mezzo.kernels.Threads;
-import dev.mezzo.kernels.internal.Routing;
+import dev.mezzo.kernels.internal.matmul.Routing;
 import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.MemoryScope;
@@ -68,7 +68,7 @@ class ContractTest {
         Threads.setCount(3);
         switch (engine) {
             case JAVA -> Backend.choose(Backend.JAVA);
-            case SIMULATED -> Routing.choose(Backend.ONEDNN, SimulatedUnits::new);
+            case SIMULATED -> Routing.choose(Routing.Choice.ACCELERATOR, SimulatedUnits::new);
             case ONEDNN -> {
                 assumeTrue(
                         OS.LINUX.isCurrentOs() && System.getProperty("os.arch").equals("amd64"));

@@ -15,6 +15,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -51,6 +52,7 @@ class NativeResourcesTest {
         }
     }
 
+    @Tag("heavy")
     @ParameterizedTest
     @EnumSource(names = {"JAVA", "ONEDNN"})
     void tenThousandShapesLeaveNativeMemoryFlat(Backend backend) throws IOException {

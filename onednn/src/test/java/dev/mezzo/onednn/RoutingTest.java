@@ -9,13 +9,13 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.kernels.Backend;
 import dev.mezzo.kernels.Threads;
-import dev.mezzo.kernels.internal.Accelerator;
-import dev.mezzo.kernels.internal.Routing;
+import dev.mezzo.kernels.internal.matmul.Accelerator;
+import dev.mezzo.kernels.internal.matmul.Routing;
 import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.Handle;
+import dev.mezzo.tensor.internal.handle.Handle;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -31,7 +31,7 @@ class RoutingTest {
     void simulate() {
         scope = MemoryScope.open();
         Threads.setCount(1);
-        Routing.choose(Backend.AUTO, () -> units);
+        Routing.choose(Routing.Choice.AUTO, () -> units);
     }
 
     @AfterEach
@@ -99,14 +99,14 @@ class RoutingTest {
         Supplier<Accelerator> broken = () -> {
             throw new IllegalStateException("oneDNN did not load");
         };
-        Routing.choose(Backend.AUTO, broken);
+        Routing.choose(Routing.Choice.AUTO, broken);
         assertThat(Tensor.ones(BF16, 128, 128)
                         .matmul(Tensor.ones(BF16, 128, 128))
                         .toFloatArray())
                 .containsOnly(128f);
         assertThat(Backend.explain(BF16)).isEqualTo("oneDNN did not load");
         assertThatIllegalStateException()
-                .isThrownBy(() -> Routing.choose(Backend.ONEDNN, broken))
+                .isThrownBy(() -> Routing.choose(Routing.Choice.ACCELERATOR, broken))
                 .withMessageContainingAll("onednn is unavailable", "did not load", "choose auto or java");
         assertThat(Backend.chosen()).isEqualTo(Backend.AUTO);
     }

@@ -6,9 +6,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Casts;
-import dev.mezzo.kernels.internal.Accelerator;
-import dev.mezzo.kernels.internal.Raw;
-import dev.mezzo.kernels.internal.Workspace;
+import dev.mezzo.kernels.internal.matmul.Accelerator;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Raw;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 

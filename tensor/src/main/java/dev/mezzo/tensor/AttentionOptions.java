@@ -1,6 +1,6 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.ops.Attending;
+import dev.mezzo.tensor.internal.ops.nn.Attentions;
 import java.util.Objects;
 import java.util.OptionalDouble;
 import org.jspecify.annotations.Nullable;
@@ -50,6 +50,6 @@ public final class AttentionOptions {
     }
 
     Tensor attend(Tensor query, Tensor key, Tensor value) {
-        return new Attending(causal, scale, dropout, generator).apply(query, key, value, mask);
+        return new Attentions(causal, scale, dropout, generator).apply(query, key, value, mask);
     }
 }

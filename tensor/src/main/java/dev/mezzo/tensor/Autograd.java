@@ -1,7 +1,7 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.Backward;
-import dev.mezzo.tensor.internal.Context;
+import dev.mezzo.tensor.internal.autograd.Backward;
+import dev.mezzo.tensor.internal.handle.Context;
 import java.util.List;
 
 /** A stretch of code in which this thread records operations for gradients, or does not. Recording starts on. */

@@ -1,6 +1,6 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.ops.Convolving;
+import dev.mezzo.tensor.internal.ops.nn.Convolutions;
 import org.jspecify.annotations.Nullable;
 
 /** How the filters of {@link Tensor#conv2d} move over an image. Immutable. */
@@ -64,9 +64,9 @@ public final class ConvOptions {
     }
 
     Tensor convolve(Tensor input, Tensor weight, @Nullable Tensor bias) {
-        return new Convolving(
-                        new Convolving.Steps(stride.height(), padding.height(), dilation.height()),
-                        new Convolving.Steps(stride.width(), padding.width(), dilation.width()),
+        return new Convolutions(
+                        new Convolutions.Steps(stride.height(), padding.height(), dilation.height()),
+                        new Convolutions.Steps(stride.width(), padding.width(), dilation.width()),
                         groups)
                 .apply(input, weight, bias);
     }

@@ -4,9 +4,9 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Noise;
-import dev.mezzo.tensor.internal.Scope;
-import dev.mezzo.tensor.internal.States;
-import dev.mezzo.tensor.internal.ops.Factories;
+import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.hooks.States;
+import dev.mezzo.tensor.internal.ops.layout.Factories;
 import java.util.Map;
 import java.util.function.LongUnaryOperator;
 

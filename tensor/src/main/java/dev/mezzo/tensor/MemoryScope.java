@@ -1,6 +1,6 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.Scope;
+import dev.mezzo.tensor.internal.handle.Scope;
 
 /**
  * Frees, when it closes, the tensors that its thread made while it was the innermost open scope.

@@ -1,7 +1,8 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.Definition;
-import dev.mezzo.tensor.internal.Invocation;
+import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
+import dev.mezzo.tensor.internal.ops.Catalog;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
@@ -28,7 +29,7 @@ import org.jspecify.annotations.Nullable;
 public sealed interface Operation permits Definition {
     /** Defines an operation. Policies and traces know it by this name, which no built-in one may have. */
     static Operation named(String name) {
-        return Definition.custom(name);
+        return Catalog.custom(name);
     }
 
     /** Returns the name that policies and traces know it by. */

@@ -1,6 +1,6 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.ops.Pooling;
+import dev.mezzo.tensor.internal.ops.nn.Pooling;
 
 /** The windows of {@link Tensor#maxPool2d} and {@link Tensor#avgPool2d}. Immutable. */
 public final class PoolOptions {

@@ -1,6 +1,6 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.States;
+import dev.mezzo.tensor.internal.hooks.States;
 import java.util.Map;
 
 /** Something whose state is named tensors: a layer, an optimizer, a loss scaler or a random generator. */

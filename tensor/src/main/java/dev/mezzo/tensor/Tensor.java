@@ -4,34 +4,35 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
-import dev.mezzo.tensor.internal.Backward;
-import dev.mezzo.tensor.internal.Handle;
-import dev.mezzo.tensor.internal.Leaf;
-import dev.mezzo.tensor.internal.Scope;
-import dev.mezzo.tensor.internal.ops.Arithmetic;
-import dev.mezzo.tensor.internal.ops.BatchNorms;
-import dev.mezzo.tensor.internal.ops.Casting;
-import dev.mezzo.tensor.internal.ops.Comparison;
-import dev.mezzo.tensor.internal.ops.Dropping;
-import dev.mezzo.tensor.internal.ops.Enlarging;
-import dev.mezzo.tensor.internal.ops.Factories;
-import dev.mezzo.tensor.internal.ops.InPlace;
-import dev.mezzo.tensor.internal.ops.Joining;
-import dev.mezzo.tensor.internal.ops.Lookup;
-import dev.mezzo.tensor.internal.ops.Losses;
-import dev.mezzo.tensor.internal.ops.Maps;
-import dev.mezzo.tensor.internal.ops.Norms;
-import dev.mezzo.tensor.internal.ops.Pooling;
-import dev.mezzo.tensor.internal.ops.Products;
-import dev.mezzo.tensor.internal.ops.Ranking;
-import dev.mezzo.tensor.internal.ops.Rectifiers;
-import dev.mezzo.tensor.internal.ops.Reductions;
-import dev.mezzo.tensor.internal.ops.Selection;
-import dev.mezzo.tensor.internal.ops.Softmaxes;
-import dev.mezzo.tensor.internal.ops.Splitting;
-import dev.mezzo.tensor.internal.ops.Transfer;
-import dev.mezzo.tensor.internal.ops.Unary;
-import dev.mezzo.tensor.internal.ops.Views;
+import dev.mezzo.tensor.internal.autograd.Backward;
+import dev.mezzo.tensor.internal.autograd.Leaf;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.ops.layout.Casting;
+import dev.mezzo.tensor.internal.ops.layout.Factories;
+import dev.mezzo.tensor.internal.ops.layout.Joining;
+import dev.mezzo.tensor.internal.ops.layout.Lookup;
+import dev.mezzo.tensor.internal.ops.layout.PadsAndRepeats;
+import dev.mezzo.tensor.internal.ops.layout.Splitting;
+import dev.mezzo.tensor.internal.ops.layout.Transfer;
+import dev.mezzo.tensor.internal.ops.layout.Views;
+import dev.mezzo.tensor.internal.ops.nn.BatchNorms;
+import dev.mezzo.tensor.internal.ops.nn.Dropouts;
+import dev.mezzo.tensor.internal.ops.nn.Losses;
+import dev.mezzo.tensor.internal.ops.nn.Norms;
+import dev.mezzo.tensor.internal.ops.nn.Pooling;
+import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
+import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
+import dev.mezzo.tensor.internal.ops.pointwise.Comparison;
+import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
+import dev.mezzo.tensor.internal.ops.pointwise.InPlace;
+import dev.mezzo.tensor.internal.ops.pointwise.Rectifiers;
+import dev.mezzo.tensor.internal.ops.pointwise.Selection;
+import dev.mezzo.tensor.internal.ops.pointwise.Unary;
+import dev.mezzo.tensor.internal.ops.reduce.Products;
+import dev.mezzo.tensor.internal.ops.reduce.Ranking;
+import dev.mezzo.tensor.internal.ops.reduce.Reductions;
+import dev.mezzo.tensor.internal.ops.reduce.RunningSums;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -127,7 +128,7 @@ public sealed interface Tensor permits Handle {
 
     /** Returns zeros of the given dtype. */
     static Tensor zeros(DType dtype, long... shape) {
-        return Factories.zeros(dtype, Shape.of(shape));
+        return Handle.zeros(dtype, Shape.of(shape));
     }
 
     /** Returns f32 ones. */
@@ -460,12 +461,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #pad(long...)}, with another value. */
     default Tensor pad(long[] widths, double value) {
-        return Enlarging.pad(this, widths, value);
+        return PadsAndRepeats.pad(this, widths, value);
     }
 
     /** Tiles the tensor the given number of times along each dimension. */
     default Tensor repeat(long... times) {
-        return Enlarging.repeat(this, times.clone());
+        return PadsAndRepeats.repeat(this, times.clone());
     }
 
     /** Returns a copy with the given dimensions, or all, reversed. */
@@ -509,12 +510,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #add(Tensor)}, with a number. */
     default Tensor add(long other) {
-        return Maps.withNumber(this, other, Tensor::add);
+        return Formulas.withNumber(this, other, Tensor::add);
     }
 
     /** As {@link #add(Tensor)}, with a number. */
     default Tensor add(double other) {
-        return Maps.withNumber(this, other, Tensor::add);
+        return Formulas.withNumber(this, other, Tensor::add);
     }
 
     /** Returns {@code this - other}, element by element. */
@@ -524,12 +525,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #sub(Tensor)}, with a number. */
     default Tensor sub(long other) {
-        return Maps.withNumber(this, other, Tensor::sub);
+        return Formulas.withNumber(this, other, Tensor::sub);
     }
 
     /** As {@link #sub(Tensor)}, with a number. */
     default Tensor sub(double other) {
-        return Maps.withNumber(this, other, Tensor::sub);
+        return Formulas.withNumber(this, other, Tensor::sub);
     }
 
     /** Returns {@code this * other}, element by element. */
@@ -539,12 +540,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #mul(Tensor)}, with a number. */
     default Tensor mul(long other) {
-        return Maps.withNumber(this, other, Tensor::mul);
+        return Formulas.withNumber(this, other, Tensor::mul);
     }
 
     /** As {@link #mul(Tensor)}, with a number. */
     default Tensor mul(double other) {
-        return Maps.withNumber(this, other, Tensor::mul);
+        return Formulas.withNumber(this, other, Tensor::mul);
     }
 
     /** Returns {@code this / other}, element by element; integers give f32. */
@@ -554,12 +555,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #div(Tensor)}, with a number. */
     default Tensor div(long other) {
-        return Maps.withNumber(this, other, Tensor::div);
+        return Formulas.withNumber(this, other, Tensor::div);
     }
 
     /** As {@link #div(Tensor)}, with a number. */
     default Tensor div(double other) {
-        return Maps.withNumber(this, other, Tensor::div);
+        return Formulas.withNumber(this, other, Tensor::div);
     }
 
     /** Raises to a power, within 1 ULP. Integers give integers, so 2 to the power of -1 is 0. */
@@ -569,12 +570,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #pow(Tensor)}, with a number. */
     default Tensor pow(long other) {
-        return Maps.withNumber(this, other, Tensor::pow);
+        return Formulas.withNumber(this, other, Tensor::pow);
     }
 
     /** As {@link #pow(Tensor)}, with a number. */
     default Tensor pow(double other) {
-        return Maps.withNumber(this, other, Tensor::pow);
+        return Formulas.withNumber(this, other, Tensor::pow);
     }
 
     /** Returns the larger of each pair, or NaN if either is. */
@@ -584,12 +585,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #maximum(Tensor)}, with a number. */
     default Tensor maximum(long other) {
-        return Maps.withNumber(this, other, Tensor::maximum);
+        return Formulas.withNumber(this, other, Tensor::maximum);
     }
 
     /** As {@link #maximum(Tensor)}, with a number. */
     default Tensor maximum(double other) {
-        return Maps.withNumber(this, other, Tensor::maximum);
+        return Formulas.withNumber(this, other, Tensor::maximum);
     }
 
     /** Returns the smaller of each pair, or NaN if either is. */
@@ -599,12 +600,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #minimum(Tensor)}, with a number. */
     default Tensor minimum(long other) {
-        return Maps.withNumber(this, other, Tensor::minimum);
+        return Formulas.withNumber(this, other, Tensor::minimum);
     }
 
     /** As {@link #minimum(Tensor)}, with a number. */
     default Tensor minimum(double other) {
-        return Maps.withNumber(this, other, Tensor::minimum);
+        return Formulas.withNumber(this, other, Tensor::minimum);
     }
 
     // Functions
@@ -738,12 +739,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #eq(Tensor)}, with a number. */
     default Tensor eq(long other) {
-        return Maps.withNumber(this, other, Tensor::eq);
+        return Formulas.withNumber(this, other, Tensor::eq);
     }
 
     /** As {@link #eq(Tensor)}, with a number. */
     default Tensor eq(double other) {
-        return Maps.withNumber(this, other, Tensor::eq);
+        return Formulas.withNumber(this, other, Tensor::eq);
     }
 
     /** Returns where {@code this != other}. */
@@ -753,12 +754,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #ne(Tensor)}, with a number. */
     default Tensor ne(long other) {
-        return Maps.withNumber(this, other, Tensor::ne);
+        return Formulas.withNumber(this, other, Tensor::ne);
     }
 
     /** As {@link #ne(Tensor)}, with a number. */
     default Tensor ne(double other) {
-        return Maps.withNumber(this, other, Tensor::ne);
+        return Formulas.withNumber(this, other, Tensor::ne);
     }
 
     /** Returns where {@code this < other}. */
@@ -768,12 +769,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #lt(Tensor)}, with a number. */
     default Tensor lt(long other) {
-        return Maps.withNumber(this, other, Tensor::lt);
+        return Formulas.withNumber(this, other, Tensor::lt);
     }
 
     /** As {@link #lt(Tensor)}, with a number. */
     default Tensor lt(double other) {
-        return Maps.withNumber(this, other, Tensor::lt);
+        return Formulas.withNumber(this, other, Tensor::lt);
     }
 
     /** Returns where {@code this <= other}. */
@@ -783,12 +784,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #le(Tensor)}, with a number. */
     default Tensor le(long other) {
-        return Maps.withNumber(this, other, Tensor::le);
+        return Formulas.withNumber(this, other, Tensor::le);
     }
 
     /** As {@link #le(Tensor)}, with a number. */
     default Tensor le(double other) {
-        return Maps.withNumber(this, other, Tensor::le);
+        return Formulas.withNumber(this, other, Tensor::le);
     }
 
     /** Returns where {@code this > other}. */
@@ -798,12 +799,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #gt(Tensor)}, with a number. */
     default Tensor gt(long other) {
-        return Maps.withNumber(this, other, Tensor::gt);
+        return Formulas.withNumber(this, other, Tensor::gt);
     }
 
     /** As {@link #gt(Tensor)}, with a number. */
     default Tensor gt(double other) {
-        return Maps.withNumber(this, other, Tensor::gt);
+        return Formulas.withNumber(this, other, Tensor::gt);
     }
 
     /** Returns where {@code this >= other}. */
@@ -813,12 +814,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #ge(Tensor)}, with a number. */
     default Tensor ge(long other) {
-        return Maps.withNumber(this, other, Tensor::ge);
+        return Formulas.withNumber(this, other, Tensor::ge);
     }
 
     /** As {@link #ge(Tensor)}, with a number. */
     default Tensor ge(double other) {
-        return Maps.withNumber(this, other, Tensor::ge);
+        return Formulas.withNumber(this, other, Tensor::ge);
     }
 
     /** Returns where both are other than zero. */
@@ -863,19 +864,19 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #maskedFill(Tensor, double)}, with an integer. */
     default Tensor maskedFill(Tensor mask, long value) {
-        return Maps.withNumber(this, value, (x, number) -> Selection.maskedFill(x, mask, number));
+        return Formulas.withNumber(this, value, (x, number) -> Selection.maskedFill(x, mask, number));
     }
 
     /** Limits the elements to a range; use infinity to leave a side open. One on a bound gets no gradient. */
     default Tensor clamp(double min, double max) {
-        return Maps.withNumber(
-                this, min, (x, low) -> Maps.withNumber(x, max, (_, high) -> Selection.clamp(x, low, high)));
+        return Formulas.withNumber(
+                this, min, (x, low) -> Formulas.withNumber(x, max, (_, high) -> Selection.clamp(x, low, high)));
     }
 
     /** Limits the elements to a range. Integers stay integers. */
     default Tensor clamp(long min, long max) {
-        return Maps.withNumber(
-                this, min, (x, low) -> Maps.withNumber(x, max, (_, high) -> Selection.clamp(x, low, high)));
+        return Formulas.withNumber(
+                this, min, (x, low) -> Formulas.withNumber(x, max, (_, high) -> Selection.clamp(x, low, high)));
     }
 
     /** Zeroes what lies above a diagonal of each matrix: 0 is the main one, and 1 the next above. */
@@ -897,12 +898,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #addInPlace(Tensor)}, with a number. */
     default Tensor addInPlace(long other) {
-        return Maps.withNumber(this, other, Tensor::addInPlace);
+        return Formulas.withNumber(this, other, Tensor::addInPlace);
     }
 
     /** As {@link #addInPlace(Tensor)}, with a number. */
     default Tensor addInPlace(double other) {
-        return Maps.withNumber(this, other, Tensor::addInPlace);
+        return Formulas.withNumber(this, other, Tensor::addInPlace);
     }
 
     /** Subtracts in place. */
@@ -912,12 +913,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #subInPlace(Tensor)}, with a number. */
     default Tensor subInPlace(long other) {
-        return Maps.withNumber(this, other, Tensor::subInPlace);
+        return Formulas.withNumber(this, other, Tensor::subInPlace);
     }
 
     /** As {@link #subInPlace(Tensor)}, with a number. */
     default Tensor subInPlace(double other) {
-        return Maps.withNumber(this, other, Tensor::subInPlace);
+        return Formulas.withNumber(this, other, Tensor::subInPlace);
     }
 
     /** Multiplies in place. */
@@ -927,12 +928,12 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #mulInPlace(Tensor)}, with a number. */
     default Tensor mulInPlace(long other) {
-        return Maps.withNumber(this, other, Tensor::mulInPlace);
+        return Formulas.withNumber(this, other, Tensor::mulInPlace);
     }
 
     /** As {@link #mulInPlace(Tensor)}, with a number. */
     default Tensor mulInPlace(double other) {
-        return Maps.withNumber(this, other, Tensor::mulInPlace);
+        return Formulas.withNumber(this, other, Tensor::mulInPlace);
     }
 
     /** Divides in place. */
@@ -942,29 +943,29 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #divInPlace(Tensor)}, with a number. */
     default Tensor divInPlace(long other) {
-        return Maps.withNumber(this, other, Tensor::divInPlace);
+        return Formulas.withNumber(this, other, Tensor::divInPlace);
     }
 
     /** As {@link #divInPlace(Tensor)}, with a number. */
     default Tensor divInPlace(double other) {
-        return Maps.withNumber(this, other, Tensor::divInPlace);
+        return Formulas.withNumber(this, other, Tensor::divInPlace);
     }
 
     /** Adds {@code factor * other} in place, rounding once. */
     default Tensor addInPlace(Tensor other, double factor) {
-        return Maps.withNumber(this, factor, (x, number) -> InPlace.addScaled(x, other, number));
+        return Formulas.withNumber(this, factor, (x, number) -> InPlace.addScaled(x, other, number));
     }
 
     /** Limits the elements to a range, in place. */
     default Tensor clampInPlace(double min, double max) {
-        return Maps.withNumber(
-                this, min, (x, low) -> Maps.withNumber(x, max, (_, high) -> InPlace.clamp(x, low, high)));
+        return Formulas.withNumber(
+                this, min, (x, low) -> Formulas.withNumber(x, max, (_, high) -> InPlace.clamp(x, low, high)));
     }
 
     /** As {@link #clampInPlace(double, double)}, with bounds that an integer tensor can take too. */
     default Tensor clampInPlace(long min, long max) {
-        return Maps.withNumber(
-                this, min, (x, low) -> Maps.withNumber(x, max, (_, high) -> InPlace.clamp(x, low, high)));
+        return Formulas.withNumber(
+                this, min, (x, low) -> Formulas.withNumber(x, max, (_, high) -> InPlace.clamp(x, low, high)));
     }
 
     /** Sets every element. */
@@ -1174,7 +1175,7 @@ public sealed interface Tensor permits Handle {
 
     /** Returns the running sums along a dimension; integers and booleans give i64. */
     default Tensor cumsum(int dim) {
-        return Ranking.cumsum(this, dim);
+        return RunningSums.cumsum(this, dim);
     }
 
     /**
@@ -1205,7 +1206,7 @@ public sealed interface Tensor permits Handle {
         return Products.matmul(this, other);
     }
 
-    /** Maps the last dimension through a weight of shape [out, in], and adds a bias of shape [out], if any. */
+    /** Formulas the last dimension through a weight of shape [out, in], and adds a bias of shape [out], if any. */
     default Tensor linear(Tensor weight, @Nullable Tensor bias) {
         return Products.linear(this, weight, bias);
     }
@@ -1274,7 +1275,7 @@ public sealed interface Tensor permits Handle {
 
     /** Zeroes each element with the given probability, and scales the others to keep the expected value. */
     default Tensor dropout(double probability, Generator generator) {
-        return Dropping.dropout(this, probability, generator);
+        return Dropouts.dropout(this, probability, generator);
     }
 
     /**

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.tensor.support.InScope;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 

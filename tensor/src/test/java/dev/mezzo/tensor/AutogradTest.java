@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.mezzo.core.Memory;
+import dev.mezzo.tensor.support.InScope;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.kernels.Threads;
+import dev.mezzo.tensor.support.InScope;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.SplittableRandom;

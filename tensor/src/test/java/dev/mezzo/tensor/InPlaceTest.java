@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.tensor.support.InScope;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import java.util.stream.LongStream;

@@ -6,7 +6,12 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.internal.hooks.Hooks;
+import dev.mezzo.tensor.internal.hooks.Interceptors;
+import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.support.Arrangement;
+import dev.mezzo.tensor.support.Case;
+import dev.mezzo.tensor.support.Tolerance;
+import dev.mezzo.tensor.support.Values;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;
@@ -38,14 +43,14 @@ class OperationTableTest {
         Set<String> seen = new HashSet<>();
         checkAll(CASES.stream().filter(each -> !each.refused), each -> {
             List<Tensor> inputs = each.tensors(DType.F32, Arrangement.CONTIGUOUS);
-            Hooks.setObserver(event -> seen.add(event.operation()));
+            Interceptors.setObserver(event -> seen.add(event.operation()));
             try {
                 each.call.on(inputs, DType.F32);
             } finally {
-                Hooks.setObserver(null);
+                Interceptors.setObserver(null);
             }
         });
-        assertThat(Hooks.operations().stream().filter(name -> !seen.contains(name)))
+        assertThat(Operations.builtIn().stream().filter(name -> !seen.contains(name)))
                 .as("operations missing from scripts/fixtures/operation_cases.py")
                 .isEmpty();
     }

@@ -3,6 +3,7 @@ package dev.mezzo.tensor;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.tensor.support.InScope;
 import java.util.Arrays;
 import org.junit.jupiter.api.Test;
 

@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.tensor.support.Case;
+import dev.mezzo.tensor.support.InScope;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 

@@ -7,6 +7,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
+import dev.mezzo.tensor.support.InScope;
+import dev.mezzo.tensor.support.Samples;
+import dev.mezzo.tensor.support.Tolerance;
 import java.util.List;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;

@@ -1,52 +1,122 @@
 package dev.mezzo.tests;
 
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAPackage;
-import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideOutsideOfPackage;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.core.domain.Dependency;
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import java.io.IOException;
 import java.lang.reflect.Modifier;
-import java.util.Arrays;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** The module rules. */
+/** The arrows between modules and between packages. */
 class ArchitectureTest {
     private static final JavaClasses MEZZO = new ClassFileImporter()
             .withImportOption(new ImportOption.DoNotIncludeTests())
             .withImportOption(location -> !location.contains("jmh_generated"))
             .importPackages("dev.mezzo");
 
+    /** The modules that each may use. */
+    private static final Map<String, String> MODULES = Map.of(
+            "core", "",
+            "kernels", "core",
+            "onednn", "core kernels",
+            "tensor", "core kernels",
+            "io", "core kernels tensor",
+            "nn", "core tensor",
+            "amp", "core tensor nn",
+            "models", "core tensor io nn amp",
+            "cli", "core kernels tensor io nn amp models",
+            "bench", "core kernels tensor nn amp models");
+
+    private static final int MOST_FILES = 26;
+
+    @Test
+    void everyModuleUsesOnlyThoseBeforeIt() {
+        assertThat(MEZZO.stream().map(ArchitectureTest::module).distinct())
+                .isSubsetOf(MODULES.keySet())
+                .contains("core", "cli", "bench");
+        assertThat(dependencies().filter(use -> {
+                    String from = module(use.getOriginClass());
+                    String to = module(use.getTargetClass());
+                    return !from.equals(to)
+                            && !List.of(MODULES.get(from).split(" ")).contains(to);
+                }))
+                .isEmpty();
+    }
+
+    /** Each row lists all the packages under a root, and each may use only those before it. */
     @ParameterizedTest
     @CsvSource({
-        "core, ''",
-        "kernels, core",
-        "tensor, core kernels",
-        "nn, core tensor",
-        "amp, core tensor nn",
-        "io, core kernels tensor",
-        "cli, core kernels tensor nn amp io"
+        "kernels.internal, simd parallel cast pointwise reduce matmul nn",
+        "tensor.internal, intercept handle autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops hooks",
+        "cli, console files machine train"
     })
-    void arrowsPointOneWay(String module, String allowed) {
-        String[] packages = Stream.concat(Stream.of(module), Arrays.stream(allowed.split(" ", -1)))
-                .filter(name -> !name.isEmpty())
-                .map(name -> "dev.mezzo." + name + "..")
-                .toArray(String[]::new);
+    void everyPackageUsesOnlyThoseBeforeIt(String root, String names) {
+        String prefix = "dev.mezzo." + root + ".";
+        List<String> order = Stream.of(names.split(" ")).map(prefix::concat).toList();
+        assertThat(MEZZO.stream()
+                        .map(JavaClass::getPackageName)
+                        .filter(name -> name.startsWith(prefix))
+                        .distinct())
+                .containsExactlyInAnyOrderElementsOf(order);
+        assertThat(dependencies().filter(use -> {
+                    int from = order.indexOf(use.getOriginClass().getPackageName());
+                    return from >= 0 && order.indexOf(use.getTargetClass().getPackageName()) > from;
+                }))
+                .isEmpty();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"dev.mezzo.kernels.internal.., dev.mezzo.kernels", "dev.mezzo.cli.*, dev.mezzo.cli"})
+    void thePartsDoNotUseTheirFront(String parts, String front) {
         noClasses()
                 .that()
-                .resideInAPackage(packages[0])
+                .resideInAPackage(parts)
                 .should()
-                .dependOnClassesThat(
-                        resideInAPackage("dev.mezzo..").and(JavaClass.Predicates.resideOutsideOfPackages(packages)))
+                .dependOnClassesThat()
+                .resideInAPackage(front)
                 .check(MEZZO);
+    }
+
+    @Test
+    void everyFolderIsSmallAndEveryPackageSaysItsJob() throws IOException {
+        Map<Path, List<Path>> folders;
+        try (Stream<Path> files = Files.walk(Path.of(".."))) {
+            folders = files.filter(file ->
+                            file.toString().replace('\\', '/').matches("\\.\\./\\w+/src/\\w+/java/dev/.*\\.java"))
+                    .collect(Collectors.groupingBy(Path::getParent));
+        }
+        assertThat(folders).hasSizeGreaterThan(MODULES.size()).allSatisfy((folder, files) -> {
+            assertThat(files).hasSizeLessThanOrEqualTo(MOST_FILES);
+            if (folder.getName(3).toString().equals("main")) {
+                assertThat(folder.resolve("package-info.java")).exists();
+            }
+        });
+    }
+
+    private static String module(JavaClass type) {
+        return type.getPackageName().split("\\.", -1)[2];
+    }
+
+    private static Stream<Dependency> dependencies() {
+        return MEZZO.stream()
+                .flatMap(type -> type.getDirectDependenciesFromSelf().stream())
+                .filter(use -> use.getTargetClass().getPackageName().startsWith("dev.mezzo."));
     }
 
     @Test
@@ -65,7 +135,7 @@ class ArchitectureTest {
     void onlyKernelsAndTheMeasureOfTheMachineUseTheVectorApi() {
         noClasses()
                 .that()
-                .resideOutsideOfPackage("dev.mezzo.kernels.internal")
+                .resideOutsideOfPackage("dev.mezzo.kernels.internal..")
                 .and()
                 .doNotHaveFullyQualifiedName("dev.mezzo.bench.Limits")
                 .should()
@@ -80,15 +150,16 @@ class ArchitectureTest {
                 .that()
                 .resideInAnyPackage("dev.mezzo.nn..", "dev.mezzo.amp..")
                 .should()
-                .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..").and(resideOutsideOfPackage("..hooks")))
+                .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..")
+                        .and(JavaClass.Predicates.resideOutsideOfPackages("..hooks", "..intercept")))
                 .check(MEZZO);
     }
 
     @Test
-    void theCommandAndTheBenchmarksUseThePublicApiOnly() {
+    void theModelsTheCommandAndTheBenchmarksUseThePublicApiOnly() {
         noClasses()
                 .that()
-                .resideInAnyPackage("dev.mezzo.cli..", "dev.mezzo.bench..")
+                .resideInAnyPackage("dev.mezzo.models..", "dev.mezzo.cli..", "dev.mezzo.bench..")
                 .should()
                 .dependOnClassesThat()
                 .resideInAPackage("dev.mezzo..internal..")

@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
-import dev.mezzo.cli.gpt.Gpt;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
+import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.Gradients;
 import dev.mezzo.nn.Optimizer;
@@ -16,6 +16,7 @@ import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -23,6 +24,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Long runs do not grow. The heaps are so small that a leak of Java objects ends the run too. */
+@Tag("heavy")
 class BoundedMemoryTest {
     private static final long MIB = 1 << 20;
 

@@ -5,10 +5,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.amp.LossScale;
-import dev.mezzo.cli.gpt.Gpt;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.core.MemoryLimitException;
+import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.BatchNorm;
 import dev.mezzo.nn.Conv2d;
@@ -22,7 +22,7 @@ import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Hooks;
+import dev.mezzo.tensor.internal.hooks.Interceptors;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
@@ -139,7 +139,7 @@ class FailureMidwayTest {
 
         private void abandonAfter(int operation, AtomicInteger ended, Runnable pinch) {
             ended.set(0);
-            Hooks.setObserver(_ -> {
+            Interceptors.setObserver(_ -> {
                 if (ended.incrementAndGet() == operation) {
                     pinch.run();
                 } else if (ended.get() > operation) {
@@ -151,7 +151,7 @@ class FailureMidwayTest {
             } catch (CancellationException _) {
                 // As planned.
             } finally {
-                Hooks.setObserver(null);
+                Interceptors.setObserver(null);
             }
         }
 

@@ -17,10 +17,12 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Function;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** A command that is killed outright, as by SIGKILL, leaves the old file or the new one, whole. */
+@Tag("heavy")
 class KillTest {
     @TempDir
     Path directory;

@@ -3,9 +3,9 @@ package dev.mezzo.tests;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.amp.Autocast;
-import dev.mezzo.cli.gpt.Gpt;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
+import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
@@ -19,6 +19,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -41,6 +42,7 @@ class SameBitsTest {
         assertThat(ShortRun.hash()).isEqualTo(EXPECTED);
     }
 
+    @Tag("heavy")
     @ParameterizedTest
     @ValueSource(
             strings = {

@@ -2,9 +2,9 @@ package dev.mezzo.tests;
 
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
-import dev.mezzo.cli.gpt.Gpt;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
+import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.AdaptiveAvgPool2d;
 import dev.mezzo.nn.AvgPool2d;

@@ -45,10 +45,10 @@ public final class Inliner {
         this.helpers = new Helpers(classes);
     }
 
-    /** Rewrites the class files in the folder that the one argument names. A second run changes nothing. */
+    /** Rewrites the class files under the folder that the one argument names. A second run changes nothing. */
     public static void main(String[] arguments) throws IOException {
         Map<Path, ClassModel> classes = new HashMap<>();
-        try (Stream<Path> files = Files.list(Path.of(arguments[0]))) {
+        try (Stream<Path> files = Files.walk(Path.of(arguments[0]))) {
             for (Path file :
                     files.filter(path -> path.toString().endsWith(".class")).toList()) {
                 classes.put(file, ClassFile.of().parse(file));
@@ -115,6 +115,10 @@ public final class Inliner {
     private void specialise(ClassBuilder out, ClassDesc owner, MethodModel method) {
         MethodTypeDesc signature = method.methodTypeSymbol();
         ClassDesc type = signature.parameterType(0);
+        if (!method.flags().has(AccessFlag.STATIC) || constants(type).isEmpty()) {
+            throw new IllegalStateException("@PerConstant %s must be static, and start with an enum of the kernels"
+                    .formatted(method.methodName()));
+        }
         String prefix = method.methodName() + "$";
         for (String constant : constants(type)) {
             out.withMethodBody(prefix + constant, signature, ACC_PRIVATE | ACC_STATIC | ACC_SYNTHETIC, code -> {

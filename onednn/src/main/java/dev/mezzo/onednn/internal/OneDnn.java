@@ -3,9 +3,9 @@ package dev.mezzo.onednn.internal;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.kernels.internal.Accelerator;
-import dev.mezzo.kernels.internal.Raw;
-import dev.mezzo.kernels.internal.Workspace;
+import dev.mezzo.kernels.internal.matmul.Accelerator;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Raw;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;

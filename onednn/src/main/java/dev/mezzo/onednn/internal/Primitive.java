@@ -4,11 +4,11 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.kernels.internal.Accelerator.Addend;
-import dev.mezzo.kernels.internal.Accelerator.Form;
-import dev.mezzo.kernels.internal.Accelerator.Product;
-import dev.mezzo.kernels.internal.Raw;
-import dev.mezzo.kernels.internal.Workspace;
+import dev.mezzo.kernels.internal.matmul.Accelerator.Addend;
+import dev.mezzo.kernels.internal.matmul.Accelerator.Form;
+import dev.mezzo.kernels.internal.matmul.Accelerator.Product;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Raw;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;

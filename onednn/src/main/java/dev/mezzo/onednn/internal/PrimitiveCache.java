@@ -1,6 +1,6 @@
 package dev.mezzo.onednn.internal;
 
-import dev.mezzo.kernels.internal.Accelerator.Product;
+import dev.mezzo.kernels.internal.matmul.Accelerator.Product;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.LinkedHashMap;

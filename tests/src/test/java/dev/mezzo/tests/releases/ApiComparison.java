@@ -39,7 +39,8 @@ final class ApiComparison {
                 .forEach(name -> comparison.breaks.add(name + ": no longer exported"));
 
         JarArchiveComparatorOptions options = new JarArchiveComparatorOptions();
-        options.getClassPathEntries().addAll(List.of(System.getProperty("java.class.path").split(File.pathSeparator, -1)));
+        options.getClassPathEntries()
+                .addAll(List.of(System.getProperty("java.class.path").split(File.pathSeparator, -1)));
         new JarArchiveComparator(options)
                 .compare(archives(released), archives(current)).stream()
                         .filter(type -> type.getOldClass()
@@ -86,7 +87,9 @@ final class ApiComparison {
     private static boolean wasOpenToUsers(JApiClass type) {
         var old = type.getOldClass().orElseThrow();
         return old.getClassFile2().getAttribute("PermittedSubclasses") == null
-                && (old.isInterface() || Stream.of(old.getDeclaredConstructors())
-                        .anyMatch(made -> (made.getModifiers() & (AccessFlag.PUBLIC | AccessFlag.PROTECTED)) != 0));
+                && (old.isInterface()
+                        || Stream.of(old.getDeclaredConstructors())
+                                .anyMatch(made ->
+                                        (made.getModifiers() & (AccessFlag.PUBLIC | AccessFlag.PROTECTED)) != 0));
     }
 }

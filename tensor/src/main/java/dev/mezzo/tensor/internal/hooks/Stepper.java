@@ -2,11 +2,11 @@ package dev.mezzo.tensor.internal.hooks;
 
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.internal.Promotion;
-import dev.mezzo.kernels.internal.Operand;
-import dev.mezzo.kernels.internal.Update;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.nn.Update;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.Handle;
-import dev.mezzo.tensor.internal.Scope;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Scope;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

@@ -1,19 +1,46 @@
 package dev.mezzo.tensor.internal.ops;
 
+import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.ops.layout.Casting;
+import dev.mezzo.tensor.internal.ops.layout.Factories;
+import dev.mezzo.tensor.internal.ops.layout.Joining;
+import dev.mezzo.tensor.internal.ops.layout.Lookup;
+import dev.mezzo.tensor.internal.ops.layout.PadsAndRepeats;
+import dev.mezzo.tensor.internal.ops.layout.Splitting;
+import dev.mezzo.tensor.internal.ops.layout.Views;
+import dev.mezzo.tensor.internal.ops.nn.Attentions;
+import dev.mezzo.tensor.internal.ops.nn.BatchNorms;
+import dev.mezzo.tensor.internal.ops.nn.Convolutions;
+import dev.mezzo.tensor.internal.ops.nn.Dropouts;
+import dev.mezzo.tensor.internal.ops.nn.Losses;
+import dev.mezzo.tensor.internal.ops.nn.Norms;
+import dev.mezzo.tensor.internal.ops.nn.Pooling;
+import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
+import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
+import dev.mezzo.tensor.internal.ops.pointwise.Comparison;
+import dev.mezzo.tensor.internal.ops.pointwise.InPlace;
+import dev.mezzo.tensor.internal.ops.pointwise.Rectifiers;
+import dev.mezzo.tensor.internal.ops.pointwise.Selection;
+import dev.mezzo.tensor.internal.ops.pointwise.Unary;
+import dev.mezzo.tensor.internal.ops.reduce.Products;
+import dev.mezzo.tensor.internal.ops.reduce.Ranking;
+import dev.mezzo.tensor.internal.ops.reduce.Reductions;
+import dev.mezzo.tensor.internal.ops.reduce.RunningSums;
 import java.lang.invoke.MethodHandles;
 import java.util.List;
+import java.util.SortedMap;
 
 /** The classes that define operations. Each registers its own when it is initialised. */
 public final class Catalog {
     private static final List<Class<?>> FAMILIES = List.of(
             Arithmetic.class,
-            Attending.class,
+            Attentions.class,
             BatchNorms.class,
             Casting.class,
             Comparison.class,
-            Convolving.class,
-            Dropping.class,
-            Enlarging.class,
+            Convolutions.class,
+            Dropouts.class,
+            PadsAndRepeats.class,
             Factories.class,
             InPlace.class,
             Joining.class,
@@ -25,6 +52,7 @@ public final class Catalog {
             Ranking.class,
             Rectifiers.class,
             Reductions.class,
+            RunningSums.class,
             Selection.class,
             Softmaxes.class,
             Splitting.class,
@@ -33,13 +61,24 @@ public final class Catalog {
 
     private Catalog() {}
 
-    public static void load() {
+    /** Returns every built-in operation, by name. */
+    public static SortedMap<String, Definition> builtIns() {
         try {
             for (Class<?> family : FAMILIES) {
                 MethodHandles.lookup().ensureInitialized(family);
             }
         } catch (IllegalAccessException e) {
-            throw new LinkageError("a family of operations is outside this package", e);
+            throw new LinkageError("a family of operations is not public", e);
         }
+        return Definition.registered();
+    }
+
+    /** Defines a user's operation. */
+    public static Definition custom(String name) {
+        if (name.isBlank() || builtIns().containsKey(name)) {
+            throw new IllegalArgumentException(
+                    "Operation.named: '%s' is blank or a built-in operation's name; choose another".formatted(name));
+        }
+        return Definition.custom(name);
     }
 }

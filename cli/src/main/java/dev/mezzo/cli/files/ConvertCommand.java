@@ -1,0 +1,164 @@
+package dev.mezzo.cli.files;
+
+import dev.mezzo.cli.console.Display;
+import dev.mezzo.cli.console.Progress;
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
+import dev.mezzo.io.TensorFile;
+import dev.mezzo.io.TensorStream;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import me.tongfei.progressbar.ProgressBar;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+@Command(
+        name = "convert",
+        description = "Casts a file's floating tensors to another dtype, and copies the rest.",
+        sortOptions = false)
+public final class ConvertCommand implements Callable<Integer> {
+    private static final String FLOATS = "f64, f32, f16, bf16, f8_e4m3 or f8_e5m2";
+
+    @Spec
+    CommandSpec spec;
+
+    @Parameters(index = "0", paramLabel = "IN", description = "A safetensors, npy or npz file.")
+    Path in;
+
+    @Parameters(
+            index = "1",
+            paramLabel = "OUT",
+            description = "Written as safetensors, unless it ends in .npy or .npz. May be IN.")
+    Path out;
+
+    @Option(names = "--to", required = true, paramLabel = "DTYPE", description = FLOATS + ", or its PyTorch name.")
+    DType target;
+
+    @Option(
+            names = "--rounding",
+            paramLabel = "MODE",
+            description = "nearest-even (the default), toward-zero or stochastic.")
+    String mode = "nearest-even";
+
+    @Option(names = "--seed", paramLabel = "N", description = "For stochastic rounding. Default: ${DEFAULT-VALUE}.")
+    long seed;
+
+    @Option(names = "--saturate", description = "Turns what overflows, and infinity, into the largest finite value.")
+    boolean saturate;
+
+    @Option(
+            names = "--keep",
+            paramLabel = "GLOB",
+            description = "Leaves alone the tensors whose names match, as in '*norm*'. Repeatable.")
+    List<String> globs = new ArrayList<>();
+
+    @Override
+    public Integer call() throws IOException {
+        if (!target.isFloating()) {
+            throw misuse("--to cannot be %s; use %s".formatted(Display.name(target), FLOATS));
+        }
+        CheckedCast cast = new CheckedCast(target, saturate ? rounding().saturating() : rounding());
+        try (TensorFile file = TensorFile.open(in)) {
+            Set<String> chosen = chosen(file);
+            long before = Files.size(in);
+            write(file, chosen, cast);
+            spec.commandLine()
+                    .getOut()
+                    .printf(
+                            Locale.ROOT,
+                            "%s: %d of %d tensors cast to %s; %,d bytes, from %,d%n",
+                            out,
+                            chosen.size(),
+                            file.names().size(),
+                            Display.name(target),
+                            Files.size(out),
+                            before);
+            long foreign =
+                    file.names().stream().filter(name -> !file.canRead(name)).count();
+            if (foreign > 0) {
+                warn("Mezzo has no dtype for %d of the tensors, and copied them as they are; 'mezzo inspect' lists them"
+                        .formatted(foreign));
+            }
+            if (!file.metadata().isEmpty() && !TensorFile.holdsMetadata(out)) {
+                warn("the metadata was left out, since only safetensors holds any");
+            }
+        }
+        for (String name : cast.lostInfinities()) {
+            warn("the infinities of '%s' became NaN, since %s has none; --saturate or --keep avoids that"
+                    .formatted(Display.printable(name), Display.name(target)));
+        }
+        return 0;
+    }
+
+    private Rounding rounding() {
+        return switch (mode.toLowerCase(Locale.ROOT).replace('_', '-')) {
+            case "nearest-even", "nearest" -> Rounding.NEAREST_EVEN;
+            case "toward-zero" -> Rounding.TOWARD_ZERO;
+            case "stochastic" -> Rounding.stochastic(seed);
+            default ->
+                throw misuse("--rounding cannot be '%s'; use nearest-even, toward-zero or stochastic".formatted(mode));
+        };
+    }
+
+    /** Returns the names of the tensors to cast. */
+    private Set<String> chosen(TensorFile file) {
+        Set<String> chosen = new HashSet<>(file.names());
+        chosen.removeIf(name -> !(file.canRead(name) && file.dtype(name).isFloating()));
+        for (String glob : globs) {
+            var matches = Glob.matching(glob);
+            // A mistyped glob would otherwise round, perhaps in place, what it was meant to protect.
+            if (file.names().stream().noneMatch(matches)) {
+                throw new IllegalArgumentException(
+                        "--keep '%s' matches the whole of no name in %s; use * for any text, and 'mezzo inspect' for the names"
+                                .formatted(glob, in));
+            }
+            chosen.removeIf(matches);
+        }
+        return chosen;
+    }
+
+    private void write(TensorFile file, Set<String> chosen, CheckedCast cast) throws IOException {
+        try (ProgressBar bar = Progress.bar("convert", file)) {
+            Map<String, TensorStream> tensors = new LinkedHashMap<>();
+            long preceding = 0;
+            for (String name : file.names()) {
+                if (!file.canRead(name)) {
+                    tensors.put(name, file.stream(name));
+                    continue;
+                }
+                boolean casts = chosen.contains(name);
+                // Indices run on through the file, so that no two tensors round with the same random bits.
+                long first = preceding;
+                tensors.put(name, file.stream(name).map(casts ? target : file.dtype(name), (piece, start) -> {
+                    Tensor result = casts ? cast.apply(name, piece, first + start) : piece;
+                    bar.stepBy(piece.numel());
+                    return result;
+                }));
+                preceding += file.shape(name).numel();
+            }
+            TensorFile.write(out, tensors, TensorFile.holdsMetadata(out) ? file.metadata() : Map.of());
+        }
+    }
+
+    private ParameterException misuse(String message) {
+        return new ParameterException(spec.commandLine(), message);
+    }
+
+    private void warn(String message) {
+        spec.commandLine().getErr().println(spec.qualifiedName() + ": warning: " + message);
+    }
+}

@@ -1,0 +1,2 @@
+/** The command that describes this machine: info. */
+package dev.mezzo.cli.machine;

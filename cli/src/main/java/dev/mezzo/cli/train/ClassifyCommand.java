@@ -1,0 +1,79 @@
+package dev.mezzo.cli.train;
+
+import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.Progress;
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.Threads;
+import dev.mezzo.models.examples.cnn.Classifier;
+import dev.mezzo.models.examples.cnn.Examples;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.concurrent.Callable;
+import me.tongfei.progressbar.ProgressBar;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+@Command(name = "classify", description = "Trains a small CNN on a folder of MNIST-format files.", sortOptions = false)
+public final class ClassifyCommand implements Callable<Integer> {
+    @Spec
+    CommandSpec spec;
+
+    @Parameters(
+            paramLabel = "FOLDER",
+            description = "Holds train-images-idx3-ubyte and its three companions, gzipped or not.")
+    Path folder;
+
+    @Option(names = "--precision", paramLabel = "f32|bf16|f16", description = Flags.PRECISION_HELP)
+    DType precision = DType.BF16;
+
+    @Option(names = "--epochs", paramLabel = "N", description = "Passes over the training images" + Flags.DEFAULT)
+    int epochs = 3;
+
+    @Option(names = "--seed", paramLabel = "N", description = Flags.SEED_HELP)
+    long seed;
+
+    @Option(names = "--threads", paramLabel = "N", description = Flags.THREADS_HELP)
+    int threads = Threads.count();
+
+    @Override
+    public Integer call() throws IOException {
+        Flags.requirePrecision(precision);
+        if (epochs < 1) {
+            throw new IllegalArgumentException("--epochs cannot be %d; use 1 or more".formatted(epochs));
+        }
+        Threads.setCount(threads);
+        try (var _ = MemoryScope.open();
+                Classifier classifier = new Classifier(
+                        Examples.read(folder, "train"),
+                        Examples.read(folder, "t10k"),
+                        epochs,
+                        precision,
+                        Generator.seeded(seed))) {
+            for (int epoch = 1; epoch <= epochs; epoch++) {
+                double loss = trainEpoch(classifier, epoch);
+                spec.commandLine()
+                        .getOut()
+                        .printf(
+                                Locale.ROOT,
+                                "epoch %d  loss %.4f  test accuracy %.2f%%%n",
+                                epoch,
+                                loss,
+                                100 * classifier.testAccuracy());
+            }
+        }
+        return 0;
+    }
+
+    private static double trainEpoch(Classifier classifier, int epoch) {
+        try (ProgressBar bar = Progress.bar("epoch " + epoch, classifier.stepsPerEpoch())) {
+            return classifier.trainEpoch(
+                    loss -> bar.step().setExtraMessage(String.format(Locale.ROOT, "loss %.3f", loss)));
+        }
+    }
+}

@@ -1,0 +1,43 @@
+package dev.mezzo.cli.train;
+
+import dev.mezzo.cli.console.Flags;
+import dev.mezzo.io.Checkpoint;
+import dev.mezzo.models.examples.gpt.Vocabulary;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.UnaryOperator;
+
+/** The metadata of a checkpoint of {@code train}: enough to build its model again, and to know its text. */
+record RunHeader(Recipe recipe, Vocabulary vocabulary, String textSha256, int step) {
+    static RunHeader read(Path file) throws IOException {
+        Map<String, String> metadata = Checkpoint.metadata(file);
+        UnaryOperator<String> entry = key -> {
+            String value = metadata.get(key);
+            if (value == null || value.isEmpty()) {
+                throw new IllegalArgumentException("its metadata lacks '%s'".formatted(key));
+            }
+            return value;
+        };
+        try {
+            int step = Integer.parseInt(entry.apply("step"));
+            Flags.requireWithin("its step", step, 0, TrainingOptions.MAX_STEPS);
+            return new RunHeader(
+                    Recipe.parse(entry), new Vocabulary(entry.apply("vocabulary")), entry.apply("text-sha256"), step);
+        } catch (IllegalArgumentException e) {
+            throw new IOException(
+                    "%s is no checkpoint of the GPT (%s); pass one from 'mezzo train --save'"
+                            .formatted(file, e.getMessage()),
+                    e);
+        }
+    }
+
+    Map<String, String> metadata() {
+        Map<String, String> metadata = new HashMap<>(recipe.settings());
+        metadata.put("vocabulary", vocabulary.characters());
+        metadata.put("text-sha256", textSha256);
+        metadata.put("step", String.valueOf(step));
+        return metadata;
+    }
+}

@@ -1,0 +1,75 @@
+package dev.mezzo.cli.train;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.text.Normalizer;
+import java.util.stream.IntStream;
+import java.util.zip.GZIPInputStream;
+
+/** The texts that the GPT learns from. */
+final class Texts {
+    private static final int MAX_BYTES = 512 << 20;
+    private static final String BYTE_ORDER_MARK = "\uFEFF";
+
+    private Texts() {}
+
+    /** Reads UTF-8, {@link #normalized} and without its byte-order mark. */
+    static String read(Path file) throws IOException {
+        if (Files.isDirectory(file)) {
+            throw new IOException("%s is a folder; pass a text file".formatted(file));
+        }
+        String text = decode(file, ByteBuffer.wrap(bytes(file)));
+        // UTF-16 without a mark passes for UTF-8, with a zero beside every letter.
+        if (text.indexOf(0) >= 0) {
+            throw new IOException(
+                    "%s has NUL bytes, so it is not UTF-8 text; save it as UTF-8 without them".formatted(file));
+        }
+        return normalized(text.startsWith(BYTE_ORDER_MARK) ? text.substring(1) : text);
+    }
+
+    /** A file tells its size in advance, and a pipe only by reaching the limit. */
+    private static byte[] bytes(Path file) throws IOException {
+        if (Files.size(file) <= MAX_BYTES) {
+            try (InputStream in = Files.newInputStream(file)) {
+                byte[] bytes = in.readNBytes(MAX_BYTES);
+                if (in.read() < 0) {
+                    return bytes;
+                }
+            }
+        }
+        throw new IOException("%s is over the limit of %d MiB; pass a part of it".formatted(file, MAX_BYTES >> 20));
+    }
+
+    private static String decode(Path file, ByteBuffer bytes) throws IOException {
+        try {
+            return UTF_8.newDecoder().decode(bytes).toString();
+        } catch (CharacterCodingException e) {
+            long line = 1
+                    + IntStream.range(0, bytes.position())
+                            .filter(i -> bytes.get(i) == '\n')
+                            .count();
+            throw new IOException(
+                    "%s is not UTF-8 text (see line %d); save it as UTF-8, or convert it with iconv"
+                            .formatted(file, line),
+                    e);
+        }
+    }
+
+    /** Spells line endings and accents in one way, whichever system wrote them. */
+    static String normalized(String text) {
+        return Normalizer.normalize(text.replaceAll("\r\n?", "\n"), Normalizer.Form.NFC);
+    }
+
+    /** Returns the manual and sources of release 0.1.0. They never change, since a checkpoint resumes only on its text. */
+    static String builtIn() throws IOException {
+        try (InputStream in = new GZIPInputStream(Texts.class.getResourceAsStream("built-in.txt.gz"))) {
+            return new String(in.readAllBytes(), UTF_8);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+package dev.mezzo.cli.train;
+
+import dev.mezzo.amp.Trace;
+import dev.mezzo.cli.console.Flags;
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Memory;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Model.OptionSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+@Command(name = "train", description = "Trains a character-level GPT on a text.", sortOptions = false)
+public final class TrainCommand implements Callable<Integer> {
+    private static final int SAMPLE_LENGTH = 300;
+
+    @Spec
+    CommandSpec spec;
+
+    @Mixin
+    TrainingOptions options;
+
+    @Option(names = "--precision", paramLabel = "f32|bf16|f16", description = Flags.PRECISION_HELP)
+    DType precision = DType.BF16;
+
+    @Option(names = "--save", paramLabel = "FILE", description = "Writes a checkpoint at the end, or on Ctrl-C.")
+    @Nullable
+    Path save;
+
+    @Option(names = "--resume", paramLabel = "FILE", description = "Goes on from a checkpoint, with its settings.")
+    @Nullable
+    Path resume;
+
+    @Option(names = "--plot", paramLabel = "FILE.png", description = "Draws the loss curve.")
+    @Nullable
+    Path plot;
+
+    @Option(names = "--explain", description = "Prints the first step's operations, dtypes and magnitudes by layer.")
+    boolean explain;
+
+    @Override
+    public Integer call() throws IOException {
+        options.apply();
+        if (save != null) {
+            Flags.requireWritable("--save", save, options.file);
+        }
+        if (plot != null) {
+            Plots.requireWritable(plot, options.file, save, resume);
+        }
+        Corpus corpus = options.corpus();
+        if (resume == null) {
+            Recipe recipe = options.recipe(precision);
+            try (TrainingRun run = new TrainingRun(recipe, corpus)) {
+                return train(run, recipe);
+            }
+        }
+        RunHeader header = RunHeader.read(resume);
+        requireSameRun(header, corpus);
+        try (TrainingRun run = new TrainingRun(header.recipe(), corpus)) {
+            run.load(resume, header.step());
+            return train(run, header.recipe());
+        }
+    }
+
+    private void requireSameRun(RunHeader header, Corpus corpus) {
+        if (!header.textSha256().equals(corpus.sha256())) {
+            throw new IllegalArgumentException(
+                    "%s was trained on another text than %s; pass the same text, or start anew without --resume"
+                            .formatted(resume, corpus.name()));
+        }
+        for (OptionSpec flag : spec.commandLine().getParseResult().matchedOptions()) {
+            String saved = header.recipe().settings().get(flag.longestName().substring("--".length()));
+            Object given = flag.getValue();
+            if (saved != null && !saved.equals(given.toString())) {
+                throw new IllegalArgumentException("%s was trained with %s %s, not %s; leave the flag out"
+                        .formatted(resume, flag.longestName(), saved, given));
+            }
+        }
+        if (options.steps <= header.step()) {
+            throw new IllegalArgumentException("%s has had %d steps, and --steps %d is the total; pass a larger one"
+                    .formatted(resume, header.step(), options.steps));
+        }
+    }
+
+    private int train(TrainingRun run, Recipe recipe) throws IOException {
+        PrintWriter out = spec.commandLine().getOut();
+        try (Interruption interruption = new Interruption()) {
+            double firstSpeed = explain ? explainStep(run, out) : 0;
+            double speed =
+                    run.steps() < options.steps ? run.train(options.steps, interruption::isRequested) : firstSpeed;
+            boolean finished = run.steps() == options.steps;
+            if (finished) {
+                // Measured first, so that a model that has just diverged replaces no checkpoint.
+                double loss = run.validationLoss();
+                double peak = (double) Memory.peakBytes() / (1 << 20);
+                save(run);
+                out.println(run.sample(SAMPLE_LENGTH));
+                out.printf(Locale.ROOT, "%nvalidation loss %.4f  %.1f steps/s  peak %.0f MiB%n", loss, speed, peak);
+            } else {
+                save(run);
+                String advice = save == null ? "nothing is kept without --save" : "go on with --resume " + save;
+                spec.commandLine().getErr().printf("stopped after step %d; %s%n", run.steps(), advice);
+            }
+            if (plot != null) {
+                Plots.curve(plot, recipe.precisionName(), run.losses());
+            }
+            return finished ? 0 : Interruption.STATUS;
+        }
+    }
+
+    /** Takes one step under a trace, and returns its speed, which is the run's only if no other step follows. */
+    private static double explainStep(TrainingRun run, PrintWriter out) {
+        long start = System.nanoTime();
+        try (Trace trace = Trace.withChecks()) {
+            run.step();
+            out.println(trace.table());
+        }
+        return 1e9 / (double) (System.nanoTime() - start);
+    }
+
+    private void save(TrainingRun run) throws IOException {
+        if (save != null) {
+            run.save(save);
+        }
+    }
+}

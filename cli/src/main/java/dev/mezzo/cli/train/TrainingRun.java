@@ -1,0 +1,117 @@
+package dev.mezzo.cli.train;
+
+import dev.mezzo.cli.console.Progress;
+import dev.mezzo.io.Checkpoint;
+import dev.mezzo.models.examples.gpt.Gpt;
+import dev.mezzo.models.examples.gpt.Sampler;
+import dev.mezzo.models.examples.gpt.Trainer;
+import dev.mezzo.models.examples.gpt.Vocabulary;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Stateful;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.BooleanSupplier;
+import java.util.function.DoubleSupplier;
+import me.tongfei.progressbar.ProgressBar;
+
+/** A GPT in training, with what the commands add to a {@link Trainer}: progress, speed, saving and resuming. */
+final class TrainingRun implements AutoCloseable {
+    private final Recipe recipe;
+    private final Corpus corpus;
+    private final Vocabulary vocabulary;
+    private final Gpt model;
+    private final Trainer trainer;
+    private LossCurve curve = new LossCurve(0);
+
+    TrainingRun(Recipe recipe, Corpus corpus) {
+        this.recipe = recipe;
+        this.corpus = corpus;
+        corpus.requireLongEnough(recipe.context());
+        vocabulary = new Vocabulary(corpus.text());
+        Gpt.Size size = recipe.size(vocabulary.size());
+        recipe.requireMemory(vocabulary.size());
+        try (var _ = MemoryScope.open()) {
+            Generator random = Generator.seeded(recipe.seed());
+            model = new Gpt(size, random);
+            Tensor tokens = vocabulary.encode(corpus.text());
+            trainer = new Trainer(model, tokens, recipe.precision(), recipe.batch(), recipe.learningRate(), random);
+        }
+    }
+
+    /** Takes over the state that was saved after {@code step} steps of this recipe and text. */
+    void load(Path file, int step) throws IOException {
+        curve = new LossCurve(step);
+        Checkpoint.load(file, parts());
+    }
+
+    void save(Path file) throws IOException {
+        Checkpoint.save(file, parts(), new RunHeader(recipe, vocabulary, corpus.sha256(), steps()).metadata());
+    }
+
+    private Map<String, Stateful> parts() {
+        Map<String, Stateful> parts = new HashMap<>(trainer.parts());
+        parts.put("curve", curve);
+        return parts;
+    }
+
+    int steps() {
+        return curve.steps();
+    }
+
+    float[] losses() {
+        return curve.losses();
+    }
+
+    double step() {
+        double loss = finite("at step " + (steps() + 1), trainer::step);
+        curve.add(loss);
+        return loss;
+    }
+
+    /** Steps until there have been {@code total} steps or it is told to stop, and returns the steps per second. */
+    double train(int total, BooleanSupplier stop) {
+        int first = steps();
+        try (ProgressBar bar = Progress.bar(recipe.precisionName(), total - first)) {
+            long start = System.nanoTime();
+            while (steps() < total && !stop.getAsBoolean()) {
+                double loss = step();
+                bar.step().setExtraMessage(String.format(Locale.ROOT, "loss %.3f", loss));
+            }
+            return (steps() - first) * 1e9 / (double) Math.max(System.nanoTime() - start, 1);
+        }
+    }
+
+    double validationLoss() {
+        return finite("after step " + steps(), trainer::validationLoss);
+    }
+
+    private double finite(String when, DoubleSupplier loss) {
+        try {
+            return loss.getAsDouble();
+        } catch (ArithmeticException e) {
+            throw new IllegalStateException(
+                    "the %s run went non-finite %s: %s; here, try a lower --learning-rate"
+                            .formatted(recipe.precisionName(), when, e.getMessage()),
+                    e);
+        }
+    }
+
+    /** Continues the text's first character. It has a generator of its own, and so leaves the run as it is. */
+    String sample(int length) {
+        try (var _ = MemoryScope.open()) {
+            Tensor prompt = vocabulary.encode(Character.toString(corpus.text().codePointAt(0)));
+            return vocabulary.decode(Sampler.PLAIN.continued(model, prompt, length, Generator.seeded(recipe.seed())));
+        }
+    }
+
+    @Override
+    public void close() {
+        trainer.close();
+        model.free();
+    }
+}

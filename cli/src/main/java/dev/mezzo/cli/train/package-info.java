@@ -1,0 +1,2 @@
+/** The commands that train and run the example models: train, generate, compare and classify. */
+package dev.mezzo.cli.train;

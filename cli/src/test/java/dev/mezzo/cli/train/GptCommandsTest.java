@@ -1,0 +1,256 @@
+package dev.mezzo.cli.train;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.mezzo.cli.CommandRun;
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Memory;
+import dev.mezzo.io.Checkpoint;
+import dev.mezzo.io.Safetensors;
+import dev.mezzo.io.TensorFile;
+import dev.mezzo.kernels.Backend;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.Tensor;
+import java.awt.image.BufferedImage;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import javax.imageio.ImageIO;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Runs train, generate and compare as a user does. In a command line here, "@name" is a file of the test's folder. */
+class GptCommandsTest {
+    private static final String TEXT = "abcdez\n".repeat(30);
+    private static final String TINY = " --context 4 --width 8 --heads 2 --layers 1 --batch 24 --learning-rate 0.03";
+
+    @TempDir
+    static Path folder;
+
+    private static CommandRun trained;
+
+    private static String validationLoss(CommandRun run) {
+        return run.out().lines().toList().getLast().split(" ", -1)[2];
+    }
+
+    private static CommandRun run(String line, String... more) {
+        // These tests compare bits, which only the Java back end promises.
+        return CommandRun.of(Stream.concat(Arrays.stream((line + " --backend java").split(" ")), Arrays.stream(more))
+                .map(word -> word.startsWith("@") ? folder.resolve(word.substring(1)) : word)
+                .toArray());
+    }
+
+    private static CommandRun succeed(String line, String... more) {
+        CommandRun result = run(line, more);
+        assertThat(result.status()).as(result.err()).isZero();
+        return result;
+    }
+
+    @BeforeAll
+    static void writeFilesAndTrain() throws IOException {
+        Files.writeString(folder.resolve("text"), TEXT);
+        Files.writeString(folder.resolve("other"), TEXT.replace("ab", "ba"));
+        Files.writeString(folder.resolve("empty"), "");
+        Files.writeString(folder.resolve("latin1"), "é" + TEXT, StandardCharsets.ISO_8859_1);
+        Files.writeString(folder.resolve("utf16"), TEXT, StandardCharsets.UTF_16);
+        Files.writeString(folder.resolve("utf16le"), TEXT, StandardCharsets.UTF_16LE);
+        Safetensors.save(folder.resolve("plain"), Map.of("x", Tensor.zeros(1)), Map.of());
+        Checkpoint.save(folder.resolve("foreign"), Map.of("random", Generator.seeded(0)), Map.of());
+        Safetensors.save(folder.resolve("newer"), Map.of(), Map.of("mezzo.checkpoint", "2"));
+        trained = succeed("train @text --steps 40 --save @run --plot @run.png" + TINY);
+    }
+
+    @Test
+    void learnsAndEndsWithTheSummary() throws IOException {
+        assertThat(trained.out())
+                .matches("(?s)a.{300}\n\nvalidation loss 0\\.0\\d{3}  \\d+\\.\\d steps/s  peak \\d+ MiB\n");
+        assertThat(colors("run.png")).contains(0x0072B2);
+    }
+
+    private static int[] colors(String name) throws IOException {
+        BufferedImage image = ImageIO.read(folder.resolve(name).toFile());
+        // The upper half leaves out the legend, which has the colours even when no curve does.
+        return Arrays.stream(image.getRGB(0, 0, 900, 300, null, 0, 900))
+                .map(pixel -> pixel & 0xFFFFFF)
+                .distinct()
+                .toArray();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"f16", "bf16"})
+    void aResumedRunEndsWithTheBitsOfAnUnbrokenOne(String precision) {
+        String start = "train @text --seed 3 --precision " + precision + TINY;
+        CommandRun unbroken = succeed(start + " --steps 9 --save @whole");
+        succeed(start + " --steps 3 --save @parts");
+        succeed(start + " --steps 5 --resume @parts --save @parts --explain");
+        CommandRun resumed = succeed("train @text --steps 9 --resume @parts --save @parts");
+        assertThat(folder.resolve("parts")).hasSameBinaryContentAs(folder.resolve("whole"));
+        assertThat(validationLoss(resumed)).isEqualTo(validationLoss(unbroken));
+    }
+
+    /** The fixture is from "train --steps 40 --precision f16" with the tiny sizes. It must never be written again. */
+    @Test
+    void generatesAndResumesFromFormatOne() throws IOException {
+        Path old = Files.copy(Path.of("src/test/resources/dev/mezzo/cli/train-1.safetensors"), folder.resolve("old"));
+        Files.writeString(folder.resolve("old-text"), TEXT.replace("z", "😀"));
+        assertThat(succeed("generate @old --length 7 --temperature 0").out()).isEqualTo("abcde😀\n\n");
+
+        CommandRun resumed = succeed("train @old-text --steps 41 --resume @old --save @new");
+        assertThat(Double.parseDouble(validationLoss(resumed))).isLessThan(0.01);
+        try (TensorFile before = TensorFile.open(old);
+                TensorFile after = TensorFile.open(folder.resolve("new"))) {
+            Map<String, String> expected = new HashMap<>(before.metadata());
+            expected.put("step", "41");
+            assertThat(after.metadata()).isEqualTo(expected);
+            assertThat(after.names()).isEqualTo(before.names());
+            assertThat(after.read("optimizer.steps").item()).isEqualTo(41);
+        }
+    }
+
+    @Test
+    void aRunStopsBetweenStepsWhenAskedAndFreesItsMemory() {
+        Memory.trim();
+        long live = Memory.liveBytes();
+        try (TrainingRun run =
+                new TrainingRun(new Recipe(DType.BF16, 4, 8, 2, 1, 2, 0.01, 0), new Corpus("text", TEXT))) {
+            run.train(100, () -> run.steps() == 3);
+            assertThat(run.losses()).hasSize(3);
+            assertThat(run.sample(6)).hasSize(7);
+        }
+        assertThat(Memory.liveBytes()).isLessThanOrEqualTo(live);
+    }
+
+    @Test
+    void windowsTextTrainsLikeCleanText() throws IOException {
+        Files.writeString(folder.resolve("windows"), "\uFEFF" + TEXT.replace("\n", "\r\n"));
+        succeed("train @windows --steps 40 --save @windows-run" + TINY);
+        assertThat(folder.resolve("windows-run")).hasSameBinaryContentAs(folder.resolve("run"));
+    }
+
+    @Test
+    void aCharacterBeyondTheBasicPlaneIsOneToken() throws IOException {
+        Files.writeString(folder.resolve("emoji"), TEXT.replace("z", "😀"));
+        assertThat(validationLoss(succeed("train @emoji --steps 40 --save @emoji-run" + TINY)))
+                .isEqualTo(validationLoss(trained));
+        assertThat(succeed("generate @emoji-run --prompt e😀 --length 7 --temperature 0")
+                        .out())
+                .isEqualTo("e😀\nabcde😀\n");
+    }
+
+    @Test
+    void trainsOnTheBuiltInTextAndExplainsAStep() {
+        assertThat(succeed("train --steps 1 --explain" + TINY).out())
+                .contains("blocks.0.qkv", "attention", "crossEntropy", "ALWAYS", "validation loss");
+    }
+
+    @Test
+    void generatesWhatItLearned() {
+        assertThat(succeed("generate @run --length 13 --top-k 1").out()).isEqualTo("abcdez\nabcdez\n");
+        assertThat(succeed("generate @run --length 3 --temperature 0 --prompt", "cdez\r\nab")
+                        .out())
+                .isEqualTo("cdez\nabcde\n");
+        String hot = "generate @run --length 30 --temperature 20 --seed ";
+        assertThat(succeed(hot + 1).out())
+                .isEqualTo(succeed(hot + 1).out())
+                .isNotEqualTo(succeed(hot + 2).out());
+    }
+
+    @Test
+    void comparesThePrecisionsAsTrainRunsThem() throws IOException {
+        List<String> lines = succeed("compare @text --steps 40 --plot @compare.png" + TINY)
+                .out()
+                .lines()
+                .toList();
+        assertThat(lines)
+                .extracting(line -> line.split(" ", -1)[0])
+                .containsExactly("precision", "f32", "bf16", "f16", "plot:");
+        assertThat(lines.get(2)).contains(validationLoss(trained));
+        assertThat(colors("compare.png")).contains(0x0072B2, 0xE69F00, 0x009E73);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"f32", "bf16", "f16"})
+    void aDivergingRunNamesItsFirstGuiltyOperationAndSavesNothing(String precision) {
+        CommandRun result = run("train @text --save @diverged --precision " + precision + TINY.replace("0.03", "1000"));
+        assertThat(result.status()).isEqualTo(1);
+        assertThat(result.err().strip())
+                .matches("mezzo train: the " + precision
+                        + " run went non-finite at step \\d+: (the gradient of )?\\w+ in layer .+");
+        assertThat(folder.resolve("diverged")).doesNotExist();
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            train @nowhere                                  | does not exist
+            train @.                                        | is a folder
+            train @empty                                    | has 0 characters
+            train @text                                     | has 210 characters, and a context of 64 needs 641
+            train @latin1                                   | not UTF-8
+            train @utf16                                    | not UTF-8
+            train @utf16le                                  | not UTF-8
+            train --stepz 3                                 | --stepz
+            train --steps many                              | many
+            train --steps 0                                 | --steps cannot be 0
+            train --precision f64                           | cannot be f64; use f32, bf16 or f16
+            train --precision quarter                       | quarter
+            train --width 30                                | among 4 heads
+            train --heads 0                                 | --heads cannot be 0
+            train --context 9000                            | use 1 to 8192
+            train --learning-rate NaN                       | --learning-rate cannot be NaN
+            train --width 8192 --layers 128 --batch 4096 --context 999 | training needs over
+            train --save @nowhere/run                       | does not exist
+            train --save @.                                 | is a folder
+            train @text --save @text                        | would overwrite
+            train --plot @nowhere/loss.png                  | does not exist
+            train --plot @loss.svg                          | end its name with .png
+            train --plot @both.png --save @both.png         | would overwrite
+            train @other --resume @run                      | another text
+            train @text --resume @run --width 16            | --width 8, not 16
+            train @text --resume @run --steps 40            | is the total
+            train @text --resume @plain                     | no Mezzo checkpoint
+            train @text --resume @text                      | safetensors
+            generate                                        | CHECKPOINT
+            generate @nowhere                               | does not exist
+            generate @newer                                 | use a newer Mezzo
+            train @text --resume @newer                     | use a newer Mezzo
+            generate @foreign                               | no checkpoint of the GPT
+            generate @run --prompt aQ                       | U+0051
+            generate @run --temperature -1                  | --temperature cannot be -1
+            generate @run --top-k -1                        | --top-k cannot be -1
+            generate @run --length 0                        | --length cannot be 0
+            compare --plot @nowhere/all.png                 | does not exist
+            """)
+    void badInputGetsOneLine(String line, String message) {
+        CommandRun result = run(line);
+        assertThat(result.status()).isNotZero();
+        assertThat(result.out()).isEmpty();
+        assertThat(result.err()).hasLineCount(1).contains(message).doesNotContain("Exception");
+    }
+
+    @Test
+    @EnabledOnOs(value = OS.LINUX, architectures = "amd64")
+    void learnsWithOneDnnToo() {
+        try {
+            CommandRun run = CommandRun.of(Stream.concat(
+                            Stream.of("train", folder.resolve("text")),
+                            Stream.of(("--steps 40 --precision f32 --backend onednn" + TINY).split(" ")))
+                    .toArray());
+            assertThat(Backend.serving(DType.F32)).isEqualTo(Backend.ONEDNN);
+            assertThat(Double.parseDouble(validationLoss(run))).isLessThan(0.1);
+        } finally {
+            Backend.choose(Backend.AUTO);
+        }
+    }
+}

@@ -1,0 +1,135 @@
+package dev.mezzo.kernels.internal.cast;
+
+import static dev.mezzo.kernels.internal.simd.Raw.ADDRESS_MASK;
+import static dev.mezzo.kernels.internal.simd.Raw.ALL;
+import static dev.mezzo.kernels.internal.simd.Raw.at;
+import static dev.mezzo.kernels.internal.simd.Simd.INTS;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.ORDER;
+import static dev.mezzo.kernels.internal.simd.Simd.SHORTS;
+import static dev.mezzo.kernels.internal.simd.Simd.load;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+import static jdk.incubator.vector.VectorOperators.I2S;
+import static jdk.incubator.vector.VectorOperators.LSHL;
+import static jdk.incubator.vector.VectorOperators.LSHR;
+import static jdk.incubator.vector.VectorOperators.NE;
+import static jdk.incubator.vector.VectorOperators.S2I;
+
+import dev.mezzo.kernels.internal.simd.Inline;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Simd;
+import java.lang.foreign.MemorySegment;
+import jdk.incubator.vector.FloatVector;
+import jdk.incubator.vector.IntVector;
+import jdk.incubator.vector.ShortVector;
+
+/** The casts that training lives on: f32 to and from bf16 and f16, to nearest. A loop returns how many it converted. */
+public final class HalfCodec {
+    private static final int SIGN = 0x80000000;
+
+    private HalfCodec() {}
+
+    @Inline
+    private static IntVector loadShorts(long address, int index) {
+        return (IntVector) ShortVector.fromMemorySegment(SHORTS, ALL, at(address, index, 2), ORDER)
+                .convertShape(S2I, INTS, 0);
+    }
+
+    @Inline
+    public static FloatVector loadBf16(long address, int index) {
+        return loadShorts(address, index).lanewise(LSHL, 16).reinterpretAsFloats();
+    }
+
+    /** Never computes on a subnormal, which some CPUs are slow at. */
+    @Inline
+    static FloatVector loadF16(long address, int index) {
+        // With its exponent filled up with ones, a value is 2^112 times too large, or infinite or NaN as it should be.
+        IntVector large = loadShorts(address, index).lanewise(LSHL, 13).or(0x70000000);
+        FloatVector magnitude = large.and(~SIGN).reinterpretAsFloats();
+        // Read as if normal, a subnormal v comes out as (smallest + v) / 2, which is below the smallest normal.
+        IntVector normal = magnitude.mul(0x1p-112f).reinterpretAsInts();
+        IntVector subnormal = magnitude.fma(0x1p-111f, -0x1p-14f).reinterpretAsInts();
+        return normal.min(subnormal).or(large.and(SIGN)).reinterpretAsFloats();
+    }
+
+    @Inline
+    static FloatVector roundedToBf16(FloatVector x) {
+        return biasedForBf16(withPlainNan(x)).and(0xFFFF0000).reinterpretAsFloats();
+    }
+
+    @Inline
+    static FloatVector roundedToF16(IntVector bits) {
+        // Beside a number 2^13 times its binade, a value keeps just the bits that f16 has.
+        IntVector binade = bits.and(0x7F800000).max(0x38800000).min(0x47800000);
+        FloatVector pivot = binade.add(13 << 23).reinterpretAsFloats();
+        FloatVector rounded = bits.and(~SIGN).reinterpretAsFloats().add(pivot).sub(pivot);
+        FloatVector overflowed = rounded.mul(0x1p112f).mul(0x1p-112f);
+        return overflowed.reinterpretAsInts().or(bits.and(SIGN)).reinterpretAsFloats();
+    }
+
+    static int narrowBf16(long from, long to, int n) {
+        int whole = n & -LANES;
+        for (int i = 0; i < whole; i += LANES) {
+            IntVector bits = biasedForBf16(withPlainNan(load(from, i))).lanewise(LSHR, 16);
+            bits.convertShape(I2S, SHORTS, 0).intoMemorySegment(ALL, at(to, i, 2), ORDER);
+        }
+        return whole;
+    }
+
+    /** Adds just under half a step, or half beside an odd value. The carry would undo a NaN with low bits set. */
+    @Inline
+    public static IntVector biasedForBf16(FloatVector x) {
+        IntVector bits = x.reinterpretAsInts();
+        return bits.add(0x7FFF).add(bits.lanewise(LSHR, 16).and(1));
+    }
+
+    @Inline
+    private static FloatVector withPlainNan(FloatVector x) {
+        return x.blend(Float.NaN, x.compare(NE, x));
+    }
+
+    static int widenF16(long from, long to, int n, float[] buffer) {
+        int whole = n & -LANES;
+        for (int done = 0; done < whole; done += buffer.length) {
+            int count = Math.min(buffer.length, whole - done);
+            decodeF16(from + 2L * done, buffer, count);
+            copyOut(buffer, to + 4L * done, count);
+        }
+        return whole;
+    }
+
+    /** Quicker than {@link MemorySegment#copy} for a tile. */
+    private static void copyOut(float[] from, long to, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            Simd.store(to, i, FloatVector.fromArray(Simd.FLOATS, from, i));
+        }
+    }
+
+    static int narrowF16(long from, long to, int n, float[] buffer) {
+        for (int done = 0; done < n; done += buffer.length) {
+            int count = Math.min(buffer.length, n - done);
+            MemorySegment.copy(ALL, JAVA_FLOAT_UNALIGNED, from + 4L * done, buffer, 0, count);
+            encodeF16(buffer, to + 2L * done, count);
+        }
+        return n;
+    }
+
+    // C2 vectorises the loops below itself, but only with an array on one side, and at full width only with the masks.
+
+    private static void decodeF16(long from, float[] to, int n) {
+        long address = from & ADDRESS_MASK;
+        int count = n & (Raw.MAX_INDEX - 1);
+        for (int i = 0; i < count; i++) {
+            to[i] = Float.float16ToFloat(ALL.get(JAVA_SHORT_UNALIGNED, address + 2L * i));
+        }
+    }
+
+    public static void encodeF16(float[] from, long to, int n) {
+        long address = to & ADDRESS_MASK;
+        int count = n & (Raw.MAX_INDEX - 1);
+        for (int i = 0; i < count; i++) {
+            ALL.set(JAVA_SHORT_UNALIGNED, address + 2L * i, Float.floatToFloat16(from[i]));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+package dev.mezzo.kernels.internal.matmul;
+
+import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
+import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
+import dev.mezzo.kernels.internal.cast.Codec;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.cast.Reading;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Vectors;
+import org.jspecify.annotations.Nullable;
+
+/** One matrix by the address of its first element. The steps are in bytes; the sizes travel beside it. */
+public record Matrix(long address, DType stored, DType dtype, long rowStep, long columnStep) {
+    /** Returns the matrix in the last two dimensions of an operand, at an index into the others. */
+    public static Matrix of(Operand operand, long index) {
+        int width = operand.stored().byteSize();
+        // A lone column has no meaningful stride, and counts as contiguous.
+        long columnStride = operand.size(-1) == 1 ? 1 : operand.layout().stride(-1);
+        return new Matrix(
+                operand.address(index * operand.size(-2) * operand.size(-1)),
+                operand.stored(),
+                operand.dtype(),
+                operand.layout().stride(-2) * width,
+                columnStride * width);
+    }
+
+    public static Matrix floats(long address, long rowLength) {
+        return new Matrix(address, DType.F32, DType.F32, 4 * rowLength, 4);
+    }
+
+    public Matrix from(long row, long column) {
+        return new Matrix(address + row * rowStep + column * columnStep, stored, dtype, rowStep, columnStep);
+    }
+
+    public Matrix transposed() {
+        return new Matrix(address, stored, dtype, columnStep, rowStep);
+    }
+
+    /** Returns the stored values, which this matrix may round as it reads them. */
+    Matrix unrounded() {
+        return new Matrix(address, stored, stored, rowStep, columnStep);
+    }
+
+    public long row(long row) {
+        return address + row * rowStep;
+    }
+
+    boolean hasContiguousRows() {
+        return columnStep == stored.byteSize();
+    }
+
+    /** Returns how a vector loop reads this matrix's rows, or null if none can. */
+    @Nullable
+    Reading reading() {
+        return hasContiguousRows() ? Reading.of(stored, dtype) : null;
+    }
+
+    boolean hasNoGaps(long columns) {
+        return hasContiguousRows() && rowStep == columns * columnStep;
+    }
+
+    boolean isColumnMajor() {
+        return !hasContiguousRows() && rowStep == stored.byteSize();
+    }
+
+    /** Returns the address of a row's first {@code n} values as f32: in place if possible, else in the tile. */
+    public long read(long row, int n, long tile, Workspace space) {
+        if (hasContiguousRows()) {
+            return Codec.view(stored, dtype, row(row), FLOAT, tile, n, space);
+        }
+        int width = stored.byteSize();
+        for (int done = 0; done < n; done += TILE) {
+            int count = Math.min(TILE, n - done);
+            Raw.copy(row(row) + done * columnStep, columnStep, space.staging, width, width, count);
+            Codec.widen(stored, space.staging, FLOAT, tile + 4L * done, count, space);
+        }
+        return dtype == stored ? tile : Codec.view(DType.F32, dtype, tile, FLOAT, tile, n, space);
+    }
+
+    /** As {@link #read}, but always into the tile, which has room for whole vectors. */
+    void readInto(long row, int n, long tile, Workspace space) {
+        long values = read(row, n, tile, space);
+        if (values != tile) {
+            Vectors.copy(tile, values, n);
+        }
+    }
+
+    /** Rounds {@code n} floats into a row. Rows are contiguous. */
+    public void write(long row, int n, long values, Workspace space) {
+        Codec.narrow(FLOAT, values, stored, row(row), n, Rounding.NEAREST_EVEN, 0, space);
+    }
+}

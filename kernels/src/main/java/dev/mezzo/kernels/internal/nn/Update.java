@@ -1,0 +1,201 @@
+package dev.mezzo.kernels.internal.nn;
+
+import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.load;
+import static dev.mezzo.kernels.internal.simd.Simd.splat;
+import static dev.mezzo.kernels.internal.simd.Simd.store;
+
+import dev.mezzo.core.Rounding;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.reduce.Sums;
+import dev.mezzo.kernels.internal.simd.Domain;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Vectors;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import jdk.incubator.vector.FloatVector;
+import org.jspecify.annotations.Nullable;
+
+/** An optimizer's rule, applied to a parameter and its state in one pass over memory. */
+public sealed interface Update {
+    /** Updates {@code n} elements in place. {@code state} holds the address of each of the rule's state tensors. */
+    void floats(long weight, long gradient, long[] state, int n);
+
+    /** As {@link #floats}, in f64. */
+    void doubles(long weight, long gradient, long[] state, int n);
+
+    /**
+     * Steps a parameter. The state has the dtype of the parameter's domain. A {@code residue} carries what rounding to
+     * a narrow parameter lost into the next step.
+     */
+    default void apply(
+            Operand weight, Operand gradient, List<Operand> state, @Nullable Operand residue, Rounding rounding) {
+        Domain domain = Domain.of(weight.dtype());
+        Workers.splitTiles(weight.count(), 2, (from, to, space) -> {
+            long weightTile = space.tile(domain);
+            long tile = space.tile(domain);
+            long[] stateTiles =
+                    state.stream().mapToLong(_ -> space.tile(domain)).toArray();
+            long[] values = new long[state.size()];
+            for (long index = from; index < to; index += TILE) {
+                int n = (int) Math.min(TILE, to - index);
+                long w = edit(weight, domain, index, n, weightTile, space);
+                if (residue != null) {
+                    Vectors.add(w, w, residue.read(domain, index, n, tile, space), n);
+                }
+                for (int i = 0; i < values.length; i++) {
+                    values[i] = edit(state.get(i), domain, index, n, stateTiles[i], space);
+                }
+                long g = gradient.read(domain, index, n, tile, space);
+                if (domain == Domain.FLOAT) {
+                    floats(w, g, values, n);
+                } else {
+                    doubles(w, g, values, n);
+                }
+                for (int i = 0; i < values.length; i++) {
+                    state.get(i).write(domain, index, n, values[i], space);
+                }
+                weight.write(domain, index, n, w, rounding, space);
+                if (residue != null) {
+                    Vectors.sub(w, w, weight.read(domain, index, n, tile, space), n);
+                    residue.write(domain, index, n, w, space);
+                }
+            }
+        });
+    }
+
+    /** Returns where a run's values can be changed by whole vectors, to be written back afterwards. */
+    private static long edit(Operand operand, Domain domain, long index, int n, long tile, Workspace space) {
+        long values = operand.target(domain, index, n, tile);
+        operand.readInto(domain, index, n, values, space);
+        return values;
+    }
+
+    /** Writes {@code gradient / scale}, and tells whether all of it is finite. */
+    static boolean unscale(Operand gradient, double scale, Operand out) {
+        Domain domain = Domain.of(out.dtype());
+        AtomicBoolean finite = new AtomicBoolean(true);
+        Workers.splitTiles(out.count(), 2, (from, to, space) -> {
+            long tile = space.tile(domain);
+            long zeros = space.floats(TILE);
+            Vectors.fill(zeros, 0, TILE);
+            for (long index = from; index < to; index += TILE) {
+                int n = (int) Math.min(TILE, to - index);
+                long scaled = gradient.read(domain, index, n, tile, space);
+                long target = out.target(domain, index, n, tile);
+                // Zero times a value is zero unless the value is infinite or NaN.
+                double probe = 0;
+                if (domain == Domain.FLOAT) {
+                    Vectors.scale(target, scaled, (float) (1 / scale), n);
+                    probe = Sums.ofProducts(target, zeros, n);
+                } else {
+                    for (int i = 0; i < n; i++) {
+                        Raw.setDouble(target, i, Raw.getDouble(scaled, i) / scale);
+                        probe += 0 * Raw.getDouble(target, i);
+                    }
+                }
+                if (probe != 0) {
+                    finite.set(false);
+                }
+                out.write(domain, index, n, target, space);
+            }
+        });
+        return finite.get();
+    }
+
+    /**
+     * Adam's {@code step}th step, counted from 1; the state is the two moments. {@code penalty} adds a multiple of the
+     * weight to the gradient, and {@code decay} shrinks the weight apart from it, as AdamW does.
+     */
+    record Adam(
+            double stepSize, double beta1, double beta2, double correction, double epsilon, double penalty, double kept)
+            implements Update {
+        public static Adam of(
+                long step, double rate, double beta1, double beta2, double epsilon, double penalty, double decay) {
+            double stepSize = rate / (1 - StrictMath.pow(beta1, (double) step));
+            double correction = 1 / Math.sqrt(1 - StrictMath.pow(beta2, (double) step));
+            return new Adam(stepSize, beta1, beta2, correction, epsilon, penalty, 1 - rate * decay);
+        }
+
+        @Override
+        public void floats(long weight, long gradient, long[] state, int n) {
+            long first = state[0];
+            long second = state[1];
+            float penalty = (float) this.penalty;
+            float gain1 = (float) (1 - beta1);
+            float gain2 = (float) (1 - beta2);
+            float beta2 = (float) this.beta2;
+            float correction = (float) this.correction;
+            float epsilon = (float) this.epsilon;
+            float descent = (float) -stepSize;
+            float kept = (float) this.kept;
+            for (int i = 0; i < n; i += LANES) {
+                FloatVector w = load(weight, i);
+                FloatVector g = w.fma(splat(penalty), load(gradient, i));
+                FloatVector m = load(first, i);
+                m = g.sub(m).fma(splat(gain1), m);
+                FloatVector v = g.mul(gain2).fma(g, load(second, i).mul(beta2));
+                store(first, i, m);
+                store(second, i, v);
+                store(weight, i, m.div(v.sqrt().fma(correction, epsilon)).fma(splat(descent), w.mul(kept)));
+            }
+        }
+
+        @Override
+        public void doubles(long weight, long gradient, long[] state, int n) {
+            for (int i = 0; i < n; i++) {
+                double w = Raw.getDouble(weight, i);
+                double g = Raw.getDouble(gradient, i) + penalty * w;
+                double m = beta1 * Raw.getDouble(state[0], i) + (1 - beta1) * g;
+                double v = beta2 * Raw.getDouble(state[1], i) + (1 - beta2) * g * g;
+                Raw.setDouble(state[0], i, m);
+                Raw.setDouble(state[1], i, v);
+                Raw.setDouble(weight, i, w * kept - stepSize * m / (Math.sqrt(v) * correction + epsilon));
+            }
+        }
+    }
+
+    /** Gradient descent; the state is the velocity, or nothing when there is no momentum. */
+    record Sgd(double rate, double momentum, double penalty, boolean nesterov) implements Update {
+        @Override
+        public void floats(long weight, long gradient, long[] state, int n) {
+            float penalty = (float) this.penalty;
+            float momentum = (float) this.momentum;
+            float descent = (float) -rate;
+            if (state.length == 0) {
+                for (int i = 0; i < n; i += LANES) {
+                    FloatVector w = load(weight, i);
+                    store(weight, i, w.fma(splat(penalty), load(gradient, i)).fma(splat(descent), w));
+                }
+                return;
+            }
+            long velocity = state[0];
+            float ofGradient = nesterov ? 1 : 0;
+            float ofVelocity = nesterov ? momentum : 1;
+            for (int i = 0; i < n; i += LANES) {
+                FloatVector w = load(weight, i);
+                FloatVector g = w.fma(splat(penalty), load(gradient, i));
+                FloatVector v = load(velocity, i).fma(splat(momentum), g);
+                store(velocity, i, v);
+                store(weight, i, v.fma(splat(ofVelocity), g.mul(ofGradient)).fma(splat(descent), w));
+            }
+        }
+
+        @Override
+        public void doubles(long weight, long gradient, long[] state, int n) {
+            for (int i = 0; i < n; i++) {
+                double w = Raw.getDouble(weight, i);
+                double direction = Raw.getDouble(gradient, i) + penalty * w;
+                if (state.length > 0) {
+                    double v = momentum * Raw.getDouble(state[0], i) + direction;
+                    Raw.setDouble(state[0], i, v);
+                    direction = nesterov ? direction + momentum * v : v;
+                }
+                Raw.setDouble(weight, i, w - rate * direction);
+            }
+        }
+    }
+}

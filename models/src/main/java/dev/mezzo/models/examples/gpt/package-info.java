@@ -1,0 +1,2 @@
+/** A character-level GPT, with its training loop and its sampler. */
+package dev.mezzo.models.examples.gpt;

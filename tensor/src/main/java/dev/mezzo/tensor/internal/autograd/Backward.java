@@ -1,0 +1,267 @@
+package dev.mezzo.tensor.internal.autograd;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.Promotion;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.pointwise.Elementwise;
+import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Step.Edge;
+import dev.mezzo.tensor.internal.handle.Context;
+import dev.mezzo.tensor.internal.handle.Folds;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Node;
+import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.intercept.Observer;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalDouble;
+import org.jspecify.annotations.Nullable;
+
+/** One backward pass. It runs the steps latest first, and frees each gradient and saved value when done with it. */
+public final class Backward {
+    private static final String BACKWARD = "backward";
+
+    private record Slot(Node node, int result) {}
+
+    private final Context context = Context.current();
+    private final @Nullable Observer observer = context.activeObserver();
+    private final OptionalDouble lossScale;
+
+    /** The gradients that have arrived so far. They are in no scope. */
+    private final Map<Slot, Handle> pending = new HashMap<>();
+
+    /** How many edges into each node have yet to be followed. */
+    private final Map<Node, Integer> awaited = new LinkedHashMap<>();
+
+    private boolean finite = true;
+
+    private Backward(OptionalDouble lossScale) {
+        this.lossScale = lossScale;
+    }
+
+    public static void run(Tensor loss) {
+        fromLoss(loss, OptionalDouble.empty());
+    }
+
+    /** Runs from {@code scale * loss}, and unscales each gradient as it reaches its leaf. Tells if all were finite. */
+    public static boolean runScaled(Tensor loss, double scale) {
+        return fromLoss(loss, OptionalDouble.of(scale));
+    }
+
+    public static void run(List<Tensor> outputs, List<Tensor> gradients) {
+        new Backward(OptionalDouble.empty()).from(outputs, gradients);
+    }
+
+    private static boolean fromLoss(Tensor loss, OptionalDouble scale) {
+        if (loss.shape().numel() != 1) {
+            throw new IllegalArgumentException(
+                    "backward: the loss has shape %s, not one element; take its sum() or mean()"
+                            .formatted(loss.shape()));
+        }
+        try (var _ = Scope.open()) {
+            Backward pass = new Backward(scale);
+            pass.from(
+                    List.of(loss),
+                    List.of(Tensor.full(scale.orElse(1), DType.F64, loss.shape().toArray())));
+            return pass.finite;
+        }
+    }
+
+    private void from(List<Tensor> outputs, List<Tensor> gradients) {
+        if (outputs.size() != gradients.size()) {
+            throw new IllegalArgumentException("backward: got %d outputs and %d gradients; give one for each"
+                    .formatted(outputs.size(), gradients.size()));
+        }
+        try (var _ = Scope.open()) {
+            List<Edge> roots = new ArrayList<>();
+            for (int i = 0; i < outputs.size(); i++) {
+                roots.add(rootEdge(i, Handle.of(outputs.get(i)), gradients.get(i)));
+            }
+            List<Step> steps = discover(roots);
+            context.within(BACKWARD, false, () -> {
+                for (Edge root : roots) {
+                    try (var _ = Scope.open()) {
+                        deliver(root, fit(BACKWARD, root, gradients.get(root.argument())));
+                    }
+                    arrive(root);
+                }
+                steps.forEach(this::runStep);
+                return null;
+            });
+        } finally {
+            pending.values().forEach(Handle::free);
+        }
+    }
+
+    private static Edge rootEdge(int index, Handle output, Tensor gradient) {
+        output.requireLive("backward");
+        // The scope's own handle keeps the graph whole, whatever another thread frees.
+        Node node = output.share().node;
+        if (node == null) {
+            throw new IllegalStateException("backward: the tensor depends on nothing that requires a gradient;"
+                    + " call requiresGrad(true) on the parameters, and compute it outside Autograd.off()");
+        }
+        if (!gradient.shape().equals(output.shape())) {
+            throw new IllegalArgumentException("backward: the gradient has shape %s; give one of the output's shape, %s"
+                    .formatted(gradient.shape(), output.shape()));
+        }
+        return new Edge(index, node, output.result, output.shape(), output.dtype(), output.dtype());
+    }
+
+    /** Finds the steps, latest first, and checks them all before any gradient changes. */
+    private List<Step> discover(List<Edge> roots) {
+        List<Step> steps = new ArrayList<>();
+        Deque<Edge> edges = new ArrayDeque<>(roots);
+        while (!edges.isEmpty()) {
+            Edge edge = edges.pop();
+            if (awaited.merge(edge.node(), 1, Integer::sum) == 1 && edge.node() instanceof Step step) {
+                step.requireIntact();
+                steps.add(step);
+                edges.addAll(step.edges);
+            }
+            if (lossScale.isPresent() && edge.node() instanceof Leaf && edge.dtype() == DType.F16) {
+                throw new IllegalStateException(("backward: a parameter of shape %s is F16, where its unscaled gradient"
+                                + " would underflow; keep parameters in F32 or BF16, and let autocast lower them")
+                        .formatted(edge.shape()));
+            }
+        }
+        steps.sort(Comparator.comparingLong(step -> -step.time));
+        return steps;
+    }
+
+    private void runStep(Step step) {
+        try (var _ = Scope.open()) {
+            List<Tensor> ofResults = takeResults(step);
+            if (!ofResults.isEmpty()) {
+                // Another thread's pass over the same graph would free these under a running kernel.
+                step.savedValues().forEach(saved -> Handle.of(saved).pin("backward"));
+                @Nullable Tensor[] ofArguments = step.gradients(ofResults);
+                List<Tensor> delivered = new ArrayList<>();
+                for (Edge edge : step.edges) {
+                    Tensor gradient = ofArguments[edge.argument()];
+                    if (gradient != null) {
+                        delivered.add(fit(step.operation, edge, gradient));
+                        deliver(edge, Handle.of(delivered.getLast()));
+                    }
+                }
+                if (observer != null) {
+                    observe(observer, step, ofResults, delivered);
+                }
+            }
+        }
+        step.freeSaved();
+        step.edges.forEach(this::arrive);
+    }
+
+    /** Returns the gradients of a step's results, with zeros for those unused, or nothing if none was used. */
+    private List<Tensor> takeResults(Step step) {
+        List<@Nullable Handle> sums = new ArrayList<>();
+        for (int i = 0; i < step.results.size(); i++) {
+            sums.add(take(new Slot(step, i), step.results.get(i).dtype()));
+        }
+        List<Tensor> gradients = new ArrayList<>();
+        if (sums.stream().anyMatch(sum -> sum != null)) {
+            for (int i = 0; i < sums.size(); i++) {
+                Step.Result result = step.results.get(i);
+                Handle sum = sums.get(i);
+                gradients.add(
+                        sum != null
+                                ? sum
+                                : Tensor.zeros(result.dtype())
+                                        .expand(result.shape().toArray()));
+            }
+        }
+        return gradients;
+    }
+
+    /** Moves a pending sum into the current scope, rounded to its tensor's dtype. */
+    private @Nullable Handle take(Slot slot, DType dtype) {
+        Handle sum = pending.remove(slot);
+        if (sum == null) {
+            return null;
+        }
+        try {
+            return sum.dtype() == dtype ? sum.pin("backward") : sum.copy(dtype);
+        } finally {
+            sum.free();
+        }
+    }
+
+    /** Sums a gradient over what was broadcast, and casts it back the way that its argument came. */
+    private static Handle fit(String operation, Edge edge, Tensor gradient) {
+        return cast(cast(summed(operation, edge, gradient), edge.readAs()), edge.dtype());
+    }
+
+    private static Handle summed(String operation, Edge edge, Tensor gradient) {
+        Shapes.requireBroadcastsTo("the gradient of " + operation, edge.shape(), gradient.shape());
+        return Folds.sumTo(Handle.of(gradient).pin("backward"), edge.shape());
+    }
+
+    private static Handle cast(Handle gradient, DType dtype) {
+        if (gradient.dtype() == dtype) {
+            return gradient;
+        }
+        boolean widens = dtype == DType.F32 && Promotion.isHalf(gradient.dtype());
+        return widens ? gradient.readAs("backward", dtype) : gradient.copy(dtype);
+    }
+
+    private void deliver(Edge edge, Handle gradient) {
+        Slot slot = new Slot(edge.node(), edge.result());
+        Handle earlier = pending.get(slot);
+        Handle sum;
+        if (earlier == null) {
+            sum = gradient.pin("backward");
+        } else {
+            sum = Handle.empty(Promotion.accumulator(edge.dtype()), edge.shape());
+            Elementwise.apply(Formula.ADD, sum.dtype(), sum.operand(), earlier.operand(), gradient.operand());
+            earlier.free();
+        }
+        sum.persist();
+        pending.put(slot, sum);
+    }
+
+    /** Hands a leaf its gradient as soon as the last edge into it has been followed. */
+    private void arrive(Edge edge) {
+        if (edge.node() instanceof Leaf leaf && awaited.merge(leaf, -1, Integer::sum) == 0) {
+            try (var _ = Scope.open()) {
+                Handle gradient = take(new Slot(leaf, 0), leaf.dtype);
+                if (gradient != null && lossScale.isPresent()) {
+                    finite &= leaf.addScaled(gradient, lossScale.getAsDouble());
+                } else if (gradient != null) {
+                    leaf.add(gradient);
+                }
+            }
+        }
+    }
+
+    private static void observe(Observer observer, Step step, List<Tensor> ofResults, List<Tensor> delivered) {
+        List<Tensor> inputs = new ArrayList<>(ofResults);
+        inputs.addAll(step.savedValues());
+        List<DType> readAs = ofResults.stream().map(Tensor::dtype).toList();
+        observer.observe(new Observer.Event(
+                step.operation, step.layer, true, inputs, readAs, delivered, () -> unrounded(step, ofResults)));
+    }
+
+    private static List<Tensor> unrounded(Step step, List<Tensor> ofResults) {
+        @Nullable
+        Tensor[] ofArguments = step.gradients(ofResults.stream()
+                .map(Handle::of)
+                .<Tensor>map(gradient -> Promotion.isHalf(gradient.dtype()) ? cast(gradient, DType.F32) : gradient)
+                .toList());
+        List<Tensor> gradients = new ArrayList<>();
+        for (Edge edge : step.edges) {
+            Tensor gradient = ofArguments[edge.argument()];
+            if (gradient != null) {
+                gradients.add(summed(step.operation, edge, gradient));
+            }
+        }
+        return gradients;
+    }
+}

@@ -1,0 +1,172 @@
+package dev.mezzo.tensor.internal.dispatch;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.Operation.Call;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Step;
+import dev.mezzo.tensor.internal.dispatch.Definition.Kind;
+import dev.mezzo.tensor.internal.handle.Context;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.intercept.Observer;
+import dev.mezzo.tensor.internal.intercept.Recaster;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The one path of every operation: choose each argument's dtype, run forward, record the gradient.
+ *
+ * <p>Forward works on private handles in a private scope. So its arguments stay allocated whatever other threads do,
+ * and its temporaries are freed however it ends.
+ */
+final class Dispatcher {
+    private final Context context;
+    private final Definition operation;
+    private final boolean composed;
+    private final Tensor[] given;
+    private final Handle[] arguments;
+    private final DType[] nominals;
+    private boolean anyLowered;
+
+    private Dispatcher(Context context, Definition operation, boolean composed, Tensor[] given) {
+        this.context = context;
+        this.operation = operation;
+        this.composed = composed;
+        this.given = given;
+        this.arguments = new Handle[given.length];
+        this.nominals = new DType[given.length];
+    }
+
+    static List<Tensor> dispatch(
+            Definition operation, boolean composed, Function<Call, List<Tensor>> forward, Tensor[] arguments) {
+        Context context = Context.current();
+        try (Scope scope = new Scope(context)) {
+            return new Dispatcher(context, operation, composed, arguments).run(forward, scope);
+        }
+    }
+
+    private List<Tensor> run(Function<Call, List<Tensor>> forward, Scope scope) {
+        boolean[] needed = readArguments();
+        boolean recorded = composed && context.recording;
+        if (recorded && needed != null) {
+            linkArguments(needed);
+        }
+        Observer observer = context.activeObserver();
+        if (observer != null && operation.kind() == Kind.IN_PLACE) {
+            unobserved(() -> observer.beforeWrite(List.of(given)));
+        }
+        Invocation call = new Invocation(operation, arguments, composed ? null : needed);
+        List<Tensor> computed = context.within(operation.name(), recorded, () -> forward.apply(call));
+        Handle[] results = new Handle[computed.size()];
+        for (int i = 0; i < results.length; i++) {
+            results[i] = publish(Handle.of(computed.get(i)), needed == null && results.length == 1 ? scope : null);
+        }
+        if (!composed && needed != null) {
+            Step.record(context, operation.name(), call.rules(), call.saved, given, arguments, results, scope);
+        }
+        if (observer != null) {
+            observe(observer, forward, List.<Tensor>of(results));
+        }
+        for (Handle result : results) {
+            scope.moveOut(result);
+        }
+        return List.<Tensor>of(results);
+    }
+
+    /** Makes the private handles, and returns which arguments need a gradient, or null if none does. */
+    private boolean @Nullable [] readArguments() {
+        boolean[] needed = null;
+        Recaster recaster = context.activeRecaster();
+        for (int i = 0; i < given.length; i++) {
+            Handle argument = Handle.of(given[i]);
+            Handle own = argument.pin(operation.name(), context);
+            DType readAs = own.dtype();
+            nominals[i] = Objects.requireNonNullElse(argument.nominal, readAs);
+            if (operation.mayRecast(i) && !argument.number && Types.isRecastable(readAs)) {
+                // Without autocast every argument is read as its nominal dtype: the program runs as it was written.
+                readAs = nominals[i];
+                if (recaster != null && i < operation.governed) {
+                    Recaster.Recast recast = recaster.choose(operation.name(), context.layer, own.dtype(), nominals[i]);
+                    readAs = recast.readAs();
+                    nominals[i] = recast.nominal();
+                }
+            }
+            anyLowered |= readAs != nominals[i];
+            arguments[i] = readAs == own.dtype() ? own : own.readAs(operation.name(), readAs, context);
+            if (argument.node != null && context.recording) {
+                needed = needed == null ? new boolean[given.length] : needed;
+                needed[i] = true;
+            }
+        }
+        if (needed != null && operation.kind() == Kind.IN_PLACE) {
+            throw new IllegalStateException(("%s: an operand requires a gradient, and in-place operations are not"
+                            + " recorded; use the form without InPlace, or run it inside Autograd.off()")
+                    .formatted(operation));
+        }
+        return needed;
+    }
+
+    /** Puts a composed operation's arguments into the graph, each behind its own cast, where all its uses are summed. */
+    private void linkArguments(boolean[] needed) {
+        for (int i = 0; i < given.length; i++) {
+            if (needed[i]) {
+                Step.recordCast(context, operation.name(), Handle.of(given[i]), arguments[i]);
+            }
+        }
+    }
+
+    /** Returns the caller's own handle on a result, which is a new one unless it can be taken from {@code spare}. */
+    private Handle publish(Handle computed, @Nullable Scope spare) {
+        boolean staysRecast = context.isInsideOperation();
+        Handle source = computed.isRecast() && !staysRecast ? computed.copy(computed.dtype()) : computed;
+        boolean reusable = spare != null && source.scope == spare && source.node == null;
+        Handle result = reusable ? source : source.pin(operation.name(), context);
+        result.nominal = null;
+        result.number = false;
+        if (composed) {
+            result.link(computed.retainedNode(operation.name()), computed.result);
+        }
+        if (anyLowered && operation.typedBy > 0 && Types.isRecastable(result.dtype())) {
+            DType nominal = Types.promoted(arguments, Math.min(operation.typedBy, given.length), i -> nominals[i]);
+            result.nominal = Types.isRecastable(nominal) ? nominal : null;
+        }
+        return result;
+    }
+
+    private void observe(Observer observer, Function<Call, List<Tensor>> forward, List<Tensor> results) {
+        List<DType> readAs = Arrays.stream(arguments).map(Handle::dtype).toList();
+        Observer.Event event = new Observer.Event(
+                operation.name(),
+                context.layer,
+                false,
+                List.of(given),
+                readAs,
+                results,
+                () -> unrounded(forward, results));
+        unobserved(() -> observer.observe(event));
+    }
+
+    private void unobserved(Runnable code) {
+        context.within(operation.name(), false, () -> {
+            code.run();
+            return null;
+        });
+    }
+
+    private List<Tensor> unrounded(Function<Call, List<Tensor>> forward, List<Tensor> results) {
+        if (operation.kind() == Kind.IN_PLACE) {
+            return results;
+        }
+        Handle[] widened = Arrays.stream(given)
+                .map(Handle::of)
+                .map(x -> x.readAs(operation.name(), Types.isRecastable(x.dtype()) ? DType.F32 : x.dtype()))
+                .toArray(Handle[]::new);
+        return operation.kind() == Kind.CAST
+                ? List.<Tensor>of(widened)
+                : forward.apply(new Invocation(operation, widened, null));
+    }
+}

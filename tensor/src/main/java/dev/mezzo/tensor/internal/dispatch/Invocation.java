@@ -1,0 +1,87 @@
+package dev.mezzo.tensor.internal.dispatch;
+
+import dev.mezzo.tensor.Operation;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.GradientRule;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Scope;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/** One application of an operation: its arguments, and the gradient rules that its forward declares. */
+public final class Invocation implements Operation.Call {
+    private final Definition operation;
+    private final Handle[] arguments;
+
+    /** The arguments that need a gradient, or null if none does. */
+    private final boolean @Nullable [] needed;
+
+    private final List<GradientRule> rules;
+    final List<Handle> saved;
+
+    Invocation(Definition operation, Handle[] arguments, boolean @Nullable [] needed) {
+        this.operation = operation;
+        this.arguments = arguments;
+        this.needed = needed;
+        this.rules = needed == null ? List.of() : new ArrayList<>();
+        this.saved = needed == null ? List.of() : new ArrayList<>();
+    }
+
+    @Override
+    public Tensor argument(int index) {
+        return arguments[checked(index)];
+    }
+
+    @Override
+    public boolean needsGradient(int index) {
+        int argument = checked(index);
+        return needed != null && needed[argument];
+    }
+
+    @Override
+    public void gradient(int index, UnaryOperator<Tensor> rule, Tensor... used) {
+        if (needsGradient(index)) {
+            declare((ofResults, out) -> out[index] = Scope.call(() -> rule.apply(ofResults.getFirst())), used);
+        }
+    }
+
+    @Override
+    public void gradients(Function<List<Tensor>, List<@Nullable Tensor>> rule, Tensor... used) {
+        if (needed == null) {
+            return;
+        }
+        declare(
+                (ofResults, out) -> {
+                    List<@Nullable Tensor> gradients = rule.apply(ofResults);
+                    if (gradients.size() != out.length) {
+                        throw new IllegalStateException("%s: the rule gave %d gradients for %d arguments; give one each"
+                                .formatted(operation, gradients.size(), out.length));
+                    }
+                    Arrays.setAll(out, i -> gradients.get(i) == null ? out[i] : gradients.get(i));
+                },
+                used);
+    }
+
+    private void declare(GradientRule rule, Tensor[] used) {
+        rules.add(rule);
+        for (Tensor tensor : used) {
+            saved.add(Handle.of(tensor));
+        }
+    }
+
+    List<GradientRule> rules() {
+        return rules;
+    }
+
+    private int checked(int index) {
+        if (index < 0 || index >= arguments.length) {
+            throw new IllegalArgumentException(
+                    "%s: there is no argument %d; it was applied to %d".formatted(operation, index, arguments.length));
+        }
+        return index;
+    }
+}

@@ -1,0 +1,66 @@
+package dev.mezzo.tensor.internal.handle;
+
+import dev.mezzo.kernels.internal.simd.Platform;
+import dev.mezzo.tensor.internal.intercept.Observer;
+import dev.mezzo.tensor.internal.intercept.Recaster;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Everything that is per thread. */
+public final class Context {
+    private static final ThreadLocal<Context> CURRENT = ThreadLocal.withInitial(Context::new);
+
+    public boolean recording = true;
+    public int autogradDepth;
+    public @Nullable Recaster recaster;
+    public @Nullable Observer observer;
+    public String layer = "";
+
+    @Nullable
+    Scope scope;
+
+    /** The name of the outermost operation under way. */
+    private @Nullable String outermost;
+
+    private Context() {
+        Platform.requireVectors();
+    }
+
+    public static Context current() {
+        return CURRENT.get();
+    }
+
+    /** Tells whether the running code belongs to an operation, as its forward or its gradient rule. */
+    public boolean isInsideOperation() {
+        return outermost != null;
+    }
+
+    /** Returns who picks the dtypes of an operation that starts now. One that another operation calls is not recast. */
+    public @Nullable Recaster activeRecaster() {
+        return isInsideOperation() ? null : recaster;
+    }
+
+    /** Returns who sees an operation that starts now. One that another operation calls is not observed. */
+    public @Nullable Observer activeObserver() {
+        return isInsideOperation() ? null : observer;
+    }
+
+    /** Returns the name that the user knows an operation by: that of the one they called. */
+    public String calledAs(String operation) {
+        return outermost == null ? operation : outermost;
+    }
+
+    /** Runs code that belongs to an operation, recording it only if asked to. */
+    public <T extends @Nullable Object> T within(String operation, boolean recorded, Supplier<T> code) {
+        String outer = outermost;
+        boolean wasRecording = recording;
+        outermost = calledAs(operation);
+        recording = recorded;
+        try {
+            return code.get();
+        } finally {
+            outermost = outer;
+            recording = wasRecording;
+        }
+    }
+}

@@ -1,0 +1,26 @@
+package dev.mezzo.tensor.internal.handle;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.Layout;
+import dev.mezzo.core.internal.Storage;
+
+/**
+ * Where a handle's values lie and how they are read. They are one value, so that a thread which casts a parameter in
+ * place cannot show another thread the new dtype on the old storage.
+ *
+ * @param rounded whether the stored values, though of another dtype, need no more rounding
+ */
+record Elements(Storage storage, Layout layout, DType stored, DType dtype, boolean rounded) {
+    Elements with(Layout other) {
+        return new Elements(storage, other, stored, dtype, rounded);
+    }
+
+    Elements readAs(DType target) {
+        return target == dtype ? this : new Elements(storage, layout, stored, target, false);
+    }
+
+    /** Tells whether reading changes the stored values, so that reading them as a third dtype would skip that. */
+    boolean roundsWhenRead() {
+        return dtype != stored && dtype != DType.F32 && !rounded;
+    }
+}

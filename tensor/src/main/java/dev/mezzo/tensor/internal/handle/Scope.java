@@ -1,0 +1,88 @@
+package dev.mezzo.tensor.internal.handle;
+
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import java.util.Arrays;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** The handles that one thread made in a stretch of code. A handle that has moved on stays listed, and is skipped. */
+public final class Scope implements MemoryScope {
+    private final Context context;
+    private final Thread thread = Thread.currentThread();
+    private final @Nullable Scope enclosing;
+    private Handle[] handles = new Handle[6];
+    private int count;
+    private boolean closed;
+
+    public Scope(Context context) {
+        this.context = context;
+        this.enclosing = context.scope;
+        context.scope = this;
+    }
+
+    public static Scope open() {
+        return new Scope(Context.current());
+    }
+
+    /** Runs {@code code} and frees all that it made, except for the result. */
+    public static Tensor call(Supplier<Tensor> code) {
+        try (Scope scope = open()) {
+            return scope.pass(code.get());
+        }
+    }
+
+    /** Returns a handle on the tensor that belongs to the enclosing scope: itself, if it belonged to this one. */
+    public Tensor pass(Tensor tensor) {
+        Handle handle = (Handle) tensor;
+        return (handle.scope == this ? handle : handle.share()).keep();
+    }
+
+    void add(Handle handle) {
+        if (count == handles.length) {
+            // Sweeping first keeps a long-lived scope small when its tensors are freed by hand.
+            Handle[] own =
+                    Arrays.stream(handles).filter(held -> held.scope == this).toArray(Handle[]::new);
+            count = own.length;
+            handles = Arrays.copyOf(own, Math.max(4 * count, 16));
+        }
+        handles[count++] = handle;
+        handle.scope = this;
+    }
+
+    public void moveOut(Handle handle) {
+        requireOwnThread("keep");
+        if (enclosing == null) {
+            handle.scope = null;
+        } else {
+            enclosing.add(handle);
+        }
+    }
+
+    private void requireOwnThread(String action) {
+        if (!thread.equals(Thread.currentThread())) {
+            throw new IllegalStateException(
+                    "%s: the memory scope belongs to %s; call this there, or persist() the tensor"
+                            .formatted(action, thread));
+        }
+    }
+
+    @Override
+    public void close() {
+        if (closed) {
+            return;
+        }
+        requireOwnThread("close");
+        if (context.scope != this) {
+            throw new IllegalStateException(
+                    "close: a memory scope opened inside this one is still open; open each in a try-with-resources");
+        }
+        closed = true;
+        context.scope = enclosing;
+        for (int i = 0; i < count; i++) {
+            if (handles[i].scope == this) {
+                handles[i].free();
+            }
+        }
+    }
+}

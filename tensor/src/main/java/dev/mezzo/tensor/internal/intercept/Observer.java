@@ -1,0 +1,30 @@
+package dev.mezzo.tensor.internal.intercept;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.Tensor;
+import java.util.List;
+import java.util.function.Supplier;
+
+/** Sees each operation that a thread runs, forward and backward. What it computes itself is not recast or recorded. */
+public interface Observer {
+    /**
+     * An operation that has just run. Its tensors are valid during {@link #observe} only.
+     *
+     * @param inputs forward, the arguments as given; backward, the results' gradients and then the saved values
+     * @param readAs the dtypes that the leading inputs were read as
+     * @param unrounded works out the results again with f32 in place of the half types
+     */
+    record Event(
+            String operation,
+            String layer,
+            boolean backward,
+            List<Tensor> inputs,
+            List<DType> readAs,
+            List<Tensor> results,
+            Supplier<List<Tensor>> unrounded) {}
+
+    /** Shows the arguments of an in-place operation while they still hold their old values. */
+    default void beforeWrite(List<Tensor> arguments) {}
+
+    void observe(Event event);
+}

@@ -1,0 +1,11 @@
+package dev.mezzo.tensor.internal.intercept;
+
+import dev.mezzo.core.DType;
+
+/** Chooses the dtype that an operation reads an argument as. Asked only about f32, f16 and bf16 tensors. */
+public interface Recaster {
+    /** The dtype to read an argument as, and the nominal dtype that it then counts as. */
+    record Recast(DType readAs, DType nominal) {}
+
+    Recast choose(String operation, String layer, DType dtype, DType nominal);
+}

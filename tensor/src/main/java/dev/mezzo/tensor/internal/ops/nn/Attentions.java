@@ -1,0 +1,125 @@
+package dev.mezzo.tensor.internal.ops.nn;
+
+import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
+import static dev.mezzo.tensor.internal.ops.layout.Dims.batchOf;
+import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Promotion;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.Operation.Call;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.pointwise.Selection;
+import java.util.Arrays;
+import java.util.OptionalDouble;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Scaled dot-product attention. The fused kernel serves unless the weights themselves are needed, for dropout or a
+ * mask's gradient, or the operands are f64 or empty.
+ */
+public record Attentions(
+        boolean causal,
+        OptionalDouble scale,
+        double dropout,
+        @Nullable Generator generator) {
+    /** The mask is added to f32 scores. Lowering it would save nothing, and in f16 would make -1e9 an infinity. */
+    private static final Definition ATTENTION = Definition.recastingFirst(3, "attention");
+
+    public Tensor apply(Tensor query, Tensor key, Tensor value, @Nullable Tensor mask) {
+        if (query.rank() < 2
+                || key.rank() < 2
+                || value.rank() < 2
+                || query.size(-1) != key.size(-1)
+                || key.size(-2) != value.size(-2)) {
+            throw new IllegalArgumentException(("attention: query %s, key %s and value %s do not fit; they must be"
+                            + " [.., queries, width], [.., keys, width] and [.., keys, any]")
+                    .formatted(query.shape(), key.shape(), value.shape()));
+        }
+        Stream.of(query, key, value).forEach(operand -> Types.requireFloating("attention", operand));
+        Shape batch = Stream.of(query, key, value)
+                .map(operand -> batchOf(operand.shape()))
+                .reduce((a, b) -> Shapes.broadcast("attention (batch dimensions)", a, b))
+                .orElseThrow();
+        Shape scores = withLast(batch, query.size(-2), key.size(-2));
+        if (mask != null) {
+            Shapes.requireBroadcastsTo("attention (mask)", mask.shape(), scores);
+            if (mask.dtype() != DType.BOOL) {
+                Types.requireFloating("attention (mask)", mask);
+            }
+        }
+        Tensor[] arguments = mask == null ? new Tensor[] {query, key, value} : new Tensor[] {query, key, value, mask};
+        boolean drops = dropout != 0 && generator != null;
+        if (!drops
+                && (mask == null || !mask.requiresGrad())
+                && Types.promoted("attention", query, key, value) != DType.F64
+                && query.numel() > 0
+                && key.numel() > 0
+                && value.numel() > 0) {
+            return ATTENTION.apply(call -> fused(call, mask != null, batch), arguments);
+        }
+        return Scope.call(() -> {
+            Tensor survivors =
+                    drops && generator != null ? Dropouts.survivors(dropout, generator, scores.toArray()) : null;
+            return ATTENTION.compose(call -> composed(call, mask != null, survivors), arguments);
+        });
+    }
+
+    private double scaleFor(Tensor query) {
+        return scale.orElse(1 / Math.sqrt((double) Math.max(query.size(-1), 1)));
+    }
+
+    private Tensor fused(Call call, boolean masked, Shape batch) {
+        Tensor q = call.argument(0);
+        Tensor k = call.argument(1);
+        Tensor v = call.argument(2);
+        Tensor mask = masked ? additive(call.argument(3)) : null;
+        FusedAttention attention = new FusedAttention(q, k, v, mask, causal, (float) scaleFor(q));
+        boolean[] needed = {call.needsGradient(0), call.needsGradient(1), call.needsGradient(2)};
+        call.gradients(
+                dy -> Arrays.asList(Arrays.copyOf(attention.gradients(dy.getFirst(), needed), masked ? 4 : 3)),
+                mask == null ? new Tensor[] {q, k, v} : new Tensor[] {q, k, v, mask});
+        return attention.forward(Types.promoted("attention", q, k, v), batch);
+    }
+
+    private static Tensor additive(Tensor mask) {
+        if (mask.dtype() != DType.BOOL) {
+            return mask;
+        }
+        // What was expanded is converted once, and broadcast again by whoever reads it.
+        Tensor distinct = mask;
+        for (int dim = 0; dim < mask.rank(); dim++) {
+            distinct = mask.strides()[dim] == 0 ? distinct.slice(dim, 0, 1) : distinct;
+        }
+        return Tensor.where(distinct, Tensor.scalar(0f), Tensor.scalar(Float.NEGATIVE_INFINITY))
+                .expand(mask.shape().toArray());
+    }
+
+    private Tensor composed(Call call, boolean masked, @Nullable Tensor survivors) {
+        Tensor q = call.argument(0);
+        Tensor k = call.argument(1);
+        Tensor v = call.argument(2);
+        DType dtype = Types.promoted("attention", q, k, v);
+        Tensor scores = widened(q).matmul(widened(k).transpose(-2, -1)).mul(scaleFor(q));
+        scores = scores.to(Promotion.accumulator(dtype));
+        if (masked) {
+            scores = scores.add(additive(call.argument(3)).to(scores.dtype()));
+        }
+        if (causal) {
+            Tensor later = Selection.band(q.size(-2), k.size(-2), k.size(-2) - q.size(-2) + 1, false);
+            scores = scores.maskedFill(later, Double.NEGATIVE_INFINITY);
+        }
+        Tensor blind = scores.eq(Double.NEGATIVE_INFINITY).all(-1, true);
+        Tensor weights = scores.maskedFill(blind, 0).softmax(-1).maskedFill(blind, 0);
+        if (survivors != null) {
+            weights = Dropouts.dropout(weights, survivors, dropout);
+        }
+        return weights.matmul(widened(v)).to(dtype);
+    }
+}

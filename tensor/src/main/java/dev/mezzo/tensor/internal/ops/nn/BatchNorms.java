@@ -1,0 +1,151 @@
+package dev.mezzo.tensor.internal.ops.nn;
+
+import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.Operation.Call;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.layout.Views;
+import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** One application of batch norm. Of all that it computes, only a value or two per channel is saved for backward. */
+public final class BatchNorms {
+    private static final Definition BATCH_NORM = Definition.typedByFirst(1, "batchNorm");
+
+    private final Tensor input;
+    private final boolean training;
+    private final double momentum;
+    private final double epsilon;
+    private final int[] dims;
+    private final Shape perChannel;
+    private final long count;
+
+    /** The running mean and variance, or neither. */
+    private final List<Tensor> running;
+
+    /** Their next values. A trace may run forward again, so the first run notes these and the caller stores them. */
+    private final List<Tensor> updated = new ArrayList<>();
+
+    public BatchNorms(
+            Tensor input,
+            @Nullable Tensor mean,
+            @Nullable Tensor variance,
+            boolean training,
+            double momentum,
+            double epsilon) {
+        Types.requireFloating("batchNorm", input);
+        Shape shape = input.shape();
+        if (shape.rank() < 2) {
+            throw new IllegalArgumentException(
+                    "batchNorm: shape %s has no channels; pass [batch, channels, ..]".formatted(shape));
+        }
+        if ((mean == null) != (variance == null) || (mean == null && !training)) {
+            throw new IllegalArgumentException(
+                    "batchNorm: a running statistic is null; pass both, or in training neither");
+        }
+        if (!(epsilon >= 0 && momentum >= 0 && momentum <= 1)) {
+            throw new IllegalArgumentException(
+                    "batchNorm: momentum is %s and epsilon %s; pass a share from 0 to 1, and 0 or more"
+                            .formatted(momentum, epsilon));
+        }
+        this.count = shape.size(0) * Shapes.product(shape, 2, shape.rank());
+        if (training && count == 1) {
+            throw new IllegalArgumentException(
+                    "batchNorm: shape %s has one value per channel, and so no variance; train on larger batches, or evaluate"
+                            .formatted(shape));
+        }
+        this.input = input;
+        this.running = mean == null || variance == null ? List.of() : List.of(mean, variance);
+        this.training = training;
+        this.momentum = momentum;
+        this.epsilon = epsilon;
+        this.dims = IntStream.range(0, shape.rank()).filter(dim -> dim != 1).toArray();
+        long[] sizes = new long[shape.rank()];
+        Arrays.setAll(sizes, dim -> dim == 1 ? shape.size(1) : 1);
+        this.perChannel = Shape.of(sizes);
+    }
+
+    public Tensor apply(@Nullable Tensor weight, @Nullable Tensor bias) {
+        running.forEach(this::requireOnePerChannel);
+        return Scope.call(() -> {
+            Tensor scale = weight == null ? Formulas.number(1, input) : requireOnePerChannel(weight);
+            Tensor shift = bias == null ? Formulas.number(-0.0, input) : requireOnePerChannel(bias);
+            try {
+                Tensor y = BATCH_NORM.apply(this::forward, input, scale, shift);
+                try (var _ = Autograd.off()) {
+                    for (int i = 0; i < updated.size(); i++) {
+                        running.get(i).copyInPlace(updated.get(i));
+                    }
+                }
+                return y;
+            } finally {
+                updated.forEach(Tensor::free);
+            }
+        });
+    }
+
+    private Tensor requireOnePerChannel(Tensor values) {
+        Types.requireFloating("batchNorm", values);
+        if (!values.shape().equals(Shape.of(input.size(1)))) {
+            throw new IllegalArgumentException(
+                    "batchNorm: a weight, bias or statistic has shape %s; an input of shape %s needs [%d]"
+                            .formatted(values.shape(), input.shape(), input.size(1)));
+        }
+        return values;
+    }
+
+    private Tensor forward(Call call) {
+        Tensor x = widened(call.argument(0));
+        DType dtype = x.dtype();
+        Tensor mean = training ? x.mean(dims, true) : aligned(running.get(0).toCopy(dtype));
+        Tensor deviations = x.sub(mean);
+        Tensor variance = training
+                ? Scope.call(() -> deviations.mul(deviations).mean(dims, true))
+                : aligned(running.get(1).to(dtype));
+        if (training && count > 0 && updated.isEmpty() && !running.isEmpty()) {
+            noteUpdate(running.get(0), mean);
+            noteUpdate(running.get(1), variance.mul(count / (count - 1.0)));
+        }
+        Tensor inverse = variance.add(epsilon).rsqrt();
+        Tensor gain = inverse.mul(aligned(call.argument(1)));
+        call.gradients(dy -> gradients(widened(dy.getFirst()), x.sub(mean).mul(inverse), gain), x, mean, inverse, gain);
+        return deviations
+                .mulInPlace(gain)
+                .addInPlace(aligned(call.argument(2)))
+                .to(call.argument(0).dtype());
+    }
+
+    private void noteUpdate(Tensor statistic, Tensor ofBatch) {
+        updated.add(widened(statistic)
+                .mul(1 - momentum)
+                .add(ofBatch.flatten().mul(momentum))
+                .persist());
+    }
+
+    private List<@Nullable Tensor> gradients(Tensor dy, Tensor normalised, Tensor gain) {
+        Tensor ofWeight = Scope.call(() -> dy.mul(normalised).sum(dims));
+        Tensor ofBias = dy.sum(dims);
+        // In training each value also moves its channel's mean and variance.
+        Tensor slope = training
+                ? dy.sub(normalised
+                        .mulInPlace(aligned(ofWeight).div(count))
+                        .addInPlace(aligned(ofBias).div(count)))
+                : dy;
+        return Arrays.asList(slope.mul(gain), ofWeight, ofBias);
+    }
+
+    private Tensor aligned(Tensor values) {
+        return values.rank() == 0 ? values : Views.reshape(values, perChannel);
+    }
+}

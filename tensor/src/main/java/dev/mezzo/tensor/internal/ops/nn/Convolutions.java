@@ -1,0 +1,170 @@
+package dev.mezzo.tensor.internal.ops.nn;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.kernels.internal.cast.Copy;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.nn.Convolution;
+import dev.mezzo.kernels.internal.nn.Convolution.Axis;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.tensor.Operation.Call;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.layout.Views;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Two-dimensional convolution. The kernel is f32; f64 is composed from other operations. */
+public record Convolutions(Steps down, Steps across, int groups) {
+    private static final Definition CONV2D = Definition.promoting("conv2d");
+
+    /** The filters' gradient is summed in shares of the batch, as many as fit these bounds whatever the threads. */
+    private static final int MOST_SHARES = 16;
+
+    private static final long MOST_PARTIAL_SUMS = 1 << 23;
+
+    /** How the filters move along one axis. */
+    public record Steps(int stride, int padding, int dilation) {
+        Axis over(long size, long kernel) {
+            return new Axis((int) size, (int) kernel, stride, padding, dilation);
+        }
+    }
+
+    public Tensor apply(Tensor input, Tensor weight, @Nullable Tensor bias) {
+        Convolution plan = plan(input.shape(), weight.shape());
+        if (bias != null && !bias.shape().equals(Shape.of(weight.size(0)))) {
+            throw new IllegalArgumentException("conv2d: the bias has shape %s; a weight of shape %s needs [%d]"
+                    .formatted(bias.shape(), weight.shape(), weight.size(0)));
+        }
+        if (input.rank() == 3) {
+            return Scope.call(() -> apply(input.unsqueeze(0), weight, bias).squeeze(0));
+        }
+        Tensor[] arguments = bias == null ? new Tensor[] {input, weight} : new Tensor[] {input, weight, bias};
+        boolean composed = input.numel() == 0 || weight.numel() == 0;
+        for (Tensor argument : arguments) {
+            composed |= Types.requireFloating("conv2d", argument) == DType.F64;
+        }
+        Shape result = Shape.of(
+                input.size(0),
+                weight.size(0),
+                plan.down().outputs(),
+                plan.across().outputs());
+        return composed
+                ? CONV2D.compose(call -> composed(call, plan, result, bias != null), arguments)
+                : CONV2D.apply(call -> fused(call, plan, result, bias != null), arguments);
+    }
+
+    private Convolution plan(Shape input, Shape weight) {
+        if ((input.rank() != 3 && input.rank() != 4)
+                || weight.rank() != 4
+                || input.size(-3) != weight.size(1) * groups
+                || weight.size(0) % groups != 0) {
+            throw new IllegalArgumentException(("conv2d: an input of shape %s does not fit a weight of shape %s in %d"
+                            + " group(s); they must be [batch, in, height, width] and [out, in / groups, height, width],"
+                            + " with out a multiple of groups")
+                    .formatted(input, weight, groups));
+        }
+        double pixels = (input.size(-2) + 2.0 * down.padding + 1) * (input.size(-1) + 2.0 * across.padding + 1);
+        double weights = (double) Math.max(weight.size(1), 1) * weight.size(2) * weight.size(3);
+        if (Math.max(pixels, Math.max(weights, (double) weight.size(0))) >= Raw.MAX_INDEX) {
+            throw new IllegalArgumentException(
+                    ("conv2d: an input of shape %s, once padded, or a weight of shape %s is too"
+                                    + " large; keep a channel's pixels, a filter's weights and the filters each below 2^28")
+                            .formatted(input, weight));
+        }
+        Axis rows = down.over(input.size(-2), weight.size(2));
+        Axis columns = across.over(input.size(-1), weight.size(3));
+        if (weights == 0 || rows.reach() > rows.padded() || columns.reach() > columns.padded()) {
+            throw new IllegalArgumentException(("conv2d: filters of shape %s, which span %d by %d, do not fit an image"
+                            + " padded to %d by %d; use more padding or smaller, non-empty filters")
+                    .formatted(weight, rows.reach(), columns.reach(), rows.padded(), columns.padded()));
+        }
+        return new Convolution(rows, columns, groups, (int) weight.size(1), (int) (weight.size(0) / groups));
+    }
+
+    private static Tensor fused(Call call, Convolution plan, Shape result, boolean biased) {
+        Handle x = Handle.of(call.argument(0));
+        Handle w = Handle.of(call.argument(1));
+        Tensor b = biased ? call.argument(2) : null;
+        call.gradient(
+                0,
+                dy -> {
+                    Handle dx = Handle.empty(dy.dtype(), x.shape());
+                    plan.imageGradient(matrices(plan, dy), filters(plan, w, null), dx.operand());
+                    return dx;
+                },
+                w);
+        if (call.needsGradient(1) || (biased && call.needsGradient(2))) {
+            call.gradients(
+                    dy -> {
+                        Tensor both = filterGradient(plan, dy.getFirst(), x);
+                        Tensor ofWeight = Views.reshape(both.slice(-1, 0, -1), w.shape());
+                        return biased
+                                ? Arrays.asList(
+                                        null, ofWeight, both.select(-1, -1).flatten())
+                                : Arrays.asList(null, ofWeight);
+                    },
+                    x);
+        }
+        DType dtype = b == null ? Types.promoted("conv2d", x, w) : Types.promoted("conv2d", x, w, b);
+        Handle y = Handle.empty(dtype, result);
+        plan.forward(x.operand(), filters(plan, w, b), matrices(plan, y));
+        return y;
+    }
+
+    private static Operand matrices(Convolution plan, Tensor result) {
+        Shape shape = Shape.of(result.size(0) * plan.groups(), plan.outputs(), plan.positions());
+        return Views.reshaped(Handle.of(result), shape).operand();
+    }
+
+    /** Returns each filter's weights, followed by its bias, in f32. */
+    private static Operand filters(Convolution plan, Handle weight, @Nullable Tensor bias) {
+        Tensor filters = Tensor.zeros(plan.groups(), plan.outputs(), plan.weights() + 1L);
+        Copy.cast(
+                weight.operand(),
+                Handle.of(Views.reshape(filters.slice(-1, 0, -1), weight.shape()))
+                        .operand());
+        if (bias != null) {
+            Copy.cast(
+                    Handle.of(bias).operand(),
+                    Handle.of(filters.select(-1, -1).flatten()).operand());
+        }
+        return Handle.of(filters).operand();
+    }
+
+    private static Tensor filterGradient(Convolution plan, Tensor dy, Handle x) {
+        long count = plan.groups() * plan.outputs() * (plan.weights() + 1L);
+        long shares = Math.min(x.size(0), Math.clamp(MOST_PARTIAL_SUMS / count, 2, MOST_SHARES));
+        Handle sums = Handle.empty(DType.F32, Shape.of(shares, plan.groups(), plan.weights() + 1L, plan.outputs()));
+        plan.filterGradient(matrices(plan, dy), x.operand(), sums.operand());
+        return sums.sum(0).transpose(1, 2);
+    }
+
+    private static Tensor composed(Call call, Convolution plan, Shape result, boolean biased) {
+        Axis down = plan.down();
+        Axis across = plan.across();
+        Tensor padded = call.argument(0).pad(across.padding(), across.padding(), down.padding(), down.padding());
+        List<Tensor> shifted = new ArrayList<>();
+        for (int i = 0; i < down.kernel(); i++) {
+            for (int j = 0; j < across.kernel(); j++) {
+                shifted.add(underWeight(underWeight(padded, 2, down, i), 3, across, j));
+            }
+        }
+        Tensor patches =
+                Tensor.stack(shifted, 2).reshape(result.size(0), plan.groups(), plan.weights(), plan.positions());
+        Tensor filters = call.argument(1).reshape(plan.groups(), plan.outputs(), plan.weights());
+        Tensor y = Views.reshape(filters.matmul(patches), result);
+        return biased ? y.add(call.argument(2).reshape(result.size(1), 1, 1)) : y;
+    }
+
+    /** Returns the pixels that the {@code index}th weight along an axis passes over. */
+    private static Tensor underWeight(Tensor padded, int dim, Axis axis, long index) {
+        long start = index * axis.dilation();
+        return padded.slice(dim, start, start + (axis.outputs() - 1L) * axis.stride() + 1, axis.stride());
+    }
+}

@@ -1,0 +1,158 @@
+package dev.mezzo.tensor.internal.ops.pointwise;
+
+import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
+import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Types;
+
+/** Arithmetic on two tensors, with broadcasting and promotion. */
+public final class Arithmetic {
+    private static final Definition ADD = Definition.promoting("add");
+    private static final Definition SUB = Definition.promoting("sub");
+    private static final Definition MUL = Definition.promoting("mul");
+    private static final Definition DIV = Definition.promoting("div");
+    private static final Definition POW = Definition.promoting("pow");
+    private static final Definition MAXIMUM = Definition.promoting("maximum");
+    private static final Definition MINIMUM = Definition.promoting("minimum");
+
+    private Arithmetic() {}
+
+    public static Tensor add(Tensor left, Tensor right) {
+        return ADD.apply(
+                call -> {
+                    call.gradient(0, dy -> dy);
+                    call.gradient(1, dy -> dy);
+                    return map(ADD, Formula.ADD, call.argument(0), call.argument(1));
+                },
+                left,
+                right);
+    }
+
+    static void requireDifference(Definition operation, Tensor left, Tensor right) {
+        if (left.dtype() == DType.BOOL && right.dtype() == DType.BOOL) {
+            throw new IllegalArgumentException(
+                    "%s: booleans have no difference; use logicalXor, or cast them".formatted(operation));
+        }
+    }
+
+    public static Tensor sub(Tensor left, Tensor right) {
+        requireDifference(SUB, left, right);
+        return SUB.apply(
+                call -> {
+                    call.gradient(0, dy -> dy);
+                    call.gradient(1, Tensor::neg);
+                    return map(SUB, Formula.SUB, call.argument(0), call.argument(1));
+                },
+                left,
+                right);
+    }
+
+    public static Tensor mul(Tensor left, Tensor right) {
+        return MUL.apply(
+                call -> {
+                    Tensor a = call.argument(0);
+                    Tensor b = call.argument(1);
+                    call.gradient(0, dy -> termsFor(a, dy).mul(b), b);
+                    call.gradient(1, dy -> termsFor(b, dy).mul(a), a);
+                    return map(MUL, Formula.MUL, a, b);
+                },
+                left,
+                right);
+    }
+
+    /** Widens a gradient whose products will be summed, or belong to a wider argument, so that none rounds to half. */
+    private static Tensor termsFor(Tensor argument, Tensor gradient) {
+        boolean alike = argument.dtype() == gradient.dtype() && argument.shape().equals(gradient.shape());
+        return alike ? gradient : widened(gradient);
+    }
+
+    public static Tensor div(Tensor left, Tensor right) {
+        return DIV.apply(
+                call -> {
+                    Tensor a = call.argument(0);
+                    Tensor b = call.argument(1);
+                    call.gradient(0, dy -> termsFor(a, dy).div(b), b);
+                    call.gradient(
+                            1,
+                            dy -> widened(dy)
+                                    .mul(widened(a).div(widened(b)))
+                                    .div(b)
+                                    .neg(),
+                            a,
+                            b);
+                    DType dtype = Types.floating("div", a, b);
+                    return map(DIV, Formula.DIV, dtype, dtype, a, b);
+                },
+                left,
+                right);
+    }
+
+    public static Tensor pow(Tensor base, Tensor exponent) {
+        return POW.apply(
+                call -> {
+                    Tensor a = call.argument(0);
+                    Tensor b = call.argument(1);
+                    if (Handle.of(b).isNumber() && b.item() == 2) {
+                        call.gradient(0, dy -> widened(dy).mul(a).mul(2), a);
+                        DType dtype = Types.promoted("pow", a, b);
+                        return map(POW, Formula.MUL, dtype, dtype, a, a);
+                    }
+                    // Where these formulas meet zero times infinity, the gradient is zero.
+                    call.gradient(
+                            0,
+                            dy -> widened(a)
+                                    .pow(widened(b).sub(1))
+                                    .mul(b)
+                                    .maskedFill(b.eq(0), 0)
+                                    .mul(dy),
+                            a,
+                            b);
+                    call.gradient(
+                            1,
+                            dy -> {
+                                Tensor wide = a.to(widened(dy).dtype());
+                                return wide.pow(b)
+                                        .mul(wide.log())
+                                        .maskedFill(a.eq(0).logicalAnd(b.ge(0)), 0)
+                                        .mul(dy);
+                            },
+                            a,
+                            b);
+                    return map(POW, Formula.POW, a, b);
+                },
+                base,
+                exponent);
+    }
+
+    public static Tensor maximum(Tensor left, Tensor right) {
+        return extreme(MAXIMUM, Formula.MAX, left, right);
+    }
+
+    public static Tensor minimum(Tensor left, Tensor right) {
+        return extreme(MINIMUM, Formula.MIN, left, right);
+    }
+
+    private static Tensor extreme(Definition operation, Formula formula, Tensor left, Tensor right) {
+        return operation.apply(
+                call -> {
+                    Tensor a = call.argument(0);
+                    Tensor b = call.argument(1);
+                    call.gradient(0, dy -> share(dy, formula, a, b), a, b);
+                    call.gradient(1, dy -> share(dy, formula, b, a), a, b);
+                    return map(operation, formula, a, b);
+                },
+                left,
+                right);
+    }
+
+    /** The winner takes the gradient, and a tie splits it. */
+    private static Tensor share(Tensor gradient, Formula formula, Tensor own, Tensor other) {
+        Tensor loses = formula == Formula.MAX ? own.lt(other) : own.gt(other);
+        return Tensor.where(own.eq(other), gradient.mul(0.5), gradient).maskedFill(loses, 0);
+    }
+}

@@ -1,0 +1,69 @@
+package dev.mezzo.tensor.internal.ops.pointwise;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Layout;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.pointwise.Elementwise;
+import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.layout.Factories;
+import java.util.function.BinaryOperator;
+
+/** Runs elementwise formulas for forwards and gradients, on handles that the running operation holds. */
+public final class Formulas {
+    private Formulas() {}
+
+    /** Applies a formula in the promoted dtype of its inputs. */
+    static Handle map(Definition operation, Formula formula, Tensor... inputs) {
+        DType dtype = Types.promoted(operation.name(), inputs);
+        return map(operation, formula, dtype, dtype, inputs);
+    }
+
+    static Handle map(Definition operation, Formula formula, DType arithmetic, DType result, Tensor... inputs) {
+        Shape shape = inputs[0].shape();
+        for (int i = 1; i < inputs.length; i++) {
+            shape = Shapes.broadcast(operation.name(), shape, inputs[i].shape());
+        }
+        Layout first = Handle.of(inputs[0]).layout();
+        boolean reusable =
+                first.isContiguous() && first.offset() == 0 && first.shape().equals(shape);
+        Handle out = Handle.empty(result, result, reusable ? first : Layout.contiguous(shape));
+        into(out, formula, arithmetic, inputs);
+        return out;
+    }
+
+    static void into(Handle out, Formula formula, DType arithmetic, Tensor... inputs) {
+        Operand[] operands = new Operand[inputs.length];
+        for (int i = 0; i < inputs.length; i++) {
+            operands[i] = Handle.of(inputs[i]).operand(out.shape());
+        }
+        Elementwise.apply(formula, arithmetic, out.operand(), operands);
+    }
+
+    /** Returns a Java number as an operand beside {@code other}: f32, or f64 beside f64, and never half. */
+    public static Handle number(double value, Tensor other) {
+        return Factories.scalar(value, other.dtype() == DType.F64 ? DType.F64 : DType.F32)
+                .asNumber();
+    }
+
+    public static Tensor withNumber(Tensor tensor, double value, BinaryOperator<Tensor> operation) {
+        return withOperand(tensor, number(value, tensor), operation);
+    }
+
+    public static Tensor withNumber(Tensor tensor, long value, BinaryOperator<Tensor> operation) {
+        return withOperand(tensor, Factories.scalar(value, DType.I64).asNumber(), operation);
+    }
+
+    static Tensor withOperand(Tensor tensor, Handle number, BinaryOperator<Tensor> operation) {
+        try {
+            return operation.apply(tensor, number);
+        } finally {
+            number.free();
+        }
+    }
+}

@@ -1,0 +1,106 @@
+package dev.mezzo.tensor.internal.ops.pointwise;
+
+import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
+import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.number;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.layout.Factories;
+
+/** Operations that keep some elements and replace the others. */
+public final class Selection {
+    private static final Definition WHERE = Definition.promoting("where");
+    private static final Definition MASKED_FILL = Definition.typedByFirst(1, "maskedFill");
+    private static final Definition CLAMP = Definition.promoting("clamp");
+    private static final Definition TRIL = Definition.promoting("tril");
+    private static final Definition TRIU = Definition.promoting("triu");
+
+    private Selection() {}
+
+    public static Tensor where(Tensor condition, Tensor whenTrue, Tensor whenFalse) {
+        Types.requireBool("where", condition);
+        return WHERE.apply(
+                call -> {
+                    Tensor chosen = call.argument(0);
+                    Tensor a = call.argument(1);
+                    Tensor b = call.argument(2);
+                    call.gradient(1, dy -> keep(dy, chosen), chosen);
+                    call.gradient(2, dy -> dy.maskedFill(chosen, 0), chosen);
+                    DType dtype = Types.promoted("where", a, b);
+                    return map(WHERE, Formula.WHERE, dtype, dtype, chosen, a, b);
+                },
+                condition,
+                whenTrue,
+                whenFalse);
+    }
+
+    /** Returns {@code x} where the mask is true, and zero elsewhere, even in place of NaN. */
+    public static Tensor keep(Tensor x, Tensor mask) {
+        return map(WHERE, Formula.WHERE, x.dtype(), x.dtype(), mask, x, number(0, x));
+    }
+
+    /** An integer tensor takes the value by a cast of its own, since f32 would round it. */
+    public static Tensor maskedFill(Tensor input, Tensor mask, double value) {
+        Handle number = input.dtype().isFloating()
+                ? number(value, input)
+                : Factories.scalar(value, input.dtype()).asNumber();
+        return Formulas.withOperand(input, number, (x, filler) -> maskedFill(x, mask, filler));
+    }
+
+    public static Tensor maskedFill(Tensor input, Tensor mask, Tensor value) {
+        Types.requireBool("maskedFill", mask);
+        return MASKED_FILL.apply(
+                call -> {
+                    Tensor x = call.argument(0);
+                    Tensor filled = call.argument(1);
+                    call.gradient(0, dy -> dy.maskedFill(filled, 0), filled);
+                    DType dtype = Types.promoted("maskedFill", x);
+                    return map(MASKED_FILL, Formula.WHERE, dtype, dtype, filled, call.argument(2), x);
+                },
+                input,
+                mask,
+                value);
+    }
+
+    /** The bounds are numbers. */
+    public static Tensor clamp(Tensor input, Tensor min, Tensor max) {
+        return CLAMP.apply(
+                call -> {
+                    Tensor x = call.argument(0);
+                    Tensor low = call.argument(1);
+                    Tensor high = call.argument(2);
+                    call.gradient(0, dy -> keep(dy, x.gt(low).logicalAnd(x.lt(high))), x, low, high);
+                    return map(CLAMP, Formula.MIN, map(CLAMP, Formula.MAX, x, low), high);
+                },
+                input,
+                min,
+                max);
+    }
+
+    public static Tensor triangle(Tensor input, long diagonal, boolean lower) {
+        Definition operation = lower ? TRIL : TRIU;
+        if (input.rank() < 2) {
+            throw new IllegalArgumentException(
+                    "%s: shape %s holds no matrix; pass two dimensions or more".formatted(operation, input.shape()));
+        }
+        return operation.apply(
+                call -> {
+                    Tensor x = call.argument(0);
+                    call.gradient(0, dy -> triangle(dy, diagonal, lower));
+                    Types.promoted(operation.name(), x);
+                    return x.numel() == 0 ? x : keep(x, band(x.size(-2), x.size(-1), diagonal, lower));
+                },
+                input);
+    }
+
+    /** Returns the mask of the elements on and below, or on and above, a diagonal. */
+    public static Tensor band(long rows, long columns, long diagonal, boolean lower) {
+        Tensor edge =
+                Tensor.arange(rows).add(Math.clamp(diagonal, -rows, columns)).unsqueeze(1);
+        return lower ? Tensor.arange(columns).le(edge) : Tensor.arange(columns).ge(edge);
+    }
+}

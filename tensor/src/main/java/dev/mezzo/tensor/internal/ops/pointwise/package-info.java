@@ -1,0 +1,2 @@
+/** Operations that compute each element from the elements at the same place. */
+package dev.mezzo.tensor.internal.ops.pointwise;

@@ -1,0 +1,86 @@
+package dev.mezzo.tensor.accuracy;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The error bounds and special values of the elementary functions. */
+class AccuracyTest {
+    /** A new JVM starts with nothing compiled, and under -Xbatch it waits for each compilation. */
+    @Test
+    void everyFunctionKeepsItsBoundColdAndCompiled() throws IOException, InterruptedException {
+        List<String> command = new ArrayList<>();
+        command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+        command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+        command.addAll(List.of("-Xbatch", "-cp", System.getProperty("java.class.path"), UlpSweep.class.getName()));
+        String stride = System.getProperty("mezzo.ulpStride");
+        command.add(stride == null ? "16381" : stride);
+        Process process = new ProcessBuilder(command).redirectErrorStream(true).start();
+        String table = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+        assertThat(process.waitFor()).as("%s", table).isZero();
+        if (stride != null) {
+            System.out.print(table);
+        }
+    }
+
+    @Test
+    void powHasTheSpecialValuesOfTheJdk() {
+        float infinity = Float.POSITIVE_INFINITY;
+        float[] values = {0f, -0f, 0.25f, -0.25f, 0.5f, 1, -1, 2, -2, 3, -3, infinity, -infinity, Float.NaN};
+        try (var _ = MemoryScope.open()) {
+            for (float exponent : values) {
+                float[] byNumber = Tensor.of(values).pow(exponent).toFloatArray();
+                float[] byTensor =
+                        Tensor.of(values).pow(Tensor.of(new float[] {exponent})).toFloatArray();
+                for (int i = 0; i < values.length; i++) {
+                    float expected = (float) StrictMath.pow(values[i], exponent);
+                    assertEquals(expected, byNumber[i], values[i] + " ^ " + exponent);
+                    assertEquals(expected, byTensor[i], values[i] + " ^ " + exponent);
+                }
+            }
+        }
+    }
+
+    @Test
+    void erfInF64() {
+        double[] inputs =
+                IntStream.rangeClosed(-700, 700).mapToDouble(i -> i / 100.0).toArray();
+        try (var _ = MemoryScope.open()) {
+            double[] results = Tensor.of(inputs).erf().toDoubleArray();
+            for (int i = 0; i < inputs.length; i++) {
+                double expected = ReferenceErf.erf(inputs[i]);
+                assertEquals(expected, results[i], 1e-14 * Math.abs(expected), "at " + inputs[i]);
+            }
+        }
+    }
+
+    /** The values are mpmath's, at 30 digits. */
+    @ParameterizedTest
+    @CsvSource({
+        "1e-10, 1.1283791670955126e-10, 0.99999999988716208",
+        "0.25, 0.27632639016823693, 0.72367360983176307",
+        "0.5, 0.52049987781304654, 0.47950012218695346",
+        "1, 0.84270079294971487, 0.15729920705028513",
+        "3, 0.99997790950300141, 2.2090496998585441e-5",
+        "6, 1, 2.1519736712498913e-17",
+        "7, 1, 4.1838256077794144e-23",
+        "10, 1, 2.0884875837625448e-45"
+    })
+    void theReferenceErfIsRight(double x, double erf, double erfc) {
+        assertThat(ReferenceErf.erf(x)).isCloseTo(erf, within(2e-15 * erf));
+        assertThat(ReferenceErf.erfc(x)).isCloseTo(erfc, within(2e-15 * erfc));
+    }
+}

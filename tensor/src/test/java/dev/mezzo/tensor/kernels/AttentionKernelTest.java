@@ -1,0 +1,117 @@
+package dev.mezzo.tensor.kernels;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.AttentionOptions;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.support.Samples;
+import dev.mezzo.tensor.support.Tolerance;
+import java.util.Arrays;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import net.jqwik.api.ShrinkingMode;
+
+/** Fused attention over several blocks of queries and keys, against loops in f64. */
+class AttentionKernelTest {
+    private static final int HEADS = 4;
+
+    @Property(seed = "1", tries = 80, shrinking = ShrinkingMode.OFF)
+    void matchesPlainLoops(@ForAll long seed, @ForAll boolean causal) {
+        try (var _ = MemoryScope.open()) {
+            Samples samples = new Samples(seed);
+            int queries = samples.size(1, 5, 47, 48, 49, 64, 97, 150);
+            int keys = samples.size(queries, queries, queries, 1, 31, 33, 64, 130, 300);
+            int width = samples.size(1, 7, 16, 32, 33);
+            int valueWidth = samples.size(width, width, 3, 40);
+            DType dtype = samples.floating();
+            Tensor q = samples.reals(dtype, 2, 2, queries, width).requiresGrad(true);
+            Tensor k = samples.reals(dtype, 2, 2, keys, width).requiresGrad(true);
+            Tensor v = samples.reals(dtype, 2, 2, keys, valueWidth).requiresGrad(true);
+            Tensor dy = samples.reals(dtype, 2, 2, queries, valueWidth);
+            AttentionOptions options = causal ? AttentionOptions.CAUSAL : AttentionOptions.FULL;
+            double[] added = new double[queries * keys];
+            if (samples.random.nextBoolean()) {
+                boolean keepsOrDrops = samples.random.nextBoolean();
+                Arrays.setAll(
+                        added,
+                        _ -> samples.random.nextInt(3) == 0
+                                ? Double.NEGATIVE_INFINITY
+                                : keepsOrDrops ? 0 : samples.random.nextInt(3));
+                Tensor mask = Tensor.of(added, queries, keys).to(dtype);
+                options = options.withMask(samples.arranged(keepsOrDrops ? mask.eq(0) : mask));
+            }
+            for (int i = 0; i < added.length && causal; i++) {
+                added[i] = i % keys > i / keys + keys - queries ? Double.NEGATIVE_INFINITY : added[i];
+            }
+
+            Tensor y = q.attention(k, v, options);
+            y.backward(dy);
+
+            Loops loops = new Loops(q, k, v, dy, added);
+            // Three sums follow each other, and the longest has this many terms.
+            Tolerance tolerance = new Tolerance(
+                    Tolerance.roundoff(dtype),
+                    (16 + 2 * Math.sqrt(Math.max(queries, keys))) * Tolerance.roundoff(DType.F32));
+            tolerance.check("result", y, loops.result);
+            tolerance.check("query", q.grad(), loops.ofQuery);
+            tolerance.check("key", k.grad(), loops.ofKey);
+            tolerance.check("value", v.grad(), loops.ofValue);
+        }
+    }
+
+    private static final class Loops {
+        final double[] result;
+        final double[] ofQuery;
+        final double[] ofKey;
+        final double[] ofValue;
+
+        Loops(Tensor query, Tensor key, Tensor value, Tensor seed, double[] added) {
+            double[] q = query.toDoubleArray();
+            double[] k = key.toDoubleArray();
+            double[] v = value.toDoubleArray();
+            double[] dy = seed.toDoubleArray();
+            int queries = (int) query.size(-2);
+            int keys = (int) key.size(-2);
+            int width = (int) key.size(-1);
+            int valueWidth = (int) value.size(-1);
+            double scale = 1 / Math.sqrt(width);
+            result = new double[dy.length];
+            ofQuery = new double[q.length];
+            ofKey = new double[k.length];
+            ofValue = new double[v.length];
+            for (int row = 0; row < HEADS * queries; row++) {
+                int first = row / queries * keys;
+                double[] weights = new double[keys];
+                for (int j = 0; j < keys; j++) {
+                    weights[j] = Math.exp(scale * dot(q, row, k, first + j, width) + added[row % queries * keys + j]);
+                }
+                double total = Arrays.stream(weights).sum();
+                for (int j = 0; j < keys && total > 0; j++) {
+                    weights[j] /= total;
+                    addRow(result, row, weights[j], v, first + j, valueWidth);
+                    addRow(ofValue, first + j, weights[j], dy, row, valueWidth);
+                }
+                double mean = dot(dy, row, result, row, valueWidth);
+                for (int j = 0; j < keys; j++) {
+                    double ofScore = scale * weights[j] * (dot(dy, row, v, first + j, valueWidth) - mean);
+                    addRow(ofQuery, row, ofScore, k, first + j, width);
+                    addRow(ofKey, first + j, ofScore, q, row, width);
+                }
+            }
+        }
+
+        private static double dot(double[] a, int rowOfA, double[] b, int rowOfB, int width) {
+            double sum = 0;
+            for (int i = 0; i < width; i++) {
+                sum += a[rowOfA * width + i] * b[rowOfB * width + i];
+            }
+            return sum;
+        }
+
+        private static void addRow(double[] to, int toRow, double factor, double[] from, int fromRow, int width) {
+            for (int i = 0; i < width; i++) {
+                to[toRow * width + i] += factor * from[fromRow * width + i];
+            }
+        }
+    }
+}
