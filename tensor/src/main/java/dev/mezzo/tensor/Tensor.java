@@ -1206,7 +1206,7 @@ public sealed interface Tensor permits Handle {
         return Products.matmul(this, other);
     }
 
-    /** Formulas the last dimension through a weight of shape [out, in], and adds a bias of shape [out], if any. */
+    /** Maps the last dimension through a weight of shape [out, in], and adds a bias of shape [out], if any. */
     default Tensor linear(Tensor weight, @Nullable Tensor bias) {
         return Products.linear(this, weight, bias);
     }

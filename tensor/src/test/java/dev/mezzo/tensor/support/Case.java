@@ -33,7 +33,7 @@ public final class Case {
 
     /** Returns the lines of a fixture, without its comments. */
     public static List<String> lines(String resource) {
-        try (InputStream in = Case.class.getResourceAsStream(resource)) {
+        try (InputStream in = Case.class.getResourceAsStream("/dev/mezzo/tensor/" + resource)) {
             return new String(in.readAllBytes(), UTF_8)
                     .lines()
                     .filter(line -> !line.startsWith("#"))

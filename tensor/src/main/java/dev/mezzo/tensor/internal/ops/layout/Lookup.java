@@ -78,7 +78,7 @@ public final class Lookup {
                 indices);
     }
 
-    /** These kernels move stored bits, so their result is as lazy as their input. */
+    /** These kernels move stored bits, so their result is recast if their input is. */
     private static Handle emptyLike(Handle x, Shape shape) {
         return Handle.empty(x.stored(), x.dtype(), Layout.contiguous(shape));
     }
