@@ -13,11 +13,13 @@ import java.util.Set;
 import net.jqwik.api.EdgeCasesMode;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
+import net.jqwik.api.Tag;
 import net.jqwik.api.ShrinkingMode;
 import net.jqwik.api.lifecycle.AfterProperty;
 import net.jqwik.api.lifecycle.BeforeProperty;
 
 /** Whatever a public method gets, it answers or refuses in words, leaks nothing, and reads only what was written. */
+@Tag("heavy")
 class WildArgumentsTest {
     /** Settings of the whole JVM, and a type that exists only inside an operation. */
     private static final Set<String> NOT_CALLED_DIRECTLY = Set.of("Memory", "Threads", "Backend", "Call");

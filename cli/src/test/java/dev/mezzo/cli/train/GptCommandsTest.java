@@ -47,7 +47,7 @@ class GptCommandsTest {
 
     private static CommandRun run(String line, String... more) {
         // These tests compare bits, which only the Java back end promises.
-        return CommandRun.of(Stream.concat(Arrays.stream((line + " --backend java").split(" ")), Arrays.stream(more))
+        return CommandRun.of(Stream.concat(Arrays.stream(("--backend java " + line).split(" ")), Arrays.stream(more))
                 .map(word -> word.startsWith("@") ? folder.resolve(word.substring(1)) : word)
                 .toArray());
     }
@@ -103,7 +103,7 @@ class GptCommandsTest {
     /** The fixture is from "train --steps 40 --precision f16" with the tiny sizes. It must never be written again. */
     @Test
     void generatesAndResumesFromFormatOne() throws IOException {
-        Path old = Files.copy(Path.of("src/test/resources/dev/mezzo/cli/train-1.safetensors"), folder.resolve("old"));
+        Path old = Files.copy(Path.of("src/test/resources/dev/mezzo/cli/train/train-1.safetensors"), folder.resolve("old"));
         Files.writeString(folder.resolve("old-text"), TEXT.replace("z", "😀"));
         assertThat(succeed("generate @old --length 7 --temperature 0").out()).isEqualTo("abcde😀\n\n");
 
