@@ -11,6 +11,7 @@ module dev.mezzo.tensor {
             dev.mezzo.nn,
             dev.mezzo.amp;
     exports dev.mezzo.tensor.internal.hooks to
+            dev.mezzo.io,
             dev.mezzo.nn,
             dev.mezzo.amp;
 }

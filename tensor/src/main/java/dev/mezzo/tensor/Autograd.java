@@ -8,6 +8,7 @@ import java.util.List;
 public final class Autograd implements AutoCloseable {
     private final Context context = Context.current();
     private final boolean before = context.recording;
+    private final boolean keptBefore = context.keepsGraphs;
     private final int depth = ++context.autogradDepth;
     private boolean closed;
 
@@ -25,6 +26,16 @@ public final class Autograd implements AutoCloseable {
         return new Autograd(true);
     }
 
+    /**
+     * Until the result is closed, backward passes on this thread leave the saved values in place, so that another pass can
+     * go over the same graph. It is PyTorch's {@code retain_graph}, and does not change whether operations are recorded.
+     */
+    public static Autograd keepGraph() {
+        Autograd scope = new Autograd(isOn());
+        scope.context.keepsGraphs = true;
+        return scope;
+    }
+
     /** Tells whether this thread records operations. */
     public static boolean isOn() {
         return Context.current().recording;
@@ -33,6 +44,19 @@ public final class Autograd implements AutoCloseable {
     /** Runs one backward pass from several outputs, each with its gradient, and adds to the leaves' gradients. */
     public static void backward(List<Tensor> outputs, List<Tensor> gradients) {
         Backward.run(outputs, gradients);
+    }
+
+    /**
+     * Returns the gradient of a one-element loss by each input, like {@code torch.autograd.grad}, and changes no
+     * tensor's own gradient. An input may be the result of an operation. One that the loss does not depend on gets zeros.
+     */
+    public static List<Tensor> gradients(Tensor loss, List<Tensor> inputs) {
+        return Backward.gradients(loss, List.copyOf(inputs));
+    }
+
+    /** As {@link #gradients(Tensor, List)}, from several outputs of any shape, each with its own gradient. */
+    public static List<Tensor> gradients(List<Tensor> outputs, List<Tensor> ofOutputs, List<Tensor> inputs) {
+        return Backward.gradients(outputs, ofOutputs, List.copyOf(inputs));
     }
 
     /**
@@ -52,5 +76,6 @@ public final class Autograd implements AutoCloseable {
         closed = true;
         context.autogradDepth--;
         context.recording = before;
+        context.keepsGraphs = keptBefore;
     }
 }

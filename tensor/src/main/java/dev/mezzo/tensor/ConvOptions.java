@@ -1,9 +1,8 @@
 package dev.mezzo.tensor;
 
 import dev.mezzo.tensor.internal.ops.nn.Convolutions;
-import org.jspecify.annotations.Nullable;
 
-/** How the filters of {@link Tensor#conv2d} move over an image. Immutable. */
+/** How the filters of {@link Tensor#conv2d} move over an image, or those of {@link Tensor#conv1d} along a sequence. Immutable. */
 public final class ConvOptions {
     /** A stride and a dilation of 1, no padding, and one group. */
     public static final ConvOptions DEFAULT = new ConvOptions(Pair.ONES, Pair.ZEROS, Pair.ONES, 1);
@@ -63,11 +62,10 @@ public final class ConvOptions {
         return groups;
     }
 
-    Tensor convolve(Tensor input, Tensor weight, @Nullable Tensor bias) {
+    Convolutions convolution() {
         return new Convolutions(
-                        new Convolutions.Steps(stride.height(), padding.height(), dilation.height()),
-                        new Convolutions.Steps(stride.width(), padding.width(), dilation.width()),
-                        groups)
-                .apply(input, weight, bias);
+                new Convolutions.Steps(stride.height(), padding.height(), dilation.height()),
+                new Convolutions.Steps(stride.width(), padding.width(), dilation.width()),
+                groups);
     }
 }

@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  * checks runs them a second time in f32, so they should have no side effects.
  */
 public sealed interface Operation permits Definition {
-    /** Defines an operation. Policies and traces know it by this name, which no built-in one may have. */
+    /** Defines an operation. Policies and traces know it by this name. Those of release 0.1.0's operations are refused; a later built-in operation of the same name stays apart from it. */
     static Operation named(String name) {
         return Catalog.custom(name);
     }
@@ -43,7 +43,7 @@ public sealed interface Operation permits Definition {
 
     /**
      * One application of an operation. A gradient may have any floating dtype, and any shape that its argument
-     * broadcasts to: it is summed and cast to fit. Every tensor that a rule uses must be listed as {@code saved}.
+     * broadcasts to: it is summed and cast to fit. Every tensor that a rule uses must be listed as {@code saved}; the graph then holds it, even if it was made outside and its scope closes. Under a loss scaler, a rule sees scaled gradients.
      */
     sealed interface Call permits Invocation {
         /** Returns an argument, in the dtype that autocast chose for it. */

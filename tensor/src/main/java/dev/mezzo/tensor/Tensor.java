@@ -17,9 +17,10 @@ import dev.mezzo.tensor.internal.ops.layout.Splitting;
 import dev.mezzo.tensor.internal.ops.layout.Transfer;
 import dev.mezzo.tensor.internal.ops.layout.Views;
 import dev.mezzo.tensor.internal.ops.nn.BatchNorms;
+import dev.mezzo.tensor.internal.ops.nn.CrossEntropies;
 import dev.mezzo.tensor.internal.ops.nn.Dropouts;
-import dev.mezzo.tensor.internal.ops.nn.Losses;
 import dev.mezzo.tensor.internal.ops.nn.Norms;
+import dev.mezzo.tensor.internal.ops.nn.PointwiseLosses;
 import dev.mezzo.tensor.internal.ops.nn.Pooling;
 import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
 import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
@@ -29,12 +30,15 @@ import dev.mezzo.tensor.internal.ops.pointwise.InPlace;
 import dev.mezzo.tensor.internal.ops.pointwise.Rectifiers;
 import dev.mezzo.tensor.internal.ops.pointwise.Selection;
 import dev.mezzo.tensor.internal.ops.pointwise.Unary;
+import dev.mezzo.tensor.internal.ops.reduce.Magnitudes;
 import dev.mezzo.tensor.internal.ops.reduce.Products;
 import dev.mezzo.tensor.internal.ops.reduce.Ranking;
 import dev.mezzo.tensor.internal.ops.reduce.Reductions;
 import dev.mezzo.tensor.internal.ops.reduce.RunningSums;
+import dev.mezzo.tensor.internal.ops.reduce.Searches;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -305,6 +309,11 @@ public sealed interface Tensor permits Handle {
         return Leaf.gradientOf(this);
     }
 
+    /** Replaces this leaf's gradient by a copy of the given values, cast to its dtype. */
+    default void setGrad(Tensor gradient) {
+        Leaf.setGradient(this, gradient);
+    }
+
     /** Frees this leaf's gradient, so that {@link #grad} is null until the next backward pass. */
     default void zeroGrad() {
         Leaf.clearGradient(this);
@@ -483,7 +492,22 @@ public sealed interface Tensor permits Handle {
 
     /** Replaces each of these indices by that row of the table. */
     default Tensor embedding(Tensor table) {
-        return Lookup.embedding(this, table);
+        return Lookup.embedding(this, table, OptionalLong.empty());
+    }
+
+    /** As {@link #embedding(Tensor)}, where the row of {@code paddingIndex}, which may be negative, gets no gradient. */
+    default Tensor embedding(Tensor table, long paddingIndex) {
+        return Lookup.embedding(this, table, OptionalLong.of(paddingIndex));
+    }
+
+    /** Returns a vector of the elements where a boolean mask is true, in row-major order. The two broadcast. */
+    default Tensor maskedSelect(Tensor mask) {
+        return Searches.maskedSelect(this, mask);
+    }
+
+    /** Returns the i64 indices [count, rank] of the elements that are other than zero, in row-major order. */
+    default Tensor nonzero() {
+        return Searches.nonzero(this);
     }
 
     /** Returns, for each index, the element at its position except along {@code dim}, where the index applies. */
@@ -561,6 +585,36 @@ public sealed interface Tensor permits Handle {
     /** As {@link #div(Tensor)}, with a number. */
     default Tensor div(double other) {
         return Formulas.withNumber(this, other, Tensor::div);
+    }
+
+    /** Divides and rounds the exact quotient down, like Python's {@code //}. Integers give integers, and refuse a divisor of zero. The gradient is zero. */
+    default Tensor floorDiv(Tensor other) {
+        return Arithmetic.floorDiv(this, other);
+    }
+
+    /** As {@link #floorDiv(Tensor)}, with a number. */
+    default Tensor floorDiv(long other) {
+        return Formulas.withNumber(this, other, Tensor::floorDiv);
+    }
+
+    /** As {@link #floorDiv(Tensor)}, with a number. */
+    default Tensor floorDiv(double other) {
+        return Formulas.withNumber(this, other, Tensor::floorDiv);
+    }
+
+    /** Returns what {@link #floorDiv(Tensor)} leaves, which has the divisor's sign, like Python's {@code %}. */
+    default Tensor remainder(Tensor other) {
+        return Arithmetic.remainder(this, other);
+    }
+
+    /** As {@link #remainder(Tensor)}, with a number. */
+    default Tensor remainder(long other) {
+        return Formulas.withNumber(this, other, Tensor::remainder);
+    }
+
+    /** As {@link #remainder(Tensor)}, with a number. */
+    default Tensor remainder(double other) {
+        return Formulas.withNumber(this, other, Tensor::remainder);
     }
 
     /** Raises to a power, within 1 ULP. Integers give integers, so 2 to the power of -1 is 0. */
@@ -970,12 +1024,12 @@ public sealed interface Tensor permits Handle {
 
     /** Sets every element. */
     default Tensor fillInPlace(double value) {
-        return InPlace.fill(this, Factories.scalar(value, dtype()));
+        return InPlace.fill(this, Factories.scalar(value, nominalDtype()));
     }
 
     /** As {@link #fillInPlace(double)}, with an integer, which is cast as an i64 is. */
     default Tensor fillInPlace(long value) {
-        return InPlace.fill(this, Factories.scalar(value, dtype()));
+        return InPlace.fill(this, Factories.scalar(value, nominalDtype()));
     }
 
     /** Overwrites the elements with those of {@code source}, broadcast and cast. On a slice, writes into its base. */
@@ -1027,7 +1081,7 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #variance(int...)}; the dimensions may stay with size 1. Divides by n - {@code correction}. */
     default Tensor variance(int[] dims, long correction, boolean keepDims) {
-        return new Reductions("variance", this, dims, keepDims).variance(correction);
+        return new Magnitudes("variance", this, dims, keepDims).variance(correction);
     }
 
     /** Returns the sample standard deviation, which divides by n - 1. */
@@ -1042,7 +1096,7 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #std(int...)}; the dimensions may stay with size 1. Divides by n - {@code correction}. */
     default Tensor std(int[] dims, long correction, boolean keepDims) {
-        return new Reductions("std", this, dims, keepDims).std(correction);
+        return new Magnitudes("std", this, dims, keepDims).std(correction);
     }
 
     /** Returns the Euclidean norm of all the elements. */
@@ -1065,7 +1119,17 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #norm(double, int...)}; the dimensions may stay with size 1. */
     default Tensor norm(double order, int[] dims, boolean keepDims) {
-        return new Reductions("norm", this, dims, keepDims).norm(order);
+        return new Magnitudes("norm", this, dims, keepDims).norm(order);
+    }
+
+    /** Divides each vector along a dimension by its Euclidean norm, or by 1e-12 if that is larger. */
+    default Tensor normalize(int dim) {
+        return normalize(2, dim, 1e-12);
+    }
+
+    /** As {@link #normalize(int)}, with the order of the norm and the least divisor. */
+    default Tensor normalize(double order, int dim, double epsilon) {
+        return new Magnitudes("normalize", this, new int[] {dim}, true).normalize(order, epsilon);
     }
 
     /** Returns the largest value, like PyTorch's {@code amax}. Ties share the gradient. */
@@ -1179,7 +1243,7 @@ public sealed interface Tensor permits Handle {
     }
 
     /**
-     * What {@link #topk(long, int)} finds.
+     * What {@link #topk(long, int)} and {@link #sort(int)} find.
      *
      * @param values the values, in order
      * @param indices the i64 indices where they stood
@@ -1194,6 +1258,26 @@ public sealed interface Tensor permits Handle {
     /** As {@link #topk(long, int)}, or the smallest, smallest first. NaN counts as the largest value. */
     default Ranked topk(long k, int dim, boolean largest) {
         return Ranking.topk(this, k, dim, largest);
+    }
+
+    /** Sorts along a dimension, smallest first. Equal values keep their order, and NaN counts as the largest. */
+    default Ranked sort(int dim) {
+        return sort(dim, false);
+    }
+
+    /** As {@link #sort(int)}, or largest first. */
+    default Ranked sort(int dim, boolean descending) {
+        return Ranking.sort(this, dim, descending);
+    }
+
+    /** Returns only the indices of {@link #sort(int)}. */
+    default Tensor argsort(int dim) {
+        return argsort(dim, false);
+    }
+
+    /** As {@link #argsort(int)}, or largest first. */
+    default Tensor argsort(int dim, boolean descending) {
+        return Ranking.argsort(this, dim, descending);
     }
 
     // Neural networks
@@ -1216,7 +1300,12 @@ public sealed interface Tensor permits Handle {
      * shape [out], if any. Here and in pooling, the batch dimension may be left out. Sums in f32 or wider.
      */
     default Tensor conv2d(Tensor weight, @Nullable Tensor bias, ConvOptions options) {
-        return options.convolve(this, weight, bias);
+        return options.convolution().apply(this, weight, bias);
+    }
+
+    /** As {@link #conv2d}, with filters [out, in / groups, length] over these sequences [batch, in, length]. */
+    default Tensor conv1d(Tensor weight, @Nullable Tensor bias, ConvOptions options) {
+        return options.convolution().applyToSequences(this, weight, bias);
     }
 
     /** Returns the largest value, or NaN, in each window of these images. The first of equals gets the gradient. */
@@ -1260,7 +1349,7 @@ public sealed interface Tensor permits Handle {
     /**
      * Normalises each channel of [batch, channels, ..], then applies the weight and the bias, if any. Training goes by
      * the batch's statistics, and moves the running ones, if any, toward them by the share {@code momentum}, in place.
-     * Evaluation goes by the running ones.
+     * A channel keeps its running statistics if they would not stay finite. Evaluation goes by the running ones.
      */
     default Tensor batchNorm(
             @Nullable Tensor runningMean,
@@ -1299,7 +1388,17 @@ public sealed interface Tensor permits Handle {
      * classes.
      */
     default Tensor crossEntropy(Tensor targets, long ignoreIndex, double labelSmoothing, Reduction reduction) {
-        return Losses.crossEntropy(this, targets, ignoreIndex, labelSmoothing, reduction);
+        return crossEntropy(targets, null, ignoreIndex, labelSmoothing, reduction);
+    }
+
+    /** As {@link #crossEntropy(Tensor, long, double, Reduction)}, with a weight for each class, if any. A mean divides by the sum of the targets' weights. */
+    default Tensor crossEntropy(
+            Tensor targets,
+            @Nullable Tensor classWeights,
+            long ignoreIndex,
+            double labelSmoothing,
+            Reduction reduction) {
+        return new CrossEntropies(ignoreIndex, labelSmoothing, reduction).apply(this, targets, classWeights);
     }
 
     /** Returns the mean binary cross-entropy of these logits with probabilities of the same shape. */
@@ -1309,7 +1408,13 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #binaryCrossEntropyWithLogits(Tensor)}, with a choice of reduction. */
     default Tensor binaryCrossEntropyWithLogits(Tensor targets, Reduction reduction) {
-        return Losses.binaryCrossEntropyWithLogits(this, targets, reduction);
+        return binaryCrossEntropyWithLogits(targets, null, null, reduction);
+    }
+
+    /** As {@link #binaryCrossEntropyWithLogits(Tensor, Reduction)}, with PyTorch's {@code weight} for each element's loss and {@code pos_weight} for its positive part, if any. Both broadcast to these logits. */
+    default Tensor binaryCrossEntropyWithLogits(
+            Tensor targets, @Nullable Tensor weights, @Nullable Tensor positiveWeights, Reduction reduction) {
+        return PointwiseLosses.binaryCrossEntropyWithLogits(this, targets, weights, positiveWeights, reduction);
     }
 
     /** Returns the mean squared difference from targets of the same shape. */
@@ -1319,7 +1424,7 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #mseLoss(Tensor)}, with a choice of reduction. */
     default Tensor mseLoss(Tensor targets, Reduction reduction) {
-        return Losses.mse(this, targets, reduction);
+        return PointwiseLosses.mse(this, targets, reduction);
     }
 
     /** Returns the mean of half the squared difference from the targets, which beyond 1 goes on as a straight line. */
@@ -1329,6 +1434,6 @@ public sealed interface Tensor permits Handle {
 
     /** As {@link #huberLoss(Tensor)}, straight beyond {@code delta}, with a choice of reduction. */
     default Tensor huberLoss(Tensor targets, double delta, Reduction reduction) {
-        return Losses.huber(this, targets, delta, reduction);
+        return PointwiseLosses.huber(this, targets, delta, reduction);
     }
 }

@@ -101,7 +101,7 @@ class AutogradTest extends InScope {
         loss.backward();
         assertThatIllegalStateException()
                 .isThrownBy(loss::backward)
-                .withMessageContainingAll("mul", "run forward again");
+                .withMessageContainingAll("mul", "Autograd.keepGraph()");
         assertThat(x.grad().item()).isEqualTo(7);
     }
 

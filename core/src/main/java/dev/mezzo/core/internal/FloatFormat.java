@@ -46,6 +46,10 @@ public enum FloatFormat {
         };
     }
 
+    public float largest() {
+        return decode(largestBits);
+    }
+
     /** Returns the exact value of the bits; those above the sign are ignored. */
     public float decode(int bits) {
         int magnitude = bits & (signBit - 1);

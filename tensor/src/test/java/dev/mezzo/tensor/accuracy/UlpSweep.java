@@ -56,9 +56,9 @@ final class UlpSweep {
             new Bound("tanh", 2, Tensor::tanh, StrictMath::tanh),
             new Bound("sigmoid", 2, Tensor::sigmoid, UlpSweep::sigmoid),
             new Bound("erf", 2, Tensor::erf, ReferenceErf::erf),
-            new Bound("gelu", 8, Tensor::gelu, x -> x * ReferenceErf.erfc(-x / Math.sqrt(2)) / 2),
+            new Bound("gelu", 8, Tensor::gelu, x -> gated(x, ReferenceErf.erfc(-x / Math.sqrt(2)) / 2)),
             new Bound("geluTanh", 3, Tensor::geluTanh, UlpSweep::geluTanh, (x, _) -> ulp(x)),
-            new Bound("silu", 4, Tensor::silu, x -> x * sigmoid(x), (x, y) -> x > -87 ? ulp(y) : 1e-42 / 4),
+            new Bound("silu", 4, Tensor::silu, x -> gated(x, sigmoid(x)), (x, y) -> x > -87 ? ulp(y) : 1e-42 / 4),
             new Bound("sqrt", 0.5, Tensor::sqrt, StrictMath::sqrt),
             new Bound("rsqrt", 1, Tensor::rsqrt, x -> 1 / StrictMath.sqrt(x)),
             new Bound("log1p", 1, Tensor::log1p, StrictMath::log1p),
@@ -206,6 +206,11 @@ final class UlpSweep {
 
     /** (1 + tanh u) / 2 is sigmoid(2u), which does not cancel. */
     private static double geluTanh(double x) {
-        return x * sigmoid(2 * Math.sqrt(2 / Math.PI) * (x + 0.044715 * x * x * x));
+        return gated(x, sigmoid(2 * Math.sqrt(2 / Math.PI) * (x + 0.044715 * x * x * x)));
+    }
+
+    /** The gate closes faster than its input grows, so the limit at minus infinity is zero. */
+    private static double gated(double x, double gate) {
+        return x == Double.NEGATIVE_INFINITY ? -0.0 : x * gate;
     }
 }

@@ -132,7 +132,7 @@ class ProductKernelTest {
             Tensor bias = samples.reals(DType.F32, size[2]);
             float[] castFirst =
                     x.to(half).linear(weight.to(half), bias.to(half)).toFloatArray();
-            Interceptors.setRecaster((_, _, _, nominal) -> new Recaster.Recast(half, nominal));
+            Interceptors.setRecaster((_, _, _, nominal, _) -> new Recaster.Recast(half, nominal));
             assertArrayEquals(castFirst, x.linear(weight, bias).toFloatArray());
         } finally {
             Interceptors.setRecaster(null);

@@ -124,12 +124,13 @@ public final class Call {
                 .withGroups(n[6]);
     }
 
-    /** Takes pairs for window, stride and padding, and then 1 for ceil mode. */
+    /** Takes pairs for window, stride and padding, then 1 for ceil mode, and perhaps a pair for dilation. */
     static PoolOptions pooling(int[] n) {
         return PoolOptions.window(n[0], n[1])
                 .withStride(n[2], n[3])
                 .withPadding(n[4], n[5])
-                .withCeilMode(n[6] == 1);
+                .withCeilMode(n[6] == 1)
+                .withDilation(n.length > 7 ? n[7] : 1, n.length > 7 ? n[8] : 1);
     }
 
     private static Tensor input(String name, List<Tensor> inputs) {

@@ -14,6 +14,7 @@ import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.kernels.internal.reduce.Reduce;
 import dev.mezzo.kernels.internal.reduce.Rows;
 import dev.mezzo.kernels.internal.reduce.Sums;
+import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Vectors;
 
 /**
@@ -23,6 +24,9 @@ import dev.mezzo.kernels.internal.simd.Vectors;
 public record Normalization(Operand in, Operand weight, float epsilon, boolean centred) {
     /** The rows whose contributions to the parameters' gradients are summed as one block. */
     private static final int BLOCK = 64;
+
+    /** Below this, squares that f32 lost could have mattered. */
+    private static final double LEAST_VARIANCE = 0x1p-100;
 
     private int length() {
         return Rows.length(centred ? "layerNorm" : "rmsNorm", weight.count());
@@ -93,21 +97,23 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
             float mean = centred ? Sums.of(tile, n) / n : 0;
             Vectors.addScaled(tile, normalised, -Sums.ofProducts(tile, normalised, n) / n, tile, n);
             long dx = out.target(FLOAT, row * n, n, tile);
-            Vectors.shiftScale(dx, tile, -mean, scale, n);
+            Vectors.shiftScale(dx, tile, -mean, statistics.slopes[0], n);
             out.write(FLOAT, row * n, n, dx, space);
         }
     }
 
-    /** For each row of a group: where its values are, their mean, and the factor that normalises them. */
+    /** For each row of a group: where its values are, their mean, the factor that normalises them, and that factor for the row as it was given. */
     private static final class Statistics {
         final long[] values;
         final float[] means;
         final float[] scales;
+        final float[] slopes;
 
         Statistics(int rows) {
             values = new long[rows];
             means = new float[rows];
             scales = new float[rows];
+            slopes = new float[rows];
         }
     }
 
@@ -121,6 +127,10 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
         for (int row = 0; row < rows; row++) {
             double mean = out.means[row];
             double variance = (double) Sums.ofSquaredDeviations(out.values[row], out.means[row], n) / n;
+            if (!(variance + epsilon > LEAST_VARIANCE && variance < Float.MAX_VALUE)) {
+                measureInF64(out.values[row], row, tile + 4L * n * row, out);
+                continue;
+            }
             // The rounding of a mean that dwarfs the spread would pass for a deviation, so it is taken out as well.
             if (mean * mean > 16 * variance) {
                 long shifted = tile + 4L * n * row;
@@ -130,7 +140,31 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
                 variance = (double) Sums.ofSquaredDeviations(shifted, out.means[row], n) / n;
             }
             out.scales[row] = (float) (1 / Math.sqrt(variance + epsilon));
+            out.slopes[row] = out.scales[row];
         }
+    }
+
+    /** Normalises a row into the tile in f64, where no square of an f32 overflows or vanishes. */
+    private void measureInF64(long x, int row, long tile, Statistics out) {
+        int n = length();
+        double first = centred ? Raw.getFloat(x, 0) : 0;
+        double offset = 0;
+        for (int i = 0; centred && i < n; i++) {
+            offset += Raw.getFloat(x, i) - first;
+        }
+        double mean = first + offset / n;
+        double squares = 0;
+        for (int i = 0; i < n; i++) {
+            squares += (Raw.getFloat(x, i) - mean) * (Raw.getFloat(x, i) - mean);
+        }
+        double scale = 1 / Math.sqrt(squares / n + epsilon);
+        for (int i = 0; i < n; i++) {
+            Raw.setFloat(tile, i, (float) ((Raw.getFloat(x, i) - mean) * scale));
+        }
+        out.values[row] = tile;
+        out.means[row] = 0;
+        out.scales[row] = 1;
+        out.slopes[row] = (float) scale;
     }
 
     private static void affine(long out, long x, float mean, float scale, long weight, long bias, int n) {

@@ -11,8 +11,11 @@ import java.util.List;
  * width], with planes of fewer than {@link Raw#MAX_INDEX} pixels.
  */
 public final class Pool {
-    /** The pixels from {@code start} up to {@code end} along one axis, which count as {@code length} in a mean. */
-    public record Span(int start, int end, int length) {}
+    /** Every {@code step}th pixel from {@code start} up to {@code end} along one axis. They count as {@code length} in a mean, whose step is 1. */
+    public record Span(int start, int end, int step, int length) {}
+
+    /** Stands for the winner of a dilated window that holds only padding. */
+    private static final int NOWHERE = -1;
 
     private final Span[] down;
     private final Span[] across;
@@ -37,17 +40,17 @@ public final class Pool {
                 for (Span columns : across) {
                     int winner = largest(domain, in, rows, columns);
                     Raw.setInt(chosen, cell, winner);
-                    set(domain, out, cell++, get(domain, in, winner));
+                    set(domain, out, cell++, winner == NOWHERE ? Double.NEGATIVE_INFINITY : get(domain, in, winner));
                 }
             }
         });
     }
 
     private int largest(Domain domain, long in, Span rows, Span columns) {
-        int winner = rows.start * width + columns.start;
+        int winner = NOWHERE;
         long best = Long.MIN_VALUE;
-        for (int y = rows.start; y < rows.end; y++) {
-            for (int i = y * width + columns.start; i < y * width + columns.end; i++) {
+        for (int y = rows.start; y < rows.end; y += rows.step) {
+            for (int i = y * width + columns.start; i < y * width + columns.end; i += columns.step) {
                 long rank = rank(get(domain, in, i));
                 winner = rank > best ? i : winner;
                 best = Math.max(rank, best);
@@ -68,7 +71,9 @@ public final class Pool {
             Raw.zero(out, (long) pixels * domain.width);
             for (int cell = 0; cell < cells; cell++) {
                 int winner = Raw.getInt(chosen, cell);
-                set(domain, out, winner, get(domain, out, winner) + get(domain, in, cell));
+                if (winner != NOWHERE) {
+                    set(domain, out, winner, get(domain, out, winner) + get(domain, in, cell));
+                }
             }
         });
     }

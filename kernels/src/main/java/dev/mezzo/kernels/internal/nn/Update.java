@@ -7,10 +7,12 @@ import static dev.mezzo.kernels.internal.simd.Simd.splat;
 import static dev.mezzo.kernels.internal.simd.Simd.store;
 
 import dev.mezzo.core.Rounding;
+import dev.mezzo.core.internal.FloatFormat;
+import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
-import dev.mezzo.kernels.internal.reduce.Sums;
+import dev.mezzo.kernels.internal.reduce.Finite;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Vectors;
@@ -19,21 +21,27 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import jdk.incubator.vector.FloatVector;
 import org.jspecify.annotations.Nullable;
 
-/** An optimizer's rule, applied to a parameter and its state in one pass over memory. */
+/**
+ * An optimizer's rule, applied to a parameter and its state in one pass over memory. The gradient is finite, and so are
+ * the results: what would overflow stops at the end of its range.
+ */
 public sealed interface Update {
-    /** Updates {@code n} elements in place. {@code state} holds the address of each of the rule's state tensors. */
-    void floats(long weight, long gradient, long[] state, int n);
+    /** Updates {@code n} elements in place. {@code state} holds the address of each of the rule's state tensors, and {@code limit} is the largest weight that the parameter's dtype holds. */
+    void floats(long weight, long gradient, long[] state, float limit, int n);
 
     /** As {@link #floats}, in f64. */
     void doubles(long weight, long gradient, long[] state, int n);
 
     /**
      * Steps a parameter. The state has the dtype of the parameter's domain. A {@code residue} carries what rounding to
-     * a narrow parameter lost into the next step.
+     * a narrow parameter lost into the next step; the weight is then rounded to nearest, and {@code rounding} is the residue's.
      */
     default void apply(
             Operand weight, Operand gradient, List<Operand> state, @Nullable Operand residue, Rounding rounding) {
         Domain domain = Domain.of(weight.dtype());
+        float limit = Promotion.isHalf(weight.dtype())
+                ? FloatFormat.of(weight.dtype()).largest()
+                : Float.MAX_VALUE;
         Workers.splitTiles(weight.count(), 2, (from, to, space) -> {
             long weightTile = space.tile(domain);
             long tile = space.tile(domain);
@@ -51,17 +59,17 @@ public sealed interface Update {
                 }
                 long g = gradient.read(domain, index, n, tile, space);
                 if (domain == Domain.FLOAT) {
-                    floats(w, g, values, n);
+                    floats(w, g, values, limit, n);
                 } else {
                     doubles(w, g, values, n);
                 }
                 for (int i = 0; i < values.length; i++) {
                     state.get(i).write(domain, index, n, values[i], space);
                 }
-                weight.write(domain, index, n, w, rounding, space);
+                weight.write(domain, index, n, w, residue == null ? rounding : Rounding.NEAREST_EVEN, space);
                 if (residue != null) {
                     Vectors.sub(w, w, weight.read(domain, index, n, tile, space), n);
-                    residue.write(domain, index, n, w, space);
+                    residue.write(domain, index, n, w, rounding, space);
                 }
             }
         });
@@ -74,30 +82,28 @@ public sealed interface Update {
         return values;
     }
 
+    private static double within(double value, double bound) {
+        return Math.abs(value) <= bound ? value : Math.copySign(bound, value);
+    }
+
     /** Writes {@code gradient / scale}, and tells whether all of it is finite. */
     static boolean unscale(Operand gradient, double scale, Operand out) {
         Domain domain = Domain.of(out.dtype());
         AtomicBoolean finite = new AtomicBoolean(true);
         Workers.splitTiles(out.count(), 2, (from, to, space) -> {
             long tile = space.tile(domain);
-            long zeros = space.floats(TILE);
-            Vectors.fill(zeros, 0, TILE);
             for (long index = from; index < to; index += TILE) {
                 int n = (int) Math.min(TILE, to - index);
                 long scaled = gradient.read(domain, index, n, tile, space);
                 long target = out.target(domain, index, n, tile);
-                // Zero times a value is zero unless the value is infinite or NaN.
-                double probe = 0;
                 if (domain == Domain.FLOAT) {
                     Vectors.scale(target, scaled, (float) (1 / scale), n);
-                    probe = Sums.ofProducts(target, zeros, n);
                 } else {
                     for (int i = 0; i < n; i++) {
                         Raw.setDouble(target, i, Raw.getDouble(scaled, i) / scale);
-                        probe += 0 * Raw.getDouble(target, i);
                     }
                 }
-                if (probe != 0) {
+                if (!Finite.all(domain, target, n)) {
                     finite.set(false);
                 }
                 out.write(domain, index, n, target, space);
@@ -113,6 +119,16 @@ public sealed interface Update {
     record Adam(
             double stepSize, double beta1, double beta2, double correction, double epsilon, double penalty, double kept)
             implements Update {
+        /** The square of a gradient fits f32 between these. Adam's step does not grow with the gradient, so a limit costs nothing. */
+        private static final float LEAST_ROOT = 0x1p-63f;
+
+        private static final float LARGEST_ROOT = 0x1p63f;
+
+        /** The same in f64. */
+        private static final double WIDE_LEAST_ROOT = 0x1p-511;
+
+        private static final double WIDE_LARGEST_ROOT = 0x1p511;
+
         public static Adam of(
                 long step, double rate, double beta1, double beta2, double epsilon, double penalty, double decay) {
             double stepSize = rate / (1 - StrictMath.pow(beta1, (double) step));
@@ -121,7 +137,7 @@ public sealed interface Update {
         }
 
         @Override
-        public void floats(long weight, long gradient, long[] state, int n) {
+        public void floats(long weight, long gradient, long[] state, float limit, int n) {
             long first = state[0];
             long second = state[1];
             float penalty = (float) this.penalty;
@@ -129,18 +145,19 @@ public sealed interface Update {
             float gain2 = (float) (1 - beta2);
             float beta2 = (float) this.beta2;
             float correction = (float) this.correction;
-            float epsilon = (float) this.epsilon;
+            float epsilon = Math.max((float) this.epsilon, LEAST_ROOT);
             float descent = (float) -stepSize;
             float kept = (float) this.kept;
             for (int i = 0; i < n; i += LANES) {
                 FloatVector w = load(weight, i);
-                FloatVector g = w.fma(splat(penalty), load(gradient, i));
+                FloatVector g = Vectors.within(w.fma(splat(penalty), load(gradient, i)), LARGEST_ROOT);
                 FloatVector m = load(first, i);
                 m = g.sub(m).fma(splat(gain1), m);
                 FloatVector v = g.mul(gain2).fma(g, load(second, i).mul(beta2));
                 store(first, i, m);
                 store(second, i, v);
-                store(weight, i, m.div(v.sqrt().fma(correction, epsilon)).fma(splat(descent), w.mul(kept)));
+                FloatVector direction = m.div(v.sqrt().fma(correction, epsilon));
+                store(weight, i, Vectors.within(direction.fma(splat(descent), w.mul(kept)), limit));
             }
         }
 
@@ -148,12 +165,13 @@ public sealed interface Update {
         public void doubles(long weight, long gradient, long[] state, int n) {
             for (int i = 0; i < n; i++) {
                 double w = Raw.getDouble(weight, i);
-                double g = Raw.getDouble(gradient, i) + penalty * w;
+                double g = within(Raw.getDouble(gradient, i) + penalty * w, WIDE_LARGEST_ROOT);
                 double m = beta1 * Raw.getDouble(state[0], i) + (1 - beta1) * g;
                 double v = beta2 * Raw.getDouble(state[1], i) + (1 - beta2) * g * g;
                 Raw.setDouble(state[0], i, m);
                 Raw.setDouble(state[1], i, v);
-                Raw.setDouble(weight, i, w * kept - stepSize * m / (Math.sqrt(v) * correction + epsilon));
+                double spread = Math.sqrt(v) * correction + Math.max(epsilon, WIDE_LEAST_ROOT);
+                Raw.setDouble(weight, i, within(w * kept - stepSize * m / spread, Double.MAX_VALUE));
             }
         }
     }
@@ -161,14 +179,15 @@ public sealed interface Update {
     /** Gradient descent; the state is the velocity, or nothing when there is no momentum. */
     record Sgd(double rate, double momentum, double penalty, boolean nesterov) implements Update {
         @Override
-        public void floats(long weight, long gradient, long[] state, int n) {
+        public void floats(long weight, long gradient, long[] state, float limit, int n) {
             float penalty = (float) this.penalty;
             float momentum = (float) this.momentum;
             float descent = (float) -rate;
             if (state.length == 0) {
                 for (int i = 0; i < n; i += LANES) {
                     FloatVector w = load(weight, i);
-                    store(weight, i, w.fma(splat(penalty), load(gradient, i)).fma(splat(descent), w));
+                    FloatVector g = Vectors.within(w.fma(splat(penalty), load(gradient, i)), Float.MAX_VALUE);
+                    store(weight, i, Vectors.within(g.fma(splat(descent), w), limit));
                 }
                 return;
             }
@@ -177,10 +196,11 @@ public sealed interface Update {
             float ofVelocity = nesterov ? momentum : 1;
             for (int i = 0; i < n; i += LANES) {
                 FloatVector w = load(weight, i);
-                FloatVector g = w.fma(splat(penalty), load(gradient, i));
-                FloatVector v = load(velocity, i).fma(splat(momentum), g);
+                FloatVector g = Vectors.within(w.fma(splat(penalty), load(gradient, i)), Float.MAX_VALUE);
+                FloatVector v = Vectors.within(load(velocity, i).fma(splat(momentum), g), Float.MAX_VALUE);
                 store(velocity, i, v);
-                store(weight, i, v.fma(splat(ofVelocity), g.mul(ofGradient)).fma(splat(descent), w));
+                FloatVector direction = Vectors.within(v.fma(splat(ofVelocity), g.mul(ofGradient)), Float.MAX_VALUE);
+                store(weight, i, Vectors.within(direction.fma(splat(descent), w), limit));
             }
         }
 
@@ -190,12 +210,27 @@ public sealed interface Update {
                 double w = Raw.getDouble(weight, i);
                 double direction = Raw.getDouble(gradient, i) + penalty * w;
                 if (state.length > 0) {
-                    double v = momentum * Raw.getDouble(state[0], i) + direction;
+                    double v = within(momentum * Raw.getDouble(state[0], i) + direction, Double.MAX_VALUE);
                     Raw.setDouble(state[0], i, v);
                     direction = nesterov ? direction + momentum * v : v;
                 }
-                Raw.setDouble(weight, i, w - rate * direction);
+                Raw.setDouble(weight, i, within(w - rate * within(direction, Double.MAX_VALUE), Double.MAX_VALUE));
             }
+        }
+    }
+
+    /** Stores weights that a user's rule has worked out, and that come in place of the gradient. */
+    record Assign() implements Update {
+        @Override
+        public void floats(long weight, long gradient, long[] state, float limit, int n) {
+            for (int i = 0; i < n; i += LANES) {
+                store(weight, i, Vectors.within(load(gradient, i), limit));
+            }
+        }
+
+        @Override
+        public void doubles(long weight, long gradient, long[] state, int n) {
+            Raw.copy(gradient, weight, 8L * n);
         }
     }
 }

@@ -30,9 +30,8 @@ final class Activations {
         normalTail(out, spare, in, n);
         for (int i = 0; i < n; i += LANES) {
             FloatVector x = load(in, i);
-            // As ints, negative floats are below the bound, and infinity would make the zero tail NaN.
-            FloatVector bounded =
-                    loadBits(in, i).min(Float.floatToRawIntBits(FAR)).reinterpretAsFloats();
+            // Infinity would make the zero tail NaN.
+            FloatVector bounded = Vectors.within(x, FAR);
             FloatVector tail = bounded.mul(load(out, i)).mul(load(spare, i));
             store(out, i, x.sub(tail).blend(tail, x.compare(LE, 0f)));
         }
@@ -42,8 +41,10 @@ final class Activations {
         normalTail(out, spare, in, n);
         for (int i = 0; i < n; i += LANES) {
             FloatVector x = load(in, i);
-            FloatVector lower =
-                    x.abs().fma(splat((float) -INVERSE_SQRT_2PI), load(out, i)).mul(load(spare, i));
+            FloatVector lower = x.abs()
+                    .blend(FAR, x.abs().compare(GT, FAR))
+                    .fma(splat((float) -INVERSE_SQRT_2PI), load(out, i))
+                    .mul(load(spare, i));
             store(out, i, lower.blend(splat(1f).sub(lower), x.compare(GT, 0f)).mul(load(gradient, i)));
         }
     }
@@ -70,7 +71,7 @@ final class Activations {
     static void geluTanh(long out, long in, long spare, int n) {
         cubic(spare, in, (float) GATE_CUBIC, n);
         Functions.sigmoid(out, spare, n);
-        Vectors.mul(out, out, in, n);
+        gate(out, in, n);
     }
 
     static void geluTanhGradient(long out, long gradient, long in, long spare, int n) {
@@ -82,12 +83,32 @@ final class Activations {
 
     static void silu(long out, long in, int n) {
         Functions.sigmoid(out, in, n);
-        Vectors.mul(out, out, in, n);
+        gate(out, in, n);
     }
 
     static void siluGradient(long out, long gradient, long in, int n) {
         Functions.sigmoid(out, in, n);
         gateGradient(out, gradient, in, n);
+    }
+
+    /** Writes the gradient of sigmoid(k x) times k, which for a k of 2 is that of tanh. Unlike y (1 - y), it does not cancel. */
+    static void sigmoidGradient(long out, long gradient, long in, float k, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, Exponential.ofNonPositive(load(in, i).abs().mul(-k)));
+        }
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector e = load(out, i);
+            FloatVector sum = e.add(1f);
+            store(out, i, e.mul(k * k).div(sum.mul(sum)).mul(load(gradient, i)));
+        }
+    }
+
+    /** Multiplies each gate by its input. A gate that is shut gives zero, even for minus infinity. */
+    private static void gate(long gates, long in, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector x = load(in, i);
+            store(gates, i, load(gates, i).mul(x.blend(-1f, x.eq(Float.NEGATIVE_INFINITY))));
+        }
     }
 
     private static void cubic(long out, long in, float coefficient, int n) {
@@ -102,7 +123,14 @@ final class Activations {
     private static void gateGradient(long gate, long gradient, long slope, int n) {
         for (int i = 0; i < n; i += LANES) {
             FloatVector s = load(gate, i);
-            store(gate, i, splat(1f).sub(s).mul(s).fma(load(slope, i), s).mul(load(gradient, i)));
+            store(
+                    gate,
+                    i,
+                    splat(1f)
+                            .sub(s)
+                            .mul(s)
+                            .fma(Vectors.within(load(slope, i), Float.MAX_VALUE), s)
+                            .mul(load(gradient, i)));
         }
     }
 }

@@ -3,6 +3,8 @@ package dev.mezzo.kernels.internal.pointwise;
 import static dev.mezzo.kernels.internal.pointwise.Activations.GATE_CUBIC;
 import static dev.mezzo.kernels.internal.pointwise.Activations.GATE_LINEAR;
 import static dev.mezzo.kernels.internal.pointwise.Activations.INVERSE_SQRT_2PI;
+import static jdk.incubator.vector.VectorOperators.MAX;
+import static jdk.incubator.vector.VectorOperators.MIN;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.simd.Domain;
@@ -31,10 +33,15 @@ public enum Formula {
     NOT_EQUAL(1),
     GREATER(1),
     AT_LEAST(1),
+    BINADE(1),
+    FLOOR_DIV(4),
+    REMAINDER(4),
     EXP(2),
     LOG(4),
     TANH(4),
+    TANH_GRADIENT(4),
     SIGMOID(4),
+    SIGMOID_GRADIENT(4),
     ERF(4),
     GELU(4),
     GELU_GRADIENT(4),
@@ -49,6 +56,8 @@ public enum Formula {
     ROUND(Formula.SCALAR_COST),
     RSQRT(Formula.SCALAR_COST),
     POW(Formula.SCALAR_COST),
+    POW_BASE_GRADIENT(Formula.SCALAR_COST),
+    POW_EXPONENT_GRADIENT(Formula.SCALAR_COST),
     LOG1P(Formula.SCALAR_COST),
     EXPM1(Formula.SCALAR_COST),
     SIN(Formula.SCALAR_COST),
@@ -103,6 +112,11 @@ public enum Formula {
             case NOT_EQUAL -> Vectors.notEqual(out, a, b, n);
             case GREATER -> Vectors.greater(out, a, b, n);
             case AT_LEAST -> Vectors.atLeast(out, a, b, n);
+            case BINADE -> Vectors.binade(out, a, n);
+            case FLOOR_DIV -> FloorDivision.divide(out, spare, a, b, n);
+            case REMAINDER -> FloorDivision.divide(spare, out, a, b, n);
+            case TANH_GRADIENT -> Activations.sigmoidGradient(out, a, b, 2, n);
+            case SIGMOID_GRADIENT -> Activations.sigmoidGradient(out, a, b, 1, n);
             case EXP -> Exponential.exp(out, a, n);
             case LOG -> Functions.log(out, a, n);
             case TANH -> Functions.tanh(out, a, n);
@@ -137,16 +151,22 @@ public enum Formula {
             case NOT_EQUAL -> a != b ? 1 : 0;
             case GREATER -> a > b ? 1 : 0;
             case AT_LEAST -> a >= b ? 1 : 0;
+            case BINADE ->
+                a == 0 || !Double.isFinite(a) ? 1 : Math.scalb(1.0, Math.max(Math.getExponent(a), Double.MIN_EXPONENT));
+            case FLOOR_DIV -> FloorDivision.quotient(a, b);
+            case REMAINDER -> FloorDivision.remainder(a, b);
+            case TANH_GRADIENT -> a * (4 * sigmoid(2 * b) * sigmoid(-2 * b));
+            case SIGMOID_GRADIENT -> a * (sigmoid(b) * sigmoid(-b));
             case EXP -> StrictMath.exp(a);
             case LOG -> StrictMath.log(a);
             case TANH -> StrictMath.tanh(a);
             case SIGMOID -> sigmoid(a);
             case ERF -> Erf.erf(a);
-            case GELU -> a * normalCdf(a);
-            case GELU_GRADIENT -> a * (normalCdf(b) + b * INVERSE_SQRT_2PI * StrictMath.exp(-b * b / 2));
-            case GELU_TANH -> a * sigmoid(cubic(a, GATE_CUBIC));
+            case GELU -> times(a, normalCdf(a));
+            case GELU_GRADIENT -> a * (normalCdf(b) + times(b * INVERSE_SQRT_2PI, StrictMath.exp(-b * b / 2)));
+            case GELU_TANH -> times(a, sigmoid(cubic(a, GATE_CUBIC)));
             case GELU_TANH_GRADIENT -> a * gateSlope(sigmoid(cubic(b, GATE_CUBIC)), cubic(b, 3 * GATE_CUBIC));
-            case SILU -> a * sigmoid(a);
+            case SILU -> times(a, sigmoid(a));
             case SILU_GRADIENT -> a * gateSlope(sigmoid(b), b);
             case SIGN -> a > 0 ? 1 : a < 0 ? -1 : 0;
             case FLOOR -> Math.floor(a);
@@ -154,6 +174,8 @@ public enum Formula {
             case ROUND -> Math.rint(a);
             case RSQRT -> 1 / Math.sqrt(a);
             case POW -> StrictMath.pow(a, b);
+            case POW_BASE_GRADIENT -> c == 0 ? 0 : a * times(c, StrictMath.pow(b, c - 1));
+            case POW_EXPONENT_GRADIENT -> b == 0 && c >= 0 ? 0 : a * times(StrictMath.log(b), StrictMath.pow(b, c));
             case LOG1P -> StrictMath.log1p(a);
             case EXPM1 -> StrictMath.expm1(a);
             case SIN -> StrictMath.sin(a);
@@ -180,8 +202,16 @@ public enum Formula {
             case SIGN -> Long.signum(a);
             case FLOOR, CEIL, ROUND -> a;
             case POW -> power(a, b);
+            // The caller refuses a divisor of zero, which another thread may still have written since.
+            case FLOOR_DIV -> b == 0 ? 0 : Math.floorDiv(a, b);
+            case REMAINDER -> b == 0 ? 0 : Math.floorMod(a, b);
             default -> throw new AssertionError(this);
         };
+    }
+
+    /** Multiplies by a factor that vanishes faster than {@code x} can grow, so that infinity times zero is zero. */
+    private static double times(double x, double vanishing) {
+        return (Double.isInfinite(x) && vanishing == 0 ? Math.signum(x) : x) * vanishing;
     }
 
     private static double sigmoid(double x) {
@@ -198,7 +228,7 @@ public enum Formula {
     }
 
     private static double gateSlope(double gate, double slope) {
-        return gate + gate * (1 - gate) * slope;
+        return gate + times(slope, gate * (1 - gate));
     }
 
     /** Wraps on overflow. A negative exponent truncates the exact result. */

@@ -68,7 +68,7 @@ public final class Scan {
     }
 
     /** Returns a long that sorts as the double does, with both zeros equal and NaN last. */
-    private static long ordered(double value) {
+    static long ordered(double value) {
         long bits = Double.isNaN(value) ? Long.MAX_VALUE : Double.doubleToRawLongBits(value + 0.0);
         return bits < 0 ? bits ^ Long.MAX_VALUE : bits;
     }

@@ -3,6 +3,7 @@ package dev.mezzo.kernels.internal.simd;
 import static dev.mezzo.kernels.internal.simd.Simd.FLOATS;
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
 import static dev.mezzo.kernels.internal.simd.Simd.load;
+import static dev.mezzo.kernels.internal.simd.Simd.loadBits;
 import static dev.mezzo.kernels.internal.simd.Simd.splat;
 import static dev.mezzo.kernels.internal.simd.Simd.store;
 import static jdk.incubator.vector.VectorOperators.GE;
@@ -100,6 +101,24 @@ public final class Vectors {
     @Inline
     public static FloatVector magnitudeAtMost(IntVector bits, float bound) {
         return bits.and(Integer.MAX_VALUE).min(Float.floatToRawIntBits(bound)).reinterpretAsFloats();
+    }
+
+    /** Limits a value to within {@code bound} of zero. NaN becomes one of the limits. */
+    @Inline
+    public static FloatVector within(FloatVector x, float bound) {
+        IntVector bits = x.reinterpretAsInts();
+        return bits.and(Integer.MAX_VALUE)
+                .min(Float.floatToRawIntBits(bound))
+                .or(bits.and(Integer.MIN_VALUE))
+                .reinterpretAsFloats();
+    }
+
+    /** Writes the largest normal power of two that is not above each magnitude; 1 for zero, infinity and NaN. */
+    public static void binade(long out, long x, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector power = loadBits(x, i).and(0x7F800000).max(0x00800000).reinterpretAsFloats();
+            store(out, i, power.blend(1f, load(x, i).eq(0f).or(power.eq(Float.POSITIVE_INFINITY))));
+        }
     }
 
     public static void sqrt(long out, long x, int n) {

@@ -18,10 +18,13 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.OptionalDouble;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** One backward pass. It runs the steps latest first, and frees each gradient and saved value when done with it. */
@@ -40,10 +43,14 @@ public final class Backward {
     /** How many edges into each node have yet to be followed. */
     private final Map<Node, Integer> awaited = new LinkedHashMap<>();
 
+    /** If gradients are wanted as values: those found so far, in no scope. No leaf's own gradient changes then. */
+    private final @Nullable Map<Slot, @Nullable Handle> wanted;
+
     private boolean finite = true;
 
-    private Backward(OptionalDouble lossScale) {
+    private Backward(OptionalDouble lossScale, @Nullable Map<Slot, @Nullable Handle> wanted) {
         this.lossScale = lossScale;
+        this.wanted = wanted;
     }
 
     public static void run(Tensor loss) {
@@ -56,22 +63,62 @@ public final class Backward {
     }
 
     public static void run(List<Tensor> outputs, List<Tensor> gradients) {
-        new Backward(OptionalDouble.empty()).from(outputs, gradients);
+        new Backward(OptionalDouble.empty(), null).from(outputs, gradients);
+    }
+
+    public static List<Tensor> gradients(Tensor loss, List<Tensor> inputs) {
+        try (Scope scope = Scope.open()) {
+            return gradients(List.of(loss), List.of(seed(loss, 1)), inputs).stream()
+                    .map(scope::pass)
+                    .toList();
+        }
+    }
+
+    /** Returns the gradient of each input, which may be a leaf or not; zeros if the outputs do not depend on it. */
+    public static List<Tensor> gradients(List<Tensor> outputs, List<Tensor> ofOutputs, List<Tensor> inputs) {
+        Map<Slot, @Nullable Handle> wanted = new HashMap<>();
+        try (Scope scope = Scope.open()) {
+            List<Slot> slots = inputs.stream().map(Backward::slotOf).toList();
+            slots.forEach(slot -> wanted.put(slot, null));
+            new Backward(OptionalDouble.empty(), wanted).from(outputs, ofOutputs);
+            List<Tensor> gradients = new ArrayList<>();
+            for (int i = 0; i < inputs.size(); i++) {
+                Handle found = wanted.get(slots.get(i));
+                Tensor input = inputs.get(i);
+                // A copy, since a gradient may be a view of another one, or of the caller's.
+                gradients.add(found == null ? Handle.zeros(input.dtype(), input.shape()) : found.copy(input.dtype()));
+            }
+            return gradients.stream().map(scope::pass).toList();
+        } finally {
+            wanted.values().stream().filter(Objects::nonNull).forEach(Handle::free);
+        }
+    }
+
+    private static Slot slotOf(Tensor input) {
+        Handle own = Handle.of(input).share();
+        if (own.node == null) {
+            throw new IllegalArgumentException(
+                    "Autograd.gradients: the input of shape %s requires no gradient; call requiresGrad(true) on it before the forward pass"
+                            .formatted(input.shape()));
+        }
+        return new Slot(own.node, own.result);
     }
 
     private static boolean fromLoss(Tensor loss, OptionalDouble scale) {
+        try (var _ = Scope.open()) {
+            Backward pass = new Backward(scale, null);
+            pass.from(List.of(loss), List.of(seed(loss, scale.orElse(1))));
+            return pass.finite;
+        }
+    }
+
+    private static Tensor seed(Tensor loss, double scale) {
         if (loss.shape().numel() != 1) {
             throw new IllegalArgumentException(
                     "backward: the loss has shape %s, not one element; take its sum() or mean()"
                             .formatted(loss.shape()));
         }
-        try (var _ = Scope.open()) {
-            Backward pass = new Backward(scale);
-            pass.from(
-                    List.of(loss),
-                    List.of(Tensor.full(scale.orElse(1), DType.F64, loss.shape().toArray())));
-            return pass.finite;
-        }
+        return Tensor.full(scale, DType.F64, loss.shape().toArray());
     }
 
     private void from(List<Tensor> outputs, List<Tensor> gradients) {
@@ -79,12 +126,14 @@ public final class Backward {
             throw new IllegalArgumentException("backward: got %d outputs and %d gradients; give one for each"
                     .formatted(outputs.size(), gradients.size()));
         }
+        long scaledSince = context.scaledSince;
         try (var _ = Scope.open()) {
             List<Edge> roots = new ArrayList<>();
             for (int i = 0; i < outputs.size(); i++) {
                 roots.add(rootEdge(i, Handle.of(outputs.get(i)), gradients.get(i)));
             }
             List<Step> steps = discover(roots);
+            context.scaledSince = lossScale.orElse(1) == 1 ? scaledSince : Node.now();
             context.within(BACKWARD, false, () -> {
                 for (Edge root : roots) {
                     try (var _ = Scope.open()) {
@@ -96,6 +145,7 @@ public final class Backward {
                 return null;
             });
         } finally {
+            context.scaledSince = scaledSince;
             pending.values().forEach(Handle::free);
         }
     }
@@ -122,18 +172,42 @@ public final class Backward {
         while (!edges.isEmpty()) {
             Edge edge = edges.pop();
             if (awaited.merge(edge.node(), 1, Integer::sum) == 1 && edge.node() instanceof Step step) {
-                step.requireIntact();
                 steps.add(step);
                 edges.addAll(step.edges);
-            }
-            if (lossScale.isPresent() && edge.node() instanceof Leaf && edge.dtype() == DType.F16) {
-                throw new IllegalStateException(("backward: a parameter of shape %s is F16, where its unscaled gradient"
-                                + " would underflow; keep parameters in F32 or BF16, and let autocast lower them")
-                        .formatted(edge.shape()));
+            } else if (edge.node() instanceof Leaf && wanted == null) {
+                requireUnscalable(edge);
             }
         }
-        steps.sort(Comparator.comparingLong(step -> -step.time));
-        return steps;
+        steps.sort(Comparator.comparingLong(step -> step.time));
+        List<Step> needed = wanted == null ? steps : leadingTo(wanted.keySet(), steps);
+        needed.forEach(Step::requireIntact);
+        return needed.reversed();
+    }
+
+    private void requireUnscalable(Edge toLeaf) {
+        if (lossScale.isPresent() && toLeaf.dtype() == DType.F16) {
+            throw new IllegalStateException(("backward: a parameter of shape %s is F16, where its unscaled gradient"
+                            + " would underflow; keep parameters in F32 or BF16, and let autocast lower them")
+                    .formatted(toLeaf.shape()));
+        } else if (toLeaf.node().time < context.scaledSince) {
+            throw new IllegalStateException(
+                    ("backward: called inside a gradient rule, it would leave the loss scale in the"
+                                    + " gradient of a parameter of shape %s; make that an argument of the operation, and return its gradient from Autograd.gradients")
+                            .formatted(toLeaf.shape()));
+        }
+    }
+
+    /** Keeps the steps, earliest first, from which a gradient flows to one of the targets. */
+    private static List<Step> leadingTo(Set<Slot> targets, List<Step> steps) {
+        Set<Node> leading = new HashSet<>();
+        for (Step step : steps) {
+            if (step.edges.stream()
+                    .anyMatch(edge ->
+                            leading.contains(edge.node()) || targets.contains(new Slot(edge.node(), edge.result())))) {
+                leading.add(step);
+            }
+        }
+        return steps.stream().filter(leading::contains).toList();
     }
 
     private void runStep(Step step) {
@@ -156,7 +230,9 @@ public final class Backward {
                 }
             }
         }
-        step.freeSaved();
+        if (!context.keepsGraphs) {
+            step.freeSaved();
+        }
         step.edges.forEach(this::arrive);
     }
 
@@ -225,11 +301,17 @@ public final class Backward {
         }
         sum.persist();
         pending.put(slot, sum);
+        if (wanted != null && wanted.containsKey(slot)) {
+            Handle outdated = wanted.put(slot, Handle.of(sum.pin("backward").persist()));
+            if (outdated != null) {
+                outdated.free();
+            }
+        }
     }
 
     /** Hands a leaf its gradient as soon as the last edge into it has been followed. */
     private void arrive(Edge edge) {
-        if (edge.node() instanceof Leaf leaf && awaited.merge(leaf, -1, Integer::sum) == 0) {
+        if (wanted == null && edge.node() instanceof Leaf leaf && awaited.merge(leaf, -1, Integer::sum) == 0) {
             try (var _ = Scope.open()) {
                 Handle gradient = take(new Slot(leaf, 0), leaf.dtype);
                 if (gradient != null && lossScale.isPresent()) {

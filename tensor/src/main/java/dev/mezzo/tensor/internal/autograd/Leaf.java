@@ -1,18 +1,32 @@
 package dev.mezzo.tensor.internal.autograd;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.Promotion;
+import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.nn.Update;
 import dev.mezzo.kernels.internal.pointwise.Elementwise;
 import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.kernels.internal.reduce.Finite;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Node;
+import dev.mezzo.tensor.internal.handle.Scope;
 import java.util.Deque;
 import org.jspecify.annotations.Nullable;
 
 /** Where the gradient of a tensor that requires one is summed. The gradient is contiguous and in no scope. */
 public final class Leaf extends Node {
     private @Nullable Handle gradient;
+
+    /** Once a second gradient reaches a narrow tensor, their sum in f32, of which {@link #gradient} is the rounding. */
+    private @Nullable Handle total;
+
+    /** The gradient's version when the total was last rounded into it. A later write by the user replaces the total. */
+    private long totalVersion;
+
+    /** The gradient's version when it was last found finite, or -1. */
+    private long finiteVersion = -1;
+
     private boolean overflowed;
 
     /** That of the tensor, which can be converted between a forward pass and its backward pass. */
@@ -67,9 +81,27 @@ public final class Leaf extends Node {
         }
     }
 
-    public static boolean hasOverflowed(Tensor tensor) {
+    /** Replaces the gradient by a copy of the given values. */
+    public static void setGradient(Tensor tensor, Tensor values) {
+        Leaf leaf = of("setGrad", tensor);
+        if (leaf == null) {
+            throw new IllegalStateException(
+                    "setGrad: the tensor of shape %s is frozen, or the result of an operation; set that of a tensor made with requiresGrad(true)"
+                            .formatted(tensor.shape()));
+        }
+        if (!values.shape().equals(tensor.shape())) {
+            throw new IllegalArgumentException("setGrad: the gradient has shape %s; give one of the tensor's shape, %s"
+                    .formatted(values.shape(), tensor.shape()));
+        }
+        try (var _ = Scope.open()) {
+            leaf.replace(Handle.of(values).pin("setGrad").copy(leaf.dtype));
+        }
+    }
+
+    /** Tells whether the gradient is not finite, or a scaled one was not since it was last zeroed. */
+    public static boolean hasBrokenGradient(Tensor tensor) {
         Leaf leaf = of("step", tensor);
-        return leaf != null && leaf.overflowed();
+        return leaf != null && leaf.isBroken();
     }
 
     /** Casts a tensor where it stands, so that all who hold it see the new dtype. Its gradient is dropped. */
@@ -86,15 +118,32 @@ public final class Leaf extends Node {
         return gradient == null ? null : gradient.pin("grad");
     }
 
-    private synchronized boolean overflowed() {
-        return overflowed;
+    private synchronized boolean isBroken() {
+        if (gradient == null || overflowed) {
+            return overflowed;
+        }
+        long version = gradient.storage().version();
+        if (version != finiteVersion && Finite.all(gradient.operand())) {
+            finiteVersion = version;
+        }
+        return version != finiteVersion;
+    }
+
+    private synchronized void replace(Handle values) {
+        clear();
+        add(values);
     }
 
     private synchronized void clear() {
         if (gradient != null) {
             gradient.free();
         }
+        if (total != null) {
+            total.free();
+        }
         gradient = null;
+        total = null;
+        finiteVersion = -1;
         overflowed = false;
     }
 
@@ -103,6 +152,9 @@ public final class Leaf extends Node {
         Handle unscaled = isSoleOwner(scaled) ? scaled : Handle.empty(scaled.dtype(), scaled.shape());
         boolean finite = Update.unscale(scaled.operand(), scale, unscaled.operand());
         overflowed |= !finite;
+        if (gradient == null && finite && scale >= 1) {
+            finiteVersion = unscaled.storage().version();
+        }
         add(unscaled);
         return finite;
     }
@@ -111,10 +163,25 @@ public final class Leaf extends Node {
         if (gradient == null) {
             gradient = isSoleOwner(arrived) ? arrived : arrived.copy(arrived.dtype());
             gradient.persist();
-        } else {
-            Elementwise.apply(Formula.ADD, gradient.dtype(), gradient.operand(), gradient.operand(), arrived.operand());
-            gradient.storage().markChanged();
+            return;
         }
+        Handle sum = gradient.dtype() == Promotion.accumulator(gradient.dtype()) ? gradient : totalOf(gradient);
+        Elementwise.apply(Formula.ADD, sum.dtype(), sum.operand(), sum.operand(), arrived.operand());
+        if (sum != gradient) {
+            Copy.cast(sum.operand(), gradient.operand());
+        }
+        gradient.storage().markChanged();
+        totalVersion = gradient.storage().version();
+    }
+
+    private Handle totalOf(Handle narrow) {
+        if (total == null) {
+            total = narrow.copy(DType.F32);
+            total.persist();
+        } else if (totalVersion != narrow.storage().version()) {
+            Copy.cast(narrow.operand(), total.operand());
+        }
+        return total;
     }
 
     private static boolean isSoleOwner(Handle handle) {

@@ -10,23 +10,20 @@ import dev.mezzo.tensor.internal.handle.Scope;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** A recorded operation: its gradient rules, the values saved for them, and an edge to each argument's node. */
 public final class Step extends Node {
-    private static final AtomicLong RECORDED = new AtomicLong();
-
     /** The way to an argument, which has {@code dtype} and was read as {@code readAs}. */
     record Edge(int argument, Node node, int result, Shape shape, DType dtype, DType readAs) {}
 
     record Result(Shape shape, DType dtype) {}
 
-    private record Saved(Handle handle, long version, boolean owned) {}
-
-    /** Later than that of every step which this one depends on. */
-    final long time = RECORDED.incrementAndGet();
+    /** The rules know a value as {@code used}. The graph owns {@code held}, which is the same handle if the operation made it. */
+    private record Saved(Handle used, Handle held, long version) {}
 
     final String operation;
     final String layer;
@@ -62,10 +59,7 @@ public final class Step extends Node {
                 step.connect(i, Handle.of(given[i]), arguments[i].dtype());
             }
             for (Handle handle : used) {
-                step.saved.add(new Saved(handle, handle.storage().version(), handle.scope == scope));
-                if (handle.scope == scope) {
-                    handle.persist();
-                }
+                step.save(handle, scope);
             }
             for (Handle result : results) {
                 step.produce(result);
@@ -83,6 +77,14 @@ public final class Step extends Node {
             step.produce(recast);
         } finally {
             step.release();
+        }
+    }
+
+    private void save(Handle used, Scope scope) {
+        if (saved.stream().noneMatch(value -> value.used == used)) {
+            Handle held = used.scope == scope ? used : used.pin(operation);
+            held.persist();
+            saved.add(new Saved(used, held, held.storage().version()));
         }
     }
 
@@ -107,15 +109,15 @@ public final class Step extends Node {
                     "backward: %s has no gradient; declare one, or detach() its arguments".formatted(operation));
         }
         for (Saved value : saved) {
-            if (value.handle.isFreed()) {
+            if (value.held.isFreed()) {
                 throw new IllegalStateException(("backward: the values that %s saved were freed by an earlier backward"
-                                + " pass; run forward again, or add the losses and call backward once")
+                                + " pass; run that one inside Autograd.keepGraph(), or add the losses and call backward once")
                         .formatted(operation));
             }
-            if (value.handle.storage().version() != value.version) {
+            if (value.held.storage().version() != value.version) {
                 throw new IllegalStateException(("backward: a tensor of shape %s that %s saved has since been changed"
                                 + " in place; change a copy, or change it after backward")
-                        .formatted(value.handle.shape(), operation));
+                        .formatted(value.held.shape(), operation));
             }
         }
     }
@@ -124,20 +126,40 @@ public final class Step extends Node {
     @Nullable
     Tensor[] gradients(List<Tensor> ofResults) {
         @Nullable Tensor[] ofArguments = new Tensor[arity];
-        rules.forEach(rule -> rule.apply(ofResults, ofArguments));
+        Context context = Context.current();
+        Map<Handle, Handle> outer = context.standIns;
+        context.standIns = standIns(outer);
+        try {
+            rules.forEach(rule -> rule.apply(ofResults, ofArguments));
+            // A rule may give back a saved value as it is.
+            for (int i = 0; i < arity; i++) {
+                if (ofArguments[i] instanceof Handle given) {
+                    ofArguments[i] = context.standIns.getOrDefault(given, given);
+                }
+            }
+        } finally {
+            context.standIns = outer;
+        }
         return ofArguments;
     }
 
+    private Map<Handle, Handle> standIns(Map<Handle, Handle> outer) {
+        Map<Handle, Handle> all = outer;
+        for (Saved value : saved) {
+            if (value.used != value.held) {
+                all = new HashMap<>(all);
+                all.put(value.used, value.held);
+            }
+        }
+        return all;
+    }
+
     List<Tensor> savedValues() {
-        return saved.stream().<Tensor>map(Saved::handle).toList();
+        return saved.stream().<Tensor>map(Saved::held).toList();
     }
 
     void freeSaved() {
-        for (Saved value : saved) {
-            if (value.owned) {
-                value.handle.free();
-            }
-        }
+        saved.forEach(value -> value.held.free());
     }
 
     @Override

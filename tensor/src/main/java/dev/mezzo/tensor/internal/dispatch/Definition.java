@@ -26,7 +26,10 @@ public final class Definition implements Operation {
         CAST
     }
 
-    private final String name;
+    /** Follows the name of a user's operation wherever that of a later built-in one would be mistaken for it. */
+    public static final String OWN = " (your own)";
+
+    private final String label;
     private final Kind kind;
 
     /** The promotion of this many leading arguments is the dtype of a floating result; 0 if the caller names it. */
@@ -35,8 +38,8 @@ public final class Definition implements Operation {
     /** A policy has a say over this many leading arguments. The others are read as their nominal dtypes. */
     final int governed;
 
-    private Definition(String name, Kind kind, int typedBy, int governed) {
-        this.name = name;
+    private Definition(String label, Kind kind, int typedBy, int governed) {
+        this.label = label;
         this.kind = kind;
         this.typedBy = typedBy;
         this.governed = governed;
@@ -81,8 +84,8 @@ public final class Definition implements Operation {
     }
 
     /** Defines a user's operation. */
-    public static Definition custom(String name) {
-        return new Definition(name, Kind.COMPUTING, ALL, ALL);
+    public static Definition custom(String label) {
+        return new Definition(label, Kind.COMPUTING, ALL, ALL);
     }
 
     /** Returns the built-in operations whose classes have been initialised. */
@@ -101,7 +104,16 @@ public final class Definition implements Operation {
 
     @Override
     public String name() {
-        return name;
+        return nameOf(label);
+    }
+
+    /** Returns the name that policies and traces tell this operation by. */
+    public String label() {
+        return label;
+    }
+
+    public static String nameOf(String label) {
+        return label.endsWith(OWN) ? label.substring(0, label.length() - OWN.length()) : label;
     }
 
     @Override
@@ -122,6 +134,6 @@ public final class Definition implements Operation {
 
     @Override
     public String toString() {
-        return name;
+        return name();
     }
 }

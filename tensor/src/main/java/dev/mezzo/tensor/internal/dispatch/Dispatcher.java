@@ -7,6 +7,7 @@ import dev.mezzo.tensor.internal.autograd.Step;
 import dev.mezzo.tensor.internal.dispatch.Definition.Kind;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Numbers;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.intercept.Observer;
@@ -60,13 +61,13 @@ final class Dispatcher {
             unobserved(() -> observer.beforeWrite(List.of(given)));
         }
         Invocation call = new Invocation(operation, arguments, composed ? null : needed);
-        List<Tensor> computed = context.within(operation.name(), recorded, () -> forward.apply(call));
+        List<Tensor> computed = context.within(operation.label(), recorded, () -> forward.apply(call));
         Handle[] results = new Handle[computed.size()];
         for (int i = 0; i < results.length; i++) {
             results[i] = publish(Handle.of(computed.get(i)), needed == null && results.length == 1 ? scope : null);
         }
         if (!composed && needed != null) {
-            Step.record(context, operation.name(), call.rules(), call.saved, given, arguments, results, scope);
+            Step.record(context, operation.label(), call.rules(), call.saved, given, arguments, results, scope);
         }
         if (observer != null) {
             observe(observer, forward, List.<Tensor>of(results));
@@ -83,20 +84,22 @@ final class Dispatcher {
         Recaster recaster = context.activeRecaster();
         for (int i = 0; i < given.length; i++) {
             Handle argument = Handle.of(given[i]);
-            Handle own = argument.pin(operation.name(), context);
+            Handle own = argument.pin(operation.label(), context);
             DType readAs = own.dtype();
             nominals[i] = Objects.requireNonNullElse(argument.nominal, readAs);
             if (operation.mayRecast(i) && !argument.number && Types.isRecastable(readAs)) {
                 // Without autocast every argument is read as its nominal dtype: the program runs as it was written.
                 readAs = nominals[i];
                 if (recaster != null && i < operation.governed) {
-                    Recaster.Recast recast = recaster.choose(operation.name(), context.layer, own.dtype(), nominals[i]);
+                    boolean losesNumber = own.dtype() != nominals[i] && Numbers.anyLostIn(own.dtype(), given);
+                    Recaster.Recast recast =
+                            recaster.choose(operation.label(), context.layer, own.dtype(), nominals[i], losesNumber);
                     readAs = recast.readAs();
                     nominals[i] = recast.nominal();
                 }
             }
             anyLowered |= readAs != nominals[i];
-            arguments[i] = readAs == own.dtype() ? own : own.readAs(operation.name(), readAs, context);
+            arguments[i] = readAs == own.dtype() ? own : own.readAs(operation.label(), readAs, context);
             if (argument.node != null && context.recording) {
                 needed = needed == null ? new boolean[given.length] : needed;
                 needed[i] = true;
@@ -114,7 +117,7 @@ final class Dispatcher {
     private void linkArguments(boolean[] needed) {
         for (int i = 0; i < given.length; i++) {
             if (needed[i]) {
-                Step.recordCast(context, operation.name(), Handle.of(given[i]), arguments[i]);
+                Step.recordCast(context, operation.label(), Handle.of(given[i]), arguments[i]);
             }
         }
     }
@@ -124,11 +127,11 @@ final class Dispatcher {
         boolean staysRecast = context.isInsideOperation();
         Handle source = computed.isRecast() && !staysRecast ? computed.copy(computed.dtype()) : computed;
         boolean reusable = spare != null && source.scope == spare && source.node == null;
-        Handle result = reusable ? source : source.pin(operation.name(), context);
+        Handle result = reusable ? source : source.pin(operation.label(), context);
         result.nominal = null;
         result.number = false;
         if (composed) {
-            result.link(computed.retainedNode(operation.name()), computed.result);
+            result.link(computed.retainedNode(operation.label()), computed.result);
         }
         if (anyLowered && operation.typedBy > 0 && Types.isRecastable(result.dtype())) {
             DType nominal = Types.promoted(arguments, Math.min(operation.typedBy, given.length), i -> nominals[i]);
@@ -140,7 +143,7 @@ final class Dispatcher {
     private void observe(Observer observer, Function<Call, List<Tensor>> forward, List<Tensor> results) {
         List<DType> readAs = Arrays.stream(arguments).map(Handle::dtype).toList();
         Observer.Event event = new Observer.Event(
-                operation.name(),
+                operation.label(),
                 context.layer,
                 false,
                 List.of(given),
@@ -151,7 +154,7 @@ final class Dispatcher {
     }
 
     private void unobserved(Runnable code) {
-        context.within(operation.name(), false, () -> {
+        context.within(operation.label(), false, () -> {
             code.run();
             return null;
         });
@@ -163,7 +166,7 @@ final class Dispatcher {
         }
         Handle[] widened = Arrays.stream(given)
                 .map(Handle::of)
-                .map(x -> x.readAs(operation.name(), Types.isRecastable(x.dtype()) ? DType.F32 : x.dtype()))
+                .map(x -> x.readAs(operation.label(), Types.isRecastable(x.dtype()) ? DType.F32 : x.dtype()))
                 .toArray(Handle[]::new);
         return operation.kind() == Kind.CAST
                 ? List.<Tensor>of(widened)

@@ -3,7 +3,9 @@ package dev.mezzo.tensor.internal.handle;
 import dev.mezzo.kernels.internal.simd.Platform;
 import dev.mezzo.tensor.internal.intercept.Observer;
 import dev.mezzo.tensor.internal.intercept.Recaster;
+import java.util.Map;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** Everything that is per thread. */
@@ -11,10 +13,21 @@ public final class Context {
     private static final ThreadLocal<Context> CURRENT = ThreadLocal.withInitial(Context::new);
 
     public boolean recording = true;
+    public boolean keepsGraphs;
     public int autogradDepth;
+
+    /** When the backward pass under way began, if its gradients carry a loss scale; else 0. */
+    public long scaledSince;
+
+    /** For each tensor that the running gradient rule saved but did not make, the graph's own handle on its elements. */
+    public Map<Handle, Handle> standIns = Map.of();
+
     public @Nullable Recaster recaster;
     public @Nullable Observer observer;
     public String layer = "";
+
+    /** Turns a layer path that a policy names into the spelling of {@link #layer}. */
+    public UnaryOperator<String> spelling = UnaryOperator.identity();
 
     @Nullable
     Scope scope;

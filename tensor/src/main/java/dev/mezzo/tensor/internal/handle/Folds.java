@@ -5,7 +5,9 @@ import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.kernels.internal.reduce.Finite;
 import dev.mezzo.kernels.internal.reduce.Reduce;
+import dev.mezzo.tensor.Tensor;
 import java.util.Arrays;
 
 /** Folds any set of dimensions, for forwards and gradients, on handles that the running operation holds. */
@@ -22,6 +24,11 @@ public final class Folds {
             chosen[x.rank() - back] = back > shape.rank() || shape.size(-back) != x.size(-back);
         }
         return fold(Formula.ADD, x, chosen, Promotion.accumulator(x.dtype()), shape);
+    }
+
+    /** Tells whether every value of a floating handle is finite. */
+    public static boolean allFinite(Tensor x) {
+        return Finite.all(Handle.of(x).operand());
     }
 
     /** Folds each run of adjacent chosen dimensions in turn, innermost first. Nothing folds to zero. */

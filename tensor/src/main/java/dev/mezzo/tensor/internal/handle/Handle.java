@@ -32,6 +32,9 @@ public final class Handle implements Tensor {
     @Nullable
     public DType nominal;
 
+    /** For an entry of an optimizer's state, the parameter that it is about. A checkpoint files it under that name. */
+    public @Nullable Handle subject;
+
     /** Marks a Java number, which counts least in promotion and is never recast. */
     public boolean number;
 
@@ -213,10 +216,14 @@ public final class Handle implements Tensor {
 
     private Elements live(String operation) {
         Elements own = held;
-        if (own == null) {
+        if (own != null) {
+            return own;
+        }
+        Handle standIn = Context.current().standIns.get(this);
+        if (standIn == null) {
             throw wasFreed(operation);
         }
-        return own;
+        return standIn.live(operation);
     }
 
     public boolean isFreed() {

@@ -32,6 +32,14 @@ public final class Scope implements MemoryScope {
         }
     }
 
+    /** Frees a tensor early, unless it has been taken out of this thread's innermost scope. */
+    public static void freeIfOwned(Tensor tensor) {
+        Handle handle = Handle.of(tensor);
+        if (handle.scope != null && handle.scope == Context.current().scope) {
+            handle.free();
+        }
+    }
+
     /** Returns a handle on the tensor that belongs to the enclosing scope: itself, if it belonged to this one. */
     public Tensor pass(Tensor tensor) {
         Handle handle = (Handle) tensor;

@@ -70,7 +70,11 @@ public final class Types {
 
     /** Returns an argument that must hold integers as contiguous i64. */
     public static Handle indices(String operation, Tensor tensor) {
-        if (!tensor.dtype().isInteger()) {
+        if (tensor.dtype() == DType.BOOL) {
+            throw new IllegalArgumentException(
+                    "%s: indices must be integers, not BOOL; if they are a mask, use maskedSelect or take its nonzero(), and if they are the classes 0 and 1, cast them with to(DType.I64)"
+                            .formatted(operation));
+        } else if (!tensor.dtype().isInteger()) {
             throw new IllegalArgumentException("%s: indices must be integers, not %s; cast them with to(DType.I64)"
                     .formatted(operation, tensor.dtype()));
         }

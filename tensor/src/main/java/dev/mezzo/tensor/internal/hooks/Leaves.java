@@ -4,6 +4,9 @@ import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.autograd.Backward;
 import dev.mezzo.tensor.internal.autograd.Leaf;
+import dev.mezzo.tensor.internal.handle.Folds;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Scope;
 
 /** What layers, optimizers and the loss scaler do to the tensors that learn. */
 public final class Leaves {
@@ -14,9 +17,9 @@ public final class Leaves {
         return Backward.runScaled(loss, scale);
     }
 
-    /** Tells whether a scaled backward pass has brought this leaf a non-finite gradient since it was last zeroed. */
-    public static boolean hasOverflowed(Tensor leaf) {
-        return Leaf.hasOverflowed(leaf);
+    /** Tells whether a leaf's gradient is not finite, or a scaled one was not since it was last zeroed. */
+    public static boolean hasBrokenGradient(Tensor leaf) {
+        return Leaf.hasBrokenGradient(leaf);
     }
 
     /** Throws if a tensor is the result of an operation, whose gradient flows on and is never kept. */
@@ -31,5 +34,12 @@ public final class Leaves {
     /** Changes the dtype of a tensor in place, and drops its gradient. */
     public static void convert(Tensor tensor, DType dtype) {
         Leaf.convert(tensor, dtype);
+    }
+
+    /** Tells whether every value of a floating tensor is finite. */
+    public static boolean isFinite(Tensor tensor) {
+        try (var _ = Scope.open()) {
+            return Folds.allFinite(Handle.of(tensor).pin("isFinite"));
+        }
     }
 }

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.hooks;
 
+import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -37,5 +38,19 @@ public final class Operations {
     /** Tells whether an argument stands for a Java number. */
     public static boolean isNumber(Tensor argument) {
         return Handle.of(argument).isNumber();
+    }
+
+    /** Returns the name that policies and traces tell an operation by, which sets a user's apart from a built-in one. */
+    public static String label(Operation operation) {
+        return ((Definition) operation).label();
+    }
+
+    /** Returns the label that a user's operation has if a built-in one shares its name. */
+    public static String ownLabel(String name) {
+        return name + Definition.OWN;
+    }
+
+    public static String nameOf(String label) {
+        return Definition.nameOf(label);
     }
 }

@@ -2,11 +2,13 @@ package dev.mezzo.tensor.internal.hooks;
 
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.handle.Handle;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
-/** Copies named tensors, all or none. */
+/** Copies named tensors, all or none, and tells a checkpoint which parameter an optimizer's entries are about. */
 public final class States {
     private States() {}
 
@@ -32,5 +34,22 @@ public final class States {
         try (var _ = Autograd.off()) {
             copies.forEach(Runnable::run);
         }
+    }
+
+    /** Marks an entry of a state, and with it all that share its name up to the last dot, as being about a parameter. */
+    public static Tensor about(Tensor parameter, Tensor entry) {
+        Handle.of(entry).subject = Handle.of(parameter);
+        return entry;
+    }
+
+    /** Returns the parameter that an entry was marked with, or null. */
+    public static @Nullable Tensor subjectOf(Tensor entry) {
+        return Handle.of(entry).subject;
+    }
+
+    /** Returns a key that is equal for handles on the same elements, such as a parameter and its view in a state. */
+    public static Object identity(Tensor tensor) {
+        Handle handle = Handle.of(tensor);
+        return List.of(handle.storage(), handle.layout().offset(), handle.shape());
     }
 }

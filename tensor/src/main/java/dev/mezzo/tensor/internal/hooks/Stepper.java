@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param state the rule's state, in f32, or in f64 beside an f64 parameter
  * @param residue carries what rounding to a half-precision parameter loses into the next step
+ * @param rounding that of the residue, or of the parameter if there is none
  */
 public record Stepper(
         Tensor parameter,
@@ -40,6 +41,17 @@ public record Stepper(
     /** Descends the gradient. The state is the velocity, or nothing without momentum. */
     public void sgd(double rate, double momentum, double penalty, boolean nesterov) {
         apply(new Update.Sgd(rate, momentum, penalty, nesterov));
+    }
+
+    /** Returns a copy of the parameter in the dtype of the state, with what its rounding had lost. */
+    public Tensor unrounded() {
+        Tensor wide = parameter.detach().toCopy(Promotion.accumulator(parameter.dtype()));
+        return residue == null ? wide : wide.addInPlace(residue);
+    }
+
+    /** Stores new values for the parameter, rounded as the built-in rules' are. */
+    public void assign(Tensor values) {
+        new Stepper(parameter, values, List.of(), residue, rounding).apply(new Update.Assign());
     }
 
     private void apply(Update update) {

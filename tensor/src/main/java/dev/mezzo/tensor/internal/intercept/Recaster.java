@@ -7,5 +7,6 @@ public interface Recaster {
     /** The dtype to read an argument as, and the nominal dtype that it then counts as. */
     record Recast(DType readAs, DType nominal) {}
 
-    Recast choose(String operation, String layer, DType dtype, DType nominal);
+    /** {@code losesNumber} tells that autocast lowered the argument to a dtype which cannot hold a number beside it. */
+    Recast choose(String operation, String layer, DType dtype, DType nominal, boolean losesNumber);
 }

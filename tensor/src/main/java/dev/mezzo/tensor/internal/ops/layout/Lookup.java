@@ -12,6 +12,7 @@ import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Types;
+import java.util.OptionalLong;
 import java.util.stream.IntStream;
 
 /** Operations that read or add at positions given by a tensor of integers. */
@@ -34,21 +35,41 @@ public final class Lookup {
         if (input.rank() == 0 && indices.numel() == 1) {
             Shapes.dim("indexSelect", input.shape(), dim);
             return INDEX_SELECT.compose(
-                    call -> slices(INDEX_SELECT, call.argument(0).reshape(1), 0, call.argument(1)), input, indices);
+                    call -> slices(
+                            INDEX_SELECT, call.argument(0).reshape(1), 0, call.argument(1), OptionalLong.empty()),
+                    input,
+                    indices);
         }
-        return slices(INDEX_SELECT, input, Dims.resolve("indexSelect", input, dim), indices, indices.numel());
+        return slices(
+                INDEX_SELECT,
+                input,
+                Dims.resolve("indexSelect", input, dim),
+                indices,
+                OptionalLong.empty(),
+                indices.numel());
     }
 
-    public static Tensor embedding(Tensor indices, Tensor table) {
+    /** The row of a padding index is read like any other, and gets no gradient. */
+    public static Tensor embedding(Tensor indices, Tensor table, OptionalLong padding) {
+        if (indices.dtype().isFloating() && table.dtype().isInteger()) {
+            throw new IllegalArgumentException(
+                    "embedding: the indices are %s and the table %s; call it on the indices, as in ids.embedding(table)"
+                            .formatted(indices.dtype(), table.dtype()));
+        }
         if (table.rank() != 2) {
             throw new IllegalArgumentException(
                     "embedding: the table has shape %s; pass a matrix with a row per index".formatted(table.shape()));
         }
-        return slices(EMBEDDING, table, 0, indices, indices.shape().toArray());
+        if (padding.isPresent() && (padding.getAsLong() < -table.size(0) || padding.getAsLong() >= table.size(0))) {
+            throw new IndexOutOfBoundsException("embedding: the padding index is %d; use one of the table's %d rows"
+                    .formatted(padding.getAsLong(), table.size(0)));
+        }
+        return slices(EMBEDDING, table, 0, indices, padding, indices.shape().toArray());
     }
 
     /** Replaces one dimension by the given sizes, filled with the slices that the indices name. */
-    private static Tensor slices(Definition operation, Tensor input, int dim, Tensor indices, long... sizes) {
+    private static Tensor slices(
+            Definition operation, Tensor input, int dim, Tensor indices, OptionalLong frozen, long... sizes) {
         Shape whole = input.shape();
         long inner = Shapes.product(whole, dim + 1, whole.rank());
         return operation.apply(
@@ -66,6 +87,8 @@ public final class Lookup {
                                         inner,
                                         positions.operand(),
                                         sums.operand());
+                                frozen.ifPresent(
+                                        index -> sums.select(dim, index).fillInPlace(0));
                                 return sums;
                             },
                             positions);

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
@@ -7,11 +8,12 @@ import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Scope;
 import java.util.Arrays;
 
 /** Operations that enlarge a tensor, with a margin or with copies of itself. */
 public final class PadsAndRepeats {
-    private static final Definition PAD = Definition.promoting("pad");
+    private static final Definition PAD = Definition.typedByFirst(1, "pad");
     private static final Definition REPEAT = Definition.view("repeat");
 
     private PadsAndRepeats() {}
@@ -30,7 +32,8 @@ public final class PadsAndRepeats {
         for (int i = 0; i < margins.length; i++) {
             sizes[sizes.length - 1 - i / 2] += margins[i];
         }
-        return PAD.apply(
+        // The value is an argument so that autocast sees it.
+        return Scope.call(() -> PAD.apply(
                 call -> {
                     Handle x = Handle.of(call.argument(0));
                     call.gradient(
@@ -39,7 +42,8 @@ public final class PadsAndRepeats {
                     Copy.cast(x.operand(), out.operand().with(interior(out.layout(), inner, margins)));
                     return out;
                 },
-                input);
+                input,
+                Factories.scalar(value, DType.F64).asNumber()));
     }
 
     private static Layout interior(Layout padded, Shape inner, long[] margins) {

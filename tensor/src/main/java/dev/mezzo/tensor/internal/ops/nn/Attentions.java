@@ -8,6 +8,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
@@ -50,14 +51,18 @@ public record Attentions(
         Shape scores = withLast(batch, query.size(-2), key.size(-2));
         if (mask != null) {
             Shapes.requireBroadcastsTo("attention (mask)", mask.shape(), scores);
-            if (mask.dtype() != DType.BOOL) {
-                Types.requireFloating("attention (mask)", mask);
+            if (mask.dtype().isInteger()) {
+                throw new IllegalArgumentException(
+                        ("attention: the mask is %s; make it BOOL with ne(0), true where a key is seen,"
+                                        + " since a floating mask is added to the scores")
+                                .formatted(mask.dtype()));
             }
+            Types.promoted("attention (mask)", mask);
         }
         Tensor[] arguments = mask == null ? new Tensor[] {query, key, value} : new Tensor[] {query, key, value, mask};
         boolean drops = dropout != 0 && generator != null;
         if (!drops
-                && (mask == null || !mask.requiresGrad())
+                && (mask == null || !mask.requiresGrad() || !Autograd.isOn())
                 && Types.promoted("attention", query, key, value) != DType.F64
                 && query.numel() > 0
                 && key.numel() > 0

@@ -2,7 +2,6 @@ package dev.mezzo.tensor.internal.ops.nn;
 
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
-import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.tensor.Autograd;
@@ -13,9 +12,11 @@ import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Views;
 import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
+import dev.mezzo.tensor.internal.ops.reduce.Spread;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -107,30 +108,45 @@ public final class BatchNorms {
 
     private Tensor forward(Call call) {
         Tensor x = widened(call.argument(0));
-        DType dtype = x.dtype();
-        Tensor mean = training ? x.mean(dims, true) : aligned(running.get(0).toCopy(dtype));
-        Tensor deviations = x.sub(mean);
-        Tensor variance = training
-                ? Scope.call(() -> deviations.mul(deviations).mean(dims, true))
-                : aligned(running.get(1).to(dtype));
+        Spread spread = training
+                ? Spread.aboutMean(x, dims, epsilon)
+                : new Spread(
+                        null,
+                        aligned(running.get(0).toCopy(x.dtype())),
+                        null,
+                        aligned(running.get(1).toCopy(x.dtype())));
+        Tensor variance = training ? spread.squares().div(count) : spread.squares();
         if (training && count > 0 && updated.isEmpty() && !running.isEmpty()) {
-            noteUpdate(running.get(0), mean);
-            noteUpdate(running.get(1), variance.mul(count / (count - 1.0)));
+            noteUpdates(
+                    spread.fromUnits(Objects.requireNonNull(spread.centre())),
+                    spread.fromUnits(spread.fromUnits(variance)).mul(count / (count - 1.0)));
         }
-        Tensor inverse = variance.add(epsilon).rsqrt();
+        Tensor inverse = variance.add(spread.inUnits(spread.inUnits(Tensor.scalar(epsilon, x.dtype()))))
+                .rsqrt();
         Tensor gain = inverse.mul(aligned(call.argument(1)));
-        call.gradients(dy -> gradients(widened(dy.getFirst()), x.sub(mean).mul(inverse), gain), x, mean, inverse, gain);
-        return deviations
+        call.gradients(
+                dy -> gradients(widened(dy.getFirst()), spread.deviations(x).mul(inverse), spread.inUnits(gain)),
+                spread.partsAnd(x, inverse, gain));
+        return spread.deviations(x)
                 .mulInPlace(gain)
                 .addInPlace(aligned(call.argument(2)))
                 .to(call.argument(0).dtype());
     }
 
-    private void noteUpdate(Tensor statistic, Tensor ofBatch) {
-        updated.add(widened(statistic)
+    /** A channel whose statistics would not stay finite keeps those it has, so that a bad batch leaves no mark. */
+    private void noteUpdates(Tensor mean, Tensor variance) {
+        List<Tensor> next = List.of(moved(running.get(0), mean), moved(running.get(1), variance));
+        Tensor finite = next.get(0).isFinite().logicalAnd(next.get(1).isFinite());
+        for (int i = 0; i < next.size(); i++) {
+            updated.add(Tensor.where(finite, next.get(i), running.get(i)).persist());
+        }
+    }
+
+    private Tensor moved(Tensor statistic, Tensor ofBatch) {
+        return widened(statistic)
                 .mul(1 - momentum)
                 .add(ofBatch.flatten().mul(momentum))
-                .persist());
+                .to(statistic.dtype());
     }
 
     private List<@Nullable Tensor> gradients(Tensor dy, Tensor normalised, Tensor gain) {

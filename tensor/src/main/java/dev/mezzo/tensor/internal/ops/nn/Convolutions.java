@@ -17,11 +17,14 @@ import dev.mezzo.tensor.internal.ops.layout.Views;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Two-dimensional convolution. The kernel is f32; f64 is composed from other operations. */
+/** Convolution in two dimensions, or in one. The kernel is f32; f64 is composed from other operations. */
 public record Convolutions(Steps down, Steps across, int groups) {
     private static final Definition CONV2D = Definition.promoting("conv2d");
+
+    private static final Definition CONV1D = Definition.promoting("conv1d");
 
     /** The filters' gradient is summed in shares of the batch, as many as fit these bounds whatever the threads. */
     private static final int MOST_SHARES = 16;
@@ -57,6 +60,40 @@ public record Convolutions(Steps down, Steps across, int groups) {
         return composed
                 ? CONV2D.compose(call -> composed(call, plan, result, bias != null), arguments)
                 : CONV2D.apply(call -> fused(call, plan, result, bias != null), arguments);
+    }
+
+    /** Convolves sequences as images of one row. */
+    public Tensor applyToSequences(Tensor input, Tensor weight, @Nullable Tensor bias) {
+        if (!down.equals(across)) {
+            throw new IllegalArgumentException(
+                    "conv1d: the options differ between two axes, and a sequence has one; set each with one number");
+        }
+        if ((input.rank() != 2 && input.rank() != 3)
+                || weight.rank() != 3
+                || input.size(-2) != weight.size(1) * groups
+                || weight.size(0) % groups != 0
+                || (bias != null && !bias.shape().equals(Shape.of(weight.size(0))))) {
+            throw new IllegalArgumentException(
+                    ("conv1d: input %s, weight %s and bias %s do not fit in %d group(s); they must be"
+                                    + " [batch, in, length], [out, in / groups, length] and [out], with out a multiple of groups")
+                            .formatted(input.shape(), weight.shape(), bias == null ? "none" : bias.shape(), groups));
+        }
+        double reach = (weight.size(2) - 1.0) * across.dilation + 1;
+        if (weight.size(2) == 0 || reach > input.size(-1) + 2.0 * across.padding) {
+            throw new IllegalArgumentException(
+                    "conv1d: filters of shape %s do not fit an input of shape %s, padded by %d; use more padding or shorter, non-empty filters"
+                            .formatted(weight.shape(), input.shape(), across.padding));
+        }
+        Tensor[] arguments = bias == null ? new Tensor[] {input, weight} : new Tensor[] {input, weight, bias};
+        Stream.of(arguments).forEach(argument -> Types.requireFloating("conv1d", argument));
+        Convolutions alongRow = new Convolutions(new Steps(1, 0, 1), across, groups);
+        return CONV1D.compose(
+                call -> alongRow.apply(
+                                call.argument(0).unsqueeze(-2),
+                                call.argument(1).unsqueeze(-2),
+                                bias == null ? null : call.argument(2))
+                        .squeeze(-2),
+                arguments);
     }
 
     private Convolution plan(Shape input, Shape weight) {

@@ -10,8 +10,10 @@ import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.layout.Casting;
 import dev.mezzo.tensor.internal.ops.layout.Dims;
 import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
+import dev.mezzo.tensor.internal.ops.reduce.Spread;
 import java.util.Arrays;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -85,9 +87,16 @@ public final class Norms {
     private static Tensor composed(Call call, Shape row, double epsilon, boolean centred) {
         int[] dims = IntStream.range(-row.rank(), 0).toArray();
         Tensor x = call.argument(0);
-        Tensor deviations = centred ? x.sub(x.mean(dims, true)) : x;
+        Tensor wide = Casting.widened(x);
+        Spread spread = centred
+                ? Spread.aboutMean(wide.detach(), dims, epsilon)
+                : Spread.aboutZero(wide.detach(), dims, epsilon);
+        // The spread's centre is a constant, so the gradient of the mean comes from taking out what is left of it.
+        Tensor rough = spread.deviations(wide);
+        Tensor deviations = centred ? rough.sub(rough.mean(dims, true)) : rough;
+        Tensor floor = spread.inUnits(spread.inUnits(Tensor.scalar(epsilon, wide.dtype())));
         Tensor normalised =
-                deviations.mul(deviations.pow(2).mean(dims, true).add(epsilon).rsqrt());
+                deviations.mul(deviations.pow(2).mean(dims, true).add(floor).rsqrt());
         return normalised.mul(call.argument(1)).add(call.argument(2)).to(x.dtype());
     }
 }

@@ -29,10 +29,14 @@ public final class Pooling {
     }
 
     /** Windows of one size, evenly spaced. */
-    public record Windows(int size, int stride, int padding, boolean ceilMode) implements Grid {
+    public record Windows(int size, int stride, int padding, int dilation, boolean ceilMode) implements Grid {
+        private long reach() {
+            return (size - 1L) * dilation + 1;
+        }
+
         @Override
         public long count(long pixels) {
-            long room = pixels + 2L * padding - size;
+            long room = pixels + 2L * padding - reach();
             long last = ceilMode ? Math.ceilDiv(room, stride) : Math.floorDiv(room, stride);
             return last * stride >= pixels + padding ? last : last + 1;
         }
@@ -40,8 +44,11 @@ public final class Pooling {
         @Override
         public Span span(long index, long pixels) {
             long start = index * stride - padding;
-            long end = Math.min(start + size, pixels + padding);
-            return new Span((int) Math.max(start, 0), (int) Math.min(end, pixels), (int) (end - start));
+            long end = Math.min(start + reach(), pixels + padding);
+            long first = start < 0 ? Math.floorMod(start, dilation) : start;
+            return new Span(
+                    (int) Math.min(first, pixels), (int) Math.min(end, pixels), (int) Math.min(dilation, pixels), (int)
+                            (end - start));
         }
     }
 
@@ -56,7 +63,7 @@ public final class Pooling {
         public Span span(long index, long pixels) {
             int start = (int) (index * pixels / parts);
             int end = (int) Math.ceilDiv((index + 1) * pixels, parts);
-            return new Span(start, end, end - start);
+            return new Span(start, end, 1, end - start);
         }
     }
 
@@ -84,6 +91,10 @@ public final class Pooling {
     }
 
     public static Tensor average(Tensor input, Windows down, Windows across) {
+        if (down.dilation != 1 || across.dilation != 1) {
+            throw new IllegalArgumentException(
+                    "avgPool2d: the windows have a dilation, which only maxPool2d takes; leave it out");
+        }
         return mean(AVERAGE, input, down, across);
     }
 

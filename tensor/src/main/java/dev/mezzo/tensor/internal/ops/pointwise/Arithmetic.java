@@ -4,6 +4,7 @@ import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
@@ -16,6 +17,8 @@ public final class Arithmetic {
     private static final Definition SUB = Definition.promoting("sub");
     private static final Definition MUL = Definition.promoting("mul");
     private static final Definition DIV = Definition.promoting("div");
+    private static final Definition FLOOR_DIV = Definition.promoting("floorDiv");
+    private static final Definition REMAINDER = Definition.promoting("remainder");
     private static final Definition POW = Definition.promoting("pow");
     private static final Definition MAXIMUM = Definition.promoting("maximum");
     private static final Definition MINIMUM = Definition.promoting("minimum");
@@ -102,31 +105,57 @@ public final class Arithmetic {
                         DType dtype = Types.promoted("pow", a, b);
                         return map(POW, Formula.MUL, dtype, dtype, a, a);
                     }
-                    // Where these formulas meet zero times infinity, the gradient is zero.
-                    call.gradient(
-                            0,
-                            dy -> widened(a)
-                                    .pow(widened(b).sub(1))
-                                    .mul(b)
-                                    .maskedFill(b.eq(0), 0)
-                                    .mul(dy),
-                            a,
-                            b);
-                    call.gradient(
-                            1,
-                            dy -> {
-                                Tensor wide = a.to(widened(dy).dtype());
-                                return wide.pow(b)
-                                        .mul(wide.log())
-                                        .maskedFill(a.eq(0).logicalAnd(b.ge(0)), 0)
-                                        .mul(dy);
-                            },
-                            a,
-                            b);
+                    call.gradient(0, dy -> powGradient(Formula.POW_BASE_GRADIENT, dy, a, b), a, b);
+                    call.gradient(1, dy -> powGradient(Formula.POW_EXPONENT_GRADIENT, dy, a, b), a, b);
                     return map(POW, Formula.POW, a, b);
                 },
                 base,
                 exponent);
+    }
+
+    private static Tensor powGradient(Formula formula, Tensor dy, Tensor base, Tensor exponent) {
+        return map(POW, formula, DType.F64, Promotion.accumulator(dy.dtype()), dy, base, exponent);
+    }
+
+    public static Tensor floorDiv(Tensor left, Tensor right) {
+        return FLOOR_DIV.apply(
+                call -> {
+                    call.gradient(0, Tensor::zerosLike);
+                    call.gradient(1, Tensor::zerosLike);
+                    return divide(FLOOR_DIV, Formula.FLOOR_DIV, call.argument(0), call.argument(1));
+                },
+                left,
+                right);
+    }
+
+    public static Tensor remainder(Tensor left, Tensor right) {
+        return REMAINDER.apply(
+                call -> {
+                    Tensor a = call.argument(0);
+                    Tensor b = call.argument(1);
+                    call.gradient(0, dy -> dy);
+                    call.gradient(
+                            1,
+                            dy -> widened(dy)
+                                    .mul(widened(a).floorDiv(widened(b)))
+                                    .neg(),
+                            a,
+                            b);
+                    return divide(REMAINDER, Formula.REMAINDER, a, b);
+                },
+                left,
+                right);
+    }
+
+    private static Tensor divide(Definition operation, Formula formula, Tensor a, Tensor b) {
+        DType dtype = Types.promoted(operation.name(), a, b);
+        if (dtype == DType.BOOL) {
+            throw new IllegalArgumentException("%s: booleans cannot be divided; cast them".formatted(operation));
+        } else if (dtype.isInteger() && a.numel() > 0 && b.all().item() == 0) {
+            throw new IllegalArgumentException(
+                    "%s: an integer divisor is zero; mask it, or divide floats".formatted(operation));
+        }
+        return map(operation, formula, a, b);
     }
 
     public static Tensor maximum(Tensor left, Tensor right) {

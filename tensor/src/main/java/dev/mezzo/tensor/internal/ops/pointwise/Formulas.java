@@ -66,4 +66,11 @@ public final class Formulas {
             number.free();
         }
     }
+
+    /** Returns the largest normal power of two not above each magnitude, or 1 for zero, infinity and NaN. */
+    public static Tensor binade(Tensor x) {
+        Handle out = Handle.empty(x.dtype(), x.shape());
+        into(out, Formula.BINADE, x.dtype(), x);
+        return out;
+    }
 }

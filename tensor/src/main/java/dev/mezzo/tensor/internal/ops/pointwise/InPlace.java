@@ -1,6 +1,8 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
+import dev.mezzo.core.internal.FloatFormat;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.cast.Copy;
@@ -9,6 +11,7 @@ import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Numbers;
 import dev.mezzo.tensor.internal.handle.Types;
 import java.util.function.BiConsumer;
 
@@ -109,13 +112,28 @@ public final class InPlace {
                                         "%s: the tensor of shape %s is expanded or recast, so its elements are not its own; copy() it first"
                                                 .formatted(operation, out.shape()));
                             }
-                            change.accept(call, out);
+                            if (arguments[0].nominalDtype() != out.dtype()
+                                    && Numbers.anyLostIn(out.dtype(), arguments)) {
+                                changeWithoutLosingNumbers(call, out, change);
+                            } else {
+                                change.accept(call, out);
+                            }
                             out.storage().markChanged();
                             return out;
                         },
                         arguments)
                 .free();
         return arguments[0];
+    }
+
+    /** A tensor that autocast lowered cannot widen where it stands, so its values stop short of infinity, 1 and 0. */
+    private static void changeWithoutLosingNumbers(Call call, Handle out, BiConsumer<Call, Handle> change) {
+        Handle wide = out.copy(DType.F32);
+        change.accept(call, wide);
+        double least = FloatFormat.of(out.dtype()).decode(1);
+        Tensor raised =
+                Tensor.where(wide.abs().lt(least).logicalAnd(wide), wide.sign().mul(least), wide);
+        Copy.cast(Handle.of(raised).operand(), out.operand(), Rounding.TOWARD_ZERO);
     }
 
     /** Returns the second argument, copied if writing the target could change it before it is read. */

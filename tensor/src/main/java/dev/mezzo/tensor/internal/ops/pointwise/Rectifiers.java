@@ -20,13 +20,14 @@ public final class Rectifiers {
     private Rectifiers() {}
 
     public static Tensor leakyRelu(Tensor input, double slope) {
-        return bend(LEAKY_RELU, input, 0, x -> x.mul(slope), (dy, _) -> dy.mul(slope));
+        return bend(LEAKY_RELU, input, slope, 0, x -> x.mul(slope), (dy, _) -> dy.mul(slope));
     }
 
     public static Tensor elu(Tensor input, double alpha) {
         return bend(
                 ELU,
                 input,
+                alpha,
                 0,
                 x -> x.expm1().mul(alpha),
                 (dy, x) -> x.exp().mul(alpha).mul(dy));
@@ -36,25 +37,33 @@ public final class Rectifiers {
         return bend(
                 SOFTPLUS,
                 input,
+                1,
                 SOFTPLUS_IS_LINEAR,
                 x -> x.exp().log1p(),
                 (dy, x) -> x.sigmoid().mul(dy));
     }
 
+    /** The factor that {@code below} applies is an argument too, so that autocast sees it. */
     private static Tensor bend(
             Definition operation,
             Tensor input,
+            double factor,
             double threshold,
             UnaryOperator<Tensor> below,
             BinaryOperator<Tensor> gradientBelow) {
         Types.requireFloating(operation.name(), input);
-        return operation.apply(
-                call -> {
-                    Tensor x = widened(call.argument(0));
-                    call.gradient(0, dy -> Tensor.where(x.gt(threshold), dy, gradientBelow.apply(widened(dy), x)), x);
-                    return Tensor.where(x.gt(threshold), x, below.apply(x))
-                            .to(call.argument(0).dtype());
-                },
-                input);
+        return Formulas.withNumber(
+                input,
+                factor,
+                (_, number) -> operation.apply(
+                        call -> {
+                            Tensor x = widened(call.argument(0));
+                            call.gradient(
+                                    0, dy -> Tensor.where(x.gt(threshold), dy, gradientBelow.apply(widened(dy), x)), x);
+                            return Tensor.where(x.gt(threshold), x, below.apply(x))
+                                    .to(call.argument(0).dtype());
+                        },
+                        input,
+                        number));
     }
 }

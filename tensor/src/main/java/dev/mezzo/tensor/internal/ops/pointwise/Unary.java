@@ -24,7 +24,7 @@ public final class Unary {
             "rsqrt",
             Formula.RSQRT,
             Uses.OUTPUT,
-            (dy, y) -> dy.mul(y.mul(y).mul(y).mul(-0.5)));
+            (dy, y) -> dy.mul(y.mul(-0.5).mul(y).mul(y)));
     public static final Unary EXP = real("exp", Formula.EXP, Uses.OUTPUT, Tensor::mul);
     public static final Unary EXPM1 = real("expm1", Formula.EXPM1, Uses.INPUT, (dy, x) -> dy.mul(x.exp()));
     public static final Unary LOG = real("log", Formula.LOG, Uses.INPUT, Tensor::div);
@@ -32,9 +32,8 @@ public final class Unary {
     public static final Unary SIN = real("sin", Formula.SIN, Uses.INPUT, (dy, x) -> dy.mul(x.cos()));
     public static final Unary COS =
             real("cos", Formula.COS, Uses.INPUT, (dy, x) -> dy.mul(x.sin().neg()));
-    public static final Unary TANH = real("tanh", Formula.TANH, Uses.OUTPUT, (dy, y) -> dy.mul(oneMinus(y.mul(y))));
-    public static final Unary SIGMOID =
-            real("sigmoid", Formula.SIGMOID, Uses.OUTPUT, (dy, y) -> dy.mul(y.mul(oneMinus(y))));
+    public static final Unary TANH = fused("tanh", Formula.TANH, Uses.INPUT, Formula.TANH_GRADIENT);
+    public static final Unary SIGMOID = fused("sigmoid", Formula.SIGMOID, Uses.INPUT, Formula.SIGMOID_GRADIENT);
     public static final Unary ERF = real(
             "erf",
             Formula.ERF,
@@ -85,10 +84,6 @@ public final class Unary {
         Definition operation = Definition.promoting(name);
         return new Unary(
                 operation, formula, formula == Formula.RELU, uses, (dy, saved) -> map(operation, gradient, dy, saved));
-    }
-
-    private static Tensor oneMinus(Tensor x) {
-        return Formulas.withNumber(x, 1.0, (self, one) -> one.sub(self));
     }
 
     public Tensor apply(Tensor input) {

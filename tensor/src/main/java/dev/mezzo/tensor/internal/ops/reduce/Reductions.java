@@ -23,9 +23,7 @@ public final class Reductions {
     private static final Definition MIN = Definition.promoting("min");
     private static final Definition ALL = Definition.promoting("all");
     private static final Definition ANY = Definition.promoting("any");
-    private static final Definition VARIANCE = Definition.promoting("variance");
-    private static final Definition STD = Definition.promoting("std");
-    private static final Definition NORM = Definition.promoting("norm");
+
     private static final Definition LOGSUMEXP = Definition.promoting("logsumexp");
 
     private final Tensor input;
@@ -60,7 +58,8 @@ public final class Reductions {
                 call -> {
                     DType dtype = Types.promoted("sum", call.argument(0));
                     call.gradient(0, dy -> aligned(dy).expand(whole.toArray()));
-                    return fold(Formula.ADD, call.argument(0), dtype.isFloating() ? dtype : DType.I64);
+                    Tensor sum = fold(Formula.ADD, call.argument(0), dtype.isFloating() ? dtype : DType.I64);
+                    return dtype.isFloating() ? withoutOverflow(sum, call.argument(0), 1) : sum;
                 },
                 input);
     }
@@ -70,11 +69,22 @@ public final class Reductions {
                 call -> {
                     DType dtype = Types.requireFloating("mean", call.argument(0));
                     call.gradient(0, dy -> aligned(dy).div(length).expand(whole.toArray()));
-                    return fold(Formula.ADD, call.argument(0), Promotion.accumulator(dtype))
-                            .div(length)
-                            .to(dtype);
+                    Tensor mean = fold(Formula.ADD, call.argument(0), Promotion.accumulator(dtype))
+                            .div(length);
+                    return withoutOverflow(mean, call.argument(0), length).to(dtype);
                 },
                 input);
+    }
+
+    /** A partial sum may overflow where the whole does not. Such results are worked out again from shrunken terms. */
+    private Tensor withoutOverflow(Tensor plain, Tensor x, long divisor) {
+        if (length < 2 || Folds.allFinite(plain)) {
+            return plain;
+        }
+        double headroom = 2.0 * Long.highestOneBit(length);
+        Tensor terms = widened(x).div(headroom);
+        Tensor again = fold(Formula.ADD, terms, terms.dtype()).div(divisor).mul(headroom);
+        return Tensor.where(plain.isFinite(), plain, again).to(plain.dtype());
     }
 
     public Tensor max() {
@@ -117,86 +127,6 @@ public final class Reductions {
         return ANY.apply(
                 call -> fold(Formula.MAX, call.argument(0).to(DType.BOOL), DType.F32)
                         .ne(0),
-                input);
-    }
-
-    public Tensor variance(long correction) {
-        return VARIANCE.apply(
-                call -> {
-                    Tensor x = call.argument(0);
-                    DType dtype = Types.requireFloating("variance", x);
-                    call.gradient(
-                            0,
-                            dy -> deviations(x).mul(widened(aligned(dy)).mul(2).div(freedom(correction))),
-                            x);
-                    return meanSquare(x, correction).to(dtype);
-                },
-                input);
-    }
-
-    public Tensor std(long correction) {
-        return STD.apply(
-                call -> {
-                    Tensor x = call.argument(0);
-                    DType dtype = Types.requireFloating("std", x);
-                    Tensor y = meanSquare(x, correction).sqrt();
-                    call.gradient(0, dy -> deviations(x).mul(overNonZero(dy, y).div(freedom(correction))), x, y);
-                    return y.to(dtype);
-                },
-                input);
-    }
-
-    private double freedom(long correction) {
-        return Math.max((double) length - (double) correction, 0);
-    }
-
-    /** Subtracting the mean before squaring is what keeps the variance from cancelling. */
-    private Tensor deviations(Tensor x) {
-        return widened(x).sub(widened(x).mean(dims, true));
-    }
-
-    private Tensor meanSquare(Tensor x, long correction) {
-        Tensor squares = deviations(x).pow(2);
-        return fold(Formula.ADD, squares, squares.dtype()).div(freedom(correction));
-    }
-
-    private Tensor overNonZero(Tensor gradient, Tensor y) {
-        return aligned(widened(gradient).div(y).maskedFill(y.eq(0), 0));
-    }
-
-    public Tensor norm(double order) {
-        if (!(order > 0)) {
-            throw new IllegalArgumentException(
-                    "norm: the order is %s; pass a positive one, or infinity".formatted(order));
-        }
-        Types.requireFloating("norm", input);
-        if (order == Double.POSITIVE_INFINITY) {
-            Dims.requireChoice("norm", whole, length);
-            return NORM.compose(call -> Views.reshape(call.argument(0).abs().max(dims, true), result), input);
-        }
-        return NORM.apply(
-                call -> {
-                    Tensor x = call.argument(0);
-                    Tensor powers =
-                            order == 2 ? widened(x).pow(2) : widened(x).abs().pow(order);
-                    Tensor sum = fold(Formula.ADD, powers, powers.dtype());
-                    Tensor y = order == 2 ? sum.sqrt() : sum.pow(1 / order);
-                    call.gradient(
-                            0,
-                            dy -> {
-                                Tensor slope = order == 2
-                                        ? x
-                                        : widened(x)
-                                                .abs()
-                                                .pow(order - 1)
-                                                .mul(x.sign())
-                                                .maskedFill(x.eq(0), 0);
-                                return overNonZero(dy, y.pow(order - 1)).mul(widened(slope));
-                            },
-                            x,
-                            y);
-                    return y.to(x.dtype());
-                },
                 input);
     }
 

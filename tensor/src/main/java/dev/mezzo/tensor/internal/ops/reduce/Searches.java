@@ -1,0 +1,60 @@
+package dev.mezzo.tensor.internal.ops.reduce;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.reduce.Search;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Types;
+import java.util.List;
+
+/** Operations whose result has as many elements as a mask has true ones. */
+public final class Searches {
+    private static final Definition NONZERO = Definition.promoting("nonzero");
+    private static final Definition MASKED_SELECT = Definition.typedByFirst(1, "maskedSelect");
+
+    private Searches() {}
+
+    public static Tensor nonzero(Tensor input) {
+        return NONZERO.apply(
+                call -> {
+                    Tensor x = call.argument(0);
+                    Tensor rest = positions(x);
+                    if (x.rank() == 0 || rest.numel() == 0) {
+                        return Handle.empty(DType.I64, Shape.of(rest.numel(), x.rank()));
+                    }
+                    Tensor[] coordinates = new Tensor[x.rank()];
+                    for (int dim = x.rank() - 1; dim > 0; dim--) {
+                        coordinates[dim] = rest.remainder(x.size(dim));
+                        rest = rest.floorDiv(x.size(dim));
+                    }
+                    coordinates[0] = rest;
+                    return x.rank() == 1 ? rest.unsqueeze(1) : Tensor.stack(List.of(coordinates), 1);
+                },
+                input);
+    }
+
+    public static Tensor maskedSelect(Tensor input, Tensor mask) {
+        Types.requireBool("maskedSelect", mask);
+        long[] shape =
+                Shapes.broadcast("maskedSelect", input.shape(), mask.shape()).toArray();
+        return MASKED_SELECT.compose(
+                call -> call.argument(0)
+                        .expand(shape)
+                        .flatten()
+                        .gather(0, positions(call.argument(1).expand(shape))),
+                input,
+                mask);
+    }
+
+    private static Tensor positions(Tensor x) {
+        // A copy, so that the count still holds if another thread writes to the original.
+        Operand mask = Handle.of(x).copy(DType.BOOL).operand();
+        Handle positions = Handle.empty(DType.I64, Shape.of(Search.count(mask)));
+        Search.positions(mask, positions.operand());
+        return positions;
+    }
+}
