@@ -31,7 +31,7 @@ record AutocastSettings(DType dtype, Policy policy) implements Autocast.Settings
     }
 
     Rule rule(String operation, String layer) {
-        return isOnIn(layer) ? policy.rule(operation) : Rule.NEVER;
+        return isOnIn(layer) ? policy.ruleOfLabel(operation) : Rule.NEVER;
     }
 
     /** One per scope: its identity tells apart nested scopes that have the same settings. */
@@ -41,10 +41,10 @@ record AutocastSettings(DType dtype, Policy policy) implements Autocast.Settings
         }
 
         @Override
-        public Recast choose(String operation, String layer, DType given, DType nominal) {
+        public Recast choose(String operation, String layer, DType given, DType nominal, boolean losesNumber) {
             return switch (rule(operation, layer)) {
                 case ALWAYS -> new Recast(dtype, nominal);
-                case FOLLOW -> new Recast(given, nominal);
+                case FOLLOW -> new Recast(losesNumber ? nominal : given, nominal);
                 case NEVER -> new Recast(nominal, nominal);
                 case FP32 -> new Recast(DType.F32, DType.F32);
             };

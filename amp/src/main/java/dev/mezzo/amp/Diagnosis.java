@@ -81,7 +81,7 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
 
     private Trace.Culprit override(Rule rule, String alternative) {
         String name = event.operation();
-        String argument = Operations.builtIn().contains(name) ? '"' + name + '"' : name;
+        String argument = Operations.builtIn().contains(name) ? '"' + name + '"' : Operations.nameOf(name);
         String finding =
                 "%s; %skeep it in f32 with policy.with(%s, Rule.%s)".formatted(overflow(), alternative, argument, rule);
         return new TraceCulprit(name, event.layer(), event.backward(), finding, Optional.of(rule));

@@ -36,13 +36,16 @@ public final class GradScaler implements Stateful {
     private boolean unadapted;
     private boolean overflowed;
 
+    /** Whether the program takes its backward passes through this scaler. */
+    private boolean ranBackward;
+
     private GradScaler(boolean enabled, LossScale schedule) {
         this.enabled = enabled;
         this.schedule = schedule;
         this.scale = schedule.initial;
     }
 
-    /** Returns a {@link LossScale#DYNAMIC} scaler that is on for {@code F16} only, so one loop serves every precision. */
+    /** Returns a {@link LossScale#DYNAMIC} scaler that scales for {@code F16} only, so one loop serves every precision. */
     public static GradScaler of(DType dtype) {
         return of(dtype, LossScale.DYNAMIC);
     }
@@ -68,34 +71,34 @@ public final class GradScaler implements Stateful {
      * @throws IllegalStateException if this scaler is on and a parameter is f16
      */
     public void backward(Tensor loss) {
-        if (!enabled) {
+        if (enabled) {
+            overflowed |= !Leaves.scaledBackward(loss, scale);
+        } else {
             loss.backward();
-            return;
         }
-        overflowed |= !Leaves.scaledBackward(loss, scale);
         unadapted = true;
+        ranBackward = true;
     }
 
     /**
-     * Steps all the optimizers, or none if a gradient of theirs has overflowed since it was zeroed, and tells whether
-     * they stepped. Then adapts the scale, if there has been a backward pass since it last did.
+     * Steps all the optimizers, or none if a gradient of theirs is not finite or has overflowed since it was zeroed, and
+     * tells whether they stepped. It does so in every precision. Then adapts the scale, if there has been a backward pass since it last did.
      *
-     * @throws ArithmeticException from the tenth overflow in a row at the lowest scale on
+     * @throws ArithmeticException from the tenth skipped step in a row that no lower scale could help
      */
     public boolean step(Optimizer... optimizers) {
         if (optimizers.length == 0 || Arrays.stream(optimizers).distinct().count() != optimizers.length) {
             throw new IllegalArgumentException("GradScaler.step: got no optimizer, or one twice; pass each once");
         }
-        boolean clean = !enabled
-                || Arrays.stream(optimizers)
-                        .flatMap(optimizer -> optimizer.parameters().stream())
-                        .noneMatch(Leaves::hasOverflowed);
+        boolean clean = Arrays.stream(optimizers)
+                .flatMap(optimizer -> optimizer.parameters().stream())
+                .noneMatch(Leaves::hasBrokenGradient);
         if (clean) {
             Arrays.stream(optimizers).forEach(Optimizer::step);
         } else {
             skippedSteps++;
         }
-        if (unadapted) {
+        if (unadapted || !ranBackward) {
             // Gradients that were never zeroed stay bad, and must end in the report below rather than in silence.
             adapt(overflowed || !clean);
         }
@@ -103,17 +106,18 @@ public final class GradScaler implements Stateful {
             throw new ArithmeticException(("GradScaler.step: gradients were not finite %d times in a row at the lowest"
                             + " loss scale, %s; %scall zeroGrad() after every step, skipped or not, and run one step in"
                             + " Trace.withChecks() to find the operation at fault")
-                    .formatted(overflowsAtMin, scale, scale > 1 ? "allow a lower one, " : ""));
+                    .formatted(overflowsAtMin, scale(), scale() > 1 ? "allow a lower one, " : ""));
         }
         return clean;
     }
 
     private void adapt(boolean lower) {
-        overflowsAtMin = lower && scale == schedule.min ? overflowsAtMin + 1 : 0;
-        if (lower) {
+        boolean scaled = enabled && ranBackward;
+        overflowsAtMin = lower && (!scaled || scale == schedule.min) ? overflowsAtMin + 1 : 0;
+        if (scaled && lower) {
             scale = Math.max(scale / 2, schedule.min);
             cleanSteps = 0;
-        } else if (++cleanSteps >= schedule.growthInterval) {
+        } else if (scaled && ++cleanSteps >= schedule.growthInterval) {
             scale = Math.min(scale * 2, schedule.max);
             cleanSteps = 0;
         }

@@ -1,6 +1,7 @@
 package dev.mezzo.amp;
 
 import dev.mezzo.tensor.Operation;
+import dev.mezzo.tensor.internal.hooks.LayerPaths;
 import dev.mezzo.tensor.internal.hooks.Operations;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -83,7 +84,7 @@ public final class Policy {
 
     /** Returns this policy with a rule for an operation of your own. */
     public Policy with(Operation operation, Rule rule) {
-        return withUnchecked(operation.name(), rule);
+        return withUnchecked(Operations.label(operation), rule);
     }
 
     Policy withUnchecked(String operation, Rule rule) {
@@ -110,12 +111,19 @@ public final class Policy {
 
     /** Returns the rule for an operation, outside the excepted layers. Any name that has none gets the default. */
     public Rule rule(String operation) {
-        return rules.getOrDefault(operation, otherwise);
+        return rules.getOrDefault(Operations.ownLabel(operation), ruleOfLabel(operation));
+    }
+
+    Rule ruleOfLabel(String label) {
+        return rules.getOrDefault(label, otherwise);
     }
 
     boolean excepts(String layer) {
-        for (String path : exceptedLayers) {
-            if (layer.startsWith(path) && (layer.length() == path.length() || layer.charAt(path.length()) == '.')) {
+        for (String excepted : exceptedLayers) {
+            String path = LayerPaths.spelled(excepted);
+            if (path.isEmpty()
+                    || (layer.startsWith(path)
+                            && (layer.length() == path.length() || layer.charAt(path.length()) == '.'))) {
                 return true;
             }
         }

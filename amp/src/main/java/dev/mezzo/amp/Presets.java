@@ -5,16 +5,16 @@ import java.util.Map;
 
 /** The lists behind the built-in policies. Another project's operations go by the names that they have here. */
 final class Presets {
-    private static final String PRODUCTS = "matmul linear conv2d attention";
+    private static final String PRODUCTS = "matmul linear conv1d conv2d attention";
 
     /** Lists every operation that a policy has a say over, so that none gets its rule by default. */
     static final Map<String, Rule> STANDARD = rules(Map.of(Rule.ALWAYS, PRODUCTS, Rule.FOLLOW, """
-            add sub mul neg abs maximum minimum max min topk clamp where maskedFill tril triu
+            add sub mul neg abs maximum minimum max min topk sort clamp where maskedFill tril triu
             relu leakyRelu elu gelu geluTanh silu softplus tanh sigmoid dropout
-            maxPool2d avgPool2d adaptiveAvgPool2d cat stack pad indexSelect embedding gather
+            maxPool2d avgPool2d adaptiveAvgPool2d cat stack pad indexSelect embedding gather maskedSelect
             """, Rule.NEVER, """
-            arange linspace oneHot div pow sqrt rsqrt exp expm1 log log1p sin cos erf sign floor ceil round
-            sum mean variance std norm logsumexp cumsum scatterAdd argmax argmin all any
+            arange linspace oneHot div floorDiv remainder pow sqrt rsqrt exp expm1 log log1p sin cos erf sign floor ceil round
+            sum mean variance std norm normalize logsumexp cumsum scatterAdd argmax argmin argsort nonzero all any
             softmax logSoftmax layerNorm rmsNorm batchNorm
             crossEntropy binaryCrossEntropyWithLogits mseLoss huberLoss
             eq ne lt le gt ge logicalAnd logicalOr logicalXor logicalNot isNaN isFinite
@@ -25,15 +25,15 @@ final class Presets {
     static final Map<String, Rule> PYTORCH_CPU = rules(
             Map.of(Rule.ALWAYS, PRODUCTS, Rule.FP32, "crossEntropy binaryCrossEntropyWithLogits mseLoss huberLoss"));
 
-    /** PyTorch 2.14's ATen/autocast_mode.h. There, cross entropy is log_softmax and then nll_loss. */
+    /** PyTorch 2.14's ATen/autocast_mode.h. There, cross entropy is log_softmax and then nll_loss, and normalize divides by a norm. */
     static final Map<String, Rule> PYTORCH_CUDA = rules(Map.of(Rule.ALWAYS, PRODUCTS, Rule.FP32, """
             exp expm1 log log1p rsqrt pow softplus layerNorm rmsNorm softmax logSoftmax sum cumsum norm logsumexp
-            crossEntropy binaryCrossEntropyWithLogits mseLoss huberLoss
+            normalize crossEntropy binaryCrossEntropyWithLogits mseLoss huberLoss
             """));
 
     /** The TMixedPrecisionPolicy attributes under TVM's src/relax/op. An operator without one is kNever. */
     static final Map<String, Rule> TVM_RELAX = rules(Map.of(Rule.ALWAYS, PRODUCTS, Rule.FOLLOW, """
-            add sub mul div pow maximum minimum eq ne lt le gt ge logicalAnd logicalOr logicalXor logicalNot
+            add sub mul div floorDiv remainder pow maximum minimum eq ne lt le gt ge logicalAnd logicalOr logicalXor logicalNot
             neg abs sign floor ceil round sqrt rsqrt exp log sin cos tanh sigmoid erf isNaN isFinite
             relu gelu geluTanh silu layerNorm rmsNorm dropout maxPool2d avgPool2d adaptiveAvgPool2d cat stack arange
             """));

@@ -176,7 +176,7 @@ public final class Trace implements AutoCloseable {
             // A view computes nothing, but its gradient may be a sum.
             boolean computes = event.backward() || !Operations.isView(operation);
             entries.add(new TraceEntry(
-                    operation,
+                    Operations.nameOf(operation),
                     event.layer(),
                     event.backward(),
                     event.backward() || Operations.isNeverRecast(operation)

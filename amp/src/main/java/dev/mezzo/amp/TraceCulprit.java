@@ -1,12 +1,18 @@
 package dev.mezzo.amp;
 
+import dev.mezzo.tensor.internal.hooks.Operations;
 import java.util.Optional;
 
-record TraceCulprit(String operation, String layer, boolean backward, String finding, Optional<Rule> override)
+record TraceCulprit(String label, String layer, boolean backward, String finding, Optional<Rule> override)
         implements Trace.Culprit {
     @Override
+    public String operation() {
+        return Operations.nameOf(label);
+    }
+
+    @Override
     public Policy applyTo(Policy policy) {
-        return override.map(rule -> policy.withUnchecked(operation, rule)).orElse(policy);
+        return override.map(rule -> policy.withUnchecked(label, rule)).orElse(policy);
     }
 
     @Override
@@ -14,7 +20,7 @@ record TraceCulprit(String operation, String layer, boolean backward, String fin
         return "%s%s%s %s"
                 .formatted(
                         backward ? "the gradient of " : "",
-                        operation,
+                        operation(),
                         layer.isEmpty() ? "" : " in layer " + layer,
                         finding);
     }

@@ -111,6 +111,8 @@ final class Cases {
         binary("mul", Tensor::mul);
         binary("div", Tensor::div);
         binary("pow", Tensor::pow);
+        binary("floorDiv", Tensor::floorDiv);
+        binary("remainder", Tensor::remainder);
         binary("maximum", Tensor::maximum);
         binary("minimum", Tensor::minimum);
         binary("eq", Tensor::eq);
@@ -150,6 +152,9 @@ final class Cases {
         unary("cumsum", a -> square(a).cumsum(1));
         unary("softmax", a -> square(a).softmax(1));
         unary("logSoftmax", a -> square(a).logSoftmax(1));
+        unary("sort", a -> square(a).sort(1).values());
+        unary("argsort", a -> square(a).argsort(1));
+        unary("normalize", a -> square(a).normalize(1));
         unary("topk", a -> square(a).topk(4, 1).values());
     }
 
@@ -167,6 +172,13 @@ final class Cases {
                                 row(c).slice(0, 0, 1),
                                 ConvOptions.DEFAULT.withPadding(1))
                         .reshape(4, 4));
+        ternary(
+                "conv1d",
+                (a, b, c) -> square(a)
+                        .conv1d(
+                                square(b).slice(1, 0, 3).unsqueeze(0),
+                                row(c).slice(0, 0, 1),
+                                ConvOptions.DEFAULT.withPadding(1)));
         unary("maxPool2d", a -> image(a).maxPool2d(PoolOptions.window(2)).flatten());
         unary("avgPool2d", a -> image(a).avgPool2d(PoolOptions.window(2)).flatten());
         unary("adaptiveAvgPool2d", a -> image(a).adaptiveAvgPool2d(2, 2).flatten());
@@ -191,6 +203,9 @@ final class Cases {
         unary("embedding", a -> order().embedding(square(a)));
         unary("gather", a -> square(a).gather(1, square(order())));
         binary("scatterAdd", (a, b) -> square(a).scatterAdd(1, square(order()), square(b)));
+        unary("maskedSelect", a -> square(a).maskedSelect(mask()).slice(0, 2, 6));
+
+        unary("nonzero", a -> lastOrZero(square(a).nonzero().flatten()));
         add("oneHot", 0, _ -> order().oneHot(4));
         ternary("arange", (a, b, c) -> Tensor.arange(a, b, c, F32));
         add("arange/numbers", 0, _ -> Tensor.arange(70001.0, 70005.0, 1.0, F32));
@@ -220,6 +235,10 @@ final class Cases {
         unary("unbind", a -> square(a).unbind(1).get(2));
         unary("repeat", a -> square(a).slice(0, 0, 1).repeat(4, 1));
         unary("flip", a -> square(a).flip(0));
+    }
+
+    private static Tensor lastOrZero(Tensor indices) {
+        return indices.numel() > 0 ? indices.select(0, -1) : Tensor.scalar(0L);
     }
 
     private static Tensor square(Tensor x) {

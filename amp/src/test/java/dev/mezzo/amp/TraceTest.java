@@ -99,8 +99,9 @@ class TraceTest extends Scoped {
     @Test
     void aMaskHidesNoLaterFault() {
         Tensor mask = Tensor.of(new boolean[] {false, true});
-        assertThat(diagnosis(
-                        () -> row(300).matmul(row(1, 2)).maskedFill(mask, -1e9).mul(300)))
+        assertThat(diagnosis(() -> row(300).matmul(row(1, 2))
+                        .maskedFill(mask, Double.NEGATIVE_INFINITY)
+                        .mul(300)))
                 .startsWith("mul overflowed f16");
         assertThat(diagnosis(() ->
                         row(1, 2).maskedFill(mask, Double.NEGATIVE_INFINITY).mul(0)))
