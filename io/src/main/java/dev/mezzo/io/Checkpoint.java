@@ -21,12 +21,16 @@ import java.util.TreeMap;
  * String epoch = Checkpoint.load(file, parts).get("epoch");
  * }
  *
- * <p>{@link Weights} loads the part named "model" alone.
+ * <p>An optimizer's state is filed under the names that its parameters have in the other parts, so their order may
+ * change between runs. {@link Weights} loads the part named "model" alone.
  */
 public final class Checkpoint {
     private static final String RESERVED = "mezzo.";
     private static final String VERSION_KEY = RESERVED + "checkpoint";
-    private static final String VERSION = "1";
+    private static final String VERSION = "2";
+
+    /** The format that filed an optimizer's state by each parameter's position. */
+    private static final String BY_POSITION = "1";
 
     private Checkpoint() {}
 
@@ -47,7 +51,7 @@ public final class Checkpoint {
         }
         header.put(VERSION_KEY, VERSION);
         try (var _ = MemoryScope.open()) {
-            Safetensors.save(file, tensors(Part.all(parts)), header);
+            Safetensors.save(file, tensors(CheckpointPart.all(parts, true)), header);
         }
     }
 
@@ -61,10 +65,15 @@ public final class Checkpoint {
         try (TensorFile source = Format.SAFETENSORS.open(file);
                 var _ = MemoryScope.open()) {
             Map<String, String> metadata = metadata(file, source);
-            List<Part> targets = Part.all(parts);
+            List<CheckpointPart> targets = CheckpointPart.all(
+                    parts, !BY_POSITION.equals(source.metadata().get(VERSION_KEY)));
             Map<String, StoredTensor> stored = new LinkedHashMap<>();
             source.names().forEach(name -> stored.put(name, new StoredTensor(source, name)));
-            Weights.Mismatch mismatch = StoredTensor.compare(stored, tensors(targets));
+            Map<String, Tensor> wanted = tensors(targets);
+            for (CheckpointPart part : targets) {
+                part.leaveOutOptional(stored.keySet(), wanted.keySet());
+            }
+            Weights.Mismatch mismatch = StoredTensor.compare(stored, wanted);
             if (!mismatch.isEmpty()) {
                 throw new IllegalArgumentException(
                         "Checkpoint.load: %s does not fit (%s); pass parts like those that were saved, or load the model alone with Weights"
@@ -100,31 +109,33 @@ public final class Checkpoint {
     /** Tells a checkpoint from other safetensors, and refuses one of an unknown format. */
     static boolean isCheckpoint(Path file, TensorFile source) throws IOException {
         String version = source.metadata().get(VERSION_KEY);
-        if (version != null && !version.equals(VERSION)) {
-            throw new IOException("%s is a checkpoint of format %s, and this Mezzo reads format %s; use a newer Mezzo"
-                    .formatted(file, version, VERSION));
+        if (version != null && !version.equals(VERSION) && !version.equals(BY_POSITION)) {
+            throw new IOException(
+                    "%s is a checkpoint of format %s, and this Mezzo reads up to format %s; use a newer Mezzo"
+                            .formatted(file, version, VERSION));
         }
         return version != null;
     }
 
-    private static Map<String, Tensor> tensors(List<Part> parts) {
+    private static Map<String, Tensor> tensors(List<CheckpointPart> parts) {
         Map<String, Tensor> tensors = new LinkedHashMap<>();
-        parts.forEach(part -> part.state.forEach((name, tensor) -> tensors.put(part.prefix + name, tensor)));
+        parts.forEach(part -> part.state().forEach((name, tensor) -> tensors.put(part.storedName(name), tensor)));
         return tensors;
     }
 
     /** A part may still refuse the values, so those before it keep a copy. The largest goes last, and needs none. */
-    private static void restore(TensorFile source, List<Part> parts) throws IOException {
-        List<Part> order =
-                parts.stream().sorted(Comparator.comparingLong(Part::numel)).toList();
+    private static void restore(TensorFile source, List<CheckpointPart> parts) throws IOException {
+        List<CheckpointPart> order = parts.stream()
+                .sorted(Comparator.comparingLong(CheckpointPart::numel))
+                .toList();
         List<Runnable> undo = new ArrayList<>();
         try {
             for (int i = 0; i < order.size() - 1; i++) {
-                Part part = order.get(i);
-                Map<String, Tensor> before = new LinkedHashMap<>(part.state);
+                CheckpointPart part = order.get(i);
+                Map<String, Tensor> before = new LinkedHashMap<>(part.state());
                 before.replaceAll((_, tensor) -> tensor.copy());
                 part.load(source);
-                undo.add(() -> part.owner.loadState(before));
+                undo.add(() -> part.owner().loadState(before));
             }
             if (!order.isEmpty()) {
                 order.getLast().load(source);
@@ -132,34 +143,6 @@ public final class Checkpoint {
         } catch (IOException | RuntimeException e) {
             undo.reversed().forEach(Runnable::run);
             throw e;
-        }
-    }
-
-    private record Part(String prefix, Stateful owner, Map<String, Tensor> state) {
-        static List<Part> all(Map<String, ? extends Stateful> parts) {
-            List<Part> all = new ArrayList<>();
-            new TreeMap<String, Stateful>(parts).forEach((name, owner) -> {
-                if (name.isEmpty() || name.contains(".")) {
-                    throw new IllegalArgumentException(
-                            "Checkpoint: the part name '%s' is empty or has a dot; choose another".formatted(name));
-                }
-                all.add(new Part(name + ".", owner, owner.state()));
-            });
-            return all;
-        }
-
-        long numel() {
-            return state.values().stream().mapToLong(Tensor::numel).sum();
-        }
-
-        void load(TensorFile source) throws IOException {
-            try (var _ = MemoryScope.open()) {
-                Map<String, Tensor> saved = new LinkedHashMap<>();
-                for (String name : state.keySet()) {
-                    saved.put(name, source.read(prefix + name));
-                }
-                owner.loadState(saved);
-            }
         }
     }
 }

@@ -118,13 +118,13 @@ class CheckpointTest {
     @Test
     void refusesANewerFormatAndPlainTensors() throws IOException {
         Stateful model = part("x", floats(9));
-        Safetensors.save(file, Map.of("model.x", floats(1)), Map.of("mezzo.checkpoint", "2"));
+        Safetensors.save(file, Map.of("model.x", floats(1)), Map.of("mezzo.checkpoint", "3"));
         assertThatIOException()
                 .isThrownBy(() -> Checkpoint.load(file, Map.of("model", model)))
-                .withMessageContainingAll("format 2", "newer Mezzo");
+                .withMessageContainingAll("format 3", "newer Mezzo");
         assertThatIOException()
                 .isThrownBy(() -> Weights.from(file).loadInto(model))
-                .withMessageContaining("format 2");
+                .withMessageContaining("format 3");
 
         Safetensors.save(file, Map.of("model.x", floats(1)), Map.of());
         assertThatIOException()

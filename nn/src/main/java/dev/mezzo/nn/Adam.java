@@ -1,8 +1,10 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.hooks.Stepper;
 import java.util.List;
+import java.util.Map;
 
 /** Adam, with PyTorch's defaults: betas of 0.9 and 0.999, an epsilon of 1e-8, and no weight decay. */
 public sealed class Adam extends Optimizer permits AdamW {
@@ -31,19 +33,20 @@ public sealed class Adam extends Optimizer permits AdamW {
         this.beta2 = beta2;
     }
 
-    /** Sets what is added to the denominator of each step. */
+    /** Sets what is added to the denominator of each step. In f32 it counts as at least 1e-19, below which squares vanish. */
     public final void setEpsilon(double epsilon) {
         this.epsilon = requireNonNegative("epsilon", epsilon);
     }
 
     @Override
-    final List<String> stateNames() {
-        return List.of("exp_avg", "exp_avg_sq");
+    final Map<String, Shape> stateShapes(Shape parameter) {
+        return alike(parameter, "exp_avg", "exp_avg_sq");
     }
 
     @Override
-    final void update(Stepper stepper, long step, double learningRate, double weightDecay) {
+    final boolean update(Stepper stepper, long step, double learningRate, double weightDecay) {
         stepper.adam(
                 step, learningRate, beta1, beta2, epsilon, decoupled ? 0 : weightDecay, decoupled ? weightDecay : 0);
+        return true;
     }
 }

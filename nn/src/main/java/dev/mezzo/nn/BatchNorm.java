@@ -1,6 +1,7 @@
 package dev.mezzo.nn;
 
 import dev.mezzo.tensor.Tensor;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Normalises each channel of [batch, channels, ..], like PyTorch's {@code BatchNorm1d} and {@code BatchNorm2d}. It
@@ -8,8 +9,8 @@ import dev.mezzo.tensor.Tensor;
  * changes those three, and so is for one thread at a time.
  */
 public final class BatchNorm extends Layer {
-    private final Tensor weight;
-    private final Tensor bias;
+    private final @Nullable Tensor weight;
+    private final @Nullable Tensor bias;
     private final Tensor mean;
     private final Tensor variance;
     private final Tensor batches;
@@ -23,10 +24,15 @@ public final class BatchNorm extends Layer {
 
     /** Adds {@code epsilon} to the variance, and gives each batch the share {@code momentum} of the running statistics. */
     public BatchNorm(long channels, double epsilon, double momentum) {
-        this.weight = parameter("weight", Tensor.ones(channels));
-        this.bias = parameter("bias", Tensor.zeros(channels));
-        this.mean = buffer("running_mean", Tensor.zeros(channels));
-        this.variance = buffer("running_var", Tensor.ones(channels));
+        this(channels, epsilon, momentum, true);
+    }
+
+    /** As {@link #BatchNorm(long, double, double)}, with or without a weight and a bias: PyTorch's {@code affine}. */
+    public BatchNorm(long channels, double epsilon, double momentum, boolean hasWeights) {
+        this.weight = hasWeights ? parameter("weight", Tensor.ones(channels)) : null;
+        this.bias = hasWeights ? parameter("bias", Tensor.zeros(channels)) : null;
+        this.mean = buffer("running_mean", Tensor.zeros(channels), BufferOption.WIDE);
+        this.variance = buffer("running_var", Tensor.ones(channels), BufferOption.WIDE);
         this.batches = buffer("num_batches_tracked", Tensor.scalar(0L));
         this.momentum = momentum;
         this.epsilon = epsilon;

@@ -2,19 +2,41 @@ package dev.mezzo.nn;
 
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import java.util.OptionalLong;
 
 /** Replaces each integer by its row of a "weight" of shape [count, width]. */
 public final class Embedding extends Layer {
     private final Tensor weight;
+    private final OptionalLong padding;
 
     /** Draws the rows from the standard normal distribution, as PyTorch does. */
     public Embedding(long count, long width, Generator generator) {
         this(generator.randn(count, width));
     }
 
+    /** As {@link #Embedding(long, long, Generator)}, where the row of {@code paddingIndex} starts as zeros and does not learn. */
+    public Embedding(long count, long width, long paddingIndex, Generator generator) {
+        this(withZeroRow(generator.randn(count, width), paddingIndex), paddingIndex);
+    }
+
     /** Uses the given table itself. */
     public Embedding(Tensor weight) {
+        this(weight, OptionalLong.empty());
+    }
+
+    /** Uses the given table itself, in which the row of {@code paddingIndex} does not learn. */
+    public Embedding(Tensor weight, long paddingIndex) {
+        this(weight, OptionalLong.of(paddingIndex));
+    }
+
+    private Embedding(Tensor weight, OptionalLong padding) {
         this.weight = parameter("weight", weight);
+        this.padding = padding;
+    }
+
+    private static Tensor withZeroRow(Tensor table, long index) {
+        table.select(0, index).fillInPlace(0).free();
+        return table;
     }
 
     /** Returns the table itself. */
@@ -24,6 +46,6 @@ public final class Embedding extends Layer {
 
     @Override
     protected Tensor compute(Tensor indices) {
-        return indices.embedding(weight);
+        return padding.isPresent() ? indices.embedding(weight, padding.getAsLong()) : indices.embedding(weight);
     }
 }

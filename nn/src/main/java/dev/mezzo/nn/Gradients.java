@@ -12,7 +12,7 @@ public final class Gradients {
 
     /**
      * Shrinks the parameters' gradients alike until their joint Euclidean norm is at most {@code limit}, and returns the
-     * norm from before. Gradients that are not finite are left as they are, for the loss scaler to skip.
+     * norm from before. Gradients that are not finite are left as they are, for the step to skip.
      */
     public static double clipNorm(List<Tensor> parameters, double limit) {
         if (!(limit > 0)) {
@@ -24,8 +24,7 @@ public final class Gradients {
                     .map(Tensor::grad)
                     .filter(Objects::nonNull)
                     .toList();
-            double norm = Math.sqrt(
-                    gradients.stream().mapToDouble(Gradients::squaredNorm).sum());
+            double norm = gradients.stream().mapToDouble(Gradients::norm).reduce(0, StrictMath::hypot);
             if (norm > limit && Double.isFinite(norm)) {
                 gradients.forEach(gradient -> gradient.mulInPlace(limit / norm));
             }
@@ -33,14 +32,13 @@ public final class Gradients {
         }
     }
 
-    private static double squaredNorm(Tensor gradient) {
+    private static double norm(Tensor gradient) {
         try (var _ = MemoryScope.open()) {
             double norm = gradient.to(gradient.dtype() == DType.F64 ? DType.F64 : DType.F32)
                     .norm()
                     .item();
-            // The gradients most in need of clipping are those whose squares overflow f32.
-            norm = Double.isInfinite(norm) ? gradient.to(DType.F64).norm().item() : norm;
-            return norm * norm;
+            // The gradients most in need of clipping are those whose norm overflows f32.
+            return Double.isInfinite(norm) ? gradient.to(DType.F64).norm().item() : norm;
         }
     }
 }

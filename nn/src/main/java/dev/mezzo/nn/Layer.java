@@ -3,19 +3,20 @@ package dev.mezzo.nn;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.LayerPaths;
 import dev.mezzo.tensor.internal.hooks.Leaves;
 import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.BiConsumer;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 
 /**
  * A part of a model, like PyTorch's {@code Module}. A subclass registers its parameters, buffers and children by name,
  * and overrides {@link #compute}; callers use {@link #forward}. Many threads may run one layer at once.
+ * {@link Layers} walks a model, replaces its parts and hooks into their calls.
  *
  * {@snippet :
  * final class Residual extends Layer {
@@ -32,16 +33,21 @@ import java.util.function.Supplier;
  * }
  */
 public abstract class Layer implements Stateful {
-    private static final ScopedValue<Layer> RUNNING = ScopedValue.newInstance();
-
     private final Map<String, Tensor> parameters = new LinkedHashMap<>();
-    private final Map<String, Tensor> buffers = new LinkedHashMap<>();
-    private final Map<String, Layer> children = new LinkedHashMap<>();
-    private final IdentityHashMap<Layer, String> childNames = new IdentityHashMap<>();
+    private final Map<String, Buffer> buffers = new LinkedHashMap<>();
+    final Place place = new Place(this);
+    final List<Layers.Hook> hooks = new CopyOnWriteArrayList<>();
     private volatile boolean training = true;
 
-    /** Where this layer was first registered, for when something other than a parent runs it; empty in a root. */
-    private String firstPath = "";
+    /** How a buffer differs from the usual, which is saved and is cast with its layer. */
+    public enum BufferOption {
+        /** It is no part of the {@link Layer#state}, like a buffer with PyTorch's {@code persistent=False}. */
+        UNSAVED,
+        /** {@link Layer#to} leaves it in f32 at least, as running totals and positions need. */
+        WIDE
+    }
+
+    private record Buffer(Tensor tensor, boolean saved, boolean wide) {}
 
     /** Starts with nothing registered, in training mode. */
     protected Layer() {}
@@ -51,7 +57,11 @@ public abstract class Layer implements Stateful {
 
     /** Runs this layer. The result belongs to the caller's memory scope, and nothing else that it made remains. */
     public final Tensor forward(Tensor input) {
-        return run(() -> compute(input));
+        Layer replacement = Frame.replacementOf(this);
+        return replacement != null
+                ? replacement.forward(input)
+                : runMany(List.of(input), inputs -> List.of(compute(inputs.getFirst())))
+                        .getFirst();
     }
 
     /** Gives a method with other inputs what {@link #forward} has: its own memory scope, and this layer's name in traces. */
@@ -61,18 +71,12 @@ public abstract class Layer implements Stateful {
 
     /** As {@link #run}, with several results. */
     public final List<Tensor> runMany(Supplier<List<Tensor>> code) {
-        return LayerPaths.runIn(
-                currentPath(), () -> ScopedValue.where(RUNNING, this).call(code::get));
+        return runMany(List.of(), _ -> code.get());
     }
 
-    /** A layer that serves in several places, or moved to another model, goes by the name that its caller gave it. */
-    private String currentPath() {
-        Layer caller = RUNNING.isBound() ? RUNNING.get() : null;
-        String name = caller == null ? null : caller.childNames.get(this);
-        if (name != null) {
-            return joined(LayerPaths.current(), name);
-        }
-        return firstPath.isEmpty() || equals(caller) ? LayerPaths.current() : firstPath;
+    /** As {@link #runMany(Supplier)}, with inputs that this layer's {@linkplain Layers#hook hooks} see and may change. */
+    public final List<Tensor> runMany(List<Tensor> inputs, Function<List<Tensor>, List<Tensor>> code) {
+        return Frame.run(this, inputs, code);
     }
 
     /**
@@ -88,26 +92,24 @@ public abstract class Layer implements Stateful {
 
     /** Registers a tensor that is saved but not learned, takes it out of every scope, and returns it. */
     protected final Tensor buffer(String name, Tensor initial) {
+        return buffer(name, initial, new BufferOption[0]);
+    }
+
+    /** As {@link #buffer(String, Tensor)}, for one that is not saved, or not narrowed with the layer. */
+    protected final Tensor buffer(String name, Tensor initial, BufferOption... options) {
         requireUnused(name);
-        buffers.put(name, initial.persist());
+        List<BufferOption> chosen = List.of(options);
+        buffers.put(
+                name,
+                new Buffer(
+                        initial.persist(), !chosen.contains(BufferOption.UNSAVED), chosen.contains(BufferOption.WIDE)));
         return initial;
     }
 
     /** Registers a layer inside this one, and returns it. */
     protected final <L extends Layer> L child(String name, L layer) {
         requireUnused(name);
-        Layer child = layer;
-        child.visit("", (_, inner) -> {
-            if (equals(inner)) {
-                throw new IllegalArgumentException(
-                        "child: '%s' contains this layer; a model must be a tree".formatted(name));
-            }
-        });
-        children.put(name, child);
-        childNames.putIfAbsent(child, name);
-        if (child.firstPath.isEmpty()) {
-            child.visit(joined(firstPath, name), (full, inner) -> inner.firstPath = full);
-        }
+        place.adopt("child", name, layer);
         return layer;
     }
 
@@ -116,32 +118,33 @@ public abstract class Layer implements Stateful {
                 || name.contains(".")
                 || parameters.containsKey(name)
                 || buffers.containsKey(name)
-                || children.containsKey(name)) {
+                || place.children().containsKey(name)) {
             throw new IllegalArgumentException("%s: the name '%s' is empty, has a dot or is taken; choose another"
                     .formatted(getClass().getSimpleName(), name));
         }
     }
 
-    private static String joined(String prefix, String name) {
-        return prefix.isEmpty() ? name : prefix + "." + name;
-    }
-
-    private void visit(String prefix, BiConsumer<String, Layer> visitor) {
-        visitor.accept(prefix, this);
-        children.forEach((name, child) -> child.visit(joined(prefix, name), visitor));
-    }
-
     private Map<String, Tensor> collect(List<Function<Layer, Map<String, Tensor>>> kinds) {
         Map<String, Tensor> all = new LinkedHashMap<>();
-        visit(
+        place.visit(
                 "",
                 (prefix, layer) -> kinds.forEach(kind ->
-                        kind.apply(layer).forEach((name, tensor) -> all.put(joined(prefix, name), tensor))));
+                        kind.apply(layer).forEach((name, tensor) -> all.put(Place.joined(prefix, name), tensor))));
         return all;
     }
 
-    private Map<String, Tensor> registered() {
-        return collect(List.of(layer -> layer.parameters, layer -> layer.buffers));
+    private Map<String, Tensor> parametersAndBuffers(Predicate<Buffer> chosen) {
+        return collect(List.of(layer -> layer.parameters, layer -> layer.ownBuffers(chosen)));
+    }
+
+    private Map<String, Tensor> ownBuffers(Predicate<Buffer> chosen) {
+        Map<String, Tensor> found = new LinkedHashMap<>();
+        buffers.forEach((name, buffer) -> {
+            if (chosen.test(buffer)) {
+                found.put(name, buffer.tensor);
+            }
+        });
+        return found;
     }
 
     /** Returns the parameters themselves, the children's included, under dotted names such as "blocks.0.qkv.weight". */
@@ -157,7 +160,7 @@ public abstract class Layer implements Stateful {
     /** Returns views of the parameters and buffers, named as in PyTorch's {@code state_dict}. Tied names share one. */
     @Override
     public final Map<String, Tensor> state() {
-        Map<String, Tensor> state = registered();
+        Map<String, Tensor> state = parametersAndBuffers(Buffer::saved);
         IdentityHashMap<Tensor, Tensor> views = new IdentityHashMap<>();
         state.replaceAll((_, tensor) -> views.computeIfAbsent(tensor, Tensor::detach));
         return state;
@@ -170,12 +173,12 @@ public abstract class Layer implements Stateful {
 
     /** Puts this layer and its children in training mode. */
     public final void train() {
-        visit("", (_, layer) -> layer.training = true);
+        place.visit("", (_, layer) -> layer.training = true);
     }
 
     /** Puts this layer and its children in evaluation mode. */
     public final void eval() {
-        visit("", (_, layer) -> layer.training = false);
+        place.visit("", (_, layer) -> layer.training = false);
     }
 
     /** Freezes the parameters, so that optimizers pass over them, or thaws them. */
@@ -183,18 +186,23 @@ public abstract class Layer implements Stateful {
         parameters().forEach(parameter -> parameter.requiresGrad(required));
     }
 
-    /** Casts the floating parameters and buffers where they stand, and drops their gradients. Make optimizers afterwards. */
+    /** Casts the floating parameters and buffers where they stand, and drops their gradients. Running statistics stay in f32 at least. Make optimizers afterwards. */
     public final void to(DType dtype) {
         if (!dtype.isFloating() || dtype.byteSize() == 1) {
             throw new IllegalArgumentException("to: a layer cannot be %s; use F64, F32, F16 or BF16".formatted(dtype));
         }
-        registered().values().stream()
+        convert(parametersAndBuffers(buffer -> !buffer.wide), dtype);
+        convert(collect(List.of(layer -> layer.ownBuffers(Buffer::wide))), dtype == DType.F64 ? dtype : DType.F32);
+    }
+
+    private static void convert(Map<String, Tensor> tensors, DType dtype) {
+        tensors.values().stream()
                 .filter(tensor -> tensor.dtype().isFloating() && tensor.dtype() != dtype)
                 .forEach(tensor -> Leaves.convert(tensor, dtype));
     }
 
     /** Frees the parameters, their gradients and the buffers now. */
     public final void free() {
-        registered().values().forEach(Tensor::free);
+        parametersAndBuffers(_ -> true).values().forEach(Tensor::free);
     }
 }

@@ -1,7 +1,6 @@
 package dev.mezzo.nn;
 
-import dev.mezzo.core.DType;
-import dev.mezzo.core.Rounding;
+import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
@@ -14,33 +13,43 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.OptionalLong;
-import org.jspecify.annotations.Nullable;
+import java.util.stream.Stream;
 
 /**
- * Moves parameters against their gradients, in one pass over each. For one thread at a time. Only Mezzo
- * extends this class; write another rule with in-place operations inside {@code Autograd.off()}.
+ * Moves parameters against their gradients, in one pass over each. For one thread at a time. For a rule of your own,
+ * extend {@link CustomOptimizer}.
  *
  * <p>State is kept in f32, or f64 beside f64. A bf16 or f16 parameter also keeps what rounding it lost, in bf16, and
- * adds that to its next step, so that steps smaller than its precision still count.
+ * adds that to its next step, so that steps smaller than its precision still count. No step leaves a parameter or its
+ * state infinite or NaN.
  */
 public abstract class Optimizer implements Stateful {
-    private static final String RESIDUE = "residue";
+    /** One bad batch is skipped; this many in a row mean that the model no longer learns. */
+    private static final int PATIENCE = 10;
 
     private final List<ParameterGroup> groups = new ArrayList<>();
     private final Map<Tensor, Slot> slots = new LinkedHashMap<>();
     private OptionalLong roundingSeed = OptionalLong.empty();
     private Schedule schedule = Schedule.constant();
     private long steps;
+    private long skippedSteps;
+    private long skippedInARow;
 
     Optimizer(List<Tensor> parameters, double learningRate, double weightDecay) {
         add(new ParameterGroup(parameters, learningRate, weightDecay));
     }
 
-    /** Returns the names of the tensors that the rule keeps for each parameter. */
-    abstract List<String> stateNames();
+    /** Returns the tensors that the rule keeps for a parameter of the given shape, by name. */
+    abstract Map<String, Shape> stateShapes(Shape parameter);
 
-    /** Takes a parameter's {@code step}th step, counted from 1. */
-    abstract void update(Stepper stepper, long step, double learningRate, double weightDecay);
+    /** Takes a parameter's {@code step}th step, counted from 1, and tells whether it could. */
+    abstract boolean update(Stepper stepper, long step, double learningRate, double weightDecay);
+
+    static Map<String, Shape> alike(Shape parameter, String... names) {
+        Map<String, Shape> shapes = new LinkedHashMap<>();
+        Stream.of(names).forEach(name -> shapes.put(name, parameter));
+        return shapes;
+    }
 
     /** Adds parameters whose settings start as those of the first group, and returns their group. */
     public final ParameterGroup addGroup(List<Tensor> parameters) {
@@ -65,7 +74,7 @@ public abstract class Optimizer implements Stateful {
                         .formatted(parameter.shape(), parameter.dtype()));
             }
         }
-        parameters.forEach(parameter -> slots.put(parameter, new Slot(parameter, group, slots.size())));
+        parameters.forEach(parameter -> slots.put(parameter, new Slot(this, parameter, group, slots.size())));
         groups.add(group);
     }
 
@@ -100,14 +109,41 @@ public abstract class Optimizer implements Stateful {
         slots.values().forEach(Slot::dropResidue);
     }
 
-    /** Returns how many times {@link #step} has run. */
+    OptionalLong roundingSeed() {
+        return roundingSeed;
+    }
+
+    /** Returns how many steps have been taken. */
     public final long steps() {
         return steps;
     }
 
-    /** Updates each parameter that has a gradient. */
+    /** Returns how many times {@link #step} has declined to step since this optimizer was made. */
+    public final long skippedSteps() {
+        return skippedSteps;
+    }
+
+    /**
+     * Updates each parameter that has a gradient, or none if any gradient is infinite or NaN.
+     *
+     * @throws ArithmeticException from the tenth skipped step in a row on
+     */
     public final void step() {
         double factor = requireNonNegative("the schedule's factor", schedule.factor(steps));
+        if (slots.keySet().stream().noneMatch(Leaves::hasBrokenGradient) && updateAll(factor)) {
+            skippedInARow = 0;
+            return;
+        }
+        skippedSteps++;
+        if (++skippedInARow >= PATIENCE) {
+            throw new ArithmeticException(
+                    ("step: gradients or their updates were not finite %d times in a row; call zeroGrad()"
+                                    + " after every step, and run one step in Trace.withChecks() to find the operation at fault")
+                            .formatted(skippedInARow));
+        }
+    }
+
+    private boolean updateAll(double factor) {
         try (var _ = MemoryScope.open()) {
             // Whatever can fail, a freed parameter or memory for the state, does so before any parameter changes.
             Map<Slot, Stepper> steppers = new LinkedHashMap<>();
@@ -117,9 +153,16 @@ public abstract class Optimizer implements Stateful {
                     steppers.put(slot, slot.stepper(gradient));
                 }
             }
-            steppers.forEach((slot, stepper) ->
-                    update(stepper, ++slot.steps, factor * slot.group.learningRate(), slot.group.weightDecay()));
+            boolean all = true;
+            for (Map.Entry<Slot, Stepper> each : steppers.entrySet()) {
+                Slot slot = each.getKey();
+                boolean taken = update(
+                        each.getValue(), slot.steps + 1, factor * slot.group.learningRate(), slot.group.weightDecay());
+                slot.steps += taken ? 1 : 0;
+                all &= taken;
+            }
             steps++;
+            return all;
         }
     }
 
@@ -130,31 +173,36 @@ public abstract class Optimizer implements Stateful {
 
     /** Frees the optimizer's own state now; do not step it again. The parameters live on. */
     public final void free() {
-        slots.values().forEach(slot -> slot.tensors.values().forEach(Tensor::free));
+        slots.values().forEach(Slot::free);
     }
 
-    /** Returns the step counts and each parameter's state, named by its position. Settings are not part of it. */
+    /**
+     * Returns the step counts and each parameter's state, named by its position; a checkpoint that also holds the
+     * parameter files them under its name. A frozen parameter that was never stepped has only its count. Settings are not
+     * part of the state.
+     */
     @Override
     public final Map<String, Tensor> state() {
         Map<String, Tensor> state = new LinkedHashMap<>();
         state.put("steps", Tensor.scalar(steps));
-        for (Slot slot : slots.values()) {
-            state.put(slot.index + ".step", Tensor.scalar(slot.steps));
-            slot.ruleState();
-            slot.residue();
-            slot.tensors.forEach((name, tensor) -> state.put(slot.index + "." + name, tensor.detach()));
-        }
+        slots.values().forEach(slot -> slot.addStateTo(state));
         return state;
     }
 
+    /** Takes over a state, which may come from a run in another precision, or one in which other parameters were frozen. */
     @Override
     public final void loadState(Map<String, Tensor> state) {
         try (var _ = MemoryScope.open()) {
             state.forEach(Optimizer::requireCount);
-            Map<String, Tensor> own = state();
-            States.copy(state, own);
-            steps = count(own, "steps");
-            slots.values().forEach(slot -> slot.steps = count(own, slot.index + ".step"));
+            Map<String, Tensor> given = new LinkedHashMap<>(state);
+            Tensor count = Tensor.scalar(0L);
+            Map<String, Tensor> targets = new LinkedHashMap<>(Map.of("steps", count));
+            List<Runnable> adoptions = slots.values().stream()
+                    .map(slot -> slot.prepareLoad(given, targets))
+                    .toList();
+            States.copy(given, targets);
+            steps = count.toLongArray()[0];
+            adoptions.forEach(Runnable::run);
         }
     }
 
@@ -165,66 +213,11 @@ public abstract class Optimizer implements Stateful {
         }
     }
 
-    private static long count(Map<String, Tensor> state, String name) {
-        return Objects.requireNonNull(state.get(name)).toLongArray()[0];
-    }
-
     static double requireNonNegative(String what, double value) {
         if (!(value >= 0 && Double.isFinite(value))) {
             throw new IllegalArgumentException(
                     "optimizer: %s is %s; pass a finite value of 0 or more".formatted(what, value));
         }
         return value;
-    }
-
-    /** What the optimizer keeps for one parameter. The tensors are made on first use, so frozen ones cost nothing. */
-    private final class Slot {
-        final Tensor parameter;
-        final ParameterGroup group;
-        final int index;
-        final Map<String, Tensor> tensors = new LinkedHashMap<>();
-        long steps;
-
-        Slot(Tensor parameter, ParameterGroup group, int index) {
-            this.parameter = parameter;
-            this.group = group;
-            this.index = index;
-        }
-
-        Stepper stepper(Tensor gradient) {
-            Rounding rounding = Rounding.NEAREST_EVEN;
-            if (isHalf() && roundingSeed.isPresent()) {
-                // No two elements of any parameter, at any step, draw the same bits.
-                long seed = roundingSeed.getAsLong() + ((long) index << 40);
-                rounding = Rounding.stochastic(seed).startingAt(steps * parameter.numel());
-            }
-            return new Stepper(parameter, gradient, ruleState(), residue(), rounding);
-        }
-
-        List<Tensor> ruleState() {
-            DType dtype = parameter.dtype() == DType.F64 ? DType.F64 : DType.F32;
-            return stateNames().stream().map(name -> tensor(name, dtype)).toList();
-        }
-
-        @Nullable
-        Tensor residue() {
-            return isHalf() && roundingSeed.isEmpty() ? tensor(RESIDUE, DType.BF16) : null;
-        }
-
-        void dropResidue() {
-            Tensor residue = tensors.remove(RESIDUE);
-            if (residue != null) {
-                residue.free();
-            }
-        }
-
-        private boolean isHalf() {
-            return parameter.dtype().byteSize() == 2;
-        }
-
-        private Tensor tensor(String name, DType dtype) {
-            return tensors.computeIfAbsent(
-                    name, _ -> Tensor.zeros(dtype, parameter.shape().toArray()).persist());
-        }
     }
 }

@@ -1,11 +1,11 @@
 package dev.mezzo.nn;
 
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.LayerPaths;
 import java.util.List;
 
 /** Layers that run one after another, named "0", "1" and so on. */
 public final class Sequential extends Layer {
-    private final List<Layer> layers;
 
     /** Chains the given layers. */
     public Sequential(Layer... layers) {
@@ -14,7 +14,7 @@ public final class Sequential extends Layer {
 
     /** Chains the given layers. */
     public Sequential(List<? extends Layer> layers) {
-        this.layers = List.copyOf(layers);
+
         for (int i = 0; i < layers.size(); i++) {
             child(Integer.toString(i), layers.get(i));
         }
@@ -22,16 +22,16 @@ public final class Sequential extends Layer {
 
     /** Returns the layers in order. */
     public List<Layer> layers() {
-        return layers;
+        return List.copyOf(place.children().values());
     }
 
     @Override
     protected Tensor compute(Tensor input) {
         Tensor x = input;
-        for (int i = 0; i < layers.size(); i++) {
-            Tensor next = layers.get(i).forward(x);
-            if (i > 0) {
-                x.free();
+        for (Layer layer : place.children().values()) {
+            Tensor next = layer.forward(x);
+            if (x != input) {
+                LayerPaths.freeUnlessKept(x);
             }
             x = next;
         }

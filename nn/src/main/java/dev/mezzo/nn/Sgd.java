@@ -1,8 +1,10 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.hooks.Stepper;
 import java.util.List;
+import java.util.Map;
 
 /** Stochastic gradient descent, with momentum as PyTorch defines it. */
 public final class Sgd extends Optimizer {
@@ -26,12 +28,13 @@ public final class Sgd extends Optimizer {
     }
 
     @Override
-    List<String> stateNames() {
-        return momentum == 0 ? List.of() : List.of("momentum_buffer");
+    Map<String, Shape> stateShapes(Shape parameter) {
+        return momentum == 0 ? Map.of() : alike(parameter, "momentum_buffer");
     }
 
     @Override
-    void update(Stepper stepper, long step, double learningRate, double weightDecay) {
+    boolean update(Stepper stepper, long step, double learningRate, double weightDecay) {
         stepper.sgd(learningRate, momentum, weightDecay, nesterov);
+        return true;
     }
 }

@@ -115,7 +115,7 @@ class LayerTest {
         assertThat(norm.forward(Tensor.of(new float[] {1, 3}, 2, 1).to(DType.F16))
                         .toFloatArray())
                 .containsExactly(-1, 1);
-        assertThat(norm.state().get("running_var").dtype()).isEqualTo(DType.F16);
+        assertThat(norm.state().get("running_var").dtype()).isEqualTo(DType.F32);
         assertThat(norm.state().get("running_var").item()).isEqualTo(1.5);
         assertThat(norm.state().get("num_batches_tracked").dtype()).isEqualTo(DType.I64);
     }
@@ -221,6 +221,6 @@ class LayerTest {
         Layer first = new Sequential(Activation.relu(), reused);
         Layer second = new Sequential(reused);
         List.of(first, second, reused).forEach(layer -> layer.forward(Tensor.ones(1)));
-        assertThat(paths).containsExactly("1.0", "0.0", "1.0");
+        assertThat(paths).containsExactly("1.0", "0.0", "0");
     }
 }

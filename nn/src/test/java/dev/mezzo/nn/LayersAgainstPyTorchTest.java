@@ -40,6 +40,7 @@ class LayersAgainstPyTorchTest {
                 .withDilation(1, 2)
                 .withGroups(2);
         Linear shared = new Linear(3, 3, false, random);
+        MultiheadAttention widths = new MultiheadAttention(4, 2, 3, 2, 0, true, random);
         boolean[] seen = {true, true, false, true, false, false};
         return Stream.of(
                 new Case("linear", new Linear(4, 3, random)),
@@ -57,6 +58,30 @@ class LayersAgainstPyTorchTest {
                                 .withStride(2)
                                 .withPadding(1)
                                 .withCeilMode(true))),
+                new Case(
+                        "conv1d",
+                        new Conv1d(
+                                4,
+                                2,
+                                3,
+                                ConvOptions.DEFAULT
+                                        .withStride(2)
+                                        .withPadding(2)
+                                        .withDilation(2)
+                                        .withGroups(2),
+                                random)),
+                new Case(
+                        "dilatedPool",
+                        new MaxPool2d(PoolOptions.window(2).withStride(1).withDilation(2))),
+                new Case("bareBatchNorm", new BatchNorm(3, 1e-5, 0.1, false)),
+                new Case(
+                        "attentionOfWidths",
+                        widths,
+                        x -> widths.attend(
+                                x.slice(1, 0, 2),
+                                x.slice(2, 0, 3),
+                                x.slice(2, 2, 4).tanh(),
+                                AttentionOptions.FULL)),
                 new Case("adaptivePool", new AdaptiveAvgPool2d(3, 2)),
                 new Case("layerNorm", new LayerNorm(2, 3)),
                 new Case("rmsNorm", new RmsNorm(4)),

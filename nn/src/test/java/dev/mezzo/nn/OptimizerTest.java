@@ -41,6 +41,7 @@ class OptimizerTest {
                 yield adam;
             }
             case "adamW" -> new AdamW(parameters, 0.05);
+            case "adagrad" -> new Adagrad(parameters, 0.05);
             case "groups" -> {
                 Optimizer adam = new AdamW(parameters.subList(0, 1), 0.05);
                 adam.setWeightDecay(0.3);
@@ -91,6 +92,7 @@ class OptimizerTest {
                 "adam",
                 "tunedAdam",
                 "adamW",
+                "adagrad",
                 "groups",
                 "clipped",
                 "cosine",
@@ -110,7 +112,14 @@ class OptimizerTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"warmCosine,F32,false", "nesterov,F16,false", "warmCosine,BF16,false", "adam,BF16,true"})
+    @CsvSource({
+        "warmCosine,F32,false",
+        "nesterov,F16,false",
+        "warmCosine,BF16,false",
+        "adam,BF16,true",
+        "adagrad,BF16,false",
+        "adagrad,F16,true"
+    })
     void aResumedRunEndsWithTheSameBits(String name, DType dtype, boolean stochastic) {
         List<Linear> models = List.of(model(dtype), model(dtype));
         List<Optimizer> optimizers = models.stream()
@@ -163,7 +172,7 @@ class OptimizerTest {
         double deviation = 0x1p-8 * Math.sqrt(64 * 0.25 * 0.75);
         assertThat(w.to(DType.F64).mean().item()).isCloseTo(0.9375, within(4 * deviation / Math.sqrt(1000)));
         assertThat(w.to(DType.F64).std().item()).isCloseTo(deviation, within(0.1 * deviation));
-        assertThat(optimizer.state()).containsOnlyKeys("steps", "0.step");
+        assertThat(optimizer.state()).containsOnlyKeys("steps", "0.step", "0.stream");
     }
 
     @Test
@@ -197,7 +206,7 @@ class OptimizerTest {
         step(optimizer, w.onesLike(), 1);
         assertThat(optimizer.state()).containsKey("0.residue");
         optimizer.useStochasticRounding(3);
-        assertThat(optimizer.state()).containsOnlyKeys("steps", "0.step");
+        assertThat(optimizer.state()).containsOnlyKeys("steps", "0.step", "0.stream");
     }
 
     @Test

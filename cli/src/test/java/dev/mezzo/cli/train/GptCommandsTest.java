@@ -68,7 +68,7 @@ class GptCommandsTest {
         Files.writeString(folder.resolve("utf16le"), TEXT, StandardCharsets.UTF_16LE);
         Safetensors.save(folder.resolve("plain"), Map.of("x", Tensor.zeros(1)), Map.of());
         Checkpoint.save(folder.resolve("foreign"), Map.of("random", Generator.seeded(0)), Map.of());
-        Safetensors.save(folder.resolve("newer"), Map.of(), Map.of("mezzo.checkpoint", "2"));
+        Safetensors.save(folder.resolve("newer"), Map.of(), Map.of("mezzo.checkpoint", "3"));
         trained = succeed("train @text --steps 40 --save @run --plot @run.png" + TINY);
     }
 
@@ -103,7 +103,8 @@ class GptCommandsTest {
     /** The fixture is from "train --steps 40 --precision f16" with the tiny sizes. It must never be written again. */
     @Test
     void generatesAndResumesFromFormatOne() throws IOException {
-        Path old = Files.copy(Path.of("src/test/resources/dev/mezzo/cli/train/train-1.safetensors"), folder.resolve("old"));
+        Path old = Files.copy(
+                Path.of("src/test/resources/dev/mezzo/cli/train/train-1.safetensors"), folder.resolve("old"));
         Files.writeString(folder.resolve("old-text"), TEXT.replace("z", "😀"));
         assertThat(succeed("generate @old --length 7 --temperature 0").out()).isEqualTo("abcde😀\n\n");
 
