@@ -2,7 +2,7 @@
 
 usage: bench.py THREADS
 Each line of input holds a case's name and a budget in seconds; each answer is the median seconds per call, or NaN.
-Kernel cases write into a preallocated output; the `alloc/` cases allocate their result as user code does.
+Kernel cases write into a preallocated output; the `alloc/` and `op/` cases allocate their result as user code does.
 """
 import functools
 import statistics
@@ -38,6 +38,24 @@ def elementwise(op, dtype, n):
         "sum": x.sum,
         "softmax": lambda: x.view(-1, 256).softmax(-1),
         "layernorm": lambda: F.layer_norm(x.view(-1, 256), (256,)),
+    }[op]
+
+
+def operation(op, dtype):
+    x, y = values(dtype, 256, 256), values(dtype, 256, 256)
+    return {
+        "floorDiv": lambda: x // y,
+        "remainder": lambda: x % y,
+        "normalize": lambda: F.normalize(x),
+        "std": lambda: x.std(1),
+        "sort": lambda: x.sort(dim=1, stable=True),
+        "argsort": lambda: x.argsort(dim=1, stable=True),
+        "maskedSelect": lambda: x.masked_select(y > 1),
+        "nonzero": lambda: (x > 1).nonzero(),
+        "conv1d": lambda: F.conv1d(x.view(4, 64, 256), y[:64].view(64, 64, 4)),
+        "maxPool2d-dilated": lambda: F.max_pool2d(x.view(16, 64, 64), 2, dilation=2),
+        "crossEntropy-weighted": lambda: F.cross_entropy(x, torch.arange(256), y[0].abs()),
+        "binaryCrossEntropy-weighted": lambda: F.binary_cross_entropy_with_logits(x, y, y, pos_weight=y),
     }[op]
 
 
@@ -82,6 +100,8 @@ def build(name):
             return cast(*pair.split("-"), SIZES[size])
         case ["alloc", op, size]:
             return allocating(op, SIZES.get(size) or int(size))
+        case ["op", op, dtype]:
+            return operation(op, dtype)
         case ["matmul", dtype, shape]:
             return matmul(dtype, shape)
         case ["step", model, dtype]:

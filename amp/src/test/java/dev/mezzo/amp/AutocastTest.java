@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
+import dev.mezzo.nn.Activation;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.Sequential;
@@ -280,6 +281,15 @@ class AutocastTest extends Scoped {
                 assertThat(y.dtype()).isEqualTo(F16);
                 assertThat(y.toFloatArray()).containsExactly(2, 3, 4, 0);
             }
+        }
+    }
+
+    @Test
+    void aModelKeepsItsPathsWhenAnotherChainHoldsIt() {
+        Layer model = new Sequential(new Linear(row(1), null));
+        new Sequential(Activation.relu(), model).forward(row(1));
+        try (var _ = Autocast.to(BF16, Policy.standard().exceptLayer("0"))) {
+            assertThat(model.forward(row(1)).dtype()).isEqualTo(F32);
         }
     }
 }

@@ -7,11 +7,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.Test;
 
 class UserOperationTest extends Scoped {
@@ -123,5 +125,21 @@ class UserOperationTest extends Scoped {
                 },
                 parameter(1, 2));
         assertThatThrownBy(misshapen::backward).hasMessageContaining("gradient of cube");
+    }
+
+    @Test
+    void oneThatHasTheNameOfALaterBuiltInKeepsItsOwnRule() {
+        Operation mine = Operation.named("conv1d");
+        Tensor x = Tensor.ones(1, 1, 1);
+        UnaryOperator<Tensor> call =
+                input -> mine.apply(each -> each.argument(0).copy(), input);
+        try (var _ = Autocast.to(BF16)) {
+            assertThat(call.apply(x).dtype()).isEqualTo(F32);
+        }
+        try (var _ = Autocast.to(BF16, Policy.standard().with(mine, Rule.FP32))) {
+            assertThat(call.apply(x.to(BF16)).dtype()).isEqualTo(F32);
+            assertThat(x.conv1d(x, null, ConvOptions.DEFAULT).dtype()).isEqualTo(BF16);
+        }
+        assertThat(mine.name()).isEqualTo("conv1d");
     }
 }

@@ -58,6 +58,7 @@ final class Cases {
         }
         all.tenfold("mlp", batches -> Steps.mlp(DType.F32, 128 * batches));
         all.tenfold("gpt", batches -> Steps.gpt(DType.F32, 8 * batches));
+        all.cases.addAll(OperationCases.cases());
         all.cases.addAll(Limits.cases());
         return all.cases;
     }
@@ -140,7 +141,7 @@ final class Cases {
     }
 
     /** Each call allocates its result from the pool and frees it, as a user's loop does. */
-    private static Runnable scoped(BinaryOperator<Tensor> operation, Tensor x, Tensor y) {
+    static Runnable scoped(BinaryOperator<Tensor> operation, Tensor x, Tensor y) {
         return () -> {
             try (var _ = MemoryScope.open()) {
                 var _ = operation.apply(x, y);

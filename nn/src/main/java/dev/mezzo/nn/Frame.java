@@ -8,6 +8,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** A call of a layer that is under way on this thread, inside the {@code outer} one. */
+@SuppressWarnings("ReferenceEquality") // A layer is known by its identity, whatever its equals says.
 record Frame(Layer layer, String path, @Nullable Frame outer) {
     private static final ScopedValue<Frame> RUNNING = ScopedValue.newInstance();
 

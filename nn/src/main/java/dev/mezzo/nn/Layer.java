@@ -35,7 +35,10 @@ import java.util.function.Supplier;
 public abstract class Layer implements Stateful {
     private final Map<String, Tensor> parameters = new LinkedHashMap<>();
     private final Map<String, Buffer> buffers = new LinkedHashMap<>();
+
+    @SuppressWarnings("this-escape") // A new place only stores the reference.
     final Place place = new Place(this);
+
     final List<Layers.Hook> hooks = new CopyOnWriteArrayList<>();
     private volatile boolean training = true;
 

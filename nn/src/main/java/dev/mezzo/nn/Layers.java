@@ -29,7 +29,7 @@ public final class Layers {
         private Attachment(Layer layer, Hook hook) {
             this.layer = layer;
             // An object of its own, so that closing one of two attachments of a hook leaves the other.
-            this.hook = hook::around;
+            this.hook = (inputs, inner) -> hook.around(inputs, inner);
             layer.hooks.add(this.hook);
         }
 

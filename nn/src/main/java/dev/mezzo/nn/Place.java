@@ -10,6 +10,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Where a layer stands in its model: its children, and the path under which it was first registered. */
+@SuppressWarnings("ReferenceEquality") // A layer is known by its identity, whatever its equals says.
 final class Place {
     private final Layer layer;
     private final Map<String, Layer> children = new LinkedHashMap<>();

@@ -1411,7 +1411,7 @@ public sealed interface Tensor permits Handle {
         return binaryCrossEntropyWithLogits(targets, null, null, reduction);
     }
 
-    /** As {@link #binaryCrossEntropyWithLogits(Tensor, Reduction)}, with PyTorch's {@code weight} for each element's loss and {@code pos_weight} for its positive part, if any. Both broadcast to these logits. */
+    /** As {@link #binaryCrossEntropyWithLogits(Tensor, Reduction)}, with weights for each element's loss and for its positive part (PyTorch's {@code pos_weight}), if any. Both broadcast to these logits. */
     default Tensor binaryCrossEntropyWithLogits(
             Tensor targets, @Nullable Tensor weights, @Nullable Tensor positiveWeights, Reduction reduction) {
         return PointwiseLosses.binaryCrossEntropyWithLogits(this, targets, weights, positiveWeights, reduction);

@@ -45,6 +45,9 @@ class ArchitectureTest {
 
     private static final int MOST_FILES = 26;
 
+    /** It has a class for each layer and optimizer, and what is exported cannot move. */
+    private static final Path LAYERS = Path.of("../nn/src/main/java/dev/mezzo/nn");
+
     @Test
     void everyModuleUsesOnlyThoseBeforeIt() {
         assertThat(MEZZO.stream().map(ArchitectureTest::module).distinct())
@@ -102,7 +105,7 @@ class ArchitectureTest {
                     .collect(Collectors.groupingBy(Path::getParent));
         }
         assertThat(folders).hasSizeGreaterThan(MODULES.size()).allSatisfy((folder, files) -> {
-            assertThat(files).hasSizeLessThanOrEqualTo(MOST_FILES);
+            assertThat(files).hasSizeLessThanOrEqualTo(folder.equals(LAYERS) ? 36 : MOST_FILES);
             if (folder.getName(3).toString().equals("main")) {
                 assertThat(folder.resolve("package-info.java")).exists();
             }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.Memory;
 import dev.mezzo.core.internal.Storage;
+import dev.mezzo.nn.MultiInputLayer;
 import dev.mezzo.tests.PublicApi.Member;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -21,11 +22,15 @@ import net.jqwik.api.lifecycle.BeforeProperty;
 /** Whatever a public method gets, it answers or refuses in words, leaks nothing, and reads only what was written. */
 @Tag("heavy")
 class WildArgumentsTest {
-    /** Settings of the whole JVM, and a type that exists only inside an operation. */
-    private static final Set<String> NOT_CALLED_DIRECTLY = Set.of("Memory", "Threads", "Backend", "Call");
+    /** Settings of the whole JVM, and the types that exist only inside an operation, a hook or an update. */
+    private static final Set<String> NOT_CALLED_DIRECTLY =
+            Set.of("Memory", "Threads", "Backend", "Call", "Hook", "Step");
 
     private static final List<Member> MEMBERS = PublicApi.MEMBERS.stream()
             .filter(member -> !NOT_CALLED_DIRECTLY.contains(member.owner().getSimpleName()))
+            // These exist to refuse.
+            .filter(member -> !(MultiInputLayer.class.isAssignableFrom(member.owner())
+                    && member.code().getName().equals("forward")))
             .toList();
 
     private final Set<Member> neverAnswered = new HashSet<>(MEMBERS);

@@ -4,8 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Trace;
+import dev.mezzo.core.DType;
 import dev.mezzo.core.MemoryLimitException;
+import dev.mezzo.nn.CustomOptimizer;
 import dev.mezzo.nn.Layer;
+import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Optimizer;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Operation;
@@ -17,6 +20,7 @@ import java.lang.reflect.Array;
 import java.lang.reflect.Field;
 import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.Type;
+import java.lang.reflect.TypeVariable;
 import java.lang.reflect.WildcardType;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -156,6 +160,7 @@ final class WildCall {
     private Object value(Type type, Object receiver) {
         return switch (type) {
             case WildcardType bounded -> value(bounded.getUpperBounds()[0], receiver);
+            case TypeVariable<?> variable -> value(variable.getBounds()[0], receiver);
             case ParameterizedType generic -> generic(generic, receiver);
             case Class<?> array
             when array.isArray() -> {
@@ -200,8 +205,26 @@ final class WildCall {
             case "MemorySegment" -> wild.segment();
             case "DType" -> wild.dtype();
             case "Tensor" -> wild.tensor();
+            case "CustomOptimizer" -> ownOptimizer();
+            case "Hook" -> (Layers.Hook) (inputs, layer) -> layer.apply(wild.rarely() ? List.of() : inputs);
             default -> type.isEnum() ? wild.oneOf(Arrays.asList(type.getEnumConstants())) : instance(type);
         };
+    }
+
+    private CustomOptimizer ownOptimizer() {
+        List<Tensor> parameters =
+                List.of(wild.filled(DType.BF16, wild.count()).copy().requiresGrad(true));
+        parameters
+                .getFirst()
+                .setGrad(wild.filled(DType.F32, parameters.getFirst().numel()));
+        CustomOptimizer optimizer = new CustomOptimizer(parameters, 1, List.of("total")) {
+            @Override
+            protected void update(Step step) {
+                step.weight().subInPlace(step.state("total").addInPlace(step.gradient()));
+            }
+        };
+        made.add(optimizer);
+        return optimizer;
     }
 
     /** Returns an object's own state with other values, and at times with other names and shapes. */

@@ -68,7 +68,7 @@ final class WildValues {
     }
 
     String text() {
-        return oneOf(List.of("", " ", "matmul", "reshape", "bf16", "mine", "0.weight", "%s\n"));
+        return oneOf(List.of("", " ", "matmul", "reshape", "bf16", "mine", "0", "0.weight", "%s\n"));
     }
 
     DType dtype() {

@@ -174,4 +174,19 @@ sort stack topk tril triu where
         }
         return true;
     }
+
+    @Example
+    void spreadsOfEqualValuesAndNormsOfHugeOrTinyOnes() {
+        try (var _ = MemoryScope.open()) {
+            assertThat(Tensor.full(0.9, DType.F32, 3).std().item()).isZero();
+            assertThat(Tensor.full(1000.1, DType.F32, 100).std().item()).isZero();
+            Tensor huge = Tensor.of(new float[] {1e20f, 1, 1}).requiresGrad(true);
+            huge.norm().backward();
+            assertThat(huge.norm().item()).isEqualTo(1e20f);
+            assertThat(huge.grad().toFloatArray()[0]).isEqualTo(1);
+            assertThat(Tensor.of(new float[] {3, 1}).norm(100, 0).item()).isEqualTo(3);
+            assertThat(Tensor.of(new float[] {0.01f, 0.001f}).norm(32, 0).item())
+                    .isEqualTo(0.01f);
+        }
+    }
 }

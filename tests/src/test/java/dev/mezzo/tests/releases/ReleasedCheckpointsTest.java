@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.FieldSource;
 
@@ -74,5 +75,20 @@ class ReleasedCheckpointsTest {
             all += (double) expected.numel();
         }
         return astray / all;
+    }
+
+    @ParameterizedTest
+    @FieldSource("KINDS")
+    void keepsEveryBitWhenSavedAgainInTodaysFormat(String kind, @TempDir Path folder) throws IOException {
+        ReleasedRun old = new ReleasedRun(kind, 2);
+        Checkpoint.load(checkpoint(kind), old.parts());
+        Checkpoint.save(folder.resolve("again"), old.parts(), Map.of());
+        ReleasedRun again = new ReleasedRun(kind, 3);
+        Checkpoint.load(folder.resolve("again"), again.parts());
+        Map<String, Tensor> stored = Safetensors.load(checkpoint(kind));
+        assertThat(again.optimizer.state())
+                .isNotEmpty()
+                .allSatisfy((name, value) -> assertThat(value.toDoubleArray())
+                        .isEqualTo(stored.get("optimizer." + name).toDoubleArray()));
     }
 }

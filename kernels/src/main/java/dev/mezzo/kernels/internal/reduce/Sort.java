@@ -40,7 +40,7 @@ public final class Sort {
                     sortTiesByLowerHalf(entries, keys);
                 }
                 for (int i = 0; i < n; i++) {
-                    Raw.setLong(keys, i, (int) entries[i]);
+                    Raw.setLong(keys, i, entries[i] & 0xFFFF_FFFFL);
                 }
             }
         });
