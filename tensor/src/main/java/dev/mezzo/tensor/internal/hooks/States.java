@@ -13,23 +13,25 @@ public final class States {
     private States() {}
 
     public static void copy(Map<String, Tensor> from, Map<String, Tensor> to) {
-        List<String> problems = new ArrayList<>();
+        List<String> missing = new ArrayList<>();
+        List<String> misshapen = new ArrayList<>();
         List<Runnable> copies = new ArrayList<>();
         to.forEach((name, target) -> {
             Tensor given = from.get(name);
             if (given == null) {
-                problems.add("missing " + name);
+                missing.add(name);
             } else if (!given.shape().equals(target.shape())) {
-                problems.add("%s has shape %s, not %s".formatted(name, given.shape(), target.shape()));
+                misshapen.add("%s has shape %s, not %s".formatted(name, given.shape(), target.shape()));
             } else {
                 Tensor source = given.detach();
                 copies.add(() -> target.copyInPlace(source));
             }
         });
-        from.keySet().stream().filter(name -> !to.containsKey(name)).forEach(name -> problems.add("extra " + name));
-        if (!problems.isEmpty()) {
+        List<String> extra =
+                from.keySet().stream().filter(name -> !to.containsKey(name)).toList();
+        if (!missing.isEmpty() || !extra.isEmpty() || !misshapen.isEmpty()) {
             throw new IllegalArgumentException("loadState: the state does not fit (%s); load one of the same structure"
-                    .formatted(String.join("; ", problems)));
+                    .formatted(Mismatches.describe(missing, extra, misshapen)));
         }
         try (var _ = Autograd.off()) {
             copies.forEach(Runnable::run);
