@@ -9,6 +9,8 @@ import java.nio.charset.CharacterCodingException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.text.Normalizer;
+import java.util.HexFormat;
+import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.zip.GZIPInputStream;
 
@@ -17,6 +19,21 @@ final class Texts {
     private static final int MAX_BYTES = 512 << 20;
     private static final String BYTE_ORDER_MARK = "\uFEFF";
 
+    /** How compressed files start, in hexadecimal. No text starts so. */
+    private static final Map<String, String> PACKERS = Map.of(
+            "1f8b.*",
+            "gzip",
+            "425a683.314159265359",
+            "bzip2",
+            "fd377a585a00.*",
+            "xz",
+            "28b52ffd.*",
+            "zstd",
+            "504b0304.*",
+            "zip");
+
+    private static final int BYTES_TO_TELL = 10;
+
     private Texts() {}
 
     /** Reads UTF-8, {@link #normalized} and without its byte-order mark. */
@@ -24,7 +41,9 @@ final class Texts {
         if (Files.isDirectory(file)) {
             throw new IOException("%s is a folder; pass a text file".formatted(file));
         }
-        String text = decode(file, ByteBuffer.wrap(bytes(file)));
+        byte[] bytes = bytes(file);
+        refusePacked(file, bytes);
+        String text = decode(file, ByteBuffer.wrap(bytes));
         // UTF-16 without a mark passes for UTF-8, with a zero beside every letter.
         if (text.indexOf(0) >= 0) {
             throw new IOException(
@@ -44,6 +63,16 @@ final class Texts {
             }
         }
         throw new IOException("%s is over the limit of %d MiB; pass a part of it".formatted(file, MAX_BYTES >> 20));
+    }
+
+    private static void refusePacked(Path file, byte[] bytes) throws IOException {
+        String head = HexFormat.of().formatHex(bytes, 0, Math.min(bytes.length, BYTES_TO_TELL));
+        for (Map.Entry<String, String> packer : PACKERS.entrySet()) {
+            if (head.matches(packer.getKey())) {
+                throw new IOException("%s is compressed with %s; unpack it first, and pass the text"
+                        .formatted(file, packer.getValue()));
+            }
+        }
     }
 
     private static String decode(Path file, ByteBuffer bytes) throws IOException {

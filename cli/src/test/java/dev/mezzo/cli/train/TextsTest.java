@@ -8,6 +8,7 @@ import java.io.RandomAccessFile;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HexFormat;
 import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -54,6 +55,27 @@ class TextsTest {
         assertThatIOException()
                 .isThrownBy(() -> Texts.read(file))
                 .withMessageContainingAll(file + " is not UTF-8", place);
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "gzip, 1f8b08000000000002032b49",
+        "bzip2, 425a6839314159265359cb28",
+        "xz, fd377a585a000004e6d6b446",
+        "zstd, 28b52ffd0458210000746578",
+        "zip, 504b030414000000000054a9"
+    })
+    void aCompressedTextIsToldByItsMethod(String method, String start) throws IOException {
+        Files.write(file, HexFormat.of().parseHex(start));
+        assertThatIOException()
+                .isThrownBy(() -> Texts.read(file))
+                .withMessageContaining("compressed with " + method + ";");
+    }
+
+    @Test
+    void aTextMayStartWithTheLettersOfASignature() throws IOException {
+        assertThat(Texts.read(Files.writeString(file, "BZh9 is how bzip2 starts")))
+                .startsWith("BZh9");
     }
 
     @Test
