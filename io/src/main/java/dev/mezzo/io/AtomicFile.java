@@ -1,12 +1,7 @@
 package dev.mezzo.io;
 
-import static java.nio.file.StandardOpenOption.CREATE_NEW;
-import static java.nio.file.StandardOpenOption.WRITE;
-
 import java.io.IOException;
-import java.nio.channels.ClosedByInterruptException;
 import java.nio.channels.FileChannel;
-import java.nio.channels.WritableByteChannel;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
@@ -15,14 +10,13 @@ import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.PosixFileAttributeView;
 import java.nio.file.attribute.PosixFileAttributes;
 import java.util.Objects;
-import java.util.UUID;
 
 /** Replaces a file so that, whatever happens meanwhile, it holds either all of its old bytes or all of the new. */
 final class AtomicFile {
     private static final int MAX_LINKS = 40;
 
     interface Content {
-        void writeTo(WritableByteChannel out) throws IOException;
+        void writeTo(FileChannel out) throws IOException;
     }
 
     private AtomicFile() {}
@@ -46,25 +40,18 @@ final class AtomicFile {
         if (!Files.isWritable(directory)) {
             throw new AccessDeniedException(directory.toString());
         }
-        Path draft = directory.resolve("mezzo-" + UUID.randomUUID() + ".tmp");
-        // For Ctrl-C. Unlike a shutdown hook, this waits for a program's own hooks, which may be saving.
-        draft.toFile().deleteOnExit();
-        try {
-            try (FileChannel out = FileChannel.open(draft, CREATE_NEW, WRITE)) {
-                if (exists) {
-                    copyAccess(target, draft);
-                }
-                content.writeTo(out);
-                out.force(true);
+        try (Draft draft = Draft.of(target)) {
+            if (exists) {
+                copyAccess(target, draft.path());
             }
-            Files.move(draft, target, StandardCopyOption.ATOMIC_MOVE);
+            content.writeTo(draft.channel());
+            draft.channel().force(true);
+            Files.move(draft.path(), target, StandardCopyOption.ATOMIC_MOVE);
         } catch (FileSystemException named) {
             throw named;
         } catch (IOException e) {
-            String cause = e instanceof ClosedByInterruptException ? "the thread was interrupted" : e.getMessage();
+            String cause = Thread.currentThread().isInterrupted() ? "the thread was interrupted" : e.getMessage();
             throw new IOException("%s: not written, and left as it was: %s".formatted(file, cause), e);
-        } finally {
-            Files.deleteIfExists(draft);
         }
         persistRename(directory);
     }

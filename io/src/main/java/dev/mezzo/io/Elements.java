@@ -17,7 +17,8 @@ final class Elements {
     private Elements() {}
 
     static void read(Input input, DType dtype, ByteOrder order, long count, Receiver receiver) throws IOException {
-        try (Arena arena = Arena.ofConfined()) {
+        // Shared, because another thread may fill the buffer.
+        try (Arena arena = Arena.ofShared()) {
             MemorySegment buffer = buffer(arena, dtype, count);
             for (long start = 0; start < count; start += TensorStream.PIECE) {
                 long length = Math.min(TensorStream.PIECE, count - start);

@@ -8,18 +8,22 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
 import java.util.Locale;
+import java.util.Map;
 
 /** The formats, told apart by a file's first bytes, along with the files that are often mistaken for them. */
 enum Format {
     SAFETENSORS,
     NPY,
-    NPZ;
+    NPZ,
+    INDEX;
 
     static final String PICKLE = "this is a Python pickle, as torch.save writes to .pt, .pth, .bin and .ckpt files."
             + " Loading one can run code, so Mezzo never does; in Python, save the tensors with"
             + " safetensors.torch.save_file";
 
     private static final int BYTES_TO_TELL = 32;
+    private static final Map<String, String> PACKERS =
+            Map.of("\037\213", "gzip", "BZh", "bzip2", "\3757zXZ", "xz", "(\265/\375", "zstd");
 
     /** Returns the format to write a file in. */
     static Format byName(Path file) {
@@ -30,21 +34,24 @@ enum Format {
         return name.endsWith(".npz") ? NPZ : SAFETENSORS;
     }
 
-    static TensorFile openAny(Path file) throws IOException {
+    static TensorFile openAny(Path path) throws IOException {
+        Path file = Files.isDirectory(path) ? Shards.fileOf(path) : path;
         return byContent(file).read(file);
     }
 
     /** Opens a file that has to be of this format. */
     TensorFile open(Path file) throws IOException {
         Format found = byContent(file);
-        // Most archives that turn up in place of another format are pickles, which opening explains.
-        TensorFile opened = found.read(file);
-        if (found != this) {
-            opened.close();
-            throw new Origin(file)
-                    .refusal("this file is %s, not %s; name another, or convert it".formatted(found, this));
+        if (found == this) {
+            return read(file);
         }
-        return opened;
+        if (found == NPZ) {
+            // Most archives that turn up in place of another format are pickles, which opening explains.
+            found.read(file).close();
+        }
+        throw new Origin(file)
+                .refusal("this file is %s, not %s; name another, or open it with TensorFile.open"
+                        .formatted(found, this));
     }
 
     private TensorFile read(Path file) throws IOException {
@@ -52,6 +59,7 @@ enum Format {
             case SAFETENSORS -> Safetensors.open(file);
             case NPY -> Npy.open(file);
             case NPZ -> Npz.open(file);
+            case INDEX -> Shards.open(file);
         };
     }
 
@@ -72,12 +80,17 @@ enum Format {
         if (head.startsWith(NpyHeader.MAGIC)) {
             return NPY;
         }
+        // JSON can have a brace where safetensors has, but never the zeros of a length.
+        boolean json = file.toString().toLowerCase(Locale.ROOT).endsWith(".json") && !head.startsWith("\0\0\0\0", 4);
         // Safetensors has no signature, and the length that it starts with can look like a pickle's.
-        if (head.matches("(?s)(.{8}|.{4}\\x00{4}\\s+)\\{.*")) {
+        if (!json && head.matches("(?s)(.{8}|.{4}\\x00{4}\\s+)\\{.*")) {
             return SAFETENSORS;
         }
         if (head.matches("(?s)PK(\\x03\\x04|\\x05\\x06).*")) {
             return NPZ;
+        }
+        if (json) {
+            return INDEX;
         }
         throw origin.refusal(describe(head));
     }
@@ -89,6 +102,11 @@ enum Format {
         if (head.matches("(?s)\\x80[\\x02-\\x05].*")) {
             return PICKLE;
         }
+        for (Map.Entry<String, String> packer : PACKERS.entrySet()) {
+            if (head.startsWith(packer.getKey())) {
+                return "this file is compressed with %s; unpack it first".formatted(packer.getValue());
+            }
+        }
         if (head.startsWith("version https://git-lfs")) {
             return "this is a Git LFS pointer, not the tensors that it stands for; run 'git lfs pull'";
         }
@@ -96,13 +114,13 @@ enum Format {
             return "this is a web page; download the raw file that the page shows";
         }
         if (head.matches("(?s)\\s*\\{\\s*\".*")) {
-            return "this is JSON; if it is the index of a sharded checkpoint, name each shard in turn";
+            return "this is JSON; if it is the index of a sharded checkpoint, give it a name that ends in .json";
         }
         return "this is not a safetensors, npy or npz file; save the tensors in one of those formats";
     }
 
     @Override
     public String toString() {
-        return name().toLowerCase(Locale.ROOT);
+        return this == INDEX ? "JSON" : name().toLowerCase(Locale.ROOT);
     }
 }

@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 
 /** Loads and saves NumPy files of one array. {@link TensorFile} reads one's header alone, or streams it. */
@@ -39,7 +40,7 @@ public final class Npy {
                     receiver -> header.readElements(Input.of(origin, channel, input.position()), receiver));
             // The file has nothing else to offer.
             tensor.requireCopyable();
-            return new TensorFile(file, channel, Map.of(nameOf(file), tensor), Map.of());
+            return new TensorFile(List.of(file), channel, Map.of(nameOf(file), tensor), Map.of());
         });
     }
 

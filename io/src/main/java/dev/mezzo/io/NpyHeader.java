@@ -35,7 +35,7 @@ record NpyHeader(ElementType type, Shape shape, ByteOrder order, boolean columnM
 
     /** Reads the header of an array that should take {@code size} bytes in all. */
     static NpyHeader read(Origin origin, Input input, long size) throws IOException {
-        if (!ISO_8859_1.decode(input.next(MAGIC.length())).toString().equals(MAGIC)) {
+        if (!readMagic(input)) {
             throw origin.refusal("this is not an npy array; write it with numpy.save or numpy.savez");
         }
         ByteBuffer version = input.next(2);
@@ -67,6 +67,11 @@ record NpyHeader(ElementType type, Shape shape, ByteOrder order, boolean columnM
                     .formatted(size - needed));
         }
         return header;
+    }
+
+    /** Reads as many bytes as the signature has, and tells whether they are it. */
+    static boolean readMagic(Input input) throws IOException {
+        return ISO_8859_1.decode(input.next(MAGIC.length())).toString().equals(MAGIC);
     }
 
     private static NpyHeader parse(Origin origin, String text) throws IOException {
@@ -120,7 +125,7 @@ record NpyHeader(ElementType type, Shape shape, ByteOrder order, boolean columnM
         }
         String fix = code.matches("V[12]|f1")
                 ? "npy cannot name bfloat16 or float8, so save those as safetensors"
-                : "use astype to make it float16 to float64, int8 to int64, uint8 or bool";
+                : "use astype to make it float16 to float64, int8 to int64, uint8 to uint32, or bool";
         return ElementType.ofNumpy(code.equals("?") ? "b1" : code)
                 .orElseGet(() ->
                         ElementType.opaque(descr, "Mezzo has no dtype %s; %s".formatted(Origin.quote(descr), fix)));

@@ -1,5 +1,6 @@
 package dev.mezzo.io;
 
+import dev.mezzo.core.Shape;
 import dev.mezzo.io.TensorStream.Receiver;
 import dev.mezzo.tensor.Tensor;
 import java.io.BufferedOutputStream;
@@ -7,7 +8,10 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
 import java.nio.channels.WritableByteChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -15,9 +19,11 @@ import java.time.LocalDateTime;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.zip.CRC32;
 import java.util.zip.CheckedInputStream;
-import java.util.zip.Deflater;
+import java.util.zip.CheckedOutputStream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipException;
 import java.util.zip.ZipFile;
@@ -32,6 +38,18 @@ public final class Npz {
 
     /** Equal tensors give equal files only if every entry has the same date. */
     private static final LocalDateTime DATE = LocalDateTime.of(2000, 1, 1, 0, 0);
+
+    /** Where a member's checksum is, from the start of its header. */
+    private static final int CHECKSUM_FIELD = 14;
+
+    /** The JDK tells a method that it lacks only by number, and only in its message. */
+    private static final Pattern UNKNOWN_METHOD = Pattern.compile("compression method: (\\d+)");
+
+    private static final Map<String, String> METHODS =
+            Map.of("9", "Deflate64", "12", "bzip2", "14", "LZMA", "93", "Zstandard", "95", "xz", "98", "PPMd");
+
+    private static final ElementType OTHER_FILE = ElementType.opaque(
+            "file", "this member of the archive is not an npy array; read the arrays one by one, with TensorFile");
 
     private Npz() {}
 
@@ -59,19 +77,28 @@ public final class Npz {
         Origin origin = new Origin(file);
         try {
             return TensorFile.adopt(
-                    new ZipFile(file.toFile()), zip -> new TensorFile(file, zip, index(origin, zip), Map.of()));
+                    new ZipFile(file.toFile()),
+                    zip -> new TensorFile(List.of(file), zip, index(origin, zip), Map.of()));
         } catch (ZipException | EOFException | IllegalArgumentException e) {
-            throw origin.refusal(
-                    "the archive is truncated or damaged (%s); copy or download it again".formatted(e.getMessage()));
+            throw origin.refusal(describe(String.valueOf(e.getMessage())));
         }
+    }
+
+    private static String describe(String failure) {
+        Matcher method = UNKNOWN_METHOD.matcher(failure);
+        if (method.find()) {
+            return "the archive is packed with %s, and Mezzo unpacks only deflate; in Python, load it and save it with numpy.savez"
+                    .formatted(METHODS.getOrDefault(method.group(1), "zip's method " + method.group(1)));
+        }
+        return failure.contains("encrypted")
+                ? "the archive is encrypted; unpack it, and name the npy files in it"
+                : "the archive is truncated or damaged (%s); copy or download it again".formatted(failure);
     }
 
     private static Map<String, TensorStream> index(Origin archive, ZipFile zip) throws IOException {
         List<? extends ZipEntry> entries =
                 zip.stream().filter(entry -> !entry.isDirectory()).toList();
-        if (entries.stream().anyMatch(entry -> entry.getName().endsWith(".pkl"))) {
-            throw archive.refusal(Format.PICKLE);
-        }
+
         Map<String, TensorStream> tensors = new LinkedHashMap<>();
         long unclaimed = Files.size(archive.file());
         for (ZipEntry entry : entries) {
@@ -87,13 +114,37 @@ public final class Npz {
             if (tensors.containsKey(name)) {
                 throw origin.refusal("the archive holds it twice; give each array its own name");
             }
-            try (InputStream in = zip.getInputStream(entry)) {
-                NpyHeader header = NpyHeader.read(origin, Input.of(origin, in), entry.getSize());
-                TensorStream.Source elements = receiver -> readEntry(origin, zip, entry, receiver);
-                tensors.put(name, new TensorStream(origin, header.type(), header.shape(), elements));
-            }
+            tensors.put(name, member(origin, zip, entry));
+        }
+        if (!tensors.isEmpty()
+                && tensors.values().stream().allMatch(member -> member.type().equals(OTHER_FILE))) {
+            throw archive.refusal(
+                    tensors.keySet().stream().anyMatch(name -> name.endsWith(".pkl"))
+                            ? Format.PICKLE
+                            : "this zip archive holds no npy array; unpack it, and name a file of tensors in it");
         }
         return tensors;
+    }
+
+    private static TensorStream member(Origin origin, ZipFile zip, ZipEntry entry) throws IOException {
+        TensorStream.Source elements = receiver -> readEntry(origin, zip, entry, receiver);
+        if (!isArray(origin, zip, entry)) {
+            return new TensorStream(origin, OTHER_FILE, Shape.of(), elements);
+        }
+        try (InputStream in = zip.getInputStream(entry)) {
+            NpyHeader header = NpyHeader.read(origin, Input.of(origin, in), entry.getSize());
+            return new TensorStream(origin, header.type(), header.shape(), elements);
+        }
+    }
+
+    /** A member that is named as an array has to be one, but for the "._NAME" that macOS adds beside each file. */
+    private static boolean isArray(Origin origin, ZipFile zip, ZipEntry entry) throws IOException {
+        if (entry.getName().endsWith(SUFFIX) && !entry.getName().matches("(.*/)?\\._[^/]*")) {
+            return true;
+        }
+        try (InputStream in = zip.getInputStream(entry)) {
+            return entry.getSize() >= NpyHeader.MAGIC.length() && NpyHeader.readMagic(Input.of(origin, in));
+        }
     }
 
     private static void readEntry(Origin origin, ZipFile zip, ZipEntry entry, Receiver receiver) throws IOException {
@@ -118,18 +169,37 @@ public final class Npz {
         });
         AtomicFile.write(file, channel -> {
             try (ZipOutputStream zip = new ZipOutputStream(leftOpen(channel))) {
-                // A STORED entry needs its checksum in advance, which a stream cannot give.
-                zip.setLevel(Deflater.NO_COMPRESSION);
-                WritableByteChannel out = Channels.newChannel(zip);
                 for (var named : tensors.entrySet()) {
-                    ZipEntry entry = new ZipEntry(named.getKey() + SUFFIX);
-                    entry.setTimeLocal(DATE);
-                    zip.putNextEntry(entry);
-                    Elements.write(NpyHeader.encode(file, named.getValue()), out);
-                    Elements.write(named.getValue(), out);
+                    store(zip, channel, named.getKey(), NpyHeader.encode(file, named.getValue()), named.getValue());
                 }
             }
         });
+    }
+
+    /** A stored member's checksum precedes its bytes. A stream gives it only afterwards, so it is filled in then. */
+    private static void store(
+            ZipOutputStream zip, FileChannel file, String name, ByteBuffer header, TensorStream tensor)
+            throws IOException {
+        ZipEntry entry = new ZipEntry(name + SUFFIX);
+        entry.setTimeLocal(DATE);
+        entry.setMethod(ZipEntry.STORED);
+        entry.setSize(header.remaining() + tensor.byteSize());
+        entry.setCrc(0);
+        long start = file.position();
+        zip.putNextEntry(entry);
+        CheckedOutputStream checked = new CheckedOutputStream(zip, new CRC32());
+        WritableByteChannel out = Channels.newChannel(checked);
+        Elements.write(header, out);
+        Elements.write(tensor, out);
+        entry.setCrc(checked.getChecksum().getValue());
+        zip.closeEntry();
+        zip.flush();
+        long end = file.position();
+        ByteBuffer checksum = ByteBuffer.allocate(Integer.BYTES)
+                .order(ByteOrder.LITTLE_ENDIAN)
+                .putInt(0, (int) entry.getCrc());
+        Elements.write(checksum, file.position(start + CHECKSUM_FIELD));
+        file.position(end);
     }
 
     private static OutputStream leftOpen(WritableByteChannel channel) {

@@ -54,7 +54,7 @@ public final class Safetensors {
                 };
                 tensors.put(entry.name(), new TensorStream(origin.tensor(entry.name()), type, entry.shape(), words));
             }
-            return new TensorFile(file, channel, tensors, header.metadata());
+            return new TensorFile(List.of(file), channel, tensors, header.metadata());
         });
     }
 

@@ -127,6 +127,10 @@ record SafetensorsHeader(List<Entry> entries, Map<String, String> metadata) {
         if (type == null || shape == null || offsets.length != 2) {
             throw origin.refusal("its entry needs a dtype, a shape and two data_offsets");
         }
+        if (!type.fillsWholeBytes(shape)) {
+            throw origin.refusal("%s %s ends in the middle of a byte, which the format forbids; pad it to whole bytes"
+                    .formatted(type.name(), shape));
+        }
         long bytes = type.byteSize(shape);
         if (offsets[1] - offsets[0] != bytes) {
             throw origin.refusal("%s %s takes %d bytes, but its data_offsets are %s"

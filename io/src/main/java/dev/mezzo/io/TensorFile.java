@@ -10,11 +10,13 @@ import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
 /**
- * An open safetensors, npy or npz file. Opening checks the file's structure and reads no elements.
+ * An open safetensors, npy or npz file, or the shards of a model as if they were one file. Opening checks the structure
+ * and makes no tensor.
  *
  * {@snippet :
  * try (TensorFile file = TensorFile.open(path)) {
@@ -22,10 +24,12 @@ import java.util.Set;
  * }
  * }
  *
- * <p>A name that is not among {@link #names} is an {@link IllegalArgumentException}.
+ * <p>A name that is not among {@link #names} is an {@link IllegalArgumentException}. Many threads may read at once. One
+ * that is interrupted gets an {@link java.io.InterruptedIOException}, and the others read on.
  */
 public final class TensorFile implements Closeable {
     private final Path file;
+    private final List<Path> paths;
     private final Closeable resource;
     private final Map<String, TensorStream> tensors;
     private final Map<String, String> metadata;
@@ -35,8 +39,9 @@ public final class TensorFile implements Closeable {
         F open(R resource) throws IOException;
     }
 
-    TensorFile(Path file, Closeable resource, Map<String, TensorStream> tensors, Map<String, String> metadata) {
-        this.file = file;
+    TensorFile(List<Path> paths, Closeable resource, Map<String, TensorStream> tensors, Map<String, String> metadata) {
+        this.file = paths.getFirst();
+        this.paths = List.copyOf(paths);
         this.resource = resource;
         this.tensors = Collections.unmodifiableMap(tensors);
         this.metadata = Collections.unmodifiableMap(metadata);
@@ -44,7 +49,8 @@ public final class TensorFile implements Closeable {
 
     /**
      * Opens a file in any of the three formats, which its content tells, whatever its name. The tensor of an npy file is
-     * named as the file is, less ".npy".
+     * named as the file is, less ".npy". The path may also be the ".json" index of a model's shards, or a folder with
+     * model.safetensors or else model.safetensors.index.json.
      */
     public static TensorFile open(Path file) throws IOException {
         return Format.openAny(file);
@@ -65,7 +71,6 @@ public final class TensorFile implements Closeable {
             tensor.requireCopyable();
         }
         switch (Format.byName(file)) {
-            case SAFETENSORS -> Safetensors.writeStreams(file, tensors, metadata);
             case NPZ -> Npz.writeStreams(file, tensors);
             case NPY -> {
                 if (tensors.size() != 1) {
@@ -74,12 +79,18 @@ public final class TensorFile implements Closeable {
                 }
                 Npy.writeStream(file, tensors.values().iterator().next());
             }
+            default -> Safetensors.writeStreams(file, tensors, metadata);
         }
     }
 
     /** Tells whether {@link #write} can put metadata in a file of this name. */
     public static boolean holdsMetadata(Path file) {
         return Format.byName(file) == Format.SAFETENSORS;
+    }
+
+    /** Returns the files that are read: the one that holds the tensors, or an index and then its shards. */
+    public List<Path> paths() {
+        return paths;
     }
 
     /** Returns the tensors' names, in the file's order. */
@@ -93,20 +104,26 @@ public final class TensorFile implements Closeable {
     }
 
     /**
-     * Tells whether Mezzo has a dtype for a tensor. It has none for unsigned integers wider than a byte, complex numbers,
-     * some floats of 8 bits or fewer, and NumPy's text, dates, records and objects.
+     * Tells whether Mezzo has a dtype that holds a tensor's values. U16 is read as I32, and U32 as I64. There is none for
+     * U64, complex numbers, some floats of 8 bits or fewer, NumPy's text, dates, records and objects, and the members of
+     * an archive that are not arrays.
      */
     public boolean canRead(String name) {
         return find(name).type().isReadable();
     }
 
-    /** Returns what to call a tensor's type in a listing, even if Mezzo cannot read it: "BF16", "U32", "C64". */
+    /** Tells whether {@link #write} takes a tensor's stream, as it does any of numbers whose layout Mezzo knows. */
+    public boolean canCopy(String name) {
+        return !find(name).type().isOpaque();
+    }
+
+    /** Returns what to call a tensor's stored type in a listing, even if Mezzo cannot read it: "BF16", "U32", "C64". */
     public String typeName(String name) {
         return find(name).type().name();
     }
 
     /**
-     * Returns a tensor's dtype.
+     * Returns the dtype that a tensor has once it is read.
      *
      * @throws UncheckedIOException unless {@link #canRead}
      */

@@ -5,9 +5,13 @@ import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.nio.channels.Channels;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.zip.CRC32C;
+import java.util.zip.CheckedOutputStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -103,7 +107,7 @@ public final class TensorStream {
         if (unreadable != null) {
             throw new UncheckedIOException(unreadable.refusal(type.problem()));
         }
-        return type.word();
+        return type.dtype();
     }
 
     /** Returns the shape of the whole tensor. */
@@ -111,7 +115,7 @@ public final class TensorStream {
         return shape;
     }
 
-    /** Returns the bytes that the whole tensor takes, or 0 if its elements are not numbers. */
+    /** Returns the bytes that the whole tensor takes in a file, or 0 if its elements are not numbers. */
     public long byteSize() {
         return type.byteSize(shape);
     }
@@ -119,7 +123,7 @@ public final class TensorStream {
     /** Hands every piece to {@code receiver}. An empty tensor has none. */
     public void forEach(Receiver receiver) throws IOException {
         requireReadable();
-        words.sendTo(receiver);
+        words.sendTo((piece, start) -> receiver.accept(type.decode(piece), start));
     }
 
     /**
@@ -159,6 +163,17 @@ public final class TensorStream {
     /** Returns the pieces as they are stored, whether or not Mezzo knows what their bits mean. */
     Source words() {
         return words;
+    }
+
+    /** Tells whether two streams have one type, shape and checksum, without holding either in memory. */
+    boolean hasSameBitsAs(TensorStream other) throws IOException {
+        return type.equals(other.type) && shape.equals(other.shape) && checksum() == other.checksum();
+    }
+
+    private long checksum() throws IOException {
+        var sum = new CheckedOutputStream(OutputStream.nullOutputStream(), new CRC32C());
+        Elements.write(this, Channels.newChannel(sum));
+        return sum.getChecksum().getValue();
     }
 
     void requireReadable() throws IOException {

@@ -6,54 +6,122 @@ import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.Mismatches;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.Collections;
-import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.Objects;
+import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 
 /**
  * Loads a model's weights from PyTorch's safetensors or a {@link Checkpoint}. Immutable.
  *
  * {@snippet :
- * Weights.from(folder).renamed(name -> name.replace("transformer.h.", "blocks.")).loadInto(model);
+ * Weights.from(folder)
+ *         .without(name -> name.endsWith(".attn.bias"))
+ *         .transformed(name -> name.endsWith(".c_fc.weight"), weight -> weight.transpose(0, 1))
+ *         .renamed(name -> name.replace("transformer.h.", "blocks."))
+ *         .loadInto(model);
  * }
+ *
+ * <p>Each step sees the names that those before it have made.
  *
  * <p>Tensors are read one at a time, and each is cast to the dtype of the parameter that takes it. Of names that are
  * tied to one parameter, the file needs only one. A tensor that Mezzo {@linkplain TensorFile#canRead cannot read} is an
  * {@link IOException} if the model has its name, and otherwise just extra.
  */
 public final class Weights {
-    private final Path path;
-    private final UnaryOperator<String> renaming;
+    private static final String MODEL_PART = "model.";
 
-    private Weights(Path path, UnaryOperator<String> renaming) {
+    private final Path path;
+
+    /** Makes the tensors to load from those that are stored, each by name. */
+    private final UnaryOperator<Map<String, StoredTensor>> steps;
+
+    private Weights(Path path, UnaryOperator<Map<String, StoredTensor>> steps) {
         this.path = path;
-        this.renaming = renaming;
+        this.steps = steps;
     }
 
     /**
-     * Names the weights, and opens nothing yet. The path is a safetensors file, a checkpoint with a part named "model",
-     * the JSON index of shards, or a folder with model.safetensors.index.json or model.safetensors.
+     * Names the weights, and opens nothing yet. The path is a checkpoint with a part named "model", or whatever else
+     * {@link TensorFile#open} takes: a file of tensors, the JSON index of shards, or a model's folder.
      */
     public static Weights from(Path path) {
         return new Weights(path, UnaryOperator.identity());
     }
 
-    /** Returns weights whose names are those that {@code renaming} makes of these. Two names must not become one. */
+    /**
+     * Returns weights whose names are those that {@code renaming} makes of these. A tensor for which it returns null is
+     * left out. Two names must not become one.
+     */
     public Weights renamed(UnaryOperator<String> renaming) {
-        return new Weights(path, name -> renaming.apply(this.renaming.apply(name)));
+        return then(tensors -> {
+            Map<String, StoredTensor> renamed = new LinkedHashMap<>();
+            tensors.forEach((name, tensor) -> {
+                String target = renaming.apply(name);
+                StoredTensor rival = target == null ? null : renamed.put(target, tensor);
+                if (rival != null) {
+                    throw new IllegalArgumentException(
+                            "Weights.renamed: %s and %s both become %s; keep their names apart"
+                                    .formatted(rival.name(), tensor.name(), target));
+                }
+            });
+            return renamed;
+        });
+    }
+
+    /** Returns these weights less the tensors whose names pass a test. Those are never read, and do not count as extra. */
+    public Weights without(Predicate<String> names) {
+        return then(tensors -> {
+            tensors.keySet().removeIf(names);
+            return tensors;
+        });
+    }
+
+    /**
+     * Returns weights in which the tensors whose names pass a test are what {@code change} makes of them. It gets each in
+     * its stored dtype, and may return any shape and dtype. It runs twice on a tensor that the model has: once to see
+     * whether the result fits, and once to load it. Whatever it makes is freed afterwards.
+     *
+     * <p>If no name passes, loading throws an {@link IllegalArgumentException}: a square matrix would fit untransposed.
+     */
+    public Weights transformed(Predicate<String> names, UnaryOperator<Tensor> change) {
+        return then(tensors -> {
+            if (tensors.keySet().stream().noneMatch(names)) {
+                throw new IllegalArgumentException(
+                        "Weights.transformed: none of the %d names of %s passes the test; it sees names such as %s"
+                                .formatted(
+                                        tensors.size(),
+                                        path,
+                                        tensors.keySet().stream().limit(3).toList()));
+            }
+            tensors.replaceAll(
+                    (name, stored) -> names.test(name) ? stored.then(tensor -> apply(change, name, tensor)) : stored);
+            return tensors;
+        });
+    }
+
+    private static Tensor apply(UnaryOperator<Tensor> change, String name, Tensor tensor) {
+        try {
+            return Objects.requireNonNull(change.apply(tensor), "it returned null; to leave a tensor out, use without");
+        } catch (RuntimeException e) {
+            throw new IllegalArgumentException(
+                    "Weights.transformed: failed on %s: %s".formatted(name, e.getMessage()), e);
+        }
+    }
+
+    private Weights then(UnaryOperator<Map<String, StoredTensor>> step) {
+        return new Weights(path, stored -> step.apply(steps.apply(stored)));
     }
 
     /**
      * Loads every tensor of the model.
      *
-     * @throws IllegalArgumentException naming every missing, extra and misshapen tensor; nothing has changed then
+     * @throws IllegalArgumentException if a tensor is missing, extra or misshapen; nothing has changed then
      */
     public void loadInto(Stateful model) throws IOException {
         load(model, true);
@@ -65,52 +133,35 @@ public final class Weights {
     }
 
     private Mismatch load(Stateful model, boolean strict) throws IOException {
-        try (WeightFiles files = new WeightFiles();
+        try (TensorFile file = TensorFile.open(path);
                 var _ = MemoryScope.open();
                 var _ = Autograd.off()) {
-            Map<String, StoredTensor> stored = rename(files.list(path));
             Map<String, Tensor> state = model.state();
-            Map<String, Tensor> targets = withoutSpareTies(state, stored.keySet());
-            Mismatch mismatch = StoredTensor.compare(stored, targets);
-            if (strict && !mismatch.isEmpty()) {
+            WeightLoader loader = new WeightLoader(steps.apply(list(file)), state);
+            if (strict && !loader.mismatch().isEmpty()) {
                 throw new IllegalArgumentException(
-                        "Weights.loadInto: %s does not fit the model (%s); map the names with renamed, or use loadMatchingInto"
-                                .formatted(path, mismatch));
+                        "Weights.loadInto: %s does not fit the model (%s); adapt it with renamed, without or transformed, or use loadMatchingInto"
+                                .formatted(path, loader.mismatch()));
             }
-            for (Map.Entry<String, Tensor> target : targets.entrySet()) {
-                StoredTensor source = stored.get(target.getKey());
-                if (source != null && source.fits(target.getValue())) {
-                    try (var _ = MemoryScope.open()) {
-                        target.getValue().copyInPlace(source.read());
-                    }
-                }
-            }
+            loader.copy(path);
             // A layer's state is its own memory, but another's may be a copy.
             model.loadState(state);
-            return mismatch;
+            return loader.mismatch();
         }
     }
 
-    private Map<String, StoredTensor> rename(Map<String, StoredTensor> stored) {
-        Map<String, StoredTensor> renamed = new LinkedHashMap<>();
-        stored.forEach((name, tensor) -> {
-            String target = renaming.apply(name);
-            StoredTensor rival = renamed.put(target, tensor);
-            if (rival != null) {
-                throw new IllegalArgumentException("Weights.renamed: %s and %s both become %s; keep their names apart"
-                        .formatted(rival.name(), tensor.name(), target));
+    private Map<String, StoredTensor> list(TensorFile file) throws IOException {
+        String prefix = Checkpoint.isCheckpoint(path, file) ? MODEL_PART : "";
+        Map<String, StoredTensor> tensors = new LinkedHashMap<>();
+        for (String name : file.names()) {
+            if (name.startsWith(prefix)) {
+                tensors.put(name.substring(prefix.length()), new StoredTensor(file, name));
             }
-        });
-        return renamed;
-    }
-
-    /** Leaves out the names that the file lacks, but whose tensor it has under another. */
-    private static Map<String, Tensor> withoutSpareTies(Map<String, Tensor> state, Set<String> stored) {
-        Set<Tensor> covered = Collections.newSetFromMap(new IdentityHashMap<>());
-        stored.stream().filter(state::containsKey).map(state::get).forEach(covered::add);
-        Map<String, Tensor> targets = new LinkedHashMap<>(state);
-        targets.entrySet().removeIf(entry -> !stored.contains(entry.getKey()) && covered.contains(entry.getValue()));
-        return targets;
+        }
+        if (tensors.isEmpty() && !prefix.isEmpty()) {
+            throw new IOException("%s is a checkpoint with no part named 'model'; use Checkpoint.load".formatted(path));
+        }
+        return tensors;
     }
 
     /**
@@ -133,23 +184,25 @@ public final class Weights {
             return missing.isEmpty() && extra.isEmpty() && misshapen.isEmpty();
         }
 
-        /** Lists every name, on one line. */
+        /** Names a few of each kind on one line, or counts them if they are many and tells the likely prefix. */
         @Override
         public String toString() {
-            List<String> problems = new ArrayList<>();
-            missing.forEach(name -> problems.add("missing " + name));
-            extra.forEach(name -> problems.add("extra " + name));
-            misshapen.forEach(tensor -> problems.add(tensor.toString()));
-            return isEmpty() ? "everything matches" : String.join("; ", problems);
+            return isEmpty()
+                    ? "everything matches"
+                    : Mismatches.describe(
+                            missing,
+                            extra,
+                            misshapen.stream().map(Misshapen::toString).toList());
         }
     }
 
     /**
-     * A tensor that the file has in another shape, or as integers where the model has floats.
+     * A tensor that the file has in another shape, or quantised: as integers where the model has floats, or beside a
+     * scale that the model lacks.
      *
      * @param name after renaming
-     * @param fileDtype its dtype in the file
-     * @param fileShape its shape in the file
+     * @param fileDtype its dtype in the file, after any transformation
+     * @param fileShape its shape in the file, after any transformation
      * @param modelDtype its dtype in the model
      * @param modelShape its shape in the model
      */
@@ -157,9 +210,12 @@ public final class Weights {
         /** Says how the two differ. */
         @Override
         public String toString() {
-            return fileShape.equals(modelShape)
-                    ? "%s is %s, not %s".formatted(name, fileDtype, modelDtype)
-                    : "%s has shape %s, not %s".formatted(name, fileShape, modelShape);
+            if (!fileShape.equals(modelShape)) {
+                return "%s has shape %s, not %s".formatted(name, fileShape, modelShape);
+            }
+            return fileDtype.isFloating()
+                    ? "%s is %s with a scale beside it that the model lacks".formatted(name, fileDtype)
+                    : "%s is %s, not %s".formatted(name, fileDtype, modelDtype);
         }
     }
 }

@@ -5,16 +5,19 @@ import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import java.util.zip.ZipFile;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -31,19 +34,49 @@ class ForeignTypesTest {
     @ValueSource(strings = {"foreign.safetensors", "foreign.npz", "foreign-big-endian-fortran.npz"})
     void listsEveryTensorAndReadsThoseThatItCan(String sample) throws IOException {
         try (TensorFile file = TensorFile.open(Samples.python(sample))) {
-            assertThat(file.names().stream().filter(file::canRead)).containsExactly("w");
+            assertThat(file.names().stream().filter(file::canRead)).containsExactlyInAnyOrder("w", "u16", "u32");
             assertThat(file.names().stream().map(file::typeName)).contains("F32", "U16", "U32", "U64", "C64");
             assertThat(file.names().stream().map(file::shape)).containsOnly(Shape.of(2, 3));
             assertThat(file.read("w").toDoubleArray()).containsExactly(Samples.matrix(false));
 
-            String refusal = sample + ": tensor 'u32': Mezzo has no dtype U32";
-            assertThatIOException().isThrownBy(() -> file.read("u32")).withMessageContaining(refusal);
+            String refusal = sample + ": tensor 'u64': Mezzo has no dtype U64";
+            assertThatIOException().isThrownBy(() -> file.read("u64")).withMessageContaining(refusal);
             assertThatIOException()
-                    .isThrownBy(() -> file.stream("u32").forEach((_, _) -> {}))
+                    .isThrownBy(() -> file.stream("u64").forEach((_, _) -> {}))
                     .withMessageContaining(refusal);
             assertThatExceptionOfType(UncheckedIOException.class)
-                    .isThrownBy(() -> file.dtype("u32"))
+                    .isThrownBy(() -> file.dtype("u64"))
                     .withMessageContaining(refusal);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"foreign.safetensors", "foreign.npz", "foreign-big-endian-fortran.npz"})
+    void widensUnsignedIntegersWithoutLoss(String sample) throws IOException {
+        try (TensorFile file = TensorFile.open(Samples.python(sample))) {
+            assertThat(List.of(file.dtype("u16"), file.read("u16").dtype())).containsOnly(DType.I32);
+            assertThat(file.read("u16").toLongArray()).containsExactly(40_000, 40_001, 40_002, 40_003, 40_004, 40_006);
+            assertThat(List.of(file.dtype("u32"), file.read("u32").dtype())).containsOnly(DType.I64);
+            assertThat(file.read("u32").toLongArray()).containsExactly(4_294_967_295L, 1, 2, 3, 4, 6);
+        }
+    }
+
+    @Test
+    void readsEveryU16FromAnNpyFile() throws IOException {
+        ByteBuffer data = ByteBuffer.allocate(2 << 16);
+        IntStream.range(0, 1 << 16).forEach(value -> data.putShort((short) value));
+        byte[] npy = Samples.npy(1, "{'descr': '>u2', 'fortran_order': False, 'shape': (65536,)}", data.array());
+        assertThat(Npy.load(Files.write(directory.resolve("ids.npy"), npy)).toIntArray())
+                .isEqualTo(IntStream.range(0, 1 << 16).toArray());
+    }
+
+    @Test
+    void listsTheMembersOfAnArchiveThatAreNotArrays() throws IOException {
+        try (TensorFile file = TensorFile.open(Samples.python("saved/other-members.npz"))) {
+            assertThat(file.names()).containsExactly("w", "meta.json", "vocab.pkl", "__MACOSX/._w");
+            assertThat(file.names().stream().filter(file::canCopy)).containsExactly("w");
+            assertThat(file.read("w").toDoubleArray()).containsExactly(Samples.matrix(false));
+            assertThatIOException().isThrownBy(() -> file.read("meta.json")).withMessageContaining("not an npy array");
         }
     }
 
@@ -51,7 +84,7 @@ class ForeignTypesTest {
     void loadingAWholeFileLeavesNoTensorOut() {
         assertThatIOException()
                 .isThrownBy(() -> Npz.load(Samples.python("foreign.npz")))
-                .withMessageContaining("'u16': Mezzo has no dtype U16");
+                .withMessageContaining("'u64': Mezzo has no dtype U64");
         assertThatIOException()
                 .isThrownBy(() -> Safetensors.load(Samples.python("foreign.safetensors")))
                 .withMessageContaining("has no dtype");
@@ -120,8 +153,8 @@ class ForeignTypesTest {
         Weights weights = Weights.from(Samples.python("foreign.safetensors"));
         Tensor w = Tensor.zeros(2, 3);
         assertThatIOException()
-                .isThrownBy(() -> weights.loadMatchingInto(() -> Map.of("w", w.detach(), "u16", w.zerosLike())))
-                .withMessageContaining("'u16': Mezzo has no dtype U16");
+                .isThrownBy(() -> weights.loadMatchingInto(() -> Map.of("w", w.detach(), "u64", w.zerosLike())))
+                .withMessageContaining("'u64': Mezzo has no dtype U64");
         assertThat(w.toDoubleArray()).containsOnly(0);
 
         List<String> extra =

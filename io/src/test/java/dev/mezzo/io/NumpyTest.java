@@ -12,7 +12,9 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
+import java.util.zip.ZipInputStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -115,6 +117,21 @@ class NumpyTest {
         assertThat(Npz.load(file).get("flat").shape()).isEqualTo(Shape.of(0, 3));
         Npz.save(file, Map.of());
         assertThat(Npz.load(file)).isEmpty();
+    }
+
+    @Test
+    void storesMembersAsNumpyDoes() throws IOException {
+        Path file = directory.resolve("a.npz");
+        Npz.save(file, Map.of("a", Tensor.arange(TensorStream.PIECE + 1), "b", Tensor.ones(3)));
+        // This reader goes by each member's own header, and checks the size and checksum that it finds there.
+        try (ZipInputStream zip = new ZipInputStream(Files.newInputStream(file))) {
+            for (int member = 0; member < 2; member++) {
+                ZipEntry entry = zip.getNextEntry();
+                assertThat(entry.getMethod()).isEqualTo(ZipEntry.STORED);
+                assertThat(zip.readAllBytes()).hasSize((int) entry.getCompressedSize());
+            }
+        }
+        assertThat(Npz.load(file).get("b").toFloatArray()).containsExactly(1, 1, 1);
     }
 
     @Test

@@ -23,6 +23,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class RefusalTest {
+    private static final int FLAGS_FIELD = 8;
     private static final int CHECKSUM_FIELD = 16;
     private static final int SIZE_FIELD = 24;
 
@@ -80,7 +81,16 @@ class RefusalTest {
                 arguments("not a dictionary", npy("'<f4', 'descr': '<i4'", "(1,)", 4)),
                 arguments("version 4.0", npy(4, "{}", new byte[0])),
                 arguments("4294967295 bytes, over the limit", text("\u0093NUMPY\2\0\u00ff\u00ff\u00ff\u00ff")),
-                arguments("tensor 'a.txt': this is not an npy", zip(Map.of("a.txt", text("some text")))),
+                arguments("holds no npy array", zip(Map.of("a.txt", text("some text")))),
+                arguments("tensor 'b': this is not an npy", zip(Map.of("a.npy", array, "b.npy", text("some text")))),
+                arguments("packed with bzip2", Files.readAllBytes(Samples.python("saved/bzip2.npz"))),
+                arguments("packed with LZMA", Files.readAllBytes(Samples.python("saved/lzma.npz"))),
+                arguments("is encrypted", archiveWith(FLAGS_FIELD, 1)),
+                arguments("compressed with gzip", text("\037\213\10\0\0\0\0\0\0\3")),
+                arguments(
+                        "F4 [3] ends in the middle of a byte",
+                        safetensors("{'x':{'dtype':'F4','shape':[3],'data_offsets':[0,2]}}", 2)),
+                arguments("F6_E2M3 [5] ends in the middle of a byte", tensor("F6_E2M3", "[5]", "[0,4]")),
                 arguments("twice", zip(Map.of("a", array, "a.npy", array))),
                 arguments("more than the archive can hold", archiveWith(SIZE_FIELD, 2_000_000_000)));
     }

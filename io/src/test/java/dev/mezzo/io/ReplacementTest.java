@@ -112,4 +112,53 @@ class ReplacementTest {
             reader.destroy();
         }
     }
+
+    @Test
+    void aSaveClearsTheDraftOfAKilledSaveAndLeavesThatOfALiveOne() throws IOException {
+        Path file = directory.resolve("a.npy");
+        Process stuck = new ProcessBuilder(
+                        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                        "--add-modules=jdk.incubator.vector",
+                        "--enable-native-access=ALL-UNNAMED",
+                        "--class-path=" + System.getProperty("java.class.path"),
+                        StuckSave.class.getName(),
+                        file.toString())
+                .redirectError(ProcessBuilder.Redirect.DISCARD)
+                .start();
+        try {
+            assertThat(stuck.inputReader().readLine()).isEqualTo("writing");
+            Npy.save(file, Tensor.scalar(1f));
+            assertThat(directory.toFile().list()).hasSize(2);
+        } finally {
+            stuck.destroyForcibly().onExit().join();
+        }
+        assertThat(directory.toFile().list()).hasSize(2);
+        Npy.save(file, Tensor.scalar(2f));
+        assertThat(directory.toFile().list()).containsExactly("a.npy");
+    }
+
+    @Test
+    void twoSavesOfOneFileMayOverlap() throws IOException {
+        Path file = directory.resolve("a.npy");
+        TensorStream outer = TensorStream.of(Tensor.scalar(1f)).map(DType.F32, (piece, _) -> {
+            Npy.save(file, Tensor.scalar(2f));
+            return piece;
+        });
+        TensorFile.write(file, Map.of("a", outer), Map.of());
+        assertThat(Npy.load(file).item()).isEqualTo(1);
+        assertThat(directory.toFile().list()).containsExactly("a.npy");
+    }
+
+    /** Starts to save a file, and waits in the middle for input that never comes. */
+    static final class StuckSave {
+        private StuckSave() {}
+
+        public static void main(String[] arguments) throws IOException {
+            TensorStream waiting = TensorStream.of(Tensor.zeros(1)).map(DType.F32, (piece, _) -> {
+                System.out.println("writing");
+                return piece.add(System.in.read());
+            });
+            TensorFile.write(Path.of(arguments[0]), Map.of("a", waiting), Map.of());
+        }
+    }
 }

@@ -5,11 +5,14 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
+import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.nio.IntBuffer;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.concurrent.FutureTask;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.DisabledOnOs;
@@ -17,6 +20,7 @@ import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class TensorStreamTest {
     @ParameterizedTest
@@ -63,5 +67,34 @@ class TensorStreamTest {
         assertThatIllegalArgumentException()
                 .isThrownBy(stream.map(DType.F32, (piece, _) -> piece.slice(0, 0, 1))::toTensor)
                 .withMessageContaining("became F32 [1]");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"a.safetensors", "a.npy", "a.npz"})
+    void anInterruptedReaderStopsAndTheOthersReadOn(String name, @TempDir Path directory) throws Exception {
+        Path path = directory.resolve(name);
+        Tensor ones = Tensor.ones(2L * TensorStream.PIECE);
+        TensorFile.write(path, Map.of("a", TensorStream.of(ones)), Map.of());
+        try (TensorFile file = TensorFile.open(path)) {
+            // The interrupts come at all moments: before a read, during one, and between two.
+            for (int delay = 0; delay < 20; delay++) {
+                FutureTask<Boolean> reading = new FutureTask<>(() -> {
+                    try {
+                        while (true) {
+                            file.stream("a").forEach((_, _) -> {});
+                        }
+                    } catch (InterruptedIOException _) {
+                        return Thread.currentThread().isInterrupted();
+                    }
+                });
+                Thread reader = Thread.ofPlatform().start(reading);
+                Thread.sleep(delay);
+                reader.interrupt();
+                assertThat(reading.get()).isTrue();
+                try (var _ = MemoryScope.open()) {
+                    assertThat(file.read("a").sum().item()).isEqualTo(2.0 * TensorStream.PIECE);
+                }
+            }
+        }
     }
 }

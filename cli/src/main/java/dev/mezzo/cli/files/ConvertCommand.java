@@ -36,13 +36,17 @@ public final class ConvertCommand implements Callable<Integer> {
     @Spec
     CommandSpec spec;
 
-    @Parameters(index = "0", paramLabel = "IN", description = "A safetensors, npy or npz file.")
+    @Parameters(
+            index = "0",
+            paramLabel = "IN",
+            description = "A safetensors, npy or npz file, a model's folder, or the index of its shards.")
     Path in;
 
     @Parameters(
             index = "1",
             paramLabel = "OUT",
-            description = "Written as safetensors, unless it ends in .npy or .npz. May be IN.")
+            description =
+                    "Written as safetensors, unless it ends in .npy or .npz. A folder gets a model.safetensors. May be IN.")
     Path out;
 
     @Option(names = "--to", required = true, paramLabel = "DTYPE", description = FLOATS + ", or its PyTorch name.")
@@ -72,9 +76,18 @@ public final class ConvertCommand implements Callable<Integer> {
             throw misuse("--to cannot be %s; use %s".formatted(Display.name(target), FLOATS));
         }
         CheckedCast cast = new CheckedCast(target, saturate ? rounding().saturating() : rounding());
+        if (Files.isDirectory(out)) {
+            out = out.resolve("model.safetensors");
+        }
         try (TensorFile file = TensorFile.open(in)) {
             Set<String> chosen = chosen(file);
-            long before = Files.size(in);
+            long before = 0;
+            for (Path path : file.paths()) {
+                before += Files.size(path);
+                if (Files.exists(out) && Files.isSameFile(path, out)) {
+                    requireReplaceable(file);
+                }
+            }
             write(file, chosen, cast);
             spec.commandLine()
                     .getOut()
@@ -87,21 +100,55 @@ public final class ConvertCommand implements Callable<Integer> {
                             Display.name(target),
                             Files.size(out),
                             before);
-            long foreign =
-                    file.names().stream().filter(name -> !file.canRead(name)).count();
-            if (foreign > 0) {
-                warn("Mezzo has no dtype for %d of the tensors, and copied them as they are; 'mezzo inspect' lists them"
-                        .formatted(foreign));
-            }
-            if (!file.metadata().isEmpty() && !TensorFile.holdsMetadata(out)) {
-                warn("the metadata was left out, since only safetensors holds any");
-            }
+            warnOfLosses(file, chosen);
         }
         for (String name : cast.lostInfinities()) {
             warn("the infinities of '%s' became NaN, since %s has none; --saturate or --keep avoids that"
                     .formatted(Display.printable(name), Display.name(target)));
         }
         return 0;
+    }
+
+    /** Converting in place must lose nothing that the input holds. */
+    private void requireReplaceable(TensorFile file) {
+        if (file.paths().size() > 1) {
+            throw new IllegalArgumentException(
+                    "%s is a part of the sharded model, and cannot take the whole of it; name a new file"
+                            .formatted(out));
+        }
+        for (String name : file.names()) {
+            if (!file.canCopy(name)) {
+                throw new IllegalArgumentException(
+                        "replacing %s would lose %s, which Mezzo cannot copy; name a new file"
+                                .formatted(out, describe(file, name)));
+            }
+        }
+    }
+
+    private void warnOfLosses(TensorFile file, Set<String> chosen) {
+        for (String name : file.names()) {
+            if (!file.canCopy(name)) {
+                warn("%s was left out, since Mezzo cannot copy it".formatted(describe(file, name)));
+            }
+        }
+        long foreign = file.names().stream()
+                .filter(name -> file.canCopy(name) && !file.canRead(name))
+                .count();
+        if (foreign > 0) {
+            warn("Mezzo has no dtype for %d of the tensors, and copied them as they are; 'mezzo inspect' lists them"
+                    .formatted(foreign));
+        }
+        if (chosen.stream().anyMatch(name -> file.dtype(name).byteSize() == 1)
+                && file.names().stream().anyMatch(name -> name.contains("scale"))) {
+            warn("the fp8 tensors were cast as they are stored, and no scale in the file was applied to them");
+        }
+        if (!file.metadata().isEmpty() && !TensorFile.holdsMetadata(out)) {
+            warn("the metadata was left out, since only safetensors holds any");
+        }
+    }
+
+    private static String describe(TensorFile file, String name) {
+        return Display.printable("'%s' (%s)".formatted(name, Display.type(file, name)));
     }
 
     private Rounding rounding() {
@@ -136,8 +183,13 @@ public final class ConvertCommand implements Callable<Integer> {
             Map<String, TensorStream> tensors = new LinkedHashMap<>();
             long preceding = 0;
             for (String name : file.names()) {
-                if (!file.canRead(name)) {
+                if (!file.canCopy(name)) {
+                    continue;
+                }
+                // A stream that is passed on untouched keeps its stored type, even one that reading would widen.
+                if (!file.canRead(name) || !file.dtype(name).name().equals(file.typeName(name))) {
                     tensors.put(name, file.stream(name));
+                    bar.stepBy(file.canRead(name) ? file.shape(name).numel() : 0);
                     continue;
                 }
                 boolean casts = chosen.contains(name);

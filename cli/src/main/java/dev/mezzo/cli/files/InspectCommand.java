@@ -23,7 +23,9 @@ public final class InspectCommand implements Callable<Integer> {
     @Spec
     CommandSpec spec;
 
-    @Parameters(paramLabel = "FILE", description = "A safetensors, npy or npz file.")
+    @Parameters(
+            paramLabel = "FILE",
+            description = "A safetensors, npy or npz file, a model's folder, or the index of its shards.")
     Path path;
 
     @Option(names = "--json", description = "Prints JSON, for scripts.")

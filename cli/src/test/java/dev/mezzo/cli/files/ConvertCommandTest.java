@@ -25,8 +25,12 @@ import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ConvertCommandTest {
+    /** Files that Python wrote, which the tests of the io module also read. */
+    static final Path SAVED = Path.of("../io/src/test/resources/python/saved");
+
     @TempDir
     Path directory;
 
@@ -137,15 +141,70 @@ class ConvertCommandTest {
         assertThat(Safetensors.load(out).get("w").toDoubleArray()).containsExactly(205.0 / 2048);
     }
 
-    @Test
-    void copiesATensorThatItCannotReadAndSaysSo() throws IOException {
-        Files.write(in, QuantisedFile.bytes());
+    @ParameterizedTest
+    @CsvSource({"F4, 8, true", "U32, 1, false", "U16, 2, false"})
+    void copiesATypeThatItLacksAndSaysIfItCannotReadIt(String type, int count, boolean warns) throws IOException {
+        Files.write(in, QuantisedFile.bytes(type, count));
         CommandRun run = convert("--to f16");
         assertThat(run.out()).contains("1 of 2 tensors cast to f16");
-        assertThat(run.err()).contains("no dtype for 1 of the tensors");
+        assertThat(run.err().contains("no dtype for 1 of the tensors")).isEqualTo(warns);
         assertThat(Files.readString(out, ISO_8859_1))
-                .contains("\"codes\":{\"dtype\":\"U32\",\"shape\":[1],\"data_offsets\":[0,4]}")
-                .endsWith(new String(HexFormat.of().parseHex("feffffff" + "0038"), ISO_8859_1));
+                .contains("\"codes\":{\"dtype\":\"%s\",\"shape\":[%d],".formatted(type, count))
+                .contains(new String(HexFormat.of().parseHex("feffffff"), ISO_8859_1));
+        try (TensorFile result = TensorFile.open(out)) {
+            assertThat(result.read("scale").item()).isEqualTo(0.5);
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            quoteCharacter = '"',
+            value = {"other-members.npz, 3, 'meta.json' (file)", "../not-numbers.npz, 4, 'labels' (text)"})
+    void leavesOutWhatIsNotNumbersWithALineOnEachButNeverInPlace(String sample, int count, String first)
+            throws IOException {
+        in = Files.copy(SAVED.resolve(sample), directory.resolve("in.npz"));
+        assertThat(convert("--to f16").err()).hasLineCount(count).contains(first + " was left out");
+        assertThat(Safetensors.load(out)).containsOnlyKeys("w");
+        assertThat(Safetensors.load(out).get("w").toFloatArray()).containsExactly(0, 1, 2, 3, 4, 6);
+
+        out = in;
+        assertThat(convert("--to f16").err()).contains("would lose " + first);
+        assertThat(in).hasSameBinaryContentAs(SAVED.resolve(sample));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"gpt2", "gpt2/model.safetensors.index.json"})
+    void joinsTheShardsOfAModel(String model) throws IOException {
+        in = SAVED.resolve(model);
+        out = directory;
+        assertThat(convert("--to bf16").out()).contains("16 of 16 tensors cast to bf16");
+        Map<String, Tensor> joined = Safetensors.load(directory.resolve("model.safetensors"));
+        try (TensorFile shards = TensorFile.open(in)) {
+            assertThat(joined).containsOnlyKeys(shards.names());
+            for (String name : shards.names()) {
+                assertThat(joined.get(name).dtype()).isEqualTo(DType.BF16);
+                assertThat(joined.get(name).toFloatArray())
+                        .isEqualTo(shards.read(name).toFloatArray());
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"in.safetensors", "index.json"})
+    void replacesNoPartOfAShardedModel(String part) throws IOException {
+        save(1);
+        in = Files.writeString(directory.resolve("index.json"), "{\"weight_map\": {\"w\": \"in.safetensors\"}}");
+        out = directory.resolve(part);
+        byte[] before = Files.readAllBytes(out);
+        assertThat(convert("--to f16").err()).contains("a part of the sharded model");
+        assertThat(out).hasBinaryContent(before);
+    }
+
+    @Test
+    void warnsThatItAppliesNoScale() throws IOException {
+        Safetensors.save(
+                in, Map.of("weight", Tensor.ones(DType.F8_E4M3, 1), "weight_scale", Tensor.scalar(2f)), Map.of());
+        assertThat(convert("--to bf16").err()).contains("no scale in the file was applied");
     }
 
     @Test

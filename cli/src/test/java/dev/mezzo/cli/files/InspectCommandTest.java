@@ -17,6 +17,8 @@ import java.util.Random;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class InspectCommandTest {
     private static final float[] AWKWARD = {0, 1e-9f, -0x1p-12f, 512, 131072, Float.NaN, Float.NEGATIVE_INFINITY};
@@ -89,18 +91,32 @@ class InspectCommandTest {
 
     @Test
     void listsATensorThatItCannotReadBesideTheOthers() throws IOException {
-        Files.write(file, QuantisedFile.bytes());
+        Files.write(file, QuantisedFile.bytes("F4", 8));
         assertThat(CommandRun.of("inspect", file).out().replaceAll(" {2,}", "|").lines())
                 .contains(
-                        "codes|u32|[1]|not readable",
+                        "codes|f4|[8]|not readable",
                         "scale|f32|[1]|0.50000 to 0.50000|0|0|0|0",
-                        "Tensors: 2. Values: 2.");
+                        "Tensors: 2. Values: 9.");
         JsonNode tensors = new JsonMapper()
                 .readTree(CommandRun.of("inspect", file, "--json").out())
                 .get("tensors");
         assertThat(tensors.get(0).toString().replace('"', '\''))
-                .isEqualTo("{'name':'codes','dtype':'u32','shape':[1],'readable':false}");
+                .isEqualTo("{'name':'codes','dtype':'f4','shape':[8],'readable':false}");
         assertThat(tensors.at("/1/readable").asBoolean()).isTrue();
+    }
+
+    @Test
+    void givesTheRangeOfUnsignedIntegers() throws IOException {
+        Files.write(file, QuantisedFile.bytes("U16", 2));
+        assertThat(CommandRun.of("inspect", file).out()).containsPattern("codes +u16 +\\[2] +65534 to 65535");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"gpt2", "gpt2/model.safetensors.index.json"})
+    void listsAllTheShardsOfAModel(String model) {
+        assertThat(CommandRun.of("inspect", ConvertCommandTest.SAVED.resolve(model))
+                        .out())
+                .contains("transformer.wte.weight", "Tensors: 16. Values: 88.");
     }
 
     @Test

@@ -1,0 +1,149 @@
+package dev.mezzo.io;
+
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
+
+/** A model that is split into several safetensors files, and the JSON index that tells which tensor is in which. */
+final class Shards implements Closeable {
+    private static final String WHOLE = "model.safetensors";
+    private static final String INDEX = WHOLE + ".index.json";
+    private static final long MAX_INDEX_BYTES = 100 << 20;
+
+    private final Path index;
+    private final Map<String, TensorFile> shards = new LinkedHashMap<>();
+
+    private Shards(Path index) {
+        this.index = index;
+    }
+
+    /** Returns the file that stands for a model's folder. As in transformers, the whole model comes before an index. */
+    static Path fileOf(Path folder) throws IOException {
+        return Stream.of(WHOLE, INDEX)
+                .map(folder::resolve)
+                .filter(file -> Files.exists(file, LinkOption.NOFOLLOW_LINKS))
+                .findFirst()
+                .orElseThrow(() -> new Origin(folder)
+                        .refusal("this folder has neither %s nor %s; name a file of tensors or an index in it"
+                                .formatted(WHOLE, INDEX)));
+    }
+
+    static TensorFile open(Path index) throws IOException {
+        return TensorFile.adopt(new Shards(index), Shards::join);
+    }
+
+    private TensorFile join() throws IOException {
+        Map<String, TensorStream> tensors = new LinkedHashMap<>();
+        Map<String, String> homes = new HashMap<>();
+        for (Map.Entry<String, JsonNode> entry : weightMap().properties()) {
+            String name = entry.getKey();
+            Origin origin = new Origin(index).tensor(name);
+            TensorFile shard = shard(origin, entry.getValue());
+            String home = entry.getValue().asText();
+            if (!shard.names().contains(name)) {
+                throw origin.refusal("it is said to be in %s, which lacks it; fetch the index and its shards again"
+                        .formatted(Origin.quote(home)));
+            }
+            tensors.put(name, shard.stream(name));
+            homes.put(name, home);
+        }
+        List<Path> paths = new ArrayList<>(List.of(index));
+        Map<String, String> metadata = new LinkedHashMap<>();
+        for (Map.Entry<String, TensorFile> named : shards.entrySet()) {
+            TensorFile shard = named.getValue();
+            // transformers loads all that a shard holds, whether or not the index lists it.
+            for (String name : shard.names()) {
+                String home = homes.computeIfAbsent(name, _ -> named.getKey());
+                TensorStream first = tensors.computeIfAbsent(name, shard::stream);
+                if (!home.equals(named.getKey()) && !first.hasSameBitsAs(shard.stream(name))) {
+                    throw new Origin(index)
+                            .tensor(name)
+                            .refusal("%s and %s hold different values for it; fetch the index and its shards again"
+                                    .formatted(Origin.quote(home), Origin.quote(named.getKey())));
+                }
+            }
+            paths.addAll(shard.paths());
+            shard.metadata().forEach(metadata::putIfAbsent);
+        }
+        return new TensorFile(paths, this, tensors, metadata);
+    }
+
+    private JsonNode weightMap() throws IOException {
+        Origin origin = new Origin(index);
+        if (Files.size(index) > MAX_INDEX_BYTES) {
+            throw origin.refusal(
+                    "it is over an index's limit of %d MiB; pass %s".formatted(MAX_INDEX_BYTES >> 20, INDEX));
+        }
+        try (InputStream in = Files.newInputStream(index)) {
+            JsonNode map = new ObjectMapper().readTree(in).path("weight_map");
+            if (!map.isObject()) {
+                throw origin.refusal("it has no weight_map; pass the model's folder, or its " + INDEX);
+            }
+            return map;
+        } catch (JsonProcessingException e) {
+            throw origin.refusal("it is not JSON (%s); fetch it again".formatted(e.getOriginalMessage()));
+        }
+    }
+
+    /** An index comes with a download, and must lead to no other file of this machine, by a name or by a link. */
+    private TensorFile shard(Origin origin, JsonNode place) throws IOException {
+        String name = place.asText();
+        if (!place.isTextual()
+                || !name.matches("[^/\\\\:\\x00][^\\\\:\\x00]*")
+                || ("/" + name + "/").contains("/../")) {
+            throw origin.refusal("it is said to be in %s; a shard must be a file beside the index, or in a folder there"
+                    .formatted(Origin.quote(name)));
+        }
+        TensorFile shard = shards.get(name);
+        if (shard == null) {
+            Path path = index.resolveSibling(name);
+            Path real = path.toRealPath();
+            if (ownFolders().stream().noneMatch(real::startsWith)) {
+                throw origin.refusal(
+                        "its shard %s is a link to %s, outside the model's folder; copy the file into the folder"
+                                .formatted(Origin.quote(name), real));
+            }
+            shard = Format.SAFETENSORS.open(path);
+            shards.put(name, shard);
+        }
+        return shard;
+    }
+
+    /**
+     * Returns where the index is, and where it really is if it is a link. In Hugging Face's cache, each file under
+     * CACHE/models--NAME/snapshots is a link into models--NAME/blobs, and that may be one into CACHE/blobs.
+     */
+    private List<Path> ownFolders() throws IOException {
+        Path folder = Objects.requireNonNull(index.toAbsolutePath().getParent()).toRealPath();
+        List<Path> own = new ArrayList<>(
+                List.of(folder, Objects.requireNonNull(index.toRealPath().getParent())));
+        for (Path above = folder; above != null; above = above.getParent()) {
+            if (above.endsWith("snapshots")) {
+                own.add(above.resolveSibling("blobs"));
+                own.add(above.resolveSibling("../blobs").normalize());
+                break;
+            }
+        }
+        return own;
+    }
+
+    @Override
+    public void close() throws IOException {
+        for (TensorFile shard : shards.values()) {
+            shard.close();
+        }
+    }
+}
