@@ -20,6 +20,9 @@ public final class Workers {
 
     private static final AtomicReference<@Nullable Job> CURRENT = new AtomicReference<>();
 
+    /** Each worker remembers its last job, which must not keep the caller's arrays reachable through its task. */
+    private static final Task FINISHED = (_, _, _) -> {};
+
     /** Touched only by the caller whose job is current. */
     private static final List<Worker> STARTED = new ArrayList<>();
 
@@ -82,11 +85,14 @@ public final class Workers {
             job.work(0);
             job.await();
             CURRENT.set(null);
+            job.task = FINISHED;
         }
-        switch (job.failure) {
+        Throwable failure = job.failure;
+        job.failure = null;
+        switch (failure) {
             case null -> {}
             case Error error -> throw error;
-            default -> throw (RuntimeException) job.failure;
+            default -> throw (RuntimeException) failure;
         }
     }
 
@@ -101,7 +107,7 @@ public final class Workers {
     }
 
     private static final class Job {
-        final Task task;
+        Task task;
         final long count;
         final int team;
         final AtomicIntegerArray claimed;

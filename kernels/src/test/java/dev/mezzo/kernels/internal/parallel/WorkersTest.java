@@ -1,0 +1,64 @@
+package dev.mezzo.kernels.internal.parallel;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+
+import java.lang.ref.WeakReference;
+import java.util.concurrent.Phaser;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+class WorkersTest {
+    private final int threads = Workers.threads();
+
+    @BeforeEach
+    void useOneWorker() {
+        Workers.setThreads(2);
+    }
+
+    @AfterEach
+    void restore() {
+        Workers.setThreads(threads);
+    }
+
+    /** Neither piece ends before both have begun, so the worker takes one. */
+    private static void runOnBothThreads(Runnable piece) {
+        Phaser begun = new Phaser(2);
+        Workers.split(2, Workers.GRAIN, (_, _, _) -> {
+            begun.arriveAndAwaitAdvance();
+            piece.run();
+        });
+    }
+
+    private static WeakReference<?> arrayOfAFinishedTask() {
+        float[] array = new float[1];
+        runOnBothThreads(() -> array[0] = 1);
+        return new WeakReference<>(array);
+    }
+
+    private static WeakReference<?> failureOfAFinishedTask() {
+        IllegalStateException failure = new IllegalStateException();
+        assertThatIllegalStateException()
+                .isThrownBy(() -> runOnBothThreads(() -> {
+                    throw failure;
+                }))
+                .isSameAs(failure);
+        return new WeakReference<>(failure);
+    }
+
+    private static void assertCollected(WeakReference<?> reference) {
+        System.gc();
+        assertThat(reference.get()).isNull();
+    }
+
+    @Test
+    void keepNothingThatAFinishedTaskUsed() {
+        assertCollected(arrayOfAFinishedTask());
+    }
+
+    @Test
+    void keepNothingThatAFinishedTaskThrew() {
+        assertCollected(failureOfAFinishedTask());
+    }
+}
