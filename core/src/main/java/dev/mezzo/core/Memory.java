@@ -43,4 +43,13 @@ public final class Memory {
         }
         Allocator.SHARED.setLimit(bytes);
     }
+
+    /**
+     * Allows or forbids Mezzo's calls of {@link System#gc}, by which it frees dropped tensors that are in no scope. They
+     * are allowed at first. Without them, such tensors stay live until the JVM collects for reasons of its own, even
+     * at the {@linkplain #limit limit} and in {@link #trim}.
+     */
+    public static void allowSystemGc(boolean allowed) {
+        Allocator.SHARED.allowSystemGc(allowed);
+    }
 }

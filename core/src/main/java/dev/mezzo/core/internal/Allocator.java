@@ -10,6 +10,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Pools native memory by size, because the first touch of fresh pages costs more than most kernels do. */
 public final class Allocator {
@@ -35,15 +36,20 @@ public final class Allocator {
     private long peak;
     private long pooled;
     private long limit = Long.MAX_VALUE;
-    private long collectAbove = SMALL_FOOTPRINT;
+    private long checkAbove = SMALL_FOOTPRINT;
+
+    /** The fewest unscoped bytes that have been seen since the last prompted collection. */
+    private long survivors;
+
+    private boolean systemGcAllowed = true;
     private long sweeps;
     private boolean freedSinceSweep;
 
     private Allocator() {}
 
     /** Returns a block of at least {@code bytes}, of which {@code counted} are live until it is given back. */
-    synchronized Block take(long bytes, long counted) {
-        if (counted > 0 && live + counted > Math.min(collectAbove, limit)) {
+    synchronized Block take(long bytes, long counted, @Nullable Custody custody) {
+        if (counted > 0 && live + counted > Math.min(checkAbove, limit)) {
             makeRoom(counted);
         }
         long capacity = capacityFor(bytes);
@@ -54,6 +60,7 @@ public final class Allocator {
             pooled -= capacity;
         }
         block.claim.counted = counted;
+        block.claim.custody = custody;
         live += counted;
         peak = Math.max(peak, live);
         return block;
@@ -61,25 +68,43 @@ public final class Allocator {
 
     synchronized void giveBack(Block block) {
         live -= block.claim.counted;
+        block.claim.counted = 0;
+        block.claim.custody = null;
         pooled += block.claim.capacity;
         block.idleSince = sweeps;
         poolOf(block.claim.capacity).addLast(block);
     }
 
-    /** The heap feels no pressure from native memory, so the collector is prompted each time that doubles. */
+    /**
+     * The heap feels no pressure from native memory. So each time that doubles, the collector is prompted if unscoped
+     * storage, which is all that it could free, has grown much too. At the limit, any such storage is worth a try.
+     */
     private void makeRoom(long bytes) {
-        if (bytes <= limit()) {
+        long unscoped = unscopedBytes();
+        survivors = Math.min(survivors, unscoped);
+        boolean grown = unscoped > Math.max(SMALL_FOOTPRINT / 2, survivors + survivors / 2);
+        if (bytes <= limit() && (grown || live + bytes > limit())) {
             collect();
         }
         if (live + bytes > limit()) {
             throw new MemoryLimitException(bytes, live, limit());
         }
-        collectAbove = Math.min(Math.max(SMALL_FOOTPRINT, 2 * (live + bytes)), limit());
+        checkAbove = Math.min(Math.max(SMALL_FOOTPRINT, 2 * (live + bytes)), limit());
     }
 
     private void collect() {
-        System.gc();
+        if (systemGcAllowed && unscopedBytes() > 0) {
+            System.gc();
+        }
         claims.stream().filter(claim -> claim.refersTo(null)).toList().forEach(this::reclaim);
+        survivors = unscopedBytes();
+    }
+
+    private long unscopedBytes() {
+        return claims.stream()
+                .filter(Claim::isUnscoped)
+                .mapToLong(claim -> claim.counted)
+                .sum();
     }
 
     private synchronized void reclaim(Claim claim) {
@@ -150,12 +175,17 @@ public final class Allocator {
     }
 
     private Allocator startSweeping() {
-        Thread.ofPlatform().daemon().name("mezzo-sweeper").start(() -> {
-            while (true) {
-                reclaimFor(SWEEP_PERIOD);
-                sweep();
-            }
-        });
+        // It would otherwise keep the first caller's thread-local values and class loader reachable for good.
+        Thread.ofPlatform()
+                .daemon()
+                .inheritInheritableThreadLocals(false)
+                .name("mezzo-sweeper")
+                .start(() -> {
+                    while (true) {
+                        reclaimFor(SWEEP_PERIOD);
+                        sweep();
+                    }
+                });
         return this;
     }
 
@@ -185,7 +215,7 @@ public final class Allocator {
         collect();
         shrinkPool(0, Long.MAX_VALUE);
         Native.returnFreePages();
-        collectAbove = Math.min(collectAbove, Math.max(SMALL_FOOTPRINT, 2 * live));
+        checkAbove = Math.min(checkAbove, Math.max(SMALL_FOOTPRINT, 2 * live));
     }
 
     public synchronized long liveBytes() {
@@ -210,5 +240,9 @@ public final class Allocator {
 
     public synchronized void setLimit(long bytes) {
         limit = bytes;
+    }
+
+    public synchronized void allowSystemGc(boolean allowed) {
+        systemGcAllowed = allowed;
     }
 }

@@ -2,6 +2,7 @@ package dev.mezzo.core.internal;
 
 import java.lang.ref.PhantomReference;
 import java.lang.ref.ReferenceQueue;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A piece of native memory, referred to either by the pool or by one {@link Storage}. If that storage is dropped
@@ -26,10 +27,19 @@ final class Block {
         /** The bytes that count as live while a storage holds the block. */
         long counted;
 
+        /** Who is sure to release or hold the storage, if anyone. It only decides when to prompt the collector. */
+        @Nullable
+        Custody custody;
+
         private Claim(Block block, long base, long capacity, ReferenceQueue<Block> abandoned) {
             super(block, abandoned);
             this.base = base;
             this.capacity = capacity;
+        }
+
+        boolean isUnscoped() {
+            Custody seen = custody;
+            return seen == null || !seen.lasts();
         }
     }
 }

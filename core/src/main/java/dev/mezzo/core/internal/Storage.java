@@ -17,8 +17,8 @@ public final class Storage {
     private volatile int holders;
     private long version;
 
-    private Storage(long bytes, long counted) {
-        Block taken = Allocator.SHARED.take(bytes, counted);
+    private Storage(long bytes, long counted, @Nullable Custody custody) {
+        Block taken = Allocator.SHARED.take(bytes, counted, custody);
         this.address = (taken.claim.base + Allocator.ALIGNMENT - 1) & -Allocator.ALIGNMENT;
         this.bytes = bytes;
         this.block = taken;
@@ -27,12 +27,25 @@ public final class Storage {
 
     /** Returns uninitialised storage, with one count held by the caller. */
     public static Storage allocate(long bytes) {
-        return new Storage(bytes, bytes);
+        return allocate(bytes, null);
+    }
+
+    /** As {@link #allocate(long)}, for storage that no garbage collection could free while the custody lasts. */
+    public static Storage allocate(long bytes, @Nullable Custody custody) {
+        return new Storage(bytes, bytes, custody);
     }
 
     /** As {@link #allocate}, for the runtime's own fixed buffers, which do not count as live. */
     public static Storage allocateUncounted(long bytes) {
-        return new Storage(bytes, 0);
+        return new Storage(bytes, 0, null);
+    }
+
+    /** Notes that from now on this storage may be dropped unreleased. */
+    public void leaveCustody() {
+        Block own = block;
+        if (own != null) {
+            own.claim.custody = null;
+        }
     }
 
     public long address() {

@@ -2,6 +2,7 @@ package dev.mezzo.tensor.internal.handle;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Custody;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Storage;
 import dev.mezzo.kernels.internal.cast.Copy;
@@ -47,6 +48,9 @@ public final class Handle implements Tensor {
     /** Which of its node's results this is. */
     public int result;
 
+    /** Tells whether the node is an operation's, and so may hold saved values, as a leaf's does not. */
+    private boolean recorded;
+
     private Handle(Elements retained, Context context) {
         elements = retained;
         HELD.lazySet(this, retained);
@@ -81,7 +85,8 @@ public final class Handle implements Tensor {
 
     private static Handle allocate(Layout layout, DType stored, DType dtype, boolean rounded) {
         Context context = Context.current();
-        Storage storage = Storage.allocate(layout.end() * stored.byteSize());
+        Custody custody = context.scope == null ? null : context.scope.custody;
+        Storage storage = Storage.allocate(layout.end() * stored.byteSize(), custody);
         return new Handle(new Elements(storage, layout, stored, dtype, rounded), context);
     }
 
@@ -129,6 +134,7 @@ public final class Handle implements Tensor {
         Handle handle = pin("keep");
         handle.nominal = nominal;
         handle.link(retainedNode("keep"), result);
+        handle.recorded = recorded;
         return handle;
     }
 
@@ -192,6 +198,9 @@ public final class Handle implements Tensor {
             }
             elements = converted;
             nominal = null;
+            if (scope == null) {
+                converted.storage().leaveCustody();
+            }
             old.storage().release();
         }
     }
@@ -199,6 +208,8 @@ public final class Handle implements Tensor {
     public void link(@Nullable Node retained, int index) {
         node = retained;
         result = index;
+        Scope own = scope;
+        recorded = retained != null && own != null && own.servesOperation();
     }
 
     @Nullable
@@ -264,6 +275,15 @@ public final class Handle implements Tensor {
     @Override
     public Tensor persist() {
         requireLive("persist");
+        Scope own = scope;
+        // What operations persist is the graph's, and goes with the tensors that hold the graph.
+        if (own != null && !own.servesOperation()) {
+            storage().leaveCustody();
+            if (recorded) {
+                // Its graph may hold anything that the scope has made.
+                own.custody.end();
+            }
+        }
         scope = null;
         return this;
     }

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.handle;
 
+import dev.mezzo.core.internal.Custody;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.util.Arrays;
@@ -11,18 +12,32 @@ public final class Scope implements MemoryScope {
     private final Context context;
     private final Thread thread = Thread.currentThread();
     private final @Nullable Scope enclosing;
+
+    /** That of the outermost scope, which those inside it share. */
+    final Custody custody;
+
+    /** Tells an operation's private scope from any other. */
+    private final boolean ofOperation;
+
     private Handle[] handles = new Handle[6];
     private int count;
     private boolean closed;
 
+    /** Opens the private scope of an operation. */
     public Scope(Context context) {
+        this(context, true);
+    }
+
+    private Scope(Context context, boolean ofOperation) {
         this.context = context;
+        this.ofOperation = ofOperation;
         this.enclosing = context.scope;
+        this.custody = enclosing == null ? Custody.begin() : enclosing.custody;
         context.scope = this;
     }
 
     public static Scope open() {
-        return new Scope(Context.current());
+        return new Scope(Context.current(), false);
     }
 
     /** Runs {@code code} and frees all that it made, except for the result. */
@@ -44,6 +59,11 @@ public final class Scope implements MemoryScope {
     public Tensor pass(Tensor tensor) {
         Handle handle = (Handle) tensor;
         return (handle.scope == this ? handle : handle.share()).keep();
+    }
+
+    /** Tells whether an operation or a backward pass is running here, rather than the code that calls one. */
+    boolean servesOperation() {
+        return ofOperation || context.isInsideOperation();
     }
 
     void add(Handle handle) {
@@ -91,6 +111,9 @@ public final class Scope implements MemoryScope {
             if (handles[i].scope == this) {
                 handles[i].free();
             }
+        }
+        if (enclosing == null) {
+            custody.end();
         }
     }
 }
