@@ -75,9 +75,12 @@ final class Native {
                         : null;
     }
 
-    /** Held apart because the management classes are slow to load. */
+    private static long askPhysicalBytes() {
+        return ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalMemorySize();
+    }
+
+    /** Held apart because the management classes are slow to load. Interrupted, they overlook a container's limit. */
     private static final class Machine {
-        static final long BYTES =
-                ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalMemorySize();
+        static final long BYTES = Uninterrupted.call(Native::askPhysicalBytes);
     }
 }

@@ -1,5 +1,8 @@
 package dev.mezzo.onednn.internal;
 
+import static dev.mezzo.core.DType.BF16;
+import static dev.mezzo.core.DType.F16;
+import static dev.mezzo.core.DType.F32;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
@@ -32,10 +35,6 @@ final class Dnnl {
     static final int ARG_WEIGHTS = 33;
     static final int ARG_BIAS = 41;
     static final int ARG_SCRATCHPAD = 80;
-
-    // An instruction set's code has all the bits of those that it includes.
-    static final int ISA_AVX512_BF16 = 0xE7;
-    static final int ISA_AMX_FP16 = 0x1FEF;
 
     // The calls that every product makes. The others are rare enough to go through invokeWithArguments.
     private static final MethodHandle SET_DATA = link("dnnl_memory_set_data_handle", JAVA_INT, JAVA_LONG, JAVA_LONG);

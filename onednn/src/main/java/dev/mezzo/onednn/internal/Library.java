@@ -1,5 +1,6 @@
 package dev.mezzo.onednn.internal;
 
+import dev.mezzo.kernels.internal.simd.Platform;
 import java.io.File;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -18,19 +19,30 @@ final class Library {
     /** Throws {@link IllegalStateException} if the library cannot load. */
     static synchronized SymbolLookup symbols() {
         if (symbols == null) {
-            if (!Loader.getPlatform().equals(PLATFORM)) {
-                throw new IllegalStateException(
-                        "mezzo-onednn is for %s, and this is %s".formatted(PLATFORM, Loader.getPlatform()));
-            }
-            try {
-                // oneDNN finds the OpenMP runtime in its own folder.
-                unpack("libgomp.so.1");
-                symbols = SymbolLookup.libraryLookup(unpack("libdnnl.so.3").toPath(), Arena.global());
-            } catch (IOException | IllegalArgumentException | IllegalCallerException e) {
-                throw new IllegalStateException("oneDNN did not load (%s)".formatted(e.getMessage()), e);
-            }
+            // JavaCPP locks its cache through a file channel.
+            symbols = Platform.uninterrupted(Library::load);
         }
         return symbols;
+    }
+
+    private static SymbolLookup load() {
+        if (!Loader.getPlatform().equals(PLATFORM)) {
+            throw new IllegalStateException(
+                    "mezzo-onednn is for %s, and this is %s".formatted(PLATFORM, Loader.getPlatform()));
+        }
+        try {
+            // oneDNN finds the OpenMP runtime in its own folder.
+            unpack("libgomp.so.1");
+            return SymbolLookup.libraryLookup(unpack("libdnnl.so.3").toPath(), Arena.global());
+        } catch (IOException | IllegalCallerException e) {
+            throw new IllegalStateException("oneDNN did not load (%s)".formatted(e.getMessage()), e);
+        } catch (IllegalArgumentException e) {
+            // The JDK does not pass on the system's reason.
+            throw new IllegalStateException(
+                    "oneDNN did not load (%s); it needs glibc 2.34, GCC 11's libstdc++, and a folder that is not mounted noexec"
+                            .formatted(e.getMessage()),
+                    e);
+        }
     }
 
     private static File unpack(String name) throws IOException {

@@ -1,17 +1,19 @@
 package dev.mezzo.onednn.internal;
 
+import static dev.mezzo.core.DType.BF16;
+import static dev.mezzo.core.DType.F16;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.matmul.Accelerator;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Raw;
+import java.io.BufferedReader;
+import java.io.FileReader;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import java.nio.charset.StandardCharsets;
 import java.util.List;
-import java.util.stream.Stream;
 
 /** Matrix products through oneDNN's matmul primitive. */
 public final class OneDnn implements Accelerator {
@@ -27,20 +29,21 @@ public final class OneDnn implements Accelerator {
         return "oneDNN %d.%d".formatted(Raw.ALL.get(JAVA_INT, version), Raw.ALL.get(JAVA_INT, version + Integer.BYTES));
     }
 
-    /** Without AMX, oneDNN widens f16 to f32 as Mezzo does, even on a CPU that has f16 arithmetic. */
     @Override
     public boolean hasUnitsFor(DType dtype) {
         return switch (dtype) {
-            case BF16 -> cpuHas("avx512_bf16") && mayUse(Dnnl.ISA_AVX512_BF16);
-            case F16 -> cpuHas("amx_tile") && mayUse(Dnnl.ISA_AMX_FP16);
+            case BF16 -> cpuHas("avx512_bf16") && mayUseUnitsFor(dtype);
+            case F16 -> cpuHas("amx_tile") && mayUseUnitsFor(dtype);
             default -> false;
         };
     }
 
     /** Asks the system first, which spares other CPUs the unpacking and loading of 90 MB. */
     private static boolean cpuHas(String flag) {
-        try (Stream<String> lines = Files.lines(Path.of("/proc/cpuinfo"))) {
-            return lines.filter(line -> line.startsWith("flags"))
+        // Not Files.lines, whose channel an interrupt closes.
+        try (BufferedReader cpus = new BufferedReader(new FileReader("/proc/cpuinfo", StandardCharsets.ISO_8859_1))) {
+            return cpus.lines()
+                    .filter(line -> line.startsWith("flags"))
                     .limit(1)
                     .anyMatch(line -> List.of(line.split(" ", -1)).contains(flag));
         } catch (IOException | UncheckedIOException e) {
@@ -49,9 +52,9 @@ public final class OneDnn implements Accelerator {
     }
 
     /** The system may withhold AMX, and {@code ONEDNN_MAX_CPU_ISA} anything. */
-    private static boolean mayUse(int instructionSet) {
+    private static boolean mayUseUnitsFor(DType dtype) {
         Library.symbols();
-        return (Dnnl.callForInt("dnnl_get_effective_cpu_isa") & instructionSet) == instructionSet;
+        return InstructionSets.hasUnitsFor(Dnnl.callForInt("dnnl_get_effective_cpu_isa"), dtype);
     }
 
     @Override
