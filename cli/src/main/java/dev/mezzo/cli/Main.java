@@ -1,7 +1,9 @@
 package dev.mezzo.cli;
 
+import dev.mezzo.cli.console.Arguments;
 import dev.mezzo.cli.files.ConvertCommand;
 import dev.mezzo.cli.files.InspectCommand;
+import dev.mezzo.cli.machine.Diagnostics;
 import dev.mezzo.cli.machine.InfoCommand;
 import dev.mezzo.cli.train.ClassifyCommand;
 import dev.mezzo.cli.train.CompareCommand;
@@ -13,6 +15,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
 import java.util.Objects;
+import java.util.Optional;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExecutionException;
@@ -56,7 +59,16 @@ public final class Main {
     private Main() {}
 
     public static void main(String[] arguments) {
-        System.exit(commandLine().execute(arguments.length == 0 ? new String[] {"--help"} : arguments));
+        // The library's warnings take one line, as errors do.
+        System.getProperties().putIfAbsent("java.util.logging.SimpleFormatter.format", "%4$s: %5$s%n");
+        Optional.ofNullable(System.getProperty("mezzo.internal.compilerDirectives"))
+                .ifPresent(Diagnostics::addCompilerDirectives);
+        CommandLine mezzo = commandLine();
+        Arguments.garbled(arguments).ifPresent(error -> {
+            report(mezzo, error);
+            System.exit(2);
+        });
+        System.exit(mezzo.execute(arguments.length == 0 ? new String[] {"--help"} : arguments));
     }
 
     static CommandLine commandLine() {

@@ -2,14 +2,12 @@ package dev.mezzo.cli.machine;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Backend;
+import dev.mezzo.kernels.Machine;
 import dev.mezzo.kernels.Threads;
 import java.io.PrintWriter;
-import java.lang.management.ManagementFactory;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
-import javax.management.JMException;
-import javax.management.ObjectName;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Spec;
@@ -17,17 +15,17 @@ import picocli.CommandLine.Spec;
 /** The {@code mezzo info} command. */
 @Command(name = "info", description = "Shows the CPU, the threads, and which back end multiplies each dtype.")
 public final class InfoCommand implements Callable<Integer> {
-    private static final String HOST = "Host: ";
 
     @Spec
     CommandSpec spec;
 
     @Override
-    public Integer call() throws JMException {
+    public Integer call() {
         PrintWriter out = spec.commandLine().getOut();
-        out.println("CPU       " + host());
+        out.println("CPU       " + Diagnostics.host());
         out.println("Java      " + Runtime.version());
         out.println("Vectors   " + Backend.vectorBits() + " bits");
+        out.println("Kernels   " + Machine.slowdown().map("slow: "::concat).orElse("full speed"));
         out.println("Threads   " + Threads.count());
         out.println("Back end  " + lower(Backend.chosen()));
         for (DType dtype : List.of(DType.F32, DType.BF16, DType.F16)) {
@@ -39,16 +37,5 @@ public final class InfoCommand implements Callable<Integer> {
 
     private static String lower(Enum<?> constant) {
         return constant.name().toLowerCase(Locale.ROOT);
-    }
-
-    /** Returns the JVM's own description of the machine, which starts with the CPU's name. */
-    private static String host() throws JMException {
-        String report = (String) ManagementFactory.getPlatformMBeanServer()
-                .invoke(new ObjectName("com.sun.management:type=DiagnosticCommand"), "vmInfo", null, null);
-        return report.lines()
-                .filter(line -> line.startsWith(HOST))
-                .map(line -> line.substring(HOST.length()))
-                .findFirst()
-                .orElseThrow();
     }
 }

@@ -27,6 +27,7 @@ class InfoCommandTest {
         assertThat(run.out())
                 .containsPattern("CPU +\\S+")
                 .containsPattern("Vectors +(128|256|512) bits")
+                .containsPattern("Kernels +full speed")
                 .containsPattern("Threads +\\d+")
                 .containsPattern("f32 +java: Java reaches the same f32 units")
                 .containsPattern("bf16 +(java|onednn): \\S+");
