@@ -8,6 +8,8 @@ import dev.mezzo.core.Memory;
 import dev.mezzo.kernels.Backend;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.lang.reflect.Field;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -30,7 +32,7 @@ class InterruptTest {
         Process process = new ProcessBuilder(
                         Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                         "@../launcher/conf/required.args",
-                        "--add-exports=java.base/jdk.internal.platform=ALL-UNNAMED",
+                        "--add-opens=jdk.management/com.sun.management.internal=ALL-UNNAMED",
                         "-Dorg.bytedeco.javacpp.cachedir=" + cache,
                         "--class-path=" + System.getProperty("java.class.path"),
                         FirstUse.class.getName(),
@@ -57,9 +59,12 @@ class InterruptTest {
             System.out.println(Backend.explain(DType.F32));
             assertThat(Thread.interrupted()).isEqualTo(interrupted);
 
-            // The limit would differ only in a container that has one. This is where the JDK looks for it.
-            Class<?> metrics = Class.forName("jdk.internal.platform.Metrics");
-            System.out.println(metrics.getMethod("systemMetrics").invoke(null) != null);
+            // The limit would differ only in a container that has one. This is where the JDK keeps what it found of that.
+            Object system = ManagementFactory.getOperatingSystemMXBean();
+            Field container = system.getClass().getDeclaredField("containerMetrics");
+            container.setAccessible(true);
+            System.out.println(container.get(system)
+!= null);
         }
     }
 }
