@@ -59,12 +59,12 @@ class InterruptTest {
             System.out.println(Backend.explain(DType.F32));
             assertThat(Thread.interrupted()).isEqualTo(interrupted);
 
-            // The limit would differ only in a container that has one. This is where the JDK keeps what it found of that.
+            // The limit would differ only in a container that has one. This is where the JDK keeps what it found of
+            // that.
             Object system = ManagementFactory.getOperatingSystemMXBean();
             Field container = system.getClass().getDeclaredField("containerMetrics");
             container.setAccessible(true);
-            System.out.println(container.get(system)
-!= null);
+            System.out.println(container.get(system) != null);
         }
     }
 }
