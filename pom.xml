@@ -23,6 +23,7 @@
     <module>io</module>
     <module>nn</module>
     <module>amp</module>
+    <module>text</module>
     <module>models</module>
     <module>onednn</module>
     <module>cli</module>

@@ -40,6 +40,11 @@
       </dependency>
       <dependency>
         <groupId>dev.mezzo</groupId>
+        <artifactId>mezzo-text</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.mezzo</groupId>
         <artifactId>mezzo-nn</artifactId>
         <version>${project.version}</version>
       </dependency>

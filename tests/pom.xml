@@ -25,6 +25,12 @@
     </dependency>
     <dependency>
       <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-text</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-bench</artifactId>
       <version>${project.version}</version>
       <scope>test</scope>

@@ -31,17 +31,18 @@ class ArchitectureTest {
             .importPackages("dev.mezzo");
 
     /** The modules that each may use. */
-    private static final Map<String, String> MODULES = Map.of(
-            "core", "",
-            "kernels", "core",
-            "onednn", "core kernels",
-            "tensor", "core kernels",
-            "io", "core kernels tensor",
-            "nn", "core tensor",
-            "amp", "core tensor nn",
-            "models", "core tensor io nn amp",
-            "cli", "core kernels tensor io nn amp models",
-            "bench", "core kernels tensor nn amp models");
+    private static final Map<String, String> MODULES = Map.ofEntries(
+            Map.entry("core", ""),
+            Map.entry("kernels", "core"),
+            Map.entry("onednn", "core kernels"),
+            Map.entry("tensor", "core kernels"),
+            Map.entry("io", "core kernels tensor"),
+            Map.entry("nn", "core tensor"),
+            Map.entry("amp", "core tensor nn"),
+            Map.entry("text", ""),
+            Map.entry("models", "core tensor io nn amp text"),
+            Map.entry("cli", "core kernels tensor io nn amp text models"),
+            Map.entry("bench", "core kernels tensor nn amp models"));
 
     private static final int MOST_FILES = 26;
 
