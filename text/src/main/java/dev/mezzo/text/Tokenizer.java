@@ -1,7 +1,14 @@
 package dev.mezzo.text;
 
+import dev.mezzo.text.internal.model.Vocabulary;
+import dev.mezzo.text.internal.pipeline.Pipeline;
+import dev.mezzo.text.internal.pipeline.Row;
+import dev.mezzo.text.internal.pipeline.Template;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -12,7 +19,11 @@ import java.util.OptionalLong;
  * <p>A tokenizer is immutable, and many threads may use one. Half of a surrogate pair is read as U+FFFD.
  */
 public final class Tokenizer {
-    private Tokenizer() {}
+    private final Pipeline pipeline;
+
+    private Tokenizer(Pipeline pipeline) {
+        this.pipeline = pipeline;
+    }
 
     /**
      * Reads a {@code tokenizer.json}, or the one in a model's folder.
@@ -21,22 +32,28 @@ public final class Tokenizer {
      *     file and the field
      */
     public static Tokenizer from(Path fileOrFolder) throws IOException {
-        throw new UnsupportedOperationException();
+        return new Tokenizer(Pipeline.read(fileOrFolder));
     }
 
     /** Returns the ids of a text with the special tokens that the model expects. It neither pads nor truncates. */
     public long[] encode(String text) {
-        throw new UnsupportedOperationException();
+        return pipeline.postProcessor()
+                .single()
+                .fill(Integer.MAX_VALUE, pipeline.encode(text))
+                .ids();
     }
 
     /** Returns the ids of a pair of texts, such as a question and a passage, with the special tokens around them. */
     public long[] encode(String first, String second) {
-        throw new UnsupportedOperationException();
+        return pipeline.postProcessor()
+                .pair()
+                .fill(Integer.MAX_VALUE, pipeline.encode(first), pipeline.encode(second))
+                .ids();
     }
 
     /** Returns the ids of a text and adds none. A special token that the text spells out still gets its id. */
     public long[] encodeWithoutSpecialTokens(String text) {
-        throw new UnsupportedOperationException();
+        return Arrays.stream(pipeline.encode(text)).asLongStream().toArray();
     }
 
     /**
@@ -46,7 +63,12 @@ public final class Tokenizer {
      * @throws IllegalArgumentException if the special tokens alone are more than {@code maxLength}
      */
     public TokenBatch encodeBatch(List<String> texts, int maxLength) {
-        throw new UnsupportedOperationException();
+        Template template = pipeline.postProcessor().single();
+        requireRoom("encodeBatch", template, maxLength);
+        List<Row> rows = texts.stream()
+                .map(text -> template.fill(maxLength, pipeline.encode(text)))
+                .toList();
+        return new TokenBatch(rows, pipeline.padding());
     }
 
     /**
@@ -56,36 +78,57 @@ public final class Tokenizer {
      *     maxLength}
      */
     public TokenBatch encodePairs(List<String> firsts, List<String> seconds, int maxLength) {
-        throw new UnsupportedOperationException();
+        if (firsts.size() != seconds.size()) {
+            throw new IllegalArgumentException(
+                    "encodePairs: there are %d first texts but %d second ones; pass one of each per pair"
+                            .formatted(firsts.size(), seconds.size()));
+        }
+        Template template = pipeline.postProcessor().pair();
+        requireRoom("encodePairs", template, maxLength);
+        List<Row> rows = new ArrayList<>();
+        Iterator<String> second = seconds.iterator();
+        for (String first : firsts) {
+            rows.add(template.fill(maxLength, pipeline.encode(first), pipeline.encode(second.next())));
+        }
+        return new TokenBatch(rows, pipeline.padding());
     }
 
     /** Returns the text of the ids, without special tokens. An id outside the vocabulary decodes to nothing. */
     public String decode(long... ids) {
-        throw new UnsupportedOperationException();
+        return decoder().decodeAll(ids);
     }
 
     /** Returns the text of the ids, with the special tokens spelled out. */
     public String decodeWithSpecialTokens(long... ids) {
-        throw new UnsupportedOperationException();
+        return new TokenDecoder(pipeline, true).decodeAll(ids);
     }
 
     /** Returns a new decoder, which does what {@link #decode} does for ids that arrive one at a time. */
     public TokenDecoder decoder() {
-        throw new UnsupportedOperationException();
+        return new TokenDecoder(pipeline, false);
     }
 
     /** Returns the largest id plus one, counting the added tokens. */
     public int vocabularySize() {
-        throw new UnsupportedOperationException();
+        return pipeline.tokens().idLimit();
     }
 
     /** Returns the id of a token, spelled as in the vocabulary. */
     public OptionalLong id(String token) {
-        throw new UnsupportedOperationException();
+        int id = pipeline.tokens().id(token);
+        return id == Vocabulary.ABSENT ? OptionalLong.empty() : OptionalLong.of(id);
     }
 
     /** Returns the token that has an id, spelled as in the vocabulary. */
     public Optional<String> token(long id) {
-        throw new UnsupportedOperationException();
+        return Optional.ofNullable(pipeline.tokens().token(id));
+    }
+
+    private static void requireRoom(String operation, Template template, int maxLength) {
+        if (maxLength < template.specialCount()) {
+            throw new IllegalArgumentException(
+                    "%s: maxLength is %d, but each row has %d special tokens; pass at least that many"
+                            .formatted(operation, maxLength, template.specialCount()));
+        }
     }
 }

@@ -1,0 +1,37 @@
+package dev.mezzo.text.internal.model;
+
+import dev.mezzo.text.internal.json.Field;
+import java.io.IOException;
+import java.util.function.IntConsumer;
+
+/** Encodes single words. */
+public sealed interface Model permits BytePairEncoding, WordPiece {
+    int MAX_AFFIX_LENGTH = 64;
+
+    Vocabulary vocabulary();
+
+    void encode(String word, IntConsumer ids);
+
+    static Model read(Field model) throws IOException {
+        return switch (type(model.object())) {
+            case "BPE" -> new BytePairEncoding(model);
+            case "WordPiece" -> new WordPiece(model);
+            case String other ->
+                throw model.refusal(Field.quote(other) + " is not supported; Mezzo has BPE and WordPiece");
+        };
+    }
+
+    /** Early files, such as GPT-2's and BERT's own, do not name the type. */
+    private static String type(Field model) throws IOException {
+        if (model.get("type").isPresent()) {
+            return model.type();
+        }
+        if (model.get("merges").isPresent()) {
+            return "BPE";
+        }
+        if (model.get("max_input_chars_per_word").isPresent()) {
+            return "WordPiece";
+        }
+        return model.get("vocab").isList() ? "Unigram" : "WordLevel";
+    }
+}

@@ -1,0 +1,102 @@
+package dev.mezzo.text.internal.pipeline;
+
+import dev.mezzo.text.internal.unicode.Characters;
+import dev.mezzo.text.internal.words.Piece;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.function.IntConsumer;
+import org.jspecify.annotations.Nullable;
+
+/** Finds added tokens in a text: the leftmost first, and the longest of those that start there. */
+final class AddedTokenFinder {
+    /** Sorted by spelling, so that the tokens that share a prefix are a range, as in a trie. */
+    private final List<AddedToken> tokens;
+
+    private final BitSet firstChars = new BitSet();
+
+    /** Of tokens that are spelled alike, the first is found. */
+    AddedTokenFinder(List<AddedToken> candidates) {
+        Map<String, AddedToken> sorted = new TreeMap<>();
+        for (AddedToken token : candidates) {
+            sorted.putIfAbsent(token.spelling(), token);
+            firstChars.set(token.spelling().charAt(0));
+        }
+        tokens = List.copyOf(sorted.values());
+    }
+
+    /** Passes on the id of each token and the stretches between them, in order. */
+    void split(Piece piece, IntConsumer ids, Consumer<Piece> stretches) {
+        String text = piece.text();
+        int consumed = 0;
+        int whitespaceEnd = 0;
+        for (int at = 0; at < text.length(); ) {
+            AddedToken token = firstChars.get(text.charAt(at)) ? longestAt(text, at) : null;
+            if (token == null) {
+                at++;
+                continue;
+            }
+            int start = at;
+            int end = at + token.spelling().length();
+            // The search goes on from here even if the token takes the whitespace after it, as in the package.
+            at = end;
+            if (token.singleWord() && touchesWord(text, start, end)) {
+                continue;
+            }
+            if (token.stripsLeft()) {
+                start = Characters.whitespaceStart(text, start, consumed);
+            }
+            if (token.stripsRight()) {
+                whitespaceEnd = Characters.whitespaceEnd(text, Math.max(end, whitespaceEnd));
+                end = whitespaceEnd;
+            }
+            if (consumed < start) {
+                stretches.accept(piece.slice(consumed, start));
+            }
+            if (start < end) {
+                ids.accept(token.id());
+            }
+            consumed = end;
+        }
+        if (consumed < text.length()) {
+            stretches.accept(piece.slice(consumed, text.length()));
+        }
+    }
+
+    private static boolean touchesWord(String text, int start, int end) {
+        return (start > 0 && Characters.isWord(text.codePointBefore(start)))
+                || (end < text.length() && Characters.isWord(text.codePointAt(end)));
+    }
+
+    private @Nullable AddedToken longestAt(String text, int start) {
+        AddedToken longest = null;
+        int low = 0;
+        int high = tokens.size();
+        for (int depth = 0; low < high && start + depth < text.length(); depth++) {
+            char c = text.charAt(start + depth);
+            low = firstWithAtLeast(c, depth, low, high);
+            high = firstWithAtLeast(c + 1, depth, low, high);
+            if (low < high && tokens.get(low).spelling().length() == depth + 1) {
+                longest = tokens.get(low++);
+            }
+        }
+        return longest;
+    }
+
+    /** Searches a range of tokens, all longer than {@code depth}, by their char at that depth. */
+    private int firstWithAtLeast(int c, int depth, int from, int to) {
+        int low = from;
+        int high = to;
+        while (low < high) {
+            int middle = (low + high) >>> 1;
+            if (tokens.get(middle).spelling().charAt(depth) < c) {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        return low;
+    }
+}

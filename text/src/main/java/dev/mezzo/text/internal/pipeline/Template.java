@@ -1,0 +1,58 @@
+package dev.mezzo.text.internal.pipeline;
+
+import java.util.Arrays;
+import java.util.List;
+
+/** Where the special tokens go around a text or a pair of texts. */
+public final class Template {
+    /** A stretch of a row, all of one type id. */
+    sealed interface Slot {
+        int typeId();
+    }
+
+    record Special(int id, int typeId) implements Slot {}
+
+    /** The first text has index 0, and the second 1. */
+    record Text(int index, int typeId) implements Slot {}
+
+    private final List<Slot> slots;
+    private final int specialCount;
+
+    Template(List<Slot> slots) {
+        this.slots = List.copyOf(slots);
+        this.specialCount =
+                (int) slots.stream().filter(Special.class::isInstance).count();
+    }
+
+    public int specialCount() {
+        return specialCount;
+    }
+
+    /** Makes a row of at most {@code maxLength} ids, which is no less than {@link #specialCount}. */
+    public Row fill(int maxLength, int[]... texts) {
+        int first = texts[0].length;
+        int second = texts.length == 1 ? 0 : texts[1].length;
+        int room = maxLength - specialCount;
+        // The shorter text, or the first of two equal ones, keeps up to half of the room. The other gets the rest.
+        int shorter = Math.min(Math.min(first, second), room / 2);
+        int longer = Math.min(Math.max(first, second), room - shorter);
+        int[] kept = first > second ? new int[] {longer, shorter} : new int[] {shorter, longer};
+
+        long[] ids = new long[specialCount + shorter + longer];
+        long[] typeIds = new long[ids.length];
+        int length = 0;
+        for (Slot slot : slots) {
+            int start = length;
+            switch (slot) {
+                case Special special -> ids[length++] = special.id();
+                case Text text -> {
+                    for (int i = 0; i < kept[text.index()]; i++) {
+                        ids[length++] = texts[text.index()][i];
+                    }
+                }
+            }
+            Arrays.fill(typeIds, start, length, slot.typeId());
+        }
+        return new Row(ids, typeIds, shorter + longer < first + second);
+    }
+}

@@ -1,0 +1,47 @@
+package dev.mezzo.text.internal.unicode;
+
+import java.text.Normalizer;
+import java.text.Normalizer.Form;
+
+/** Unicode's normal forms, as of the version that the {@code tokenizers} package has, and in about linear time. */
+public final class NormalForms {
+    /** The JDK orders a run of marks by insertion, so longer runs are sorted before it sees them. */
+    private static final int MAX_UNSORTED_MARKS = 64;
+
+    private NormalForms() {}
+
+    public static String normalize(String text, Form form) {
+        StringBuilder result = new StringBuilder();
+        int start = 0;
+        int marks = 0;
+        boolean needsSorting = false;
+        for (int i = 0; i < text.length(); ) {
+            int c = text.codePointAt(i);
+            int next = i + Character.charCount(c);
+            marks = mayBeReordered(c) ? marks + 1 : 0;
+            needsSorting |= marks > MAX_UNSORTED_MARKS;
+            // The JDK must not see characters that are too new for the package. ASCII passes, so that runs are long.
+            if (c >= 0x80 && !Characters.isNormalizable(c)) {
+                if (start < i) {
+                    result.append(normalize(text.substring(start, i), form, needsSorting));
+                }
+                result.appendCodePoint(c);
+                start = next;
+                needsSorting = false;
+            }
+            i = next;
+        }
+        String rest = normalize(text.substring(start), form, needsSorting);
+        return start == 0 ? rest : result.append(rest).toString();
+    }
+
+    private static String normalize(String text, Form form, boolean needsSorting) {
+        Form decomposed = form == Form.NFC || form == Form.NFD ? Form.NFD : Form.NFKD;
+        return Normalizer.normalize(needsSorting ? CanonicalOrder.decompose(text, decomposed) : text, form);
+    }
+
+    /** The two halfwidth sound marks are letters that decompose to marks. */
+    private static boolean mayBeReordered(int c) {
+        return Characters.isMark(c) || c == 0xFF9E || c == 0xFF9F;
+    }
+}

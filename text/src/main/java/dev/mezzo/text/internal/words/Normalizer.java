@@ -1,0 +1,130 @@
+package dev.mezzo.text.internal.words;
+
+import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.internal.search.Finder;
+import dev.mezzo.text.internal.unicode.ByteAlphabet;
+import dev.mezzo.text.internal.unicode.Characters;
+import dev.mezzo.text.internal.unicode.NormalForms;
+import java.io.IOException;
+import java.text.Normalizer.Form;
+import java.util.function.IntPredicate;
+
+/** Rewrites a text before it is split into words. */
+@FunctionalInterface
+public interface Normalizer {
+    Piece normalize(Piece piece);
+
+    static Normalizer read(Field field, Growth growth) throws IOException {
+        Normalizer chain = piece -> piece;
+        for (Field step : field.steps("normalizers")) {
+            chain = chain.then(step(step, growth));
+        }
+        return chain;
+    }
+
+    private static Normalizer step(Field step, Growth growth) throws IOException {
+        return switch (step.type()) {
+            case "NFC", "NFD", "NFKC", "NFKD" -> form(Form.valueOf(step.type()));
+            case "Lowercase" -> lowercase();
+            case "StripAccents" -> without(Characters::isMark);
+            case "Strip" ->
+                strip(step.get("strip_left").flag(), step.get("strip_right").flag());
+            case "BertNormalizer" -> bert(step);
+            case "Prepend" -> {
+                String prefix = step.get("prepend").text();
+                growth.add(step, prefix.length() + 1);
+                yield piece -> piece.prepend(prefix);
+            }
+            case "Replace" -> {
+                Finder finder = Finder.read(step.get("pattern"));
+                String content = step.get("content").text();
+                growth.addReplacement(step);
+                yield piece -> piece.replace(finder, content);
+            }
+            case "ByteLevel" -> {
+                growth.add(step, 3);
+                yield piece -> piece.map(ByteAlphabet::spell);
+            }
+            default ->
+                throw step.unsupported(
+                        "BertNormalizer, ByteLevel, Lowercase, NFC, NFD, NFKC, NFKD, Prepend, Replace, Strip and StripAccents");
+        };
+    }
+
+    private static Normalizer bert(Field step) throws IOException {
+        Normalizer chain = piece -> piece;
+        if (step.get("clean_text").flag()) {
+            chain = chain.then(rewriting((c, out) -> {
+                if (!Characters.isControl(c)) {
+                    out.appendCodePoint(Characters.isWhitespace(c) ? ' ' : c);
+                }
+            }));
+        }
+        if (step.get("handle_chinese_chars").flag()) {
+            chain = chain.then(rewriting((c, out) -> {
+                if (Characters.isIdeograph(c)) {
+                    out.append(' ').appendCodePoint(c).append(' ');
+                } else {
+                    out.appendCodePoint(c);
+                }
+            }));
+        }
+        boolean lowercase = step.get("lowercase").flag();
+        if (step.get("strip_accents").flagOr(lowercase)) {
+            chain = chain.then(form(Form.NFD)).then(without(Characters::isNonspacingMark));
+        }
+        return lowercase ? chain.then(lowercase()) : chain;
+    }
+
+    private static Normalizer form(Form form) {
+        return piece -> piece.map(text -> NormalForms.normalize(text, form));
+    }
+
+    /** Character by character, so that a final sigma gets no form of its own, as it would from {@link String}. */
+    private static Normalizer lowercase() {
+        return rewriting((c, out) -> {
+            out.appendCodePoint(Character.toLowerCase(c));
+            if (c == 'İ') {
+                out.append('\u0307'); // it keeps its dot, as a mark
+            }
+        });
+    }
+
+    private static Normalizer without(IntPredicate unwanted) {
+        return rewriting((c, out) -> {
+            if (!unwanted.test(c)) {
+                out.appendCodePoint(c);
+            }
+        });
+    }
+
+    private static Normalizer strip(boolean left, boolean right) {
+        return piece -> {
+            String text = piece.text();
+            int start = left ? Characters.whitespaceEnd(text, 0) : 0;
+            return piece.slice(start, right ? Characters.whitespaceStart(text, text.length(), start) : text.length());
+        };
+    }
+
+    private static Normalizer rewriting(Rewrite rewrite) {
+        return piece -> piece.map(text -> {
+            StringBuilder out = new StringBuilder(text.length());
+            for (int i = 0; i < text.length(); ) {
+                int c = text.codePointAt(i);
+                rewrite.append(c, out);
+                i += Character.charCount(c);
+            }
+            return out.toString();
+        });
+    }
+
+    private Normalizer then(Normalizer next) {
+        return piece -> next.normalize(normalize(piece));
+    }
+
+    /** Writes what one code point becomes. */
+    @FunctionalInterface
+    interface Rewrite {
+        void append(int codePoint, StringBuilder out);
+    }
+}
