@@ -11,6 +11,11 @@
   <artifactId>mezzo-text</artifactId>
   <description>Tokenizers</description>
 
+  <properties>
+    <!-- So that a damaged file or a long text that takes too much memory fails a test. -->
+    <test.flags>-Xmx256m</test.flags>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>

@@ -68,6 +68,7 @@ class ArchitectureTest {
     @CsvSource({
         "kernels.internal, simd parallel cast pointwise reduce matmul nn",
         "tensor.internal, intercept handle autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops hooks",
+        "text.internal, json unicode search words model decode pipeline",
         "cli, console files machine train"
     })
     void everyPackageUsesOnlyThoseBeforeIt(String root, String names) {
@@ -86,7 +87,11 @@ class ArchitectureTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"dev.mezzo.kernels.internal.., dev.mezzo.kernels", "dev.mezzo.cli.*, dev.mezzo.cli"})
+    @CsvSource({
+        "dev.mezzo.kernels.internal.., dev.mezzo.kernels",
+        "dev.mezzo.text.internal.., dev.mezzo.text",
+        "dev.mezzo.cli.*, dev.mezzo.cli"
+    })
     void thePartsDoNotUseTheirFront(String parts, String front) {
         noClasses()
                 .that()

@@ -17,6 +17,8 @@ import java.util.OptionalLong;
  * Turns text into token ids and back, with the same ids as Hugging Face's {@code tokenizers} package.
  *
  * <p>A tokenizer is immutable, and many threads may use one. Half of a surrogate pair is read as U+FFFD.
+ * If a regular expression of the file backtracks without bound on some text, encoding that text throws an {@link
+ * IllegalArgumentException}.
  */
 public final class Tokenizer {
     private final Pipeline pipeline;
