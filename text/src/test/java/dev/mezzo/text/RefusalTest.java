@@ -87,8 +87,8 @@ class RefusalTest {
                 .collect(Collectors.joining());
         Tokenizer wide = Samples.load(Samples.marking("[" + ideographs + "]+"));
         assertThat(wide.decode(wide.encode("a一"))).isEqualTo("a§");
-        Tokenizer deep = Samples.load(Samples.marking("^".repeat(4000) + "a"));
-        assertThat(deep.decode(deep.encode("a"))).isEqualTo("§");
+        Tokenizer deep = Samples.load(Samples.marking("xy" + ".".repeat(4000)));
+        assertThat(deep.decode(deep.encode("xy" + "a".repeat(4000)))).isEqualTo("§");
     }
 
     @Test

@@ -8,11 +8,12 @@ import dev.mezzo.text.internal.words.Normalizer;
 import dev.mezzo.text.internal.words.Piece;
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -24,15 +25,16 @@ public final class Tokens {
     private final Vocabulary vocabulary;
     private final Map<String, Integer> addedIds = new HashMap<>();
     private final Map<Long, String> addedById = new HashMap<>();
-    private final Set<String> specials = new HashSet<>();
+    private final Set<String> specials;
     private final AddedTokenFinder inRawText;
     private final AddedTokenFinder inNormalizedText;
     private final int idLimit;
 
     Tokens(Field added, Vocabulary vocabulary, Normalizer normalizer) throws IOException {
         this.vocabulary = vocabulary;
-        List<AddedToken> raw = new ArrayList<>();
-        List<AddedToken> normalized = new ArrayList<>();
+        Map<String, Field> specialEntries = new LinkedHashMap<>();
+        List<Field> otherEntries = new ArrayList<>();
+        Map<Integer, Field> lastEntries = new HashMap<>();
         int nextId = vocabulary.count();
         for (Field entry : added.isPresent() ? added.list() : List.<Field>of()) {
             // The package numbers new tokens in their order, whatever ids the file states.
@@ -44,23 +46,38 @@ public final class Tokens {
             int id = id(content) == ABSENT ? nextId++ : id(content);
             addedIds.put(content, id);
             addedById.put((long) id, content);
+            lastEntries.put(id, entry);
             if (entry.get("special").flag()) {
-                specials.add(content);
+                specialEntries.putIfAbsent(content, entry);
+            } else {
+                otherEntries.add(entry);
             }
-            boolean isNormalized = entry.get("normalized").flag();
-            (isNormalized ? normalized : raw)
-                    .add(new AddedToken(
-                            id,
-                            isNormalized ? normalizedSpelling(entry.get("content"), normalizer) : content,
-                            entry.get("single_word").flag(),
-                            entry.get("lstrip").flag(),
-                            entry.get("rstrip").flag()));
         }
-        // Where two tokens normalize alike, a special one wins.
-        normalized.sort(Comparator.comparing(token -> !specials.contains(token(token.id()))));
+        specials = new HashSet<>(specialEntries.keySet());
+        idLimit = Math.max(vocabulary.idLimit(), nextId);
+
+        // Special tokens come first, so that they win over others that normalize alike.
+        List<Field> sought = new ArrayList<>(specialEntries.values());
+        for (Field entry : otherEntries) {
+            if (!isSpecial(entry.get("content").text())) {
+                sought.add(entry);
+            }
+        }
+        List<AddedToken> raw = new ArrayList<>();
+        List<AddedToken> normalized = new ArrayList<>();
+        for (Field entry : sought) {
+            Field content = entry.get("content");
+            int id = id(content.text());
+            // A token that is listed twice treats its neighbours as its last entry says.
+            Field last = Objects.requireNonNull(lastEntries.get(id));
+            if (entry.get("normalized").flag()) {
+                normalized.add(AddedToken.read(id, normalizedSpelling(content, normalizer), last));
+            } else {
+                raw.add(AddedToken.read(id, content.text(), last));
+            }
+        }
         inRawText = new AddedTokenFinder(raw);
         inNormalizedText = new AddedTokenFinder(normalized);
-        idLimit = Math.max(vocabulary.idLimit(), nextId);
     }
 
     private static String normalizedSpelling(Field content, Normalizer normalizer) throws IOException {
