@@ -47,8 +47,11 @@ class WorkersTest {
         return new WeakReference<>(failure);
     }
 
+    /** The worker may still be leaving the task when its caller goes on, so one collection can be too early. */
     private static void assertCollected(WeakReference<?> reference) {
-        System.gc();
+        for (int i = 0; i < 100 && !reference.refersTo(null); i++) {
+            System.gc();
+        }
         assertThat(reference.get()).isNull();
     }
 

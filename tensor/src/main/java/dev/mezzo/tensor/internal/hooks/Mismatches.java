@@ -59,7 +59,7 @@ public final class Mismatches {
         Set<String> wanted = new HashSet<>(missing);
         Prefixes best = null;
         // A prefix that explains less than half is a coincidence.
-        long most = Math.min(missing.size(), extra.size()) / 2 - 1;
+        long most = Math.min(missing.size(), extra.size()) / 2L - 1;
         for (int i = 0; i < SAMPLES; i++) {
             String name = missing.get(i * missing.size() / SAMPLES);
             String twin = Collections.max(extra, Comparator.comparingInt(other -> sharedEnd(name, other)));
