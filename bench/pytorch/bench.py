@@ -41,12 +41,21 @@ def elementwise(op, dtype, n):
     }[op]
 
 
+def rotary(x, cos, sin):
+    low, high = x.chunk(2, -1)
+    return x * cos + torch.cat((-high, low), -1) * sin
+
+
 def operation(op, dtype):
     x, y = values(dtype, 256, 256), values(dtype, 256, 256)
     return {
         "floorDiv": lambda: x // y,
         "remainder": lambda: x % y,
         "normalize": lambda: F.normalize(x),
+        "rotary": lambda: rotary(x.view(256, 4, 64), y[:, None, :64], y[:, None, 64:128]),
+        "attention-grouped": lambda: F.scaled_dot_product_attention(
+            x.view(1, 8, 128, 64), *[y[:64].view(1, 2, 128, 64)] * 2, is_causal=True, enable_gqa=True
+        ),
         "std": lambda: x.std(1),
         "sort": lambda: x.sort(dim=1, stable=True),
         "argsort": lambda: x.argsort(dim=1, stable=True),

@@ -10,7 +10,7 @@ final class Presets {
     /** Lists every operation that a policy has a say over, so that none gets its rule by default. */
     static final Map<String, Rule> STANDARD = rules(Map.of(Rule.ALWAYS, PRODUCTS, Rule.FOLLOW, """
             add sub mul neg abs maximum minimum max min topk sort clamp where maskedFill tril triu
-            relu leakyRelu elu gelu geluTanh silu softplus tanh sigmoid dropout
+            relu leakyRelu elu gelu geluTanh silu softplus tanh sigmoid dropout rotary
             maxPool2d avgPool2d adaptiveAvgPool2d cat stack pad indexSelect embedding gather maskedSelect
             """, Rule.NEVER, """
             arange linspace oneHot div floorDiv remainder pow sqrt rsqrt exp expm1 log log1p sin cos erf sign floor ceil round
@@ -33,7 +33,7 @@ final class Presets {
 
     /** The TMixedPrecisionPolicy attributes under TVM's src/relax/op. An operator without one is kNever. */
     static final Map<String, Rule> TVM_RELAX = rules(Map.of(Rule.ALWAYS, PRODUCTS, Rule.FOLLOW, """
-            add sub mul div floorDiv remainder pow maximum minimum eq ne lt le gt ge logicalAnd logicalOr logicalXor logicalNot
+            add sub mul div floorDiv remainder pow rotary maximum minimum eq ne lt le gt ge logicalAnd logicalOr logicalXor logicalNot
             neg abs sign floor ceil round sqrt rsqrt exp log sin cos tanh sigmoid erf isNaN isFinite
             relu gelu geluTanh silu layerNorm rmsNorm dropout maxPool2d avgPool2d adaptiveAvgPool2d cat stack arange
             """));

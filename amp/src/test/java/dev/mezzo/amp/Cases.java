@@ -162,6 +162,7 @@ final class Cases {
         binary("matmul", (a, b) -> square(a).matmul(square(b)));
         ternary("linear", (a, b, c) -> square(a).linear(square(b), row(c)));
         ternary("attention", (a, b, c) -> square(a).attention(square(b), square(c), AttentionOptions.CAUSAL));
+        unary("rotary", a -> square(a).rotary(Tensor.scalar(0.6f), Tensor.scalar(0.8f)));
         binary(
                 "attention/mask",
                 (a, b) -> square(a).attention(square(a), square(a), AttentionOptions.FULL.withMask(b)));

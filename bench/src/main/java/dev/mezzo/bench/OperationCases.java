@@ -1,5 +1,6 @@
 package dev.mezzo.bench;
 
+import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.PoolOptions;
 import dev.mezzo.tensor.Reduction;
@@ -21,6 +22,16 @@ final class OperationCases {
         operations.put("floorDiv", Tensor::floorDiv);
         operations.put("remainder", Tensor::remainder);
         operations.put("normalize", (x, _) -> x.normalize(1));
+        operations.put(
+                "rotary",
+                (x, y) -> x.reshape(SIDE, 4, 64)
+                        .rotary(
+                                y.slice(1, 0, 32).unsqueeze(1),
+                                y.slice(1, 32, 64).unsqueeze(1)));
+        operations.put("attention-grouped", (x, y) -> {
+            Tensor shared = y.slice(0, 0, 64).reshape(2, 128, 64);
+            return x.reshape(8, 128, 64).attention(shared, shared, AttentionOptions.CAUSAL.withGroupedHeads());
+        });
         operations.put("std", (x, _) -> x.std(1));
         operations.put("sort", (x, _) -> x.sort(1).values());
         operations.put("argsort", (x, _) -> x.argsort(1));

@@ -101,10 +101,14 @@ public final class MultiheadAttention extends Layer {
     public Tensor attend(Tensor input, AttentionOptions options, KvCache cache) {
         return runOn(List.of(input), x -> {
             List<Tensor> parts = projectAll(x.getFirst());
-            List<Tensor> seen = cache.followedBy(parts.get(1), parts.get(2));
-            Tensor result = mix(parts.get(0), seen.get(0), seen.get(1), options);
-            cache.hold(seen);
-            return result;
+            long before = cache.length();
+            List<Tensor> seen = cache.append(parts.get(1), parts.get(2));
+            try {
+                return mix(parts.get(0), seen.get(0), seen.get(1), options);
+            } catch (RuntimeException e) {
+                cache.truncate(before);
+                throw e;
+            }
         });
     }
 

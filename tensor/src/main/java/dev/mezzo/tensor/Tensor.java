@@ -22,6 +22,7 @@ import dev.mezzo.tensor.internal.ops.nn.Dropouts;
 import dev.mezzo.tensor.internal.ops.nn.Norms;
 import dev.mezzo.tensor.internal.ops.nn.PointwiseLosses;
 import dev.mezzo.tensor.internal.ops.nn.Pooling;
+import dev.mezzo.tensor.internal.ops.nn.Rotary;
 import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
 import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
 import dev.mezzo.tensor.internal.ops.pointwise.Comparison;
@@ -1365,6 +1366,15 @@ public sealed interface Tensor permits Handle {
     /** Zeroes each element with the given probability, and scales the others to keep the expected value. */
     default Tensor dropout(double probability, Generator generator) {
         return Dropouts.dropout(this, probability, generator);
+    }
+
+    /**
+     * Rotary position embedding, as in Llama: turns element i of the last dimension and element i + width / 2 by an
+     * angle, as a point in the plane. The angles' cosines and sines broadcast to [.., width / 2], and autocast never
+     * lowers them. The result has this tensor's dtype.
+     */
+    default Tensor rotary(Tensor cos, Tensor sin) {
+        return Rotary.apply(this, cos, sin);
     }
 
     /**

@@ -285,6 +285,14 @@ final class Definitions {
                 "conv2d",
                 (x, w) -> x.reshape(1, 2, 2).conv2d(w.reshape(1, 1, 2, 2), null, ConvOptions.DEFAULT),
                 Definitions::dot);
+        all.add(new Definition(
+                "rotary", (x, turn) -> x.rotary(turn.slice(0, 0, 2), turn.slice(0, 2, 4)), Definitions::rotary));
+        row(
+                "rotary/fixed",
+                x -> x.rotary(Tensor.scalar(0.5f), Tensor.scalar(0.75f)),
+                x -> IntStream.range(0, LENGTH)
+                        .mapToObj(i -> x.get(i).times(0.5).plus(x.get(i ^ 2).times(i < 2 ? -0.75 : 0.75)))
+                        .toList());
         pair(
                 "attention",
                 (k, v) -> Tensor.ones(k.dtype(), 1, 1).attention(k.unsqueeze(1), v.unsqueeze(1), AttentionOptions.FULL),
@@ -325,5 +333,15 @@ final class Definitions {
 
     private void pair(String name, BinaryOperator<Tensor> call, BiFunction<List<Dual>, List<Dual>, Dual> oracle) {
         all.add(new Definition(name, call, (x, y) -> List.of(oracle.apply(x, y))));
+    }
+
+    /** The first half of {@code turn} holds the cosines and the second the sines. */
+    private static List<Dual> rotary(List<Dual> x, List<Dual> turn) {
+        return IntStream.range(0, LENGTH)
+                .mapToObj(i -> {
+                    Dual partner = i < 2 ? x.get(i + 2).negated() : x.get(i - 2);
+                    return dot(List.of(x.get(i), partner), List.of(turn.get(i % 2), turn.get(2 + i % 2)));
+                })
+                .toList();
     }
 }

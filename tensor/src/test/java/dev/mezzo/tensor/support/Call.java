@@ -137,10 +137,11 @@ public final class Call {
         return inputs.get(name.charAt(0) - 'a');
     }
 
-    /** Reads "FULL" or "CAUSAL", and at most one of ",mask=d", ",scale=0.5" and ",dropout=0.1". */
+    /** Reads "FULL" or "CAUSAL", perhaps with "+GROUPED", and at most one of ",mask=d", ",scale=0.5" and ",dropout=0.1". */
     private static AttentionOptions attention(String word, List<Tensor> inputs) {
         String[] parts = word.split("[,=]", -1);
-        AttentionOptions options = parts[0].equals("CAUSAL") ? AttentionOptions.CAUSAL : AttentionOptions.FULL;
+        AttentionOptions options = parts[0].startsWith("CAUSAL") ? AttentionOptions.CAUSAL : AttentionOptions.FULL;
+        options = parts[0].endsWith("+GROUPED") ? options.withGroupedHeads() : options;
         return switch (parts.length == 1 ? "" : parts[1]) {
             case "mask" -> options.withMask(input(parts[2], inputs));
             case "scale" -> options.withScale(Double.parseDouble(parts[2]));
