@@ -9,11 +9,11 @@
   </parent>
 
   <artifactId>mezzo-models</artifactId>
-  <description>The example models</description>
+  <description>Pretrained models from Hugging Face folders: embedding, classifying, generating and fine-tuning</description>
 
   <properties>
-    <!-- Nothing is exported to users. -->
-    <maven.javadoc.skip>true</maven.javadoc.skip>
+    <!-- A damaged config must not be able to ask for much memory. -->
+    <test.flags>-Xmx256m</test.flags>
   </properties>
 
   <dependencies>
@@ -24,6 +24,10 @@
     <dependency>
       <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-io</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-text</artifactId>
     </dependency>
   </dependencies>
 </project>

@@ -4,6 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.mezzo.cli {
     requires com.fasterxml.jackson.databind;
+    requires com.fasterxml.jackson.dataformat.csv;
     requires dev.mezzo.models;
     requires info.picocli;
     requires java.desktop;
@@ -17,6 +18,8 @@ module dev.mezzo.cli {
     opens dev.mezzo.cli.files to
             info.picocli;
     opens dev.mezzo.cli.machine to
+            info.picocli;
+    opens dev.mezzo.cli.pretrained to
             info.picocli;
     opens dev.mezzo.cli.train to
             info.picocli;

@@ -7,4 +7,6 @@ module dev.mezzo.text {
     requires static org.jspecify;
 
     exports dev.mezzo.text;
+    exports dev.mezzo.text.internal.json to
+            dev.mezzo.models;
 }

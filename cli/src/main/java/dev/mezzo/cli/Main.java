@@ -5,9 +5,12 @@ import dev.mezzo.cli.files.ConvertCommand;
 import dev.mezzo.cli.files.InspectCommand;
 import dev.mezzo.cli.machine.Diagnostics;
 import dev.mezzo.cli.machine.InfoCommand;
+import dev.mezzo.cli.pretrained.EmbedCommand;
+import dev.mezzo.cli.pretrained.FinetuneCommand;
+import dev.mezzo.cli.pretrained.GenerateCommand;
+import dev.mezzo.cli.pretrained.PredictCommand;
 import dev.mezzo.cli.train.ClassifyCommand;
 import dev.mezzo.cli.train.CompareCommand;
-import dev.mezzo.cli.train.GenerateCommand;
 import dev.mezzo.cli.train.TrainCommand;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Backend;
@@ -30,8 +33,11 @@ import picocli.CommandLine.TypeConversionException;
         name = "mezzo",
         description = "A SIMD tensor runtime with automatic mixed precision.",
         subcommands = {
-            TrainCommand.class,
+            EmbedCommand.class,
             GenerateCommand.class,
+            FinetuneCommand.class,
+            PredictCommand.class,
+            TrainCommand.class,
             CompareCommand.class,
             ClassifyCommand.class,
             ConvertCommand.class,

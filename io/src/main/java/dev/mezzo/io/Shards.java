@@ -3,6 +3,7 @@ package dev.mezzo.io;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.mezzo.io.internal.OwnFiles;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
@@ -14,7 +15,6 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.stream.Stream;
 
 /** A model that is split into several safetensors files, and the JSON index that tells which tensor is in which. */
@@ -101,43 +101,27 @@ final class Shards implements Closeable {
     /** An index comes with a download, and must lead to no other file of this machine, by a name or by a link. */
     private TensorFile shard(Origin origin, JsonNode place) throws IOException {
         String name = place.asText();
-        if (!place.isTextual()
-                || !name.matches("[^/\\\\:\\x00][^\\\\:\\x00]*")
-                || ("/" + name + "/").contains("/../")) {
+        if (!place.isTextual() || !OwnFiles.staysInside(name)) {
             throw origin.refusal("it is said to be in %s; a shard must be a file beside the index, or in a folder there"
                     .formatted(Origin.quote(name)));
         }
         TensorFile shard = shards.get(name);
         if (shard == null) {
             Path path = index.resolveSibling(name);
-            Path real = path.toRealPath();
-            if (ownFolders().stream().noneMatch(real::startsWith)) {
+            if (!Files.isRegularFile(path)) {
+                throw origin.refusal(
+                        "it is said to be in %s, which does not exist; fetch the index and its shards again"
+                                .formatted(Origin.quote(name)));
+            }
+            if (!OwnFiles.belongsWith(path, index)) {
                 throw origin.refusal(
                         "its shard %s is a link to %s, outside the model's folder; copy the file into the folder"
-                                .formatted(Origin.quote(name), real));
+                                .formatted(Origin.quote(name), path.toRealPath()));
             }
             shard = Format.SAFETENSORS.open(path);
             shards.put(name, shard);
         }
         return shard;
-    }
-
-    /**
-     * Returns where the index is, and where it really is if it is a link. In Hugging Face's cache, each file under
-     * CACHE/models--NAME/snapshots is a link into models--NAME/blobs, and that may be one into CACHE/blobs.
-     */
-    private List<Path> ownFolders() throws IOException {
-        Path folder = Objects.requireNonNull(index.toAbsolutePath().getParent()).toRealPath();
-        List<Path> own = new ArrayList<>(
-                List.of(folder, Objects.requireNonNull(index.toRealPath().getParent())));
-        for (Path above = folder; above != null; above = above.getParent()) {
-            if (above.endsWith("snapshots")) {
-                own.add(above.resolveSibling("blobs"));
-                own.add(above.resolveSibling("../blobs").normalize());
-                break;
-            }
-        }
-        return own;
     }
 
     @Override

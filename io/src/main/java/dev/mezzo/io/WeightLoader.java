@@ -64,7 +64,7 @@ final class WeightLoader {
     void copy(Path path) throws IOException {
         Set<String> unfit = new HashSet<>(mismatch.missing());
         mismatch.misshapen().forEach(tensor -> unfit.add(tensor.name()));
-        Map<Tensor, String> filled = new IdentityHashMap<>();
+        IdentityHashMap<Tensor, String> filled = new IdentityHashMap<>();
         List<String> doubts = new ArrayList<>();
         for (Map.Entry<String, Tensor> named : targets.entrySet()) {
             String name = named.getKey();

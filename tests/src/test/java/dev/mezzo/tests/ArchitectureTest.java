@@ -69,7 +69,8 @@ class ArchitectureTest {
         "kernels.internal, simd parallel cast pointwise reduce matmul nn",
         "tensor.internal, intercept handle autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops hooks",
         "text.internal, json unicode search words model decode pipeline",
-        "cli, console files machine train"
+        "models.internal, folder transformer family texts tuning",
+        "cli, console files machine train pretrained"
     })
     void everyPackageUsesOnlyThoseBeforeIt(String root, String names) {
         String prefix = "dev.mezzo." + root + ".";
@@ -90,6 +91,7 @@ class ArchitectureTest {
     @CsvSource({
         "dev.mezzo.kernels.internal.., dev.mezzo.kernels",
         "dev.mezzo.text.internal.., dev.mezzo.text",
+        "dev.mezzo.models.internal.., dev.mezzo.models",
         "dev.mezzo.cli.*, dev.mezzo.cli"
     })
     void thePartsDoNotUseTheirFront(String parts, String front) {
@@ -165,10 +167,22 @@ class ArchitectureTest {
     }
 
     @Test
-    void theModelsTheCommandAndTheBenchmarksUseThePublicApiOnly() {
+    void theModelsShareOnlyTheReadingOfFilesWithOtherModules() {
         noClasses()
                 .that()
-                .resideInAnyPackage("dev.mezzo.models..", "dev.mezzo.cli..", "dev.mezzo.bench..")
+                .resideInAPackage("dev.mezzo.models..")
+                .should()
+                .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..")
+                        .and(JavaClass.Predicates.resideOutsideOfPackages(
+                                "dev.mezzo.models..", "dev.mezzo.io.internal", "dev.mezzo.text.internal.json")))
+                .check(MEZZO);
+    }
+
+    @Test
+    void theExamplesTheCommandAndTheBenchmarksUseThePublicApiOnly() {
+        noClasses()
+                .that()
+                .resideInAnyPackage("dev.mezzo.models.examples..", "dev.mezzo.cli..", "dev.mezzo.bench..")
                 .should()
                 .dependOnClassesThat()
                 .resideInAPackage("dev.mezzo..internal..")

@@ -19,7 +19,7 @@ import java.util.regex.Pattern;
  */
 record PageProgram(Page page) {
     /** The modules with an API. Each exports the package of its name. */
-    static final List<String> LIBRARIES = List.of("core", "kernels", "tensor", "nn", "amp", "io", "text");
+    static final List<String> LIBRARIES = List.of("core", "kernels", "tensor", "nn", "amp", "io", "text", "models");
 
     private static final String IMPORTS = LIBRARIES.stream()
             .map("import dev.mezzo.%s.*;"::formatted)

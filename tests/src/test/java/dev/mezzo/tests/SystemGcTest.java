@@ -91,8 +91,9 @@ class SystemGcTest {
             try (var _ = MemoryScope.open()) {
                 assertThat(Stream.generate(SystemGcTest::large).limit(120).toList())
                         .hasSize(120);
+            } finally {
+                Reference.reachabilityFence(model);
             }
-            Reference.reachabilityFence(model);
         }
     }
 

@@ -1,6 +1,8 @@
 package dev.mezzo.cli.train;
 
 import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.Outcome;
+import dev.mezzo.cli.console.Plots;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.Memory;
 import java.io.IOException;

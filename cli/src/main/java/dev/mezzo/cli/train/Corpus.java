@@ -1,10 +1,15 @@
 package dev.mezzo.cli.train;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.mezzo.models.examples.gpt.Trainer;
+import java.io.IOException;
+import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.util.HexFormat;
+import java.util.zip.GZIPInputStream;
 
 /** A text to learn from, and what messages call it. */
 record Corpus(String name, String text) {
@@ -23,6 +28,13 @@ record Corpus(String name, String text) {
                     .formatHex(MessageDigest.getInstance("SHA-256").digest(text.getBytes(StandardCharsets.UTF_8)));
         } catch (NoSuchAlgorithmException e) {
             throw new AssertionError("every JVM has SHA-256", e);
+        }
+    }
+
+    /** Returns the manual and sources of release 0.1.0. They never change, since a checkpoint resumes only on its text. */
+    static String builtIn() throws IOException {
+        try (InputStream in = new GZIPInputStream(Corpus.class.getResourceAsStream("built-in.txt.gz"))) {
+            return new String(in.readAllBytes(), UTF_8);
         }
     }
 }

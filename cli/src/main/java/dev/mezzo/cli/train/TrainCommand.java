@@ -2,6 +2,8 @@ package dev.mezzo.cli.train;
 
 import dev.mezzo.amp.Trace;
 import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.Interruption;
+import dev.mezzo.cli.console.Plots;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import java.io.IOException;
@@ -109,7 +111,7 @@ public final class TrainCommand implements Callable<Integer> {
                 spec.commandLine().getErr().printf("stopped after step %d; %s%n", run.steps(), advice);
             }
             if (plot != null) {
-                Plots.curve(plot, recipe.precisionName(), run.losses());
+                Plots.curve(plot, recipe.precisionName(), Plots.PER_CHARACTER, run.losses());
             }
             return finished ? 0 : Interruption.STATUS;
         }

@@ -1,6 +1,7 @@
 package dev.mezzo.cli.train;
 
 import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.Texts;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
 import java.io.IOException;
@@ -74,7 +75,7 @@ final class TrainingOptions {
 
     Corpus corpus() throws IOException {
         return file == null
-                ? new Corpus("the built-in text", Texts.builtIn())
+                ? new Corpus("the built-in text", Corpus.builtIn())
                 : new Corpus(file.toString(), Texts.read(file));
     }
 }

@@ -3,6 +3,7 @@ package dev.mezzo.cli.train;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
+import dev.mezzo.cli.console.Texts;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.charset.Charset;

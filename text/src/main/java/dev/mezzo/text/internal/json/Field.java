@@ -45,6 +45,11 @@ public final class Field {
         return !value.isMissingNode() && !value.isNull();
     }
 
+    /** A copy of the value, to be changed and written. */
+    public JsonNode copy() {
+        return value.deepCopy();
+    }
+
     public boolean isText() {
         return value.isTextual();
     }

@@ -34,23 +34,33 @@ public final class JsonFile {
 
     private JsonFile() {}
 
+    /** Reads a file that holds an object. */
     public static Field read(Path file) throws IOException {
-        Field whole = new Field(file, MissingNode.getInstance());
+        return read(file, MAX_MEBIBYTES).object();
+    }
+
+    /** Stands for a file that is not there. */
+    public static Field absent(Path file) {
+        return new Field(file, MissingNode.getInstance());
+    }
+
+    public static Field read(Path file, int maxMebibytes) throws IOException {
+        Field whole = absent(file);
         if (!Files.isRegularFile(file)) {
             throw whole.refusal("is not a regular file");
         }
-        if (Files.size(file) > (long) MAX_MEBIBYTES << 20) {
-            throw whole.refusal("has %d bytes, and the limit is %d MiB".formatted(Files.size(file), MAX_MEBIBYTES));
+        if (Files.size(file) > (long) maxMebibytes << 20) {
+            throw whole.refusal("has %d bytes, and the limit is %d MiB".formatted(Files.size(file), maxMebibytes));
         }
         try (Reader reader = Files.newBufferedReader(file)) {
-            return new Field(file, MAPPER.readTree(reader)).object();
+            return new Field(file, MAPPER.readTree(reader));
         } catch (JsonProcessingException e) {
             String place =
                     e.getLocation() == null ? "" : " at line " + e.getLocation().getLineNr();
             throw whole.refusal("cannot be read as JSON%s: %s; copy or download the file again"
                     .formatted(place, e.getOriginalMessage()));
         } catch (CharacterCodingException e) {
-            throw whole.refusal("is not UTF-8 text; pass a tokenizer.json or its folder");
+            throw whole.refusal("is not UTF-8 text; pass a JSON file that is saved as UTF-8");
         }
     }
 }

@@ -1,4 +1,4 @@
-package dev.mezzo.cli.train;
+package dev.mezzo.cli.console;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -10,12 +10,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.text.Normalizer;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
-import java.util.zip.GZIPInputStream;
 
-/** The texts that the GPT learns from. */
-final class Texts {
+/** Reads the text files that commands are given. */
+public final class Texts {
     private static final int MAX_BYTES = 512 << 20;
     private static final String BYTE_ORDER_MARK = "\uFEFF";
 
@@ -37,7 +37,7 @@ final class Texts {
     private Texts() {}
 
     /** Reads UTF-8, {@link #normalized} and without its byte-order mark. */
-    static String read(Path file) throws IOException {
+    public static String read(Path file) throws IOException {
         if (Files.isDirectory(file)) {
             throw new IOException("%s is a folder; pass a text file".formatted(file));
         }
@@ -50,6 +50,15 @@ final class Texts {
                     "%s has NUL bytes, so it is not UTF-8 text; save it as UTF-8 without them".formatted(file));
         }
         return normalized(text.startsWith(BYTE_ORDER_MARK) ? text.substring(1) : text);
+    }
+
+    /** Returns each line as a text, empty ones too, so that results line up with the file. */
+    public static List<String> lines(Path file) throws IOException {
+        List<String> lines = read(file).lines().toList();
+        if (lines.isEmpty()) {
+            throw new IOException("%s is empty; pass a file with one text on each line".formatted(file));
+        }
+        return lines;
     }
 
     /** A file tells its size in advance, and a pipe only by reaching the limit. */
@@ -91,14 +100,7 @@ final class Texts {
     }
 
     /** Spells line endings and accents in one way, whichever system wrote them. */
-    static String normalized(String text) {
+    public static String normalized(String text) {
         return Normalizer.normalize(text.replaceAll("\r\n?", "\n"), Normalizer.Form.NFC);
-    }
-
-    /** Returns the manual and sources of release 0.1.0. They never change, since a checkpoint resumes only on its text. */
-    static String builtIn() throws IOException {
-        try (InputStream in = new GZIPInputStream(Texts.class.getResourceAsStream("built-in.txt.gz"))) {
-            return new String(in.readAllBytes(), UTF_8);
-        }
     }
 }

@@ -1,6 +1,5 @@
-package dev.mezzo.cli.train;
+package dev.mezzo.cli.console;
 
-import dev.mezzo.cli.console.Flags;
 import java.awt.BasicStroke;
 import java.awt.Color;
 import java.awt.Font;
@@ -34,12 +33,14 @@ import org.jfree.data.xy.XYSeriesCollection;
 import org.jspecify.annotations.Nullable;
 
 /** The command's pictures. */
-final class Plots {
+public final class Plots {
     static {
         System.setProperty("java.awt.headless", "true");
         // The cache wants a shutdown hook, which cannot be had after Ctrl-C.
         ImageIO.setUseCache(false);
     }
+
+    public static final String PER_CHARACTER = "nats per character";
 
     private static final List<Color> COLORS = List.of(new Color(0x0072B2), new Color(0xE69F00), new Color(0x009E73));
     private static final int MAX_POINTS = 250;
@@ -50,25 +51,30 @@ final class Plots {
 
     private Plots() {}
 
-    static void requireWritable(Path file, @Nullable Path... others) throws IOException {
+    public static void requireWritable(Path file, @Nullable Path... others) throws IOException {
         if (!file.toString().toLowerCase(Locale.ROOT).endsWith(".png")) {
             throw new IllegalArgumentException("--plot %s would be a PNG; end its name with .png".formatted(file));
         }
         Flags.requireWritable("--plot", file, others);
     }
 
-    static void curve(Path file, String name, float[] losses) throws IOException {
-        JFreeChart chart = curves(List.of(series(name, losses)));
+    public static void curve(Path file, String name, String unit, float[] losses) throws IOException {
+        JFreeChart chart = curves(unit, List.of(series(name, losses)));
         write(file, CURVE_WIDTH, canvas -> chart.draw(canvas, new Rectangle(CURVE_WIDTH, HEIGHT)));
     }
 
-    static void comparison(Path file, List<Outcome> outcomes) throws IOException {
-        JFreeChart curves = curves(outcomes.stream()
-                .map(outcome -> series(
-                        String.format(
-                                Locale.ROOT, "%s (validation %.3f)", outcome.precision(), outcome.validationLoss()),
-                        outcome.losses()))
-                .toList());
+    public static void comparison(Path file, List<Outcome> outcomes) throws IOException {
+        JFreeChart curves = curves(
+                PER_CHARACTER,
+                outcomes.stream()
+                        .map(outcome -> series(
+                                String.format(
+                                        Locale.ROOT,
+                                        "%s (validation %.3f)",
+                                        outcome.precision(),
+                                        outcome.validationLoss()),
+                                outcome.losses()))
+                        .toList());
         JFreeChart speed = bars("Speed", "steps/s", outcomes, Outcome::stepsPerSecond);
         JFreeChart memory = bars("Peak memory", "MiB", outcomes, Outcome::peakMebibytes);
         write(file, CURVE_WIDTH + BAR_WIDTH, canvas -> {
@@ -79,7 +85,7 @@ final class Plots {
     }
 
     /** Each point is the mean of a stretch of steps, so that a long run shows its trend and not its noise. */
-    static XYSeries series(String name, float[] losses) {
+    public static XYSeries series(String name, float[] losses) {
         XYSeries series = new XYSeries(name);
         int stretch = Math.ceilDiv(losses.length, MAX_POINTS);
         for (int start = 0; start < losses.length; start += stretch) {
@@ -94,10 +100,10 @@ final class Plots {
         return series;
     }
 
-    private static JFreeChart curves(List<XYSeries> all) {
+    private static JFreeChart curves(String unit, List<XYSeries> all) {
         XYSeriesCollection data = new XYSeriesCollection();
         all.forEach(data::addSeries);
-        JFreeChart chart = styled(ChartFactory.createXYLineChart("Training loss", "step", "nats per character", data));
+        JFreeChart chart = styled(ChartFactory.createXYLineChart("Training loss", "step", unit, data));
         XYLineAndShapeRenderer lines =
                 new XYLineAndShapeRenderer(true, all.getFirst().getItemCount() == 1);
         for (int i = 0; i < all.size(); i++) {

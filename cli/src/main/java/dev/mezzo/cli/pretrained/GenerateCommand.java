@@ -1,0 +1,147 @@
+package dev.mezzo.cli.pretrained;
+
+import dev.mezzo.cli.console.Display;
+import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.train.SavedGpt;
+import dev.mezzo.models.Decoder;
+import dev.mezzo.models.Hub;
+import dev.mezzo.models.Sampling;
+import dev.mezzo.models.examples.gpt.Sampler;
+import dev.mezzo.text.Tokenizer;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.Callable;
+import java.util.stream.LongStream;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+@Command(
+        name = "generate",
+        description =
+                "Continues a prompt with a pretrained decoder, or with a checkpoint from train in place of MODEL.",
+        sortOptions = false)
+public final class GenerateCommand implements Callable<Integer> {
+    private static final int MAX_LENGTH = 1_000_000;
+    private static final int MAX_TEMPERATURE = 100;
+
+    @Spec
+    CommandSpec spec;
+
+    @Mixin
+    ModelOptions model;
+
+    @Option(names = "--prompt", paramLabel = "TEXT", description = "What to continue. Default: nothing.")
+    String prompt = "";
+
+    @Option(
+            names = "--length",
+            paramLabel = "N",
+            description = "Tokens to add at most, or characters with a checkpoint, up to " + MAX_LENGTH + Flags.DEFAULT)
+    int length = 500;
+
+    @Option(
+            names = "--temperature",
+            paramLabel = "X",
+            description = "From 0, always the likeliest token, to " + MAX_TEMPERATURE + Flags.DEFAULT)
+    double temperature = 1;
+
+    @Option(names = "--top-k", paramLabel = "N", description = "Draws from the N likeliest tokens. Default: 0, all.")
+    int topK;
+
+    @Option(
+            names = "--top-p",
+            paramLabel = "P",
+            description = "Draws from the likeliest tokens whose probabilities reach P. Default: 1, all.")
+    double topP = 1;
+
+    @Option(
+            names = "--stop",
+            paramLabel = "TOKEN",
+            description = "Ends at this token too, beside the model's own. May be repeated.")
+    List<String> stops = new ArrayList<>();
+
+    @Option(names = "--seed", paramLabel = "N", description = "The same seed gives the same text" + Flags.DEFAULT)
+    long seed;
+
+    @Override
+    public Integer call() throws IOException {
+        model.apply();
+        Flags.requireWithin("--length", length, 1, MAX_LENGTH);
+        Flags.requireWithin("--temperature", temperature, 0, MAX_TEMPERATURE);
+        Flags.requireWithin("--top-k", topK, 0, Integer.MAX_VALUE);
+        Flags.requireWithin("--top-p", topP, 0, 1);
+        Path found = Hub.find(model.name);
+        try (var _ = model.autocast()) {
+            if (Files.isDirectory(found)) {
+                writeWithDecoder();
+            } else {
+                writeWithCheckpoint(found);
+            }
+        }
+        return 0;
+    }
+
+    private void writeWithCheckpoint(Path checkpoint) throws IOException {
+        if (topP != 1 || !stops.isEmpty()) {
+            throw new IllegalArgumentException(
+                    "--top-p and --stop are for a model's folder, and %s is a file; leave them out"
+                            .formatted(checkpoint));
+        }
+        spec.commandLine()
+                .getOut()
+                .println(SavedGpt.continued(checkpoint, prompt, length, new Sampler(temperature, topK), seed));
+    }
+
+    private void writeWithDecoder() throws IOException {
+        Decoder decoder = model.load(Decoder::load, Decoder::load);
+        try {
+            Tokenizer tokenizer = decoder.tokenizer();
+            long[] stopTokens = LongStream.concat(
+                            LongStream.of(decoder.endTokens()),
+                            stops.stream().mapToLong(stop -> token(tokenizer, stop)))
+                    .toArray();
+            Sampling sampling = Sampling.seeded(seed)
+                    .withTemperature(temperature)
+                    .withTopK(topK)
+                    .withTopP(topP)
+                    .withStopTokens(stopTokens);
+            // A prompt that is too long is refused before it is printed.
+            decoder.generate(prompt, 0, sampling);
+            print(prompt);
+            long start = System.nanoTime();
+            Decoder.Completion completion = decoder.generate(prompt, length, sampling, this::print);
+            double speed = completion.tokens() * 1e9 / (double) (System.nanoTime() - start);
+            print(System.lineSeparator());
+            String ending = completion.stopped() || completion.tokens() == length
+                    ? ""
+                    : "; the model's %d positions are full".formatted(decoder.positions());
+            spec.commandLine()
+                    .getErr()
+                    .printf(Locale.ROOT, "%d tokens  %.1f tokens/s%s%n", completion.tokens(), speed, ending);
+        } finally {
+            decoder.free();
+        }
+    }
+
+    private void print(String text) {
+        spec.commandLine().getOut().append(text).flush();
+    }
+
+    private static long token(Tokenizer tokenizer, String stop) {
+        long[] ids = tokenizer.id(stop).stream().toArray();
+        ids = ids.length == 1 ? ids : tokenizer.encodeWithoutSpecialTokens(stop);
+        if (ids.length != 1) {
+            throw new IllegalArgumentException(
+                    "--stop '%s' is %d tokens for this model; pass a single one, as tokenizer.json spells it"
+                            .formatted(Display.printable(stop), ids.length));
+        }
+        return ids[0];
+    }
+}

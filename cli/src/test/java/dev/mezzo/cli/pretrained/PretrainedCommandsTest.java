@@ -1,0 +1,186 @@
+package dev.mezzo.cli.pretrained;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
+import dev.mezzo.cli.CommandRun;
+import dev.mezzo.io.Npy;
+import dev.mezzo.io.Safetensors;
+import dev.mezzo.models.Decoder;
+import dev.mezzo.models.FineTuning;
+import dev.mezzo.models.FineTuningOptions;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.Tokenizer;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class PretrainedCommandsTest {
+    private static final Path MODELS = Path.of("../models/src/test/resources/transformers");
+    private static final String TEXTS =
+            "a tensor\nthe loss is scaled in half precision\n\neach layer has a name\nthreads share one model\n";
+    private static final String CSV =
+            "text,label\n" + "a tensor,memory\n\"fast, and \"\"small\"\"\nsteps\",speed\n".repeat(4);
+
+    @TempDir
+    Path folder;
+
+    /** In the command, @name is a file of this test, and #name a tiny model. */
+    private CommandRun run(String command) {
+        return CommandRun.of(Stream.of(command.split(" "))
+                .map(word -> word.startsWith("@")
+                        ? folder.resolve(word.substring(1))
+                        : word.startsWith("#") ? MODELS.resolve(word.substring(1)) : word.replace('_', ' '))
+                .toArray());
+    }
+
+    private CommandRun succeed(String command) {
+        CommandRun run = run(command);
+        assertThat(run.status()).as(run.err()).isZero();
+        return run;
+    }
+
+    private void write(String name, String content) throws IOException {
+        Files.writeString(folder.resolve(name), content);
+    }
+
+    private static Tensor expected(String model, String name) throws IOException {
+        return Safetensors.load(MODELS.resolve(model + ".safetensors")).get(name);
+    }
+
+    @Test
+    void embedWritesARowForEachLineAndCountsTheTruncated() throws IOException {
+        write("texts", "\uFEFF" + TEXTS.replace("\n", "\r\n") + "long ".repeat(50));
+        assertThat(succeed("embed #bert @texts --out @v.npy").err())
+                .contains("1 of 6 texts were truncated to 40 tokens");
+        assertThat(Npy.load(folder.resolve("v.npy")).slice(0, 0, 5).toFloatArray())
+                .containsExactly(expected("bert", "vectors").toFloatArray(), within(2e-6f));
+    }
+
+    @Test
+    void predictPrintsEachLabelAndItsProbability() throws IOException {
+        write("texts", TEXTS);
+        Tensor probabilities = expected("bert-classifier", "probabilities");
+        assertThat(succeed("predict #bert-classifier @texts").out().lines())
+                .containsExactlyElementsOf(probabilities.unbind(0).stream()
+                        .map(row -> String.format(
+                                Locale.ROOT,
+                                "%s\t%.4f",
+                                List.of("memory", "other", "speed")
+                                        .get((int) row.argmax(0).item()),
+                                row.max().item()))
+                        .toList());
+    }
+
+    @Test
+    void generatePrintsThePromptAndWhatFollows() throws IOException {
+        long[] greedy = expected("llama3", "greedy").toLongArray();
+        Tokenizer tokenizer = Tokenizer.from(MODELS.resolve("llama3"));
+        String command = "generate #llama3 --prompt a_tensor --temperature 0 --length 24";
+        assertThat(succeed(command).out())
+                .isEqualTo(tokenizer.decode(
+                                LongStream.of(greedy).takeWhile(id -> id != 2).toArray()) + "\n");
+        String next = tokenizer.token(greedy[greedy.length - 24]).orElseThrow();
+        assertThat(succeed(command + " --stop " + next).out()).isEqualTo("a tensor\n");
+        assertThat(succeed("generate #qwen2 --top-p 0.9 --precision bf16 --length 9 --seed 1")
+                        .out())
+                .isNotEqualTo(succeed("generate #qwen2 --top-p 0.9 --precision bf16 --length 9 --seed 2")
+                        .out());
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"#bert", "#llama --lora 4"})
+    void finetuneLearnsLabelsThatPredictThenGives(String model) throws IOException {
+        write("train.csv", CSV);
+        write("texts", "a tensor\nfast, and \"small\" steps");
+        assertThat(succeed(
+                                "finetune " + model
+                                        + " @train.csv --test @train.csv --epochs 20 --learning-rate 0.01 --save @new/model --plot @p.png")
+                        .out())
+                .matches("test accuracy 100\\.00%  [\\d.]+ texts/s  peak \\d+ MiB\n");
+        assertThat(succeed("predict @new/model @texts").out()).matches("memory\t.*\nspeed\t.*\n");
+        assertThat(folder.resolve("p.png")).isNotEmptyFile();
+    }
+
+    @Test
+    void finetuneResumesFromTheCheckpointInItsFolder() throws IOException {
+        String story = "the loss falls as the model learns. ".repeat(6);
+        write("story.txt", story);
+        String command = "finetune #qwen3 @story.txt --test @story.txt --max-length 8 --batch 4 --save ";
+        assertThat(succeed(command + "@whole").out())
+                .matches("validation loss [\\d.]+  [\\d.]+ windows/s  peak \\d+ MiB\n");
+        Path checkpoint = Files.createDirectory(folder.resolve("parts")).resolve("finetune-checkpoint.safetensors");
+        try (FineTuning run = FineTuning.onText(
+                Decoder.load(MODELS.resolve("qwen3")),
+                story,
+                FineTuningOptions.DEFAULT.withMaxLength(8).withBatchSize(4))) {
+            run.step();
+            run.save(checkpoint);
+        }
+        assertThat(run(command + "@parts --seed 3").err()).contains("differs in its seed");
+        assertThat(succeed(command + "@parts").err()).contains("resuming after step 1");
+        assertThat(folder.resolve("parts/model.safetensors"))
+                .hasSameBinaryContentAs(folder.resolve("whole/model.safetensors"));
+        assertThat(checkpoint).doesNotExist();
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "text,label\na b,x\nc,y\nd,x",
+                "\uFEFFLabel , Text\r\nx,a b\r\n\r\n y ,\"c\"\r\nx,d\r\n,\r\n",
+                "id,sentence,category\n1,a b,x\n2,c,y\n3,d,x,\n",
+                "question,kind\na b,x\nc,y\nd,x\n",
+                "a b,x\nc,y\nd,x\n"
+            })
+    void aTableIsReadAsPeopleSaveIt(String content) throws IOException {
+        write("t.csv", content);
+        assertThat(new CsvOptions().read(folder.resolve("t.csv")))
+                .isEqualTo(new LabelledTexts(List.of("a b", "c", "d"), List.of("x", "y", "x")));
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            text;label/a;x/b;y | --separator
+            text,label/"a/b",x/c, d,y | 3 columns in line 4
+            text,label/a,x/b, | no label in line 3
+            text,label/a,x/"b,y/c,x | is not CSV from line 3
+            one,two,three/a,b,c | --text-column
+            text,label | has no examples
+            text,label/a,x/b,x | 1 different labels
+            """)
+    void aBadTableIsRefusedWithItsCause(String content, String message) throws IOException {
+        write("t.csv", content.replace('/', '\n'));
+        assertThat(run("finetune #bert @t.csv").err())
+                .contains("t.csv", message)
+                .hasLineCount(1);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            embed nobody/nothing @t.csv --out @v.npy | hf download nobody/nothing
+            embed #bert @t.csv --out @v.txt | end its name with .npy
+            generate #bert | is an encoder
+            generate #gpt2 --stop two_words | pass a single one
+            predict #bert @t.csv | mezzo finetune
+            finetune #bert @t.csv --save #bert | would overwrite the model
+            finetune #bert @t.csv --save @t.csv/model | cannot be a folder
+            finetune #bert @t.csv --lora 0 | --lora cannot be 0
+            """)
+    void misuseIsToldInOneLine(String command, String message) throws IOException {
+        write("t.csv", CSV);
+        CommandRun run = run(command);
+        assertThat(run.err()).contains(message).hasLineCount(1);
+        assertThat(run.out()).isEmpty();
+        assertThat(run.status()).isOne();
+    }
+}

@@ -1,0 +1,2 @@
+/** What the readers of model folders share. */
+package dev.mezzo.io.internal;

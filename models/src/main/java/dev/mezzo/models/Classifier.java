@@ -1,0 +1,211 @@
+package dev.mezzo.models;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.core.DType;
+import dev.mezzo.models.internal.family.Family;
+import dev.mezzo.models.internal.family.Labels;
+import dev.mezzo.models.internal.family.Loading;
+import dev.mezzo.models.internal.folder.Config;
+import dev.mezzo.models.internal.texts.Rows;
+import dev.mezzo.models.internal.transformer.Inputs;
+import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.FileSystemException;
+import java.nio.file.Path;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+
+/**
+ * Gives each text a label, as transformers' sequence classifier of the same family does. {@code forward} returns logits, [batch, labels].
+ */
+public final class Classifier extends Pretrained {
+    private static final int MAX_LABELS = 100_000;
+
+    /** The layers that started at random, and so have the most to learn. */
+    final List<Layer> drawn;
+
+    private final Family.Head head;
+    private final List<String> labels;
+    private final boolean hasNewLabels;
+    private final Problem problem;
+    private final int maxLength;
+    private final LongAdder truncated = new LongAdder();
+
+    private enum Problem {
+        ONE_LABEL,
+        ANY_LABELS,
+        NUMBER
+    }
+
+    /**
+     * The likeliest label of a text.
+     *
+     * @param label one of the classifier's {@linkplain #labels labels}
+     * @param probability from 0 to 1
+     */
+    public record Prediction(String label, double probability) {}
+
+    private Classifier(Loading loading, Labels chosen) throws IOException {
+        Problem stated = chosen.areDrawn() ? Problem.ONE_LABEL : problem(loading);
+        Transformer transformer = loading.bodyUnderHead();
+        head = loading.family().classifier(loading.root(), chosen);
+        super(loading, transformer);
+        drawn = loading.root().drawn();
+        labels = chosen.names();
+        hasNewLabels = chosen.areDrawn();
+        problem = stated == Problem.ONE_LABEL && labels.size() == 1 ? Problem.ANY_LABELS : stated;
+        maxLength = encoder.maxLength(positions());
+    }
+
+    private static Problem problem(Loading loading) throws IOException {
+        return loading.folder()
+                .config()
+                .choice(
+                        "problem_type",
+                        "single_label_classification",
+                        Map.of(
+                                "single_label_classification",
+                                Problem.ONE_LABEL,
+                                "multi_label_classification",
+                                Problem.ANY_LABELS,
+                                "regression",
+                                Problem.NUMBER));
+    }
+
+    /**
+     * Loads a model that has learned its labels.
+     *
+     * @throws IOException naming the file and the field, if the model is damaged, is not supported or has no such head
+     */
+    public static Classifier load(Path folder) throws IOException {
+        return Loading.run(folder, null, Classifier::stored);
+    }
+
+    /** As {@link #load(Path)}, casting the weights as they are read. */
+    public static Classifier load(Path folder, DType dtype) throws IOException {
+        return Loading.run(folder, dtype, Classifier::stored);
+    }
+
+    private static Classifier stored(Loading loading) throws IOException {
+        if (!Labels.areStored(loading)) {
+            throw new FileSystemException(
+                    loading.folder().path().toString(),
+                    null,
+                    "has no head that classifies texts; train one with 'mezzo finetune', or with Classifier.forLabels and FineTuning");
+        }
+        return new Classifier(loading, Labels.stored(loading.folder().config()));
+    }
+
+    /**
+     * Loads any encoder or decoder, to learn some labels. If the folder has a head with all of them, that is kept. Otherwise a new
+     * one is drawn from {@code random}, for the distinct labels in sorted order.
+     */
+    public static Classifier forLabels(Path folder, Collection<String> labels, Generator random) throws IOException {
+        List<String> names = labels.stream().distinct().sorted().toList();
+        if (names.size() < 2 || names.size() > MAX_LABELS) {
+            throw new IllegalArgumentException(
+                    "forLabels: there are %d distinct labels; pass from 2 to %d".formatted(names.size(), MAX_LABELS));
+        }
+        return Loading.run(folder, null, loading -> {
+            Config config = loading.folder().config();
+            if (Labels.areStored(loading)
+                    && config.get("id2label").isPresent()
+                    && problem(loading) == Problem.ONE_LABEL) {
+                Labels stored = Labels.stored(config);
+                if (Set.copyOf(stored.names()).containsAll(names)) {
+                    return new Classifier(loading, stored);
+                }
+            }
+            return new Classifier(loading, Labels.drawn(names, config, random));
+        });
+    }
+
+    /** Returns the labels, in the order of the logits. */
+    public List<String> labels() {
+        return labels;
+    }
+
+    /** Returns the likeliest label of one text. */
+    public Prediction predict(String text) {
+        return predict(Collections.singletonList(text)).getFirst();
+    }
+
+    /** Returns the likeliest label of each text, in order. */
+    public List<Prediction> predict(List<String> texts) {
+        return Stream.of(probabilities(texts)).map(this::likeliest).toList();
+    }
+
+    private Prediction likeliest(float[] probabilities) {
+        int best = 0;
+        for (int i = 1; i < probabilities.length; i++) {
+            best = probabilities[i] > probabilities[best] ? i : best;
+        }
+        return new Prediction(labels.get(best), probabilities[best]);
+    }
+
+    /**
+     * Returns the probability of every label for each text, which is cut to {@link #maxLength} tokens. They add up to 1, unless the model has a single
+     * label or lets a text have several.
+     *
+     * @throws IllegalStateException if the model was trained to predict a number
+     */
+    public float[][] probabilities(List<String> texts) {
+        if (problem == Problem.NUMBER) {
+            throw new IllegalStateException(
+                    "%s: problem_type in config.json is 'regression', so the model gives numbers and no labels; get them from forward"
+                            .formatted(folder.path()));
+        }
+        Rows rows = encoder.encode(texts, UnaryOperator.identity(), maxLength);
+        truncated.add(rows.truncated());
+        return eachRow(rows, inputs -> {
+            Tensor logits = outputs(inputs).to(DType.F32);
+            try (var _ = Autocast.off()) {
+                return problem == Problem.ONE_LABEL ? logits.softmax(1) : logits.sigmoid();
+            }
+        });
+    }
+
+    /** Returns how many tokens of a text are read, the special ones included. */
+    public int maxLength() {
+        return maxLength;
+    }
+
+    /** Returns how many texts {@code predict} and {@code probabilities} have had to cut so far, on all threads. */
+    public long truncated() {
+        return truncated.sum();
+    }
+
+    boolean picksOneLabel() {
+        return problem == Problem.ONE_LABEL;
+    }
+
+    @Override
+    Tensor outputs(Inputs inputs) {
+        return head.apply(body.atTokens(inputs), inputs);
+    }
+
+    @Override
+    void describe(ObjectNode config) {
+        config.putArray("architectures").add(family.name() + "ForSequenceClassification");
+        if (hasNewLabels) {
+            config.remove(List.of("num_labels", "_num_labels"));
+            config.put("problem_type", "single_label_classification");
+            ObjectNode byId = config.putObject("id2label");
+            ObjectNode byLabel = config.putObject("label2id");
+            for (int id = 0; id < labels.size(); id++) {
+                byId.put(Integer.toString(id), labels.get(id));
+                byLabel.put(labels.get(id), id);
+            }
+        }
+    }
+}

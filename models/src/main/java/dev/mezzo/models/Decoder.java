@@ -1,0 +1,231 @@
+package dev.mezzo.models;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.mezzo.core.DType;
+import dev.mezzo.models.internal.family.DecoderFamily;
+import dev.mezzo.models.internal.family.Family;
+import dev.mezzo.models.internal.family.Loading;
+import dev.mezzo.models.internal.folder.ModelFolder;
+import dev.mezzo.models.internal.texts.Continuation;
+import dev.mezzo.models.internal.texts.Rows;
+import dev.mezzo.models.internal.transformer.Inputs;
+import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.nn.KvCache;
+import dev.mezzo.nn.Linear;
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Reduction;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.LongConsumer;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+
+/**
+ * A model that continues a text: GPT-2, Llama, Qwen2 or Qwen3. {@code forward} returns the logits of the token after each
+ * position, [batch, length, vocabulary].
+ *
+ * {@snippet :
+ * Decoder model = Decoder.load(Hub.find("HuggingFaceTB/SmolLM2-135M"));
+ * model.generate("Once upon a time", 100, Sampling.seeded(0).withTopP(0.9), System.out::print);
+ * }
+ */
+public final class Decoder extends Pretrained {
+    /** A long prompt is read in parts, so that its activations need not fit at once. */
+    private static final int PROMPT_PART = 512;
+
+    /** The logits of one pass over a text, which outweigh all else where the vocabulary is large. */
+    private static final long MAX_LOGITS = 1 << 25;
+
+    private final Linear head;
+    private final String className;
+    private final long[] endTokens;
+
+    /**
+     * What follows a prompt.
+     *
+     * @param text the new text, without the prompt and without special tokens
+     * @param tokens how many tokens it has
+     * @param stopped whether it ended at a stop token, rather than at a limit
+     */
+    public record Completion(String text, int tokens, boolean stopped) {}
+
+    private Decoder(Loading loading) throws IOException {
+        if (!(loading.family() instanceof DecoderFamily kind)) {
+            throw loading.wrongKind(
+                    "is an encoder, which cannot continue a text; use a model such as GPT-2, Llama or Qwen");
+        }
+        className = kind.languageModel();
+        endTokens = loading.folder().tokens("eos_token_id");
+        Transformer transformer = loading.bodyUnderHead();
+        head = kind.languageHead(loading.root(), transformer);
+        super(loading, transformer);
+    }
+
+    /**
+     * Loads a folder's decoder.
+     *
+     * @throws IOException naming the file and the field, if the model is damaged or not supported
+     */
+    public static Decoder load(Path folder) throws IOException {
+        return Loading.run(folder, null, Decoder::new);
+    }
+
+    /** As {@link #load(Path)}, casting the weights as they are read. */
+    public static Decoder load(Path folder, DType dtype) throws IOException {
+        return Loading.run(folder, dtype, Decoder::new);
+    }
+
+    /** Tells from its config alone whether a folder has a decoder, rather than an encoder. */
+    public static boolean isIn(Path folder) throws IOException {
+        return Family.of(new ModelFolder(folder).config()) instanceof DecoderFamily;
+    }
+
+    /** Returns the tokens with which the model ends a text, as its folder states them. */
+    public long[] endTokens() {
+        return endTokens.clone();
+    }
+
+    /** Returns an empty cache for each block. Close them to free their memory at once. */
+    public List<KvCache> newCaches() {
+        return Stream.generate(KvCache::new).limit(body.blocks().size()).toList();
+    }
+
+    /** Runs the model on the ids that follow those in the caches, and adds them there. */
+    public Tensor forward(Tensor ids, List<KvCache> caches) {
+        if (caches.size() != body.blocks().size()
+                || caches.stream().mapToLong(KvCache::length).distinct().count() != 1) {
+            throw new IllegalArgumentException(
+                    "forward: got %d caches for %d blocks, or caches of unequal length; pass those from newCaches, and truncate them alike"
+                            .formatted(caches.size(), body.blocks().size()));
+        }
+        return runMany(List.of(ids), given -> List.of(outputs(new Inputs(given.getFirst(), null, null, caches))))
+                .getFirst();
+    }
+
+    /** Returns the text that follows a prompt. See {@link #generate(long[], int, Sampling, LongConsumer)} for when it ends. */
+    public Completion generate(String prompt, int maxTokens, Sampling sampling) {
+        return generate(prompt, maxTokens, sampling, _ -> {});
+    }
+
+    /** As {@link #generate(String, int, Sampling)}, and hands over each piece of the text as it is written, in whole characters. */
+    public Completion generate(String prompt, int maxTokens, Sampling sampling, Consumer<String> onText) {
+        long[] ids = encoder.encode(prompt);
+        Continuation text = new Continuation(tokenizer(), ids, onText);
+        int tokens = generate(ids, maxTokens, sampling, text::add).length;
+        return new Completion(text.finish(), tokens, tokens < room(ids, maxTokens));
+    }
+
+    /**
+     * Returns the tokens that follow a prompt, and hands over each as it is chosen. They end before a stop token, after
+     * {@code maxTokens}, or when the prompt and they fill the model's {@link #positions}. To end sooner, throw from {@code onToken}.
+     */
+    public long[] generate(long[] prompt, int maxTokens, Sampling sampling, LongConsumer onToken) {
+        if (prompt.length == 0 || prompt.length >= positions()) {
+            throw new IllegalArgumentException(
+                    "generate: the prompt has %d tokens, and the model has %d positions; pass at least one token, and leave room for more"
+                            .formatted(prompt.length, positions()));
+        }
+        if (maxTokens < 0) {
+            throw new IllegalArgumentException("generate: maxTokens is %d; pass 0 or more".formatted(maxTokens));
+        }
+        List<KvCache> caches = newCaches();
+        Generator draws = sampling.newGenerator();
+        LongStream.Builder tokens = LongStream.builder();
+        try {
+            long[] unread = prompt;
+            for (int left = room(prompt, maxTokens); left > 0; left--) {
+                long token = next(unread, caches, sampling, draws);
+                if (sampling.stopsAt(token, endTokens)) {
+                    break;
+                }
+                tokens.add(token);
+                onToken.accept(token);
+                unread = new long[] {token};
+            }
+        } finally {
+            caches.forEach(KvCache::close);
+        }
+        return tokens.build().toArray();
+    }
+
+    private int room(long[] prompt, int maxTokens) {
+        return Math.min(maxTokens, positions() - prompt.length);
+    }
+
+    private long next(long[] unread, List<KvCache> caches, Sampling sampling, Generator draws) {
+        try (var _ = MemoryScope.open();
+                var _ = Autograd.off()) {
+            List<Tensor> parts = Tensor.of(unread, 1, unread.length).split(PROMPT_PART, 1);
+            Function<Tensor, Tensor> read =
+                    ids -> body.atAllPlaces(new Inputs(ids, null, null, caches)).select(1, -1);
+            for (Tensor part : parts.subList(0, parts.size() - 1)) {
+                run(() -> read.apply(part)).free();
+            }
+            Tensor logits = run(() -> head.forward(read.apply(parts.getLast())).select(0, 0));
+            requireFinite(logits.max());
+            return sampling.draw(logits, draws);
+        }
+    }
+
+    /**
+     * Returns how badly the model predicts a text, in nats per token, when it reads the text in separate windows of so
+     * many tokens. Its exponential is the perplexity.
+     */
+    public double loss(String text, int window) {
+        Rows rows = windows("loss", text, window);
+        double total = 0;
+        for (int[] batch : rows.batches(placesPerPass())) {
+            try (var _ = MemoryScope.open();
+                    var _ = Autograd.off()) {
+                total += summedLoss(rows.inputs(batch)).item();
+            }
+        }
+        return total
+                / (double) rows.ids().stream().mapToLong(row -> row.length - 1).sum();
+    }
+
+    Rows windows(String operation, String text, int window) {
+        if (window < 1 || window > positions()) {
+            throw new IllegalArgumentException("%s: a window has %d tokens; pass from 1 to the model's %d positions"
+                    .formatted(operation, window, positions()));
+        }
+        Rows rows = encoder.windows(text, window);
+        if (rows.size() == 0) {
+            throw new IllegalArgumentException(
+                    "%s: the text has fewer than two tokens; pass a longer one".formatted(operation));
+        }
+        return rows;
+    }
+
+    int placesPerPass() {
+        return Math.clamp(MAX_LOGITS / body.vocabulary().value(), 1, PLACES_PER_PASS);
+    }
+
+    /** Padding is on the right, where no token sees it, so it needs no mask. */
+    Tensor summedLoss(Inputs rows) {
+        long length = rows.ids().size(1);
+        Tensor targets =
+                rows.ids().maskedFill(rows.present().logicalNot(), -100).slice(1, 1, length);
+        return forward(rows.ids().slice(1, 0, length - 1)).crossEntropy(targets, -100, 0, Reduction.SUM);
+    }
+
+    @Override
+    Tensor outputs(Inputs inputs) {
+        return head.forward(body.atAllPlaces(inputs));
+    }
+
+    @Override
+    @SuppressWarnings("ReferenceEquality") // Tied weights are one handle.
+    void describe(ObjectNode config) {
+        config.putArray("architectures").add(className);
+        config.put(
+                "tie_word_embeddings",
+                head.weight() == body.embeddings().tokens().weight());
+    }
+}

@@ -1,0 +1,323 @@
+package dev.mezzo.models;
+
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.GradScaler;
+import dev.mezzo.core.DType;
+import dev.mezzo.io.Checkpoint;
+import dev.mezzo.models.internal.texts.Rows;
+import dev.mezzo.models.internal.transformer.Inputs;
+import dev.mezzo.models.internal.tuning.Fingerprint;
+import dev.mezzo.models.internal.tuning.Lesson;
+import dev.mezzo.models.internal.tuning.RunFile;
+import dev.mezzo.nn.AdamW;
+import dev.mezzo.nn.Gradients;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.nn.Layers;
+import dev.mezzo.nn.Optimizer;
+import dev.mezzo.nn.Schedule;
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Reduction;
+import dev.mezzo.tensor.Stateful;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+
+/**
+ * Trains a pretrained model further, one step at a time. For one thread at a time.
+ *
+ * {@snippet :
+ * Classifier model = Classifier.forLabels(folder, labels, Generator.seeded(0));
+ * try (FineTuning run = FineTuning.onLabels(model, texts, labels, FineTuningOptions.DEFAULT)) {
+ *     while (!run.isFinished()) {
+ *         run.step();
+ *     }
+ * }
+ * model.save(target);
+ * }
+ *
+ * <p>It trains the parameters that require a gradient, and first widens them to f32. AdamW's rate rises for a tenth of the steps and then falls
+ * in a line to 0, and the gradients are clipped to a norm of 1.
+ */
+public final class FineTuning implements AutoCloseable {
+    private static final double NEW_LAYERS_RATE = 3e-3;
+    private static final long MAX_STEPS = 100_000_000;
+
+    private final Pretrained model;
+    private final Lesson lesson;
+    private final FineTuningOptions options;
+    private final int batchSize;
+    private final int stepsPerEpoch;
+    private final Optimizer optimizer;
+    private final GradScaler scaler;
+    private final RunFile runFile;
+    private final float[] losses;
+    private int steps;
+    private int[] order = {};
+
+    private FineTuning(
+            Pretrained model, Lesson lesson, List<Layer> drawn, int usualBatchSize, FineTuningOptions options) {
+        this.model = model;
+        this.lesson = lesson;
+        this.options = options;
+        this.batchSize =
+                Math.min(options.batchSize.orElse(usualBatchSize), lesson.rows().size());
+        this.stepsPerEpoch = Math.ceilDiv(lesson.rows().size(), batchSize);
+        if ((long) stepsPerEpoch * options.epochs > MAX_STEPS) {
+            throw new IllegalArgumentException(
+                    "FineTuning: %d epochs of %d steps are over the limit of %d steps; pass fewer epochs"
+                            .formatted(options.epochs, stepsPerEpoch, MAX_STEPS));
+        }
+        this.losses = new float[stepsPerEpoch * options.epochs];
+        double rate = options.learningRate.orElse(Lora.isIn(model) ? 1e-3 : 1e-4);
+        Set<Tensor> fresh =
+                drawn.stream().flatMap(layer -> layer.parameters().stream()).collect(Collectors.toSet());
+        this.optimizer = optimizer(model, fresh, rate, losses.length);
+        this.scaler = GradScaler.of(options.precision);
+        Map<String, String> settings = new LinkedHashMap<>();
+        settings.put("epochs", Integer.toString(options.epochs));
+        settings.put("batch size", Integer.toString(batchSize));
+        settings.put("precision", options.precision.toString());
+        settings.put("seed", Long.toString(options.seed));
+        settings.put(
+                "number of trained values",
+                Long.toString(
+                        optimizer.parameters().stream().mapToLong(Tensor::numel).sum()));
+        settings.put("learning rate", Double.toString(rate));
+        settings.put("examples", Fingerprint.of(lesson));
+        settings.put("model", Fingerprint.of(model, fresh));
+        this.runFile = new RunFile(settings);
+        try (var _ = MemoryScope.open()) {
+            model.generator().loadState(Generator.seeded(~options.seed).state());
+        }
+    }
+
+    private static Optimizer optimizer(Pretrained model, Set<Tensor> fresh, double rate, int totalSteps) {
+        for (Layer layer : Layers.all(model).values()) {
+            if (Layers.children(layer).isEmpty() && layer.parameters().stream().anyMatch(Tensor::requiresGrad)) {
+                layer.to(DType.F32);
+            }
+        }
+        List<Tensor> trained =
+                model.parameters().stream().filter(Tensor::requiresGrad).toList();
+        if (trained.isEmpty()) {
+            throw new IllegalArgumentException(
+                    "FineTuning: every parameter is frozen; call requiresGrad(true) on some, or add Lora adapters");
+        }
+        Optimizer optimizer = new AdamW(
+                trained.stream().filter(tensor -> !fresh.contains(tensor)).toList(), rate);
+        optimizer
+                .addGroup(trained.stream().filter(fresh::contains).toList())
+                .setLearningRate(Math.max(rate, NEW_LAYERS_RATE));
+        int warmUp = totalSteps / 10;
+        Schedule decay = step -> Math.max(0, 1 - (double) step / (totalSteps - warmUp));
+        optimizer.setSchedule(decay.afterWarmUp(warmUp));
+        return optimizer;
+    }
+
+    /** Prepares to teach a classifier that each text has the label at its index. */
+    public static FineTuning onLabels(
+            Classifier model, List<String> texts, List<String> labels, FineTuningOptions options) {
+        if (texts.isEmpty() || texts.size() != labels.size()) {
+            throw new IllegalArgumentException(
+                    "onLabels: got %d texts and %d labels; pass at least one text, and a label for each"
+                            .formatted(texts.size(), labels.size()));
+        }
+        if (!model.picksOneLabel()) {
+            throw new IllegalArgumentException(
+                    "onLabels: this model does not pick one of several labels; give it a new head with Classifier.forLabels");
+        }
+        long[] targets = indices(model.labels(), labels);
+        Rows rows = model.encoder.encode(
+                texts, UnaryOperator.identity(), Math.min(options.maxLength.orElse(512), model.maxLength()));
+        Function<int[], Tensor> loss = batch -> {
+            Inputs inputs = rows.inputs(batch);
+            Tensor wanted =
+                    Tensor.of(IntStream.of(batch).mapToLong(row -> targets[row]).toArray());
+            return model.forward(inputs.ids(), inputs.present()).crossEntropy(wanted, -100, 0, Reduction.SUM);
+        };
+        return new FineTuning(
+                model, new Lesson(rows, targets, loss, Pretrained.PLACES_PER_PASS), model.drawn, 32, options);
+    }
+
+    private static long[] indices(List<String> known, List<String> labels) {
+        Map<String, Integer> indices = new HashMap<>();
+        for (int i = 0; i < known.size(); i++) {
+            indices.putIfAbsent(known.get(i), i);
+        }
+        return labels.stream()
+                .mapToLong(label -> {
+                    Integer index = indices.get(label);
+                    if (index == null) {
+                        throw new IllegalArgumentException(
+                                "onLabels: the model has no label '%s'; load it with Classifier.forLabels and all the labels"
+                                        .formatted(label));
+                    }
+                    return index;
+                })
+                .toArray();
+    }
+
+    /** Prepares to teach a decoder a text, which is cut into windows. Each window is one example. */
+    public static FineTuning onText(Decoder model, String text, FineTuningOptions options) {
+        Rows rows = model.windows("onText", text, Math.min(options.maxLength.orElse(128), model.positions()));
+        Lesson lesson =
+                new Lesson(rows, new long[0], batch -> model.summedLoss(rows.inputs(batch)), model.placesPerPass());
+        return new FineTuning(model, lesson, List.of(), 8, options);
+    }
+
+    /**
+     * Learns from the next batch, and returns its mean loss. Between steps the model is in evaluation mode.
+     *
+     * @throws ArithmeticException if the loss is not finite; the model is then as it was
+     */
+    public double step() {
+        if (isFinished()) {
+            throw new IllegalStateException(
+                    "step: all %d steps are taken; check isFinished(), or pass more epochs".formatted(steps));
+        }
+        model.train();
+        try {
+            double loss = backward(nextBatch());
+            if (!Double.isFinite(loss)) {
+                throw new ArithmeticException(
+                        "the loss is %s at step %d; lower the learning rate, or use bf16 or f32 in place of f16"
+                                .formatted(loss, steps + 1));
+            }
+            Gradients.clipNorm(optimizer.parameters(), 1);
+            scaler.step(optimizer);
+            losses[steps++] = (float) loss;
+            return loss;
+        } finally {
+            optimizer.zeroGrad();
+            model.eval();
+        }
+    }
+
+    private int[] nextBatch() {
+        int first = steps % stepsPerEpoch * batchSize;
+        if (first == 0 || order.length == 0) {
+            Generator seeds = Generator.seeded(options.seed);
+            for (int epoch = 0; epoch < steps / stepsPerEpoch; epoch++) {
+                seeds.nextLong();
+            }
+            try (var _ = MemoryScope.open()) {
+                order = Generator.seeded(seeds.nextLong())
+                        .randperm(lesson.rows().size())
+                        .toIntArray();
+            }
+        }
+        return Arrays.copyOfRange(order, first, first + Math.min(batchSize, order.length - first));
+    }
+
+    /** Adds up the gradients of several passes, so that long texts and large batches need no more memory. */
+    private double backward(int[] batch) {
+        double total = 0;
+        long targets = lesson.targets(batch);
+        for (int[] part : lesson.rows().batches(batch, lesson.maxPlaces())) {
+            try (var _ = MemoryScope.open();
+                    var _ = Autograd.on()) {
+                Tensor loss;
+                try (var _ = Autocast.to(options.precision)) {
+                    loss = lesson.summedLoss().apply(part).div(targets);
+                }
+                scaler.backward(loss);
+                total += loss.item();
+            }
+        }
+        return total;
+    }
+
+    /** Tells whether all the steps are taken. */
+    public boolean isFinished() {
+        return steps == losses.length;
+    }
+
+    /** Returns how many steps are taken. */
+    public int steps() {
+        return steps;
+    }
+
+    /** Returns how many steps the run has in all. */
+    public int totalSteps() {
+        return losses.length;
+    }
+
+    /** Returns how many examples the steps so far have learned from, counting each once in every epoch. */
+    public long examplesSeen() {
+        return (long) (steps / stepsPerEpoch) * lesson.rows().size() + (long) (steps % stepsPerEpoch) * batchSize;
+    }
+
+    /** Returns the loss of every step so far. */
+    public float[] losses() {
+        return Arrays.copyOf(losses, steps);
+    }
+
+    /** Returns how many of the texts were cut to fit. */
+    public int truncated() {
+        return lesson.rows().truncated();
+    }
+
+    /** Writes a checkpoint of the trained parameters and all else that {@link #resume} needs. {@link Pretrained#save} writes the model for use. */
+    public void save(Path file) throws IOException {
+        try (var _ = MemoryScope.open()) {
+            Checkpoint.save(file, parts(Tensor.of(losses())), runFile.metadata(steps));
+        }
+    }
+
+    /**
+     * Goes on from a checkpoint, to the same bits as a run that never stopped. This run must have been made as that one
+     * was, from the original model.
+     *
+     * @throws IOException naming what differs, if the checkpoint is of another model, other examples or other options
+     */
+    public void resume(Path file) throws IOException {
+        int taken = runFile.stepOf(file, losses.length);
+        try (var _ = MemoryScope.open()) {
+            Tensor curve = Tensor.zeros(taken);
+            Checkpoint.load(file, parts(curve));
+            System.arraycopy(curve.toFloatArray(), 0, losses, 0, taken);
+        }
+        steps = taken;
+        order = new int[0];
+    }
+
+    private Map<String, Stateful> parts(Tensor curve) {
+        Set<Tensor> trained = Set.copyOf(optimizer.parameters());
+        Stateful weights = () -> {
+            Map<String, Tensor> state = model.state();
+            model.namedParameters()
+                    .forEach((name, tensor) ->
+                            state.computeIfPresent(name, (_, view) -> trained.contains(tensor) ? view : null));
+            return state;
+        };
+        return Map.of(
+                "model",
+                weights,
+                "optimizer",
+                optimizer,
+                "scaler",
+                scaler,
+                "random",
+                model.generator(),
+                "curve",
+                () -> Map.of("losses", curve.detach()));
+    }
+
+    /** Frees the optimizer's state. The model lives on. */
+    @Override
+    public void close() {
+        optimizer.free();
+    }
+}

@@ -1,0 +1,93 @@
+package dev.mezzo.models;
+
+import dev.mezzo.core.DType;
+import java.util.OptionalDouble;
+import java.util.OptionalInt;
+
+/** The settings of a {@link FineTuning}. Immutable. */
+public final class FineTuningOptions {
+    /** One epoch under bf16 autocast, with the seed 0. The other settings follow the task, as each method tells. */
+    public static final FineTuningOptions DEFAULT =
+            new FineTuningOptions(1, OptionalInt.empty(), OptionalInt.empty(), OptionalDouble.empty(), DType.BF16, 0);
+
+    private static final int MAX_EPOCHS = 10_000;
+
+    final int epochs;
+    final OptionalInt batchSize;
+    final OptionalInt maxLength;
+    final OptionalDouble learningRate;
+    final DType precision;
+    final long seed;
+
+    private FineTuningOptions(
+            int epochs,
+            OptionalInt batchSize,
+            OptionalInt maxLength,
+            OptionalDouble learningRate,
+            DType precision,
+            long seed) {
+        this.epochs = epochs;
+        this.batchSize = batchSize;
+        this.maxLength = maxLength;
+        this.learningRate = learningRate;
+        this.precision = precision;
+        this.seed = seed;
+    }
+
+    /** Goes through the examples so many times. */
+    public FineTuningOptions withEpochs(int count) {
+        return new FineTuningOptions(
+                within("withEpochs", count, MAX_EPOCHS), batchSize, maxLength, learningRate, precision, seed);
+    }
+
+    /** Learns from so many examples in a step, in place of 32 labelled texts or 8 windows. A large batch takes no more memory. */
+    public FineTuningOptions withBatchSize(int examples) {
+        return new FineTuningOptions(
+                epochs,
+                OptionalInt.of(within("withBatchSize", examples, Integer.MAX_VALUE)),
+                maxLength,
+                learningRate,
+                precision,
+                seed);
+    }
+
+    /** Cuts labelled texts to so many tokens in place of 512, or a text into windows of so many in place of 128. The model's own limit still holds. */
+    public FineTuningOptions withMaxLength(int tokens) {
+        return new FineTuningOptions(
+                epochs,
+                batchSize,
+                OptionalInt.of(within("withMaxLength", tokens, Integer.MAX_VALUE)),
+                learningRate,
+                precision,
+                seed);
+    }
+
+    /** Sets AdamW's highest rate, in place of 1e-4, or 1e-3 with {@link Lora}. A classifier's new layers learn at 3e-3, or at this rate if it is higher. */
+    public FineTuningOptions withLearningRate(double rate) {
+        if (!(rate > 0 && rate <= 1)) {
+            throw new IllegalArgumentException(
+                    "withLearningRate: got %s; pass a rate above 0, up to 1".formatted(rate));
+        }
+        return new FineTuningOptions(epochs, batchSize, maxLength, OptionalDouble.of(rate), precision, seed);
+    }
+
+    /** Sets what autocast lowers to: {@code BF16}, {@code F16}, or {@code F32} for no autocast. */
+    public FineTuningOptions withPrecision(DType dtype) {
+        if (dtype != DType.F32 && dtype != DType.BF16 && dtype != DType.F16) {
+            throw new IllegalArgumentException("withPrecision: got %s; pass F32, BF16 or F16".formatted(dtype));
+        }
+        return new FineTuningOptions(epochs, batchSize, maxLength, learningRate, dtype, seed);
+    }
+
+    /** Decides the order of the examples, and dropout. */
+    public FineTuningOptions withSeed(long value) {
+        return new FineTuningOptions(epochs, batchSize, maxLength, learningRate, precision, value);
+    }
+
+    private static int within(String method, int value, int most) {
+        if (value < 1 || value > most) {
+            throw new IllegalArgumentException("%s: got %d; pass from 1 to %d".formatted(method, value, most));
+        }
+        return value;
+    }
+}

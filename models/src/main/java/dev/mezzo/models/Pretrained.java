@@ -1,0 +1,168 @@
+package dev.mezzo.models;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.io.TensorStream;
+import dev.mezzo.models.internal.family.Family;
+import dev.mezzo.models.internal.family.Loading;
+import dev.mezzo.models.internal.folder.FolderWriter;
+import dev.mezzo.models.internal.folder.ModelFolder;
+import dev.mezzo.models.internal.texts.Rows;
+import dev.mezzo.models.internal.texts.SentenceModules;
+import dev.mezzo.models.internal.texts.TextEncoder;
+import dev.mezzo.models.internal.transformer.Adapter;
+import dev.mezzo.models.internal.transformer.Inputs;
+import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.TokenBatch;
+import dev.mezzo.text.Tokenizer;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+
+/**
+ * A model from a Hugging Face folder. Its parameters have the names that they have in transformers, and it starts in
+ * evaluation mode. Many threads may run one model.
+ *
+ * <p>The weights keep their stored dtype unless {@code load} is given one. Whatever it is, the model computes in f32, or in f64 if that is the
+ * weights' dtype, until the caller opens an {@link Autocast} scope.
+ */
+public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, Classifier, Embedder {
+    /** How many places, padding included, one pass over a list of texts takes. More would only leave the caches. */
+    static final int PLACES_PER_PASS = 2048;
+
+    final ModelFolder folder;
+    final Family family;
+    final Transformer body;
+    final TextEncoder encoder;
+    private final Generator random;
+
+    /** Takes over all the layers that have been loaded. */
+    Pretrained(Loading loading, Transformer body) throws IOException {
+        this.folder = loading.folder();
+        this.family = loading.family();
+        this.body = body;
+        this.encoder = new TextEncoder(folder, body.vocabulary());
+        this.random = loading.root().random();
+        loading.root().top().forEach(this::child);
+        eval();
+    }
+
+    abstract Tensor outputs(Inputs inputs);
+
+    /** Names the class of transformers that loads this model, and adds what else that needs. */
+    abstract void describe(ObjectNode config);
+
+    @Override
+    protected final Tensor compute(Tensor ids) {
+        return outputs(new Inputs(ids, null));
+    }
+
+    /**
+     * Runs the model on ids [batch, length], as {@link #forward(Tensor)} does, with a mask of the same shape that is
+     * false or 0 for padding.
+     */
+    public final Tensor forward(Tensor ids, Tensor mask) {
+        return runMany(List.of(ids, mask), given -> List.of(outputs(new Inputs(given.get(0), given.get(1)))))
+                .getFirst();
+    }
+
+    /** As {@link #forward(Tensor, Tensor)}, with the type ids by which BERT tells two texts apart. Other families ignore them. */
+    public final Tensor forward(Tensor ids, Tensor mask, Tensor typeIds) {
+        return runMany(
+                        List.of(ids, mask, typeIds),
+                        given -> List.of(outputs(new Inputs(given.get(0), given.get(1), given.get(2), List.of()))))
+                .getFirst();
+    }
+
+    /** Runs the model on texts, or pairs of them, that its tokenizer has encoded. */
+    public final Tensor forward(TokenBatch batch) {
+        long[] shape = {batch.size(), batch.length()};
+        try (var _ = MemoryScope.open()) {
+            return forward(
+                            Tensor.of(batch.ids(), shape),
+                            Tensor.of(batch.mask(), shape),
+                            Tensor.of(batch.typeIds(), shape))
+                    .keep();
+        }
+    }
+
+    /**
+     * Returns the folder's tokenizer, which is read at its first use.
+     *
+     * @throws UncheckedIOException if the folder has none that Mezzo can read
+     */
+    public final Tokenizer tokenizer() {
+        return encoder.tokenizer();
+    }
+
+    /** Returns the number of positions that the model was made for. */
+    public final int positions() {
+        return body.positions();
+    }
+
+    /** Returns what the model's dropout draws from. Put it in a checkpoint to resume your own training loop exactly. */
+    public final Generator generator() {
+        return random;
+    }
+
+    /**
+     * Writes a folder that Mezzo and transformers load, with the tokenizer's files copied from the model's own folder.
+     * {@link Lora} adapters are merged in the files and stay as they are in this model.
+     */
+    public final void save(Path target) throws IOException {
+        FolderWriter writer = new FolderWriter(folder, target);
+        ObjectNode config = (ObjectNode) folder.config().root().copy();
+        describe(config);
+        String dtype = switch (body.embeddings().tokens().weight().dtype()) {
+            case F64 -> "float64";
+            case F16 -> "float16";
+            case BF16 -> "bfloat16";
+            default -> "float32";
+        };
+        config.put("dtype", dtype).put("torch_dtype", dtype);
+        try (var _ = MemoryScope.open();
+                var _ = Autocast.off()) {
+            Map<String, TensorStream> state = Adapter.mergedState(this);
+            saveModules(writer, state);
+            writer.weights("", state);
+        }
+        writer.config(config);
+        writer.companions();
+    }
+
+    /** Writes what sentence-transformers keeps outside the model's own files, and takes it out of {@code state}. */
+    void saveModules(FolderWriter writer, Map<String, TensorStream> state) throws IOException {
+        writer.remove(SentenceModules.LIST);
+    }
+
+    /** Returns the results for each row of ids, in their order, from passes over rows of like length. */
+    final float[][] eachRow(Rows rows, Function<Inputs, Tensor> results) {
+        float[][] all = new float[rows.size()][];
+        for (int[] batch : rows.batches(PLACES_PER_PASS)) {
+            try (var _ = MemoryScope.open();
+                    var _ = Autograd.off()) {
+                Tensor found = run(() -> results.apply(rows.inputs(batch)));
+                requireFinite(found);
+                for (int i = 0; i < batch.length; i++) {
+                    all[batch[i]] = found.select(0, i).toFloatArray();
+                }
+            }
+        }
+        return all;
+    }
+
+    static void requireFinite(Tensor results) {
+        if (results.isFinite().all().item() == 0) {
+            throw new ArithmeticException(
+                    "the model's results are not finite; in f16 use bf16 or f32, and otherwise check its weights with 'mezzo inspect'");
+        }
+    }
+}

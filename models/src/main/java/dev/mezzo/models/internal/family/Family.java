@@ -1,0 +1,70 @@
+package dev.mezzo.models.internal.family;
+
+import dev.mezzo.models.internal.folder.Config;
+import dev.mezzo.models.internal.folder.Size;
+import dev.mezzo.models.internal.transformer.Inputs;
+import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.internal.json.Field;
+import java.io.IOException;
+import java.util.Map;
+
+/** One {@code model_type} of transformers, with the values of one config. Making it checks them all and reads no tensor. */
+public interface Family {
+    /** Makes the layers of a classifier's head, which are either stored or new. */
+    interface HeadLayers {
+        /** A layer before the last, whose stored tensors serve any labels. */
+        Layer hidden(Assembly at, String name, Size width) throws IOException;
+
+        Layer scores(Assembly at, String name, Size width, boolean hasBias) throws IOException;
+    }
+
+    /** Turns a transformer's output into a model's. */
+    interface Head {
+        Tensor apply(Tensor hidden, Inputs inputs);
+    }
+
+    static Family of(Config config) throws IOException {
+        Field quantization = config.get("quantization_config");
+        if (quantization.isPresent()) {
+            throw quantization.refusal("a quantised model is not supported; use the one that it was made from");
+        }
+        interface Reader {
+            Family read(Config config) throws IOException;
+        }
+        Map<String, Reader> readers = Map.of(
+                "bert",
+                Bert::new,
+                "distilbert",
+                DistilBert::new,
+                "gpt2",
+                Gpt2::new,
+                "llama",
+                Llama::llama,
+                "qwen2",
+                Llama::qwen2,
+                "qwen3",
+                Llama::qwen3);
+        Field type = config.get("model_type");
+        return Config.choose(type, type.text(), readers).read(config);
+    }
+
+    /** What the names of transformers' classes start with. */
+    String name();
+
+    /** The path of the transformer in a model with a head. */
+    String prefix();
+
+    Transformer body(Assembly at) throws IOException;
+
+    /** Loads what transformers' bare model has beyond the transformer, if it is stored, so that it is saved again. */
+    default void extras(Assembly at) throws IOException {}
+
+    Head classifier(Assembly root, HeadLayers layers) throws IOException;
+
+    /** The name of a classifier's last layer. */
+    default String scores() {
+        return "classifier";
+    }
+}

@@ -1,0 +1,59 @@
+package dev.mezzo.models.internal.family;
+
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.core.DType;
+import dev.mezzo.models.internal.folder.ModelFolder;
+import dev.mezzo.models.internal.folder.StoredWeights;
+import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.text.internal.json.Field;
+import java.io.IOException;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+
+/** A model on its way from a folder into memory. If that fails, what was read is freed. */
+public record Loading(ModelFolder folder, Family family, Assembly root) {
+    /** Makes a model, of which the transformer is the first part. */
+    public interface Builder<M> {
+        M build(Loading loading) throws IOException;
+    }
+
+    /** Casts the weights to {@code dtype} as they are read, if there is one. */
+    public static <M> M run(Path path, @Nullable DType dtype, Builder<M> builder) throws IOException {
+        if (dtype != null && (!dtype.isFloating() || dtype.byteSize() == 1)) {
+            throw new IllegalArgumentException(
+                    "load: weights cannot be %s; use F64, F32, F16 or BF16".formatted(dtype));
+        }
+        ModelFolder folder = new ModelFolder(path);
+        Family family = Family.of(folder.config());
+        try (StoredWeights weights = new StoredWeights(path, folder.config(), family.prefix(), dtype);
+                var _ = MemoryScope.open();
+                var _ = Autocast.off()) {
+            Assembly root = new Assembly(weights);
+            try {
+                return builder.build(new Loading(folder, family, root));
+            } catch (IOException | RuntimeException e) {
+                root.top().values().forEach(Layer::free);
+                throw e;
+            }
+        }
+    }
+
+    /** Builds the transformer of a model without a head, whose names have no prefix. */
+    public Transformer bareBody() throws IOException {
+        Transformer body = family.body(root);
+        family.extras(root);
+        return body;
+    }
+
+    public Transformer bodyUnderHead() throws IOException {
+        return family.body(root.at(family.prefix()));
+    }
+
+    /** Refuses a folder of the wrong kind by the field that tells its kind. */
+    public IOException wrongKind(String reason) throws IOException {
+        Field type = folder.config().get("model_type");
+        return type.refusal(Field.quote(type.text()) + " " + reason);
+    }
+}

@@ -1,0 +1,30 @@
+package dev.mezzo.models.internal.transformer;
+
+import dev.mezzo.nn.KvCache;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.Tensor;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/** Attention and then a feed-forward network, each inside a residual connection. */
+public record Block(
+        Part part,
+        Attention attention,
+        Residual aroundAttention,
+        UnaryOperator<Tensor> feedForward,
+        Residual aroundFeedForward) {
+    public static UnaryOperator<Tensor> feedForward(Layer up, UnaryOperator<Tensor> activation, Layer down) {
+        return x -> down.forward(activation.apply(up.forward(x)));
+    }
+
+    public static UnaryOperator<Tensor> gated(Layer gate, Layer up, UnaryOperator<Tensor> activation, Layer down) {
+        return x -> down.forward(activation.apply(gate.forward(x)).mul(up.forward(x)));
+    }
+
+    Tensor apply(Tensor input, Pass pass, @Nullable KvCache cache) {
+        return part.apply(
+                input,
+                x -> aroundFeedForward.around(
+                        aroundAttention.around(x, h -> attention.apply(h, pass, cache)), feedForward));
+    }
+}

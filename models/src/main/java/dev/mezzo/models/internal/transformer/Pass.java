@@ -1,0 +1,13 @@
+package dev.mezzo.models.internal.transformer;
+
+import dev.mezzo.tensor.AttentionOptions;
+import dev.mezzo.tensor.Tensor;
+import java.util.function.UnaryOperator;
+
+/**
+ * What all the blocks share in one forward pass.
+ *
+ * @param visible which keys each query sees
+ * @param turn gives queries or keys their positions, in a model with rotary embedding
+ */
+record Pass(AttentionOptions visible, Packing packing, UnaryOperator<Tensor> turn) {}

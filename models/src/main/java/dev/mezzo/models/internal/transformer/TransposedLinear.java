@@ -1,0 +1,24 @@
+package dev.mezzo.models.internal.transformer;
+
+import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.Tensor;
+
+/** A linear layer whose weight is [in, out], as GPT-2 stores it. */
+public final class TransposedLinear extends Layer {
+    private final Tensor weight;
+    private final Tensor bias;
+
+    public TransposedLinear(Tensor weight, Tensor bias) {
+        this.weight = parameter("weight", weight);
+        this.bias = parameter("bias", bias);
+    }
+
+    Tensor weight() {
+        return weight;
+    }
+
+    @Override
+    protected Tensor compute(Tensor x) {
+        return x.linear(weight.transpose(0, 1), bias);
+    }
+}

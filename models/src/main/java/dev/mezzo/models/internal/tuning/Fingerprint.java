@@ -1,0 +1,55 @@
+package dev.mezzo.models.internal.tuning;
+
+import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import java.nio.ByteBuffer;
+import java.util.HexFormat;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.DoubleStream;
+import java.util.zip.CRC32C;
+
+/** Tells one run's examples and starting weights from another's. Stored checkpoints depend on how it does so. */
+public final class Fingerprint {
+    /** Training changes every value, so a few of each tensor tell two models apart. */
+    private static final int VALUES_PER_TENSOR = 16;
+
+    private final CRC32C sum = new CRC32C();
+
+    private Fingerprint() {}
+
+    public static String of(Lesson lesson) {
+        Fingerprint print = new Fingerprint();
+        lesson.rows().ids().forEach(print::add);
+        print.add(lesson.labels());
+        return print.toString();
+    }
+
+    /** Leaves out the parameters that were drawn at random, which a checkpoint replaces anyway. */
+    public static String of(Layer model, Set<Tensor> drawn) {
+        Fingerprint print = new Fingerprint();
+        new TreeMap<>(model.namedParameters())
+                .values().stream().filter(tensor -> !drawn.contains(tensor)).forEach(tensor -> {
+                    try (var _ = MemoryScope.open()) {
+                        Tensor first =
+                                tensor.detach().flatten().slice(0, 0, Math.min(VALUES_PER_TENSOR, tensor.numel()));
+                        print.add(DoubleStream.of(first.toDoubleArray())
+                                .mapToLong(Double::doubleToLongBits)
+                                .toArray());
+                    }
+                });
+        return print.toString();
+    }
+
+    private void add(long[] values) {
+        ByteBuffer bytes = ByteBuffer.allocate(Long.BYTES * (values.length + 1));
+        bytes.asLongBuffer().put(values.length).put(values);
+        sum.update(bytes);
+    }
+
+    @Override
+    public String toString() {
+        return HexFormat.of().toHexDigits((int) sum.getValue());
+    }
+}

@@ -1,0 +1,2 @@
+/** What a fine-tuning run learns from, and how it knows its own checkpoints. */
+package dev.mezzo.models.internal.tuning;

@@ -1,0 +1,97 @@
+package dev.mezzo.models;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.mezzo.core.DType;
+import dev.mezzo.io.Safetensors;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+
+/** The tiny models and the results that scripts/fixtures/pretrained_models.py made with transformers. */
+final class Fixtures {
+    static final List<String> TEXTS = List.of(
+            "a tensor", "the loss is scaled in half precision", "", "each layer has a name", "threads share one model");
+    static final List<String> LABELS = List.of("memory", "speed", "speed", "other", "memory");
+    static final String STORY =
+            "a scope frees its tensors when it closes. the optimizer takes a step, and the loss falls. ".repeat(2);
+
+    private static final Path ROOT = Path.of("src/test/resources/transformers");
+    private static final ObjectMapper JSON = new ObjectMapper();
+
+    private Fixtures() {}
+
+    static Path folder(String name) {
+        return ROOT.resolve(name);
+    }
+
+    static Map<String, Tensor> expected(String name) throws IOException {
+        return Safetensors.load(ROOT.resolve(name + ".safetensors"));
+    }
+
+    /** Loads a folder as the kind of model that the fixture of this name is. */
+    static Pretrained load(String name, Path folder) throws IOException {
+        if (name.equals("sentences")) {
+            return Embedder.load(folder);
+        }
+        if (name.endsWith("classifier")) {
+            return Classifier.load(folder);
+        }
+        return name.contains("bert") ? Encoder.load(folder) : Decoder.load(folder);
+    }
+
+    static Path copy(String name, Path target) throws IOException {
+        try (Stream<Path> files = Files.walk(folder(name))) {
+            for (Path file : files.filter(Files::isRegularFile).toList()) {
+                Path copy = target.resolve(folder(name).relativize(file));
+                Files.createDirectories(copy.getParent());
+                Files.copy(file, copy, StandardCopyOption.REPLACE_EXISTING);
+            }
+        }
+        return target;
+    }
+
+    /** Sets the fields of an object, written with single quotes, in a JSON file. */
+    static void edit(Path file, String fields) throws IOException {
+        ObjectNode root = (ObjectNode) json(file);
+        root.setAll((ObjectNode) JSON.readTree(fields.replace('\'', '"')));
+        Files.writeString(file, root.toString());
+    }
+
+    static JsonNode json(Path file) throws IOException {
+        return JSON.readTree(file.toFile());
+    }
+
+    static void editWeights(Path folder, Consumer<Map<String, Tensor>> change) throws IOException {
+        Map<String, Tensor> tensors = Safetensors.load(folder.resolve("model.safetensors"));
+        change.accept(tensors);
+        Safetensors.save(folder.resolve("model.safetensors"), tensors, Map.of());
+    }
+
+    /** The tolerance is a share of the largest expected value, or of 1 if that is larger. */
+    static void assertClose(String what, Tensor actual, Tensor expected, double tolerance) {
+        assertThat(actual.shape()).as(what).isEqualTo(expected.shape());
+        assertThat(actual.detach()
+                        .to(DType.F64)
+                        .sub(expected.detach())
+                        .abs()
+                        .max()
+                        .item())
+                .as(what)
+                .isLessThanOrEqualTo(
+                        tolerance * Math.max(1, expected.abs().max().item()));
+    }
+
+    static Tensor matrix(float[][] rows) {
+        return Tensor.stack(Stream.of(rows).map(row -> Tensor.of(row)).toList(), 0);
+    }
+}
