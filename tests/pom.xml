@@ -47,5 +47,11 @@
       <version>0.27.0</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.langchain4j</groupId>
+      <artifactId>langchain4j-core</artifactId>
+      <version>1.24.0</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

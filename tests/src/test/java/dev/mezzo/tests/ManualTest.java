@@ -36,6 +36,8 @@ class ManualTest {
         }
         assertThat(Javac.compile(sources, folder, List.of())).isEmpty();
 
+        TinyModels.standInForRealOnes(folder);
+
         // In a JVM of its own, since the pages write files and change the runtime's settings.
         String output = Jvm.run(
                 Reader.class,
