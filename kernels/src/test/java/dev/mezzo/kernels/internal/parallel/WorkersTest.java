@@ -1,10 +1,11 @@
 package dev.mezzo.kernels.internal.parallel;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import java.lang.ref.WeakReference;
 import java.util.concurrent.Phaser;
+import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -37,13 +38,21 @@ class WorkersTest {
         return new WeakReference<>(array);
     }
 
-    private static WeakReference<?> failureOfAFinishedTask() {
+    /** The JVM itself may keep what a thread last caught, so only the caller throws, and that thread then ends. */
+    private static WeakReference<?> failureOfAFinishedTask() throws InterruptedException {
         IllegalStateException failure = new IllegalStateException();
-        assertThatIllegalStateException()
-                .isThrownBy(() -> runOnBothThreads(() -> {
-                    throw failure;
-                }))
-                .isSameAs(failure);
+        AtomicReference<Throwable> caught = new AtomicReference<>();
+        Thread.ofPlatform()
+                .start(() -> {
+                    long caller = Thread.currentThread().threadId();
+                    caught.set(catchThrowable(() -> runOnBothThreads(() -> {
+                        if (Thread.currentThread().threadId() == caller) {
+                            throw failure;
+                        }
+                    })));
+                })
+                .join();
+        assertThat(caught.get()).isSameAs(failure);
         return new WeakReference<>(failure);
     }
 
@@ -61,7 +70,7 @@ class WorkersTest {
     }
 
     @Test
-    void keepNothingThatAFinishedTaskThrew() {
+    void keepNothingThatAFinishedTaskThrew() throws InterruptedException {
         assertCollected(failureOfAFinishedTask());
     }
 }
