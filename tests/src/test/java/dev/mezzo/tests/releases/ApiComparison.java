@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import javassist.CtConstructor;
 import javassist.bytecode.AccessFlag;
 
 /** Finds, with japicmp, what would stop a program written against some jars from compiling or running on others. */
@@ -65,7 +66,13 @@ final class ApiComparison {
     private void check(JApiClass type) {
         note(type, "", type);
         type.getMethods().forEach(method -> note(type, "." + method.getName(), method));
-        type.getConstructors().forEach(constructor -> note(type, ".new", constructor));
+        // japicmp reports a removed constructor even if only its own package could call it.
+        type.getConstructors().stream()
+                .filter(constructor -> constructor
+                        .getOldConstructor()
+                        .filter(ApiComparison::isCallable)
+                        .isPresent())
+                .forEach(constructor -> note(type, ".new", constructor));
         type.getFields().forEach(field -> note(type, "." + field.getName(), field));
         type.getInterfaces().forEach(parent -> note(type, " implements " + parent.getFullyQualifiedName(), parent));
         note(type, " extends", type.getSuperclass());
@@ -88,8 +95,10 @@ final class ApiComparison {
         var old = type.getOldClass().orElseThrow();
         return old.getClassFile2().getAttribute("PermittedSubclasses") == null
                 && (old.isInterface()
-                        || Stream.of(old.getDeclaredConstructors())
-                                .anyMatch(made ->
-                                        (made.getModifiers() & (AccessFlag.PUBLIC | AccessFlag.PROTECTED)) != 0));
+                        || Stream.of(old.getDeclaredConstructors()).anyMatch(ApiComparison::isCallable));
+    }
+
+    private static boolean isCallable(CtConstructor constructor) {
+        return (constructor.getModifiers() & (AccessFlag.PUBLIC | AccessFlag.PROTECTED)) != 0;
     }
 }

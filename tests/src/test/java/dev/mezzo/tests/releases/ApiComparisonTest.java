@@ -25,6 +25,7 @@ class ApiComparisonTest {
             class A { public int f() { return 0; } } | class A { public long f() { return 0; } }   | api.A.f: METHOD_RETURN_TYPE_CHANGED
             class A { public void f() {} }           | class A { public void f() throws Exception {} } | api.A.f: METHOD_NOW_THROWS_CHECKED_EXCEPTION
             class A {}                               | class A { public A(int x) {} }              | api.A.new: CONSTRUCTOR_REMOVED
+            final class A { A(int x) {} }            | final class A { A(long x) {} }              |
             interface A {}                           | interface A { void f(); }                   | api.A.f: METHOD_ADDED_TO_INTERFACE
             enum A { X }                             | enum A { X, Y }                             | api.A.Y: new constant
             class A {}                               | class A { public void f() {} }              |
