@@ -20,6 +20,7 @@ final class CsvOptions {
     private static final List<String> TEXT_NAMES = List.of("text", "sentence", "review", "message", "content");
     private static final List<String> LABEL_NAMES =
             List.of("label", "labels", "category", "class", "intent", "sentiment", "target");
+    private static final int MOST_TITLE_ROWS = 10;
 
     @Option(
             names = "--text-column",
@@ -58,6 +59,9 @@ final class CsvOptions {
         int text = column(file, header, textColumn, TEXT_NAMES);
         int label = column(file, header, labelColumn, LABEL_NAMES);
         boolean unnamed = text < 0 && label < 0;
+        if (unnamed) {
+            requireNoTitle(file, rows);
+        }
         if (header.size() == 2) {
             text = text >= 0 ? text : label == 0 ? 1 : 0;
             label = label >= 0 ? label : 1 - text;
@@ -71,6 +75,21 @@ final class CsvOptions {
         return unnamed && below.labels().contains(header.get(label))
                 ? examples(file, rows, header.size(), text, label)
                 : below;
+    }
+
+    /** A title would pass for the header, and the real header for an example. */
+    private static void requireNoTitle(Path file, List<Row> rows) throws IOException {
+        for (Row row : rows.subList(1, Math.min(rows.size(), MOST_TITLE_ROWS + 1))) {
+            List<String> names = row.cells.stream().map(String::strip).toList();
+            if (column(file, names, null, TEXT_NAMES) >= 0 && column(file, names, null, LABEL_NAMES) >= 0) {
+                throw new IOException(
+                        "%s has its header in line %d; remove the lines above it".formatted(file, row.line));
+            }
+        }
+        if (rows.getFirst().cells.stream().skip(1).allMatch(String::isBlank)) {
+            throw new IOException("%s starts with '%s', which names no second column; remove any title above the header"
+                    .formatted(file, shown(rows.getFirst().cells.subList(0, 1))));
+        }
     }
 
     /** Leaves out the rows without any content, which spreadsheets write below a table. */

@@ -155,6 +155,8 @@ class PretrainedCommandsTest {
             text,label/a,x/b, | no label in line 3
             text,label/a,x/"b,y/c,x | is not CSV from line 3
             one,two,three/a,b,c | --text-column
+            A report,2026/,/text,label/a,x/b,y | has its header in line 3
+            sep=,/question,kind/a,x/b,y | remove any title
             text,label | has no examples
             text,label/a,x/b,x | 1 different labels
             """)
