@@ -40,6 +40,12 @@ chooses_collector() {
   user_flags "$@" | grep -Eq "[+]Use(Serial|Parallel|G1|Z|Shenandoah|Epsilon)GC|(^|[[:space:]\"'])@|-XX:(VMOptionsFile|Flags)="
 }
 
+# Tells whether the CPU has AVX-512 and the flags leave its use open. On early Skylake servers the JVM would then do
+# without, at half the speed.
+may_use_avx512() {
+  grep -qs '^flags.* avx512vl' /proc/cpuinfo && ! user_flags "$@" | grep -Eq "UseAVX|(^|[[:space:]\"'])@|-XX:(VMOptionsFile|Flags)="
+}
+
 # In an ASCII locale, or one that is not installed, the JVM garbles every other character of an argument or a path.
 use_utf8_for_ascii() {
   case $(locale charmap 2>/dev/null) in
