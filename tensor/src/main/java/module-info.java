@@ -13,5 +13,6 @@ module dev.mezzo.tensor {
     exports dev.mezzo.tensor.internal.hooks to
             dev.mezzo.io,
             dev.mezzo.nn,
-            dev.mezzo.amp;
+            dev.mezzo.amp,
+            dev.mezzo.models;
 }

@@ -216,6 +216,17 @@ public final class Decoder extends Pretrained {
     }
 
     @Override
+    void rehearse() {
+        if (positions() > 1) {
+            generate(
+                    new long[Math.min(positions() - 1, 40)],
+                    3,
+                    Sampling.seeded(0).withStopTokens(),
+                    _ -> {});
+        }
+    }
+
+    @Override
     Tensor outputs(Inputs inputs) {
         return head.forward(body.atAllPlaces(inputs));
     }

@@ -2,6 +2,7 @@ package dev.mezzo.models;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
+import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Loading;
@@ -23,6 +24,7 @@ import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -37,6 +39,9 @@ import java.util.function.Function;
 public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, Classifier, Embedder {
     /** How many places, padding included, one pass over a list of texts takes. More would only leave the caches. */
     static final int PLACES_PER_PASS = 2048;
+
+    private static final long SETTLED_NANOS = Duration.ofSeconds(2).toNanos();
+    private static final long MOST_WARM_UP_NANOS = Duration.ofSeconds(30).toNanos();
 
     final ModelFolder folder;
     final Family family;
@@ -101,6 +106,38 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
      */
     public final Tokenizer tokenizer() {
         return encoder.tokenizer();
+    }
+
+    /**
+     * Runs the model on made-up tokens until it stops getting faster, for at most half a minute. A new JVM runs the
+     * kernels slowly until it has compiled them, so a service should call this before its first request, inside the
+     * {@link Autocast} scope that it will use.
+     */
+    public final void warmUp() {
+        long start = System.nanoTime();
+        long improved = start;
+        long best = Long.MAX_VALUE;
+        for (long now = start; now - improved < SETTLED_NANOS && now - start < MOST_WARM_UP_NANOS; ) {
+            rehearse();
+            long took = System.nanoTime() - now;
+            now += took;
+            if (took < best - best / 10) {
+                best = took;
+                improved = now;
+            }
+        }
+    }
+
+    /** Runs one short text, and then a batch with padding. */
+    void rehearse() {
+        for (long batch : new long[] {1, 3}) {
+            try (var _ = MemoryScope.open();
+                    var _ = Autograd.off()) {
+                long length = Math.min(positions(), 14 * batch);
+                Tensor mask = Tensor.ones(DType.BOOL, batch, length).tril(Math.max(length - batch, 0));
+                requireFinite(forward(Tensor.zeros(DType.I64, batch, length), mask));
+            }
+        }
     }
 
     /** Returns the number of positions that the model was made for. */

@@ -3,6 +3,7 @@ package dev.mezzo.models;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import dev.mezzo.core.Memory;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
@@ -32,6 +33,22 @@ class EmbedderTest {
         Fixtures.assertClose(
                 "forward", embedder.forward(embedder.tokenizer().encodeBatch(Fixtures.TEXTS, 40)), expected, 2e-6);
         assertThat(embedder.embed(List.of())).isEmpty();
+    }
+
+    @Test
+    void warmingUpKeepsNoMemoryAndChangesNoResult() throws IOException {
+        Embedder embedder = Embedder.load(Fixtures.folder("bert"));
+        Memory.trim();
+        long before = Memory.liveBytes();
+
+        embedder.warmUp();
+
+        assertThat(Memory.liveBytes()).isLessThanOrEqualTo(before);
+        Fixtures.assertClose(
+                "vectors",
+                Fixtures.matrix(embedder.embed(Fixtures.TEXTS)),
+                Fixtures.expected("bert").get("vectors"),
+                2e-6);
     }
 
     private static void assertSentences(Path folder) throws IOException {

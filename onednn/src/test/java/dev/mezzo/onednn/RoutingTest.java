@@ -69,6 +69,24 @@ class RoutingTest {
         assertThat(Backend.explain(F16)).isEqualTo("this CPU has no units that multiply f16");
     }
 
+    @Test
+    void varyingNumbersOfTokensShareAFewShapesAndStayExact() {
+        Tensor weight = Tensor.ones(BF16, 128, 96).requiresGrad(true);
+        for (int tokens = 65; tokens <= 128; tokens += 7) {
+            Tensor x = Tensor.ones(BF16, tokens, 96).requiresGrad(true);
+            Tensor y = x.linear(weight, Tensor.ones(BF16, 128));
+            weight.zeroGrad();
+            y.backward(y.onesLike());
+
+            assertThat(y.toFloatArray()).containsOnly(97f);
+            assertThat(x.grad().toFloatArray()).containsOnly(128f);
+            assertThat(weight.grad().toFloatArray()).containsOnly(tokens);
+        }
+        assertThat(units.calls).hasSize(30);
+        assertThat(units.calls.stream().map(SimulatedUnits.Call::product).distinct())
+                .hasSize(6);
+    }
+
     private static Tensor leaf(long... shape) {
         return Tensor.ones(shape).requiresGrad(true);
     }

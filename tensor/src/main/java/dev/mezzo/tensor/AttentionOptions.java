@@ -64,7 +64,7 @@ public final class AttentionOptions {
     }
 
     Tensor attend(Tensor query, Tensor key, Tensor value) {
-        Attentions attention = new Attentions(causal, scale, dropout, generator);
+        Attentions attention = new Attentions(causal, scale, dropout, generator == null ? null : generator::reserve);
         return grouped
                 ? GroupedHeads.apply(attention, query, key, value, mask)
                 : attention.apply(query, key, value, mask);

@@ -1,14 +1,12 @@
 package dev.mezzo.tensor;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
-import dev.mezzo.core.internal.Noise;
+import dev.mezzo.kernels.internal.pointwise.Draws;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.hooks.States;
 import dev.mezzo.tensor.internal.ops.layout.Factories;
 import java.util.Map;
-import java.util.function.LongUnaryOperator;
 
 /**
  * A source of random tensors. Each element is a function of the seed and a counter (SplitMix64), so the same calls
@@ -27,21 +25,16 @@ public final class Generator implements Stateful {
         return new Generator(seed);
     }
 
-    /** Reserves the next {@code count} numbers, and returns them by index. */
-    private synchronized LongUnaryOperator reserve(long count) {
-        long key = seed;
-        long first = drawn;
+    /** Reserves the next {@code count} numbers. */
+    synchronized Draws reserve(long count) {
+        Draws draws = new Draws(seed, drawn);
         drawn += count;
-        return index -> Noise.bits(key, first + index);
-    }
-
-    private static double unit(long bits) {
-        return (double) (bits >>> 11) * 0x1p-53;
+        return draws;
     }
 
     /** Returns 64 random bits. */
     public long nextLong() {
-        return reserve(1).applyAsLong(0);
+        return reserve(1).bitsAt(0);
     }
 
     /** Returns f32 values spread evenly from 0 up to, and never reaching, 1. */
@@ -57,17 +50,14 @@ public final class Generator implements Stateful {
                             .formatted(low, high));
         }
         Shape sizes = Shape.of(shape);
-        LongUnaryOperator bits = reserve(sizes.numel());
+        Draws draws = reserve(sizes.numel());
         // Rounding must not carry a value across a bound.
         float least = (double) (float) low < low ? Math.nextUp((float) low) : (float) low;
         float most = (double) (float) high < high ? (float) high : Math.nextDown((float) high);
-        return Factories.reals(
+        return Factories.filled(
                 DType.F32,
                 sizes,
-                Rounding.NEAREST_EVEN,
-                i -> least > most
-                        ? low
-                        : Math.clamp(low + (high - low) * unit(bits.applyAsLong(i)), (double) least, (double) most));
+                out -> draws.uniform(out, low, high, least > most ? low : least, least > most ? low : most));
     }
 
     /** Returns f32 values from the standard normal distribution. */
@@ -81,11 +71,8 @@ public final class Generator implements Stateful {
             throw new IllegalArgumentException("normal: the deviation is %s; pass 0 or more".formatted(std));
         }
         Shape sizes = Shape.of(shape);
-        LongUnaryOperator bits = reserve(2 * sizes.numel());
-        return Factories.reals(DType.F32, sizes, Rounding.NEAREST_EVEN, i -> {
-            double radius = Math.sqrt(-2 * StrictMath.log(1 - unit(bits.applyAsLong(2 * i))));
-            return mean + std * radius * StrictMath.cos(2 * Math.PI * unit(bits.applyAsLong(2 * i + 1)));
-        });
+        Draws draws = reserve(2 * sizes.numel());
+        return Factories.filled(DType.F32, sizes, out -> draws.normal(out, mean, std));
     }
 
     /** Returns i64 values spread evenly from {@code low} up to, and never reaching, {@code high}. */
@@ -95,9 +82,8 @@ public final class Generator implements Stateful {
                     "randint: there is no integer from %d up to %d; make high exceed low".formatted(low, high));
         }
         Shape sizes = Shape.of(shape);
-        LongUnaryOperator bits = reserve(sizes.numel());
-        return Factories.wholes(
-                DType.I64, sizes, i -> low + Math.unsignedMultiplyHigh(bits.applyAsLong(i), high - low));
+        Draws draws = reserve(sizes.numel());
+        return Factories.filled(DType.I64, sizes, out -> draws.integers(out, low, high - low));
     }
 
     /** Returns booleans that are each true with the given probability. */
@@ -107,16 +93,15 @@ public final class Generator implements Stateful {
                     "bernoulli: %s is no probability; pass one from 0 to 1".formatted(probability));
         }
         Shape sizes = Shape.of(shape);
-        LongUnaryOperator bits = reserve(sizes.numel());
-        return Factories.wholes(DType.BOOL, sizes, i -> unit(bits.applyAsLong(i)) < probability ? 1 : 0);
+        Draws draws = reserve(sizes.numel());
+        return Factories.filled(DType.BOOL, sizes, out -> draws.bernoulli(out, probability));
     }
 
     /** Returns the i64 numbers from 0 to {@code count - 1} in random order. */
     public Tensor randperm(long count) {
         Shape shape = Shape.of(count);
-        return Scope.call(() -> Factories.wholes(DType.I64, shape, reserve(count))
-                .topk(count, 0)
-                .indices());
+        return Scope.call(
+                () -> Factories.filled(DType.I64, shape, reserve(count)::bits).argsort(0, true));
     }
 
     /** Draws one i64 index from each row of {@code weights}, which need not sum to 1. The last dimension goes. */
@@ -130,12 +115,8 @@ public final class Generator implements Stateful {
                                 + " value, or a row of zeros; pass probabilities, not logits");
             }
             // Of exponential waiting times at these rates, each is the shortest with just its share of the weight.
-            LongUnaryOperator bits = reserve(exact.shape().numel());
-            Tensor waits = Factories.reals(
-                    DType.F64,
-                    exact.shape(),
-                    Rounding.NEAREST_EVEN,
-                    i -> -StrictMath.log(unit(bits.applyAsLong(i) | 2048)));
+            Draws draws = reserve(exact.shape().numel());
+            Tensor waits = Factories.filled(DType.F64, exact.shape(), draws::waits);
             return exact.div(waits).argmax(-1);
         });
     }

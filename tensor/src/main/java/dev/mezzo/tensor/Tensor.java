@@ -1365,7 +1365,7 @@ public sealed interface Tensor permits Handle {
 
     /** Zeroes each element with the given probability, and scales the others to keep the expected value. */
     default Tensor dropout(double probability, Generator generator) {
-        return Dropouts.dropout(this, probability, generator);
+        return Dropouts.dropout(this, probability, generator::reserve);
     }
 
     /**

@@ -7,8 +7,10 @@ import static org.assertj.core.api.Assertions.within;
 import dev.mezzo.kernels.Threads;
 import dev.mezzo.tensor.support.InScope;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.Map;
 import java.util.SplittableRandom;
+import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
@@ -152,5 +154,34 @@ class GeneratorTest extends InScope {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> generator.multinomial(vector(0, 0)))
                 .withMessageContaining("zeros");
+    }
+
+    /** A seed gives the same tensors in every release, so these formulas are a promise. */
+    @Test
+    void everyDistributionIsItsFormulaOverTheJdksSplitMix64() {
+        SplittableRandom jdk = new SplittableRandom(1);
+        int n = 5003;
+        assertThat(generator.uniform(-1, 3, n).toDoubleArray())
+                .isEqualTo(DoubleStream.generate(() -> (float) (-1 + 4 * jdk.nextDouble()))
+                        .limit(n)
+                        .toArray());
+        assertThat(generator.normal(5, 2, n).toDoubleArray())
+                .isEqualTo(DoubleStream.generate(() -> (float) (5
+                                + 2
+                                        * Math.sqrt(-2 * StrictMath.log(1 - jdk.nextDouble()))
+                                        * StrictMath.cos(2 * Math.PI * jdk.nextDouble())))
+                        .limit(n)
+                        .toArray());
+        assertThat(generator.bernoulli(0.3, n).toLongArray())
+                .isEqualTo(LongStream.generate(() -> jdk.nextDouble() < 0.3 ? 1 : 0)
+                        .limit(n)
+                        .toArray());
+        long[] keys = LongStream.generate(jdk::nextLong).limit(n).toArray();
+        assertThat(generator.randperm(n).toIntArray())
+                .isEqualTo(IntStream.range(0, n)
+                        .boxed()
+                        .sorted(Comparator.comparingLong(i -> ~keys[i]))
+                        .mapToInt(i -> i)
+                        .toArray());
     }
 }

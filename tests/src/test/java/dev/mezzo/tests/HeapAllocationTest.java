@@ -32,8 +32,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Once compiled, no kernel allocates on the heap per element, as it would if C2 boxed a vector. Left out are sin, cos
- * and general powers, for which {@code StrictMath} itself allocates.
+ * Once compiled, no kernel allocates on the heap per element, as it would if C2 boxed a vector.
  */
 @Tag("heavy")
 class HeapAllocationTest {
@@ -135,6 +134,22 @@ class HeapAllocationTest {
                     "signs", x -> x.sub(1.5).neg().abs().div(x).clamp(0.1, 2.0).mul(x.sign()));
             kernels.put("rounding", x -> x.floor().add(x.ceil()).add(x.round()));
             kernels.put("powers", x -> x.sqrt().rsqrt().pow(2));
+            // In f64 these are StrictMath's, which itself allocates.
+            if (dtype != DType.F64) {
+                kernels.put(
+                        "other powers",
+                        x -> x.pow(3).add(x.pow(x)).add(x.pow(0.5)).add(x.pow(-1)));
+                kernels.put("angles", x -> x.sin().cos());
+            }
+            kernels.put("draws", x -> RANDOM.randn(x.numel()).add(RANDOM.rand(x.numel())));
+            kernels.put("few rows", x -> x.slice(0, 0, 4).detach().linear(x, null));
+            kernels.put(
+                    "depthwise",
+                    x -> images(x)
+                            .conv2d(
+                                    Tensor.ones(dtype, 2, 1, 3, 3).requiresGrad(true),
+                                    null,
+                                    ConvOptions.DEFAULT.withGroups(2).withStride(2)));
             kernels.put("exponentials", x -> x.exp().log().expm1().log1p());
             kernels.put("sigmoids", x -> x.tanh().sigmoid().erf().silu().softplus());
             kernels.put("rectifiers", x -> x.relu().leakyRelu(0.1).elu(1).gelu().geluTanh());

@@ -25,8 +25,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class SameBitsTest {
-    /** The hash that release 0.1.0 gives. Only a commit that says why its results differ may change it. */
-    private static final int EXPECTED = -390242948;
+    /** Only a commit that says why its results differ may change this hash. */
+    private static final int EXPECTED = 537820003;
 
     private final int threads = Threads.count();
 

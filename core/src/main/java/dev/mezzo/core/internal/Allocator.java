@@ -9,6 +9,7 @@ import java.util.ArrayDeque;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -32,6 +33,7 @@ public final class Allocator {
     private final Set<Claim> claims = new HashSet<>();
     private final ReferenceQueue<Block> abandoned = new ReferenceQueue<>();
 
+    private final List<Runnable> caches = new CopyOnWriteArrayList<>();
     private long live;
     private long peak;
     private long pooled;
@@ -211,7 +213,17 @@ public final class Allocator {
         }
     }
 
-    public synchronized void trim() {
+    /** Has {@link #trim} also empty a cache of native memory that lies outside the pool. */
+    public void alsoTrim(Runnable cache) {
+        caches.add(cache);
+    }
+
+    public void trim() {
+        caches.forEach(Runnable::run);
+        trimPool();
+    }
+
+    private synchronized void trimPool() {
         collect();
         shrinkPool(0, Long.MAX_VALUE);
         Native.returnFreePages();

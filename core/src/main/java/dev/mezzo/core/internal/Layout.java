@@ -2,8 +2,6 @@ package dev.mezzo.core.internal;
 
 import dev.mezzo.core.Shape;
 import java.util.Arrays;
-import java.util.Comparator;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -87,7 +85,12 @@ public final class Layout {
 
     /** Tells whether two elements share a place, as after {@link #expand}. */
     public boolean overlapsItself() {
-        return !contiguous && IntStream.range(0, rank()).anyMatch(dim -> strides[dim] == 0 && size(dim) > 1);
+        for (int dim = 0; dim < rank() && !contiguous; dim++) {
+            if (strides[dim] == 0 && size(dim) > 1) {
+                return true;
+            }
+        }
+        return false;
     }
 
     public boolean sameElementsAs(Layout other) {
@@ -103,10 +106,16 @@ public final class Layout {
         long rest = index;
         for (int dim = strides.length - 1; dim > 0; dim--) {
             long size = shape.size(dim);
-            place += rest % size * strides[dim];
-            rest /= size;
+            long outer = quotient(rest, size);
+            place += (rest - outer * size) * strides[dim];
+            rest = outer;
         }
         return place + rest * strides[0];
+    }
+
+    /** Divides numbers that are not negative. Many CPUs take several times as long over 64 bits as over 32. */
+    public static long quotient(long dividend, long divisor) {
+        return (dividend | divisor) >>> 31 == 0 ? (int) dividend / (int) divisor : dividend / divisor;
     }
 
     public Layout permute(int... order) {
@@ -121,11 +130,51 @@ public final class Layout {
 
     /** Returns the order of dimensions, outermost in memory first. */
     public int[] memoryOrder() {
-        return IntStream.range(0, rank())
-                .boxed()
-                .sorted(Comparator.comparingLong(dim -> -strides[dim]))
-                .mapToInt(Integer::intValue)
-                .toArray();
+        int[] order = new int[rank()];
+        for (int dim = 0; dim < order.length; dim++) {
+            int place = dim;
+            for (; place > 0 && strides[order[place - 1]] < strides[dim]; place--) {
+                order[place] = order[place - 1];
+            }
+            order[place] = dim;
+        }
+        return order;
+    }
+
+    /** Tells whether the dimensions that move through memory do so with the outermost first. */
+    public boolean isInOrder() {
+        long inner = 0;
+        for (int dim = rank() - 1; dim >= 0 && !contiguous; dim--) {
+            if (moves(dim) && strides[dim] < inner) {
+                return false;
+            }
+            inner = moves(dim) ? strides[dim] : inner;
+        }
+        return true;
+    }
+
+    /** Returns the dimension whose elements lie closest together, or -1 if all elements are one. */
+    public int fastestDim() {
+        int fastest = -1;
+        for (int dim = 0; dim < rank(); dim++) {
+            fastest = moves(dim) && (fastest < 0 || strides[dim] <= strides[fastest]) ? dim : fastest;
+        }
+        return fastest;
+    }
+
+    private boolean moves(int dim) {
+        return strides[dim] > 0 && size(dim) > 1;
+    }
+
+    /** Cuts a dimension into pieces of a size that divides it. It then counts the pieces, and a new last one runs along each. */
+    public Layout inPieces(int dim, long size) {
+        long[] sizes = Arrays.copyOf(shape.toArray(), rank() + 1);
+        long[] steps = Arrays.copyOf(strides, rank() + 1);
+        sizes[rank()] = size;
+        steps[rank()] = strides[dim];
+        sizes[dim] /= size;
+        steps[dim] *= size;
+        return new Layout(Shape.of(sizes), steps, offset);
     }
 
     public Layout slice(int dim, long start, long count, long step) {
@@ -148,24 +197,38 @@ public final class Layout {
 
     /** Returns the same elements in the same order, in as few dimensions as the strides allow, and at least one. */
     public Layout merged() {
-        if (contiguous) {
-            return rowMajor(Shape.of(shape.numel()), offset);
-        }
-        long[] sizes = new long[rank()];
-        long[] steps = new long[rank()];
+        return contiguous ? rowMajor(Shape.of(shape.numel()), offset) : mergedAlike(this)[0];
+    }
+
+    /** As {@link #merged}, for layouts of one shape that has several elements, merging only what all of them can. */
+    public static Layout[] mergedAlike(Layout... layouts) {
+        Shape shape = layouts[0].shape;
+        long[] sizes = new long[shape.rank()];
+        long[][] steps = new long[layouts.length][shape.rank()];
         int kept = 0;
-        for (int dim = 0; dim < rank(); dim++) {
-            if (size(dim) == 1) {
+        for (int dim = 0; dim < shape.rank(); dim++) {
+            if (shape.size(dim) == 1) {
                 continue;
             }
-            if (kept > 0 && steps[kept - 1] == strides[dim] * size(dim)) {
-                sizes[kept - 1] *= size(dim);
-            } else {
-                sizes[kept++] = size(dim);
+            boolean joins = kept > 0;
+            for (int i = 0; i < layouts.length && joins; i++) {
+                joins = steps[i][kept - 1] == layouts[i].strides[dim] * shape.size(dim);
             }
-            steps[kept - 1] = strides[dim];
+            if (joins) {
+                sizes[kept - 1] *= shape.size(dim);
+            } else {
+                sizes[kept++] = shape.size(dim);
+            }
+            for (int i = 0; i < layouts.length; i++) {
+                steps[i][kept - 1] = layouts[i].strides[dim];
+            }
         }
-        return new Layout(Shape.of(Arrays.copyOf(sizes, kept)), Arrays.copyOf(steps, kept), offset);
+        Shape fewer = Shape.of(Arrays.copyOf(sizes, kept));
+        Layout[] merged = new Layout[layouts.length];
+        for (int i = 0; i < layouts.length; i++) {
+            merged[i] = new Layout(fewer, Arrays.copyOf(steps[i], kept), layouts[i].offset);
+        }
+        return merged;
     }
 
     /** Returns the same elements in the same order under another shape, or null if no strides describe that. */

@@ -12,13 +12,19 @@ public final class Noise {
     /** An odd constant that spreads consecutive indices over all 32 bits. */
     public static final int SPREAD = 0x9E3779B9;
 
+    /** SplitMix64's step, and its two multipliers. */
+    public static final long GAMMA = 0x9E3779B97F4A7C15L;
+
+    public static final long FIRST_MIXER = 0xBF58476D1CE4E5B9L;
+    public static final long SECOND_MIXER = 0x94D049BB133111EBL;
+
     private Noise() {}
 
     /** Returns the {@code index}th number of the SplitMix64 sequence that starts from {@code seed}. */
     public static long bits(long seed, long index) {
-        long z = seed + (index + 1) * 0x9E3779B97F4A7C15L;
-        z = (z ^ (z >>> 30)) * 0xBF58476D1CE4E5B9L;
-        z = (z ^ (z >>> 27)) * 0x94D049BB133111EBL;
+        long z = seed + (index + 1) * GAMMA;
+        z = (z ^ (z >>> 30)) * FIRST_MIXER;
+        z = (z ^ (z >>> 27)) * SECOND_MIXER;
         return z ^ (z >>> 31);
     }
 

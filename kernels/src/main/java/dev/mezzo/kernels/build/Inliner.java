@@ -15,6 +15,7 @@ import java.lang.classfile.Label;
 import java.lang.classfile.MethodModel;
 import java.lang.classfile.TypeKind;
 import java.lang.classfile.instruction.InvokeInstruction;
+import java.lang.classfile.instruction.LoadInstruction;
 import java.lang.constant.ClassDesc;
 import java.lang.constant.MethodTypeDesc;
 import java.lang.reflect.AccessFlag;
@@ -111,7 +112,11 @@ public final class Inliner {
         helpers.writeExpanded(out, method);
     }
 
-    /** Adds a copy for each constant, which starts by assigning it, and makes the method call the right copy. */
+    /**
+     * Adds a copy for each constant, and makes the method call the right copy. Each use names the constant itself. A
+     * compilation that starts inside a loop would not know a variable's value, and could grow too large for C1, which
+     * leaves the method slow for good.
+     */
     private void specialise(ClassBuilder out, ClassDesc owner, MethodModel method) {
         MethodTypeDesc signature = method.methodTypeSymbol();
         ClassDesc type = signature.parameterType(0);
@@ -122,8 +127,15 @@ public final class Inliner {
         String prefix = method.methodName() + "$";
         for (String constant : constants(type)) {
             out.withMethodBody(prefix + constant, signature, ACC_PRIVATE | ACC_STATIC | ACC_SYNTHETIC, code -> {
-                code.getstatic(type, constant, type).astore(0);
-                writePadded(code, method);
+                code.transforming(
+                        (builder, element) -> {
+                            if (element instanceof LoadInstruction load && load.slot() == 0) {
+                                builder.getstatic(type, constant, type);
+                            } else {
+                                builder.with(element);
+                            }
+                        },
+                        specialised -> writePadded(specialised, method));
             });
         }
         replaceCode(out, method, code -> {

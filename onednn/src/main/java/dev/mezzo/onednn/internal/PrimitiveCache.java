@@ -1,6 +1,7 @@
 package dev.mezzo.onednn.internal;
 
 import dev.mezzo.kernels.internal.matmul.Accelerator.Product;
+import dev.mezzo.kernels.internal.simd.Platform;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.LinkedHashMap;
@@ -19,6 +20,14 @@ final class PrimitiveCache {
 
     private PrimitiveCache() {
         // Through the library's own cache, all threads' primitives for one product share their code.
+        Dnnl.call("dnnl_set_primitive_cache_capacity", LIMIT);
+        Platform.alsoTrim(this::clear);
+    }
+
+    private synchronized void clear() {
+        idle.values().forEach(same -> same.forEach(Primitive::close));
+        idle.clear();
+        Dnnl.call("dnnl_set_primitive_cache_capacity", 0);
         Dnnl.call("dnnl_set_primitive_cache_capacity", LIMIT);
     }
 

@@ -12,7 +12,10 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.SplittableRandom;
+import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -52,6 +55,39 @@ class AccuracyTest {
                 }
             }
         }
+    }
+
+    /** Two results that are each within 1 ULP are equal or neighbours. */
+    @Test
+    void expAndLogInF64AreBesideTheJdks() {
+        SplittableRandom random = new SplittableRandom(1);
+        double[] inputs = Stream.of(
+                        DoubleStream.of(
+                                0,
+                                -0.0,
+                                1,
+                                Double.MIN_VALUE,
+                                Double.MAX_VALUE,
+                                Double.POSITIVE_INFINITY,
+                                Double.NEGATIVE_INFINITY,
+                                Double.NaN),
+                        random.longs(20_000).mapToDouble(Double::longBitsToDouble),
+                        random.doubles(20_000, -750, 715),
+                        random.doubles(20_000, -2, 2))
+                .flatMapToDouble(values -> values)
+                .toArray();
+        try (var _ = MemoryScope.open()) {
+            double[] powers = Tensor.of(inputs).exp().toDoubleArray();
+            double[] logarithms = Tensor.of(inputs).log().toDoubleArray();
+            for (int i = 0; i < inputs.length; i++) {
+                assertBeside(StrictMath.exp(inputs[i]), powers[i], inputs[i]);
+                assertBeside(StrictMath.log(inputs[i]), logarithms[i], inputs[i]);
+            }
+        }
+    }
+
+    private static void assertBeside(double expected, double actual, double input) {
+        assertEquals(expected, actual, Double.isFinite(expected) ? Math.ulp(expected) : 0, () -> "at " + input);
     }
 
     @Test

@@ -47,7 +47,9 @@ final class UlpSweep {
         89,
         103.27893f,
         103.97208f,
-        104
+        104,
+        0x1p23f,
+        0x1p32f
     };
 
     static final List<Bound> BOUNDS = List.of(
@@ -66,6 +68,12 @@ final class UlpSweep {
             new Bound("sin", 1, Tensor::sin, StrictMath::sin),
             new Bound("cos", 1, Tensor::cos, StrictMath::cos),
             new Bound("pow(x, 2)", 1, x -> x.pow(2), x -> x * x),
+            new Bound("pow(x, 3)", 1, x -> x.pow(3), x -> StrictMath.pow(x, 3)),
+            new Bound("pow(x, -14)", 1, x -> x.pow(-14), x -> StrictMath.pow(x, -14)),
+            new Bound("pow(x, 31)", 1, x -> x.pow(31), x -> StrictMath.pow(x, 31)),
+            new Bound("floor", 0, Tensor::floor, Math::floor),
+            new Bound("ceil", 0, Tensor::ceil, Math::ceil),
+            new Bound("round", 0, Tensor::round, Math::rint),
             new Bound("pow(x, -1.7)", 1, x -> x.pow(-1.7), x -> StrictMath.pow(x, -1.7f)),
             new Bound("pow(x, x)", 1, x -> x.pow(x), x -> StrictMath.pow(x, x)));
 

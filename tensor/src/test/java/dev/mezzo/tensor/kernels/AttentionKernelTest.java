@@ -1,15 +1,24 @@
 package dev.mezzo.tensor.kernels;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.mezzo.core.DType;
+import dev.mezzo.core.Memory;
 import dev.mezzo.tensor.AttentionOptions;
+import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.support.Samples;
 import dev.mezzo.tensor.support.Tolerance;
 import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Fused attention over several blocks of queries and keys, against loops in f64. */
 class AttentionKernelTest {
@@ -56,6 +65,67 @@ class AttentionKernelTest {
             tolerance.check("query", q.grad(), loops.ofQuery);
             tolerance.check("key", k.grad(), loops.ofKey);
             tolerance.check("value", v.grad(), loops.ofValue);
+        }
+    }
+
+    /** The reference spells attention out in f64, with the mask that the same generator draws. */
+    @ParameterizedTest
+    @CsvSource({"3, 2, 40, 3", "3, 70, 45, 3", "48, 1, 700, 1"})
+    void dropoutDropsTheWeightsThatItsGeneratorNames(int batch, int queries, int keys, int keyBatch) {
+        try (var _ = MemoryScope.open()) {
+            Samples samples = new Samples(keys);
+            List<Tensor> operands = Stream.of(
+                            samples.reals(DType.F32, batch, 2, queries, 32),
+                            samples.reals(DType.F32, keyBatch, 2, keys, 32),
+                            samples.reals(DType.F32, keyBatch, 2, keys, 32))
+                    .map(operand -> operand.requiresGrad(true))
+                    .toList();
+            List<Tensor> wide = operands.stream()
+                    .map(operand -> operand.detach().to(DType.F64).requiresGrad(true))
+                    .toList();
+            Tensor dy = samples.reals(DType.F32, batch, 2, queries, 32);
+            Tensor kept = Generator.seeded(5).bernoulli(0.75, batch, 2, queries, keys);
+            Tensor expected = wide.get(0)
+                    .matmul(wide.get(1).transpose(-2, -1))
+                    .div(Math.sqrt(32))
+                    .softmax(-1)
+                    .mul(kept)
+                    .div(0.75)
+                    .matmul(wide.get(2));
+            expected.backward(dy.to(DType.F64));
+
+            Tensor y = operands.get(0)
+                    .attention(
+                            operands.get(1),
+                            operands.get(2),
+                            AttentionOptions.FULL.withDropout(0.25, Generator.seeded(5)));
+            y.backward(dy);
+
+            Tolerance tolerance = new Tolerance(0, (16 + 2 * Math.sqrt(keys)) * Tolerance.roundoff(DType.F32));
+            tolerance.check("result", y, expected.toDoubleArray());
+            for (int i = 0; i < 3; i++) {
+                tolerance.check(
+                        "operand " + i,
+                        operands.get(i).grad(),
+                        wide.get(i).grad().toDoubleArray());
+            }
+        }
+    }
+
+    @Test
+    void dropoutAndABooleanMaskTakeNoMemoryForEachPairOfPositions() {
+        try (var _ = MemoryScope.open()) {
+            int positions = 1024;
+            Tensor x = Tensor.ones(positions, 8).requiresGrad(true);
+            AttentionOptions options = AttentionOptions.FULL
+                    .withMask(Tensor.ones(DType.BOOL, positions, positions))
+                    .withDropout(0.1, Generator.seeded(0));
+            Memory.resetPeak();
+            long before = Memory.liveBytes();
+
+            x.attention(x, x, options).sum().backward();
+
+            assertThat(Memory.peakBytes() - before).isLessThan(positions * positions / 2);
         }
     }
 

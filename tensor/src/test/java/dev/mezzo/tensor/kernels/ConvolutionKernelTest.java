@@ -19,7 +19,7 @@ class ConvolutionKernelTest {
     private record Axis(int pixels, int taps, int stride, int padding, int dilation) {
         static Axis of(Samples samples) {
             return new Axis(
-                    samples.size(9, 16, 19, 33),
+                    samples.size(9, 9, 16, 19, 33),
                     samples.size(1, 2, 3, 5),
                     samples.size(1, 1, 2, 3),
                     samples.size(0, 1, 2),
@@ -37,7 +37,7 @@ class ConvolutionKernelTest {
         }
     }
 
-    @Property(seed = "1", tries = 40, shrinking = ShrinkingMode.OFF)
+    @Property(seed = "1", tries = 60, shrinking = ShrinkingMode.OFF)
     void resultAndGradientsAreRoundedOnce(@ForAll long seed) {
         try (var _ = MemoryScope.open()) {
             Samples samples = new Samples(seed);
@@ -46,7 +46,7 @@ class ConvolutionKernelTest {
             int batch = samples.size(1, 2, 9);
             int groups = samples.size(1, 1, 2);
             int channels = samples.size(1, 3, 13);
-            int filters = groups * samples.size(1, 7, 17);
+            int filters = groups * samples.size(1, 7, 17, 40);
             DType dtype = samples.floating();
             Tensor input = samples.quarters(dtype, batch, (long) groups * channels, down.pixels, across.pixels)
                     .requiresGrad(true);

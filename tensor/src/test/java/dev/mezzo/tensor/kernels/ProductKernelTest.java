@@ -138,4 +138,28 @@ class ProductKernelTest {
             Interceptors.setRecaster(null);
         }
     }
+
+    @Property(seed = "5", tries = 60, shrinking = ShrinkingMode.OFF)
+    void thinAndTinyProductsAreExactAndTheirBitsIgnoreTheLayout(@ForAll long seed) {
+        try (var _ = MemoryScope.open()) {
+            Samples samples = new Samples(seed);
+            int few = samples.size(1, 1, 2, 3, 4, 5, 15, 16);
+            int many = samples.size(1, 3, 4, 9, 67, 300);
+            int inner = samples.size(3, 16, 17, 64, 100, 384, 2100);
+            int batch = samples.size(1, 1, many * inner < 1000 ? 70 : 2);
+            boolean fewRows = samples.random.nextBoolean();
+            long[] left = {batch, fewRows ? few : many, inner};
+            long[] right = {batch, inner, fewRows ? many : few};
+            DType dtype = samples.floating();
+            Tensor a = operand(samples, dtype, left);
+            Tensor b = operand(samples, dtype, right);
+            Tensor x = samples.reals(DType.F32, left);
+            Tensor y = samples.reals(dtype, right);
+
+            assertRoundedOnce(product(a, b), a.matmul(b));
+            assertArrayEquals(
+                    x.copy().matmul(y.copy()).toFloatArray(),
+                    x.matmul(y.transpose(1, 2).copy().transpose(1, 2)).toFloatArray());
+        }
+    }
 }

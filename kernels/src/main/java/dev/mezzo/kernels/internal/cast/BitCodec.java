@@ -1,20 +1,12 @@
 package dev.mezzo.kernels.internal.cast;
 
 import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
-import static dev.mezzo.kernels.internal.simd.Raw.ALL;
-import static dev.mezzo.kernels.internal.simd.Raw.at;
-import static dev.mezzo.kernels.internal.simd.Simd.BYTES;
 import static dev.mezzo.kernels.internal.simd.Simd.INTS;
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.ORDER;
-import static dev.mezzo.kernels.internal.simd.Simd.SHORTS;
 import static dev.mezzo.kernels.internal.simd.Simd.loadBits;
 import static dev.mezzo.kernels.internal.simd.Simd.storeBits;
 import static jdk.incubator.vector.VectorOperators.ASHR;
-import static jdk.incubator.vector.VectorOperators.B2I;
 import static jdk.incubator.vector.VectorOperators.GT;
-import static jdk.incubator.vector.VectorOperators.I2B;
-import static jdk.incubator.vector.VectorOperators.I2S;
 import static jdk.incubator.vector.VectorOperators.LSHL;
 import static jdk.incubator.vector.VectorOperators.LSHR;
 import static jdk.incubator.vector.VectorOperators.XOR;
@@ -27,33 +19,25 @@ import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Inline;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Vectors;
-import jdk.incubator.vector.ByteVector;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 
-/**
- * Vector casts between f32 and any {@link FloatFormat} under any rounding, by arithmetic on the bits. Each returns
- * how many elements it converted, and leaves the rest to the scalar codec.
- */
+/** Casts of whole vectors between f32 and any {@link FloatFormat} under any rounding, by arithmetic on the bits. */
 final class BitCodec {
     private static final int FRACTION_BITS = 23;
     private static final int BIAS = 127;
     private static final int MAGNITUDE = 0x7FFFFFFF;
     private static final int INFINITY = 0x7F800000;
 
-    /** Writing bytes takes a whole byte vector, which can have more lanes than the floats that fill it. */
-    private static final int BYTE_MARGIN = BYTES.length() - LANES;
-
     private BitCodec() {}
 
-    static int widenFloat8(FloatFormat format, long from, long to, int n) {
-        int whole = n & -LANES;
+    static void widenFloat8(FloatFormat format, long from, long to, int n) {
         int dropped = FRACTION_BITS - format.fractionBits;
         int smallestNormal = (format.minExponent + BIAS) << FRACTION_BITS;
         int special = format.overflowBits == format.nanBits ? MAGNITUDE : INFINITY;
         int largest = format.largestBits;
-        for (int i = 0; i < whole; i += LANES) {
-            IntVector code = loadBytes(from, i);
+        for (int i = 0; i < n; i += LANES) {
+            IntVector code = IntCodec.loadBytes(from, i);
             IntVector magnitude = code.and(0x7F);
             IntVector normal = magnitude.lanewise(LSHL, dropped).add(smallestNormal - (1 << FRACTION_BITS));
             // Read as if normal, a subnormal v comes out as (smallest + v) / 2, which is below the smallest normal.
@@ -63,37 +47,19 @@ final class BitCodec {
             IntVector bits = normal.min(subnormal).blend(normal.or(special), magnitude.compare(GT, largest));
             storeBits(to, i, bits.or(code.and(~MAGNITUDE)));
         }
-        return whole;
     }
 
-    static int widenBool(long from, long to, int n) {
-        int whole = n & -LANES;
-        for (int i = 0; i < whole; i += LANES) {
-            storeBits(to, i, loadBytes(from, i).and(0xFF).min(1).neg().and(Float.floatToRawIntBits(1f)));
-        }
-        return whole;
-    }
-
-    static int narrowBool(long from, long to, int n) {
-        int whole = Math.max(n - BYTE_MARGIN, 0) & -LANES;
-        for (int i = 0; i < whole; i += LANES) {
-            storeBytes(to, i, loadBits(from, i).and(MAGNITUDE).min(1));
-        }
-        return whole;
-    }
-
-    static int narrow(long from, DType dtype, long to, int n, Rounding rounding, long index, Workspace space) {
+    static void narrow(long from, DType dtype, long to, int n, Rounding rounding, long index, Workspace space) {
         FloatFormat format = FloatFormat.of(dtype);
         int width = dtype.byteSize();
-        int whole = Math.max(n - (width == 1 ? BYTE_MARGIN : 0), 0) & -LANES;
         if (width == 1 && rounding.mode() == Rounding.Mode.NEAREST_EVEN) {
-            nearestFloat8(format, rounding, from, to, whole);
-            return whole;
+            nearestFloat8(format, rounding, from, to, n);
+            return;
         }
         long mark = space.mark();
         long codes = space.floats(TILE);
-        for (int done = 0; done < whole; done += TILE) {
-            int count = Math.min(TILE, whole - done);
+        for (int done = 0; done < n; done += TILE) {
+            int count = Math.min(TILE, n - done);
             long source = from + 4L * done;
             if (format == FloatFormat.F32 || rounding.mode() == Rounding.Mode.TOWARD_ZERO) {
                 Vectors.fill(codes, 0, count);
@@ -109,13 +75,12 @@ final class BitCodec {
             finish(format, rounding, source, codes, count);
             long target = to + (long) width * done;
             switch (width) {
-                case 1 -> packBytes(codes, target, count);
-                case 2 -> packShorts(codes, target, count);
+                case 1 -> IntCodec.fromInts(codes, DType.I8, target, count);
+                case 2 -> IntCodec.fromInts(codes, DType.I16, target, count);
                 default -> Raw.copy(codes, target, 4L * count);
             }
         }
         space.rewind(mark);
-        return whole;
     }
 
     /** Does in one pass what {@link #nearest} and {@link #finish} do. Infinity overflows as any large value does. */
@@ -130,7 +95,7 @@ final class BitCodec {
             IntVector code = nearestCode(magnitude, smallestNormal, dropped)
                     .min(ceiling)
                     .blend(nan, magnitude.compare(GT, INFINITY));
-            storeBytes(to, i, code.or(bits.lanewise(LSHR, 24).and(0x80)));
+            IntCodec.storeBytes(to, i, code.or(bits.lanewise(LSHR, 24).and(0x80)));
         }
     }
 
@@ -213,28 +178,5 @@ final class BitCodec {
             z = z.lanewise(XOR, z.lanewise(LSHR, 13)).mul(Noise.SECOND_MULTIPLIER);
             storeBits(to, i, z.lanewise(XOR, z.lanewise(LSHR, 16)));
         }
-    }
-
-    private static void packShorts(long codes, long to, int n) {
-        for (int i = 0; i < n; i += LANES) {
-            loadBits(codes, i).convertShape(I2S, SHORTS, 0).intoMemorySegment(ALL, at(to, i, 2), ORDER);
-        }
-    }
-
-    private static void packBytes(long codes, long to, int n) {
-        for (int i = 0; i < n; i += LANES) {
-            storeBytes(to, i, loadBits(codes, i));
-        }
-    }
-
-    @Inline
-    private static IntVector loadBytes(long address, int index) {
-        return (IntVector) ByteVector.fromMemorySegment(BYTES, ALL, at(address, index, 1), ORDER)
-                .convertShape(B2I, INTS, 0);
-    }
-
-    @Inline
-    private static void storeBytes(long address, int index, IntVector codes) {
-        codes.convertShape(I2B, BYTES, 0).intoMemorySegment(ALL, at(address, index, 1), ORDER);
     }
 }

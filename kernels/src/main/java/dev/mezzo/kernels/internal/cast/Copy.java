@@ -19,27 +19,45 @@ public final class Copy {
 
     public static void cast(Operand from, Operand to, Rounding rounding) {
         if (from.stored() == to.stored() && from.dtype() == to.stored() && !rounding.saturates()) {
-            Workers.splitTiles(to.count(), 1, (start, end, space) -> copy(from, to, start, end));
+            Traversal.run(
+                    new Operand[] {to, from},
+                    1,
+                    (both, start, end, tile, space) -> copy(both[1], both[0], start, end, tile, space));
+        } else if (rounding.mode() == Rounding.Mode.STOCHASTIC) {
+            // The random bits go by each element's row-major index.
+            Workers.splitTiles(
+                    to.count(), 1, (start, end, space) -> convert(from, to, rounding, start, end, TILE, space));
         } else {
-            Workers.splitTiles(to.count(), 1, (start, end, space) -> convert(from, to, rounding, start, end, space));
+            Traversal.run(
+                    new Operand[] {to, from},
+                    1,
+                    (both, start, end, tile, space) -> convert(both[1], both[0], rounding, start, end, tile, space));
         }
     }
 
-    private static void copy(Operand from, Operand to, long start, long end) {
-        int width = to.stored().byteSize();
-        for (long index = start; index < end; ) {
-            int n = to.runLength(index, from.runLength(index, (int) Math.min(1 << 20, end - index)));
-            Raw.copy(from.address(index), from.step(), to.address(index), to.step(), width, n);
-            index += n;
+    private static void copy(Operand from, Operand to, long start, long end, int tile, Workspace space) {
+        int most = to.layout().isContiguous() || from.layout().isContiguous() ? 64 * tile : tile;
+        long staged = space.take((long) tile * to.stored().byteSize());
+        for (long index = start; index < end; index += most) {
+            int n = (int) Math.min(most, end - index);
+            if (to.isOneRun(index, n)) {
+                from.gather(index, n, to.address(index), space);
+            } else if (from.isOneRun(index, n)) {
+                to.scatter(index, n, from.address(index), space);
+            } else {
+                from.gather(index, n, staged, space);
+                to.scatter(index, n, staged, space);
+            }
         }
     }
 
-    private static void convert(Operand from, Operand to, Rounding rounding, long start, long end, Workspace space) {
-        Domain domain = Domain.of(from.dtype());
-        long tile = space.tile(domain);
-        for (long index = start; index < end; index += TILE) {
-            int n = (int) Math.min(TILE, end - index);
-            long target = rounding.saturates() ? tile : to.target(domain, index, n, tile);
+    private static void convert(
+            Operand from, Operand to, Rounding rounding, long start, long end, int tile, Workspace space) {
+        Domain domain = Codec.between(from.dtype(), to.stored(), rounding);
+        long values = space.take((long) tile * domain.width);
+        for (long index = start; index < end; index += tile) {
+            int n = (int) Math.min(tile, end - index);
+            long target = rounding.saturates() ? values : to.target(domain, index, n, values);
             to.write(domain, index, n, from.read(domain, index, n, target, space), rounding, space);
         }
     }

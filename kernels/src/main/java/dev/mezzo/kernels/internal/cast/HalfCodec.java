@@ -2,19 +2,13 @@ package dev.mezzo.kernels.internal.cast;
 
 import static dev.mezzo.kernels.internal.simd.Raw.ADDRESS_MASK;
 import static dev.mezzo.kernels.internal.simd.Raw.ALL;
-import static dev.mezzo.kernels.internal.simd.Raw.at;
-import static dev.mezzo.kernels.internal.simd.Simd.INTS;
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.ORDER;
-import static dev.mezzo.kernels.internal.simd.Simd.SHORTS;
 import static dev.mezzo.kernels.internal.simd.Simd.load;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
-import static jdk.incubator.vector.VectorOperators.I2S;
 import static jdk.incubator.vector.VectorOperators.LSHL;
 import static jdk.incubator.vector.VectorOperators.LSHR;
 import static jdk.incubator.vector.VectorOperators.NE;
-import static jdk.incubator.vector.VectorOperators.S2I;
 
 import dev.mezzo.kernels.internal.simd.Inline;
 import dev.mezzo.kernels.internal.simd.Raw;
@@ -22,30 +16,23 @@ import dev.mezzo.kernels.internal.simd.Simd;
 import java.lang.foreign.MemorySegment;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
-import jdk.incubator.vector.ShortVector;
 
-/** The casts that training lives on: f32 to and from bf16 and f16, to nearest. A loop returns how many it converted. */
+/** The casts that training lives on: f32 to and from bf16 and f16, to nearest. The loops take whole vectors. */
 public final class HalfCodec {
     private static final int SIGN = 0x80000000;
 
     private HalfCodec() {}
 
     @Inline
-    private static IntVector loadShorts(long address, int index) {
-        return (IntVector) ShortVector.fromMemorySegment(SHORTS, ALL, at(address, index, 2), ORDER)
-                .convertShape(S2I, INTS, 0);
-    }
-
-    @Inline
     public static FloatVector loadBf16(long address, int index) {
-        return loadShorts(address, index).lanewise(LSHL, 16).reinterpretAsFloats();
+        return IntCodec.loadShorts(address, index).lanewise(LSHL, 16).reinterpretAsFloats();
     }
 
     /** Never computes on a subnormal, which some CPUs are slow at. */
     @Inline
     static FloatVector loadF16(long address, int index) {
         // With its exponent filled up with ones, a value is 2^112 times too large, or infinite or NaN as it should be.
-        IntVector large = loadShorts(address, index).lanewise(LSHL, 13).or(0x70000000);
+        IntVector large = IntCodec.loadShorts(address, index).lanewise(LSHL, 13).or(0x70000000);
         FloatVector magnitude = large.and(~SIGN).reinterpretAsFloats();
         // Read as if normal, a subnormal v comes out as (smallest + v) / 2, which is below the smallest normal.
         IntVector normal = magnitude.mul(0x1p-112f).reinterpretAsInts();
@@ -68,13 +55,11 @@ public final class HalfCodec {
         return overflowed.reinterpretAsInts().or(bits.and(SIGN)).reinterpretAsFloats();
     }
 
-    static int narrowBf16(long from, long to, int n) {
-        int whole = n & -LANES;
-        for (int i = 0; i < whole; i += LANES) {
+    static void narrowBf16(long from, long to, int n) {
+        for (int i = 0; i < n; i += LANES) {
             IntVector bits = biasedForBf16(withPlainNan(load(from, i))).lanewise(LSHR, 16);
-            bits.convertShape(I2S, SHORTS, 0).intoMemorySegment(ALL, at(to, i, 2), ORDER);
+            IntCodec.storeShorts(to, i, bits);
         }
-        return whole;
     }
 
     /** Adds just under half a step, or half beside an odd value. The carry would undo a NaN with low bits set. */
@@ -89,14 +74,12 @@ public final class HalfCodec {
         return x.blend(Float.NaN, x.compare(NE, x));
     }
 
-    static int widenF16(long from, long to, int n, float[] buffer) {
-        int whole = n & -LANES;
-        for (int done = 0; done < whole; done += buffer.length) {
-            int count = Math.min(buffer.length, whole - done);
+    static void widenF16(long from, long to, int n, float[] buffer) {
+        for (int done = 0; done < n; done += buffer.length) {
+            int count = Math.min(buffer.length, n - done);
             decodeF16(from + 2L * done, buffer, count);
             copyOut(buffer, to + 4L * done, count);
         }
-        return whole;
     }
 
     /** Quicker than {@link MemorySegment#copy} for a tile. */
@@ -106,13 +89,12 @@ public final class HalfCodec {
         }
     }
 
-    static int narrowF16(long from, long to, int n, float[] buffer) {
+    static void narrowF16(long from, long to, int n, float[] buffer) {
         for (int done = 0; done < n; done += buffer.length) {
             int count = Math.min(buffer.length, n - done);
             MemorySegment.copy(ALL, JAVA_FLOAT_UNALIGNED, from + 4L * done, buffer, 0, count);
             encodeF16(buffer, to + 2L * done, count);
         }
-        return n;
     }
 
     // C2 vectorises the loops below itself, but only with an array on one side, and at full width only with the masks.

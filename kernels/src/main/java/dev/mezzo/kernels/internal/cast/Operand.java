@@ -17,9 +17,6 @@ import dev.mezzo.kernels.internal.simd.Simd;
  * dtype. The caller holds a count on the storage for as long as the kernel runs.
  */
 public final class Operand {
-    /** Runs shorter than this are gathered, since a codec's call would cost more than its work. */
-    private static final int SHORT_RUN = 16;
-
     private final long base;
     private final DType stored;
     private final DType dtype;
@@ -90,19 +87,13 @@ public final class Operand {
             return Codec.view(stored, dtype, address(index), domain, tile, n, space);
         }
         if (stored == domain.dtype) {
-            gather(index, n, tile);
-        } else if (runs.stride(-1) == 1 && runs.size(-1) >= SHORT_RUN) {
-            for (int done = 0; done < n; ) {
-                int count = runLength(index + done, n - done);
-                Codec.widen(stored, address(index + done), domain, tile + (long) done * domain.width, count, space);
-                done += count;
-            }
+            gather(index, n, tile, space);
         } else {
-            for (int done = 0; done < n; done += TILE) {
-                int count = Math.min(TILE, n - done);
-                gather(index + done, count, space.staging);
-                Codec.widen(stored, space.staging, domain, tile + (long) done * domain.width, count, space);
-            }
+            long mark = space.mark();
+            long staged = space.take((long) n * width);
+            gather(index, n, staged, space);
+            Codec.widen(stored, staged, domain, tile, n, space);
+            space.rewind(mark);
         }
         return dtype == stored ? tile : Codec.view(domain.dtype, dtype, tile, domain, tile, n, space);
     }
@@ -117,7 +108,12 @@ public final class Operand {
 
     /** Returns where a loop over whole vectors should put {@code n} results before {@link #write}. */
     public long target(Domain domain, long index, int n, long tile) {
-        return stored == domain.dtype && n % Simd.LANES == 0 && isOneRun(index, n) ? address(index) : tile;
+        return stored == domain.dtype
+                        && (long) n * width % Simd.VECTOR_BYTES == 0
+                        && n % Simd.LANES == 0
+                        && isOneRun(index, n)
+                ? address(index)
+                : tile;
     }
 
     public void write(Domain domain, long index, int n, long values, Workspace space) {
@@ -132,44 +128,62 @@ public final class Operand {
             }
             return;
         }
-        for (int done = 0; done < n; done += TILE) {
-            int count = Math.min(TILE, n - done);
-            long from = values + (long) done * domain.width;
-            Codec.narrow(domain, from, stored, space.staging, count, rounding, index + done, space);
-            scatter(index + done, count, space.staging);
+        long mark = space.mark();
+        long staged = values;
+        if (stored != domain.dtype || rounding.saturates()) {
+            staged = space.take((long) n * width);
+            Codec.narrow(domain, values, stored, staged, n, rounding, index, space);
         }
+        move(index, n, staged, false, space);
+        space.rewind(mark);
     }
 
     /** Copies the stored bytes of {@code n} elements to contiguous memory. */
-    public void gather(long index, int n, long to) {
-        for (int done = 0; done < n; ) {
-            int count = runLength(index + done, n - done);
-            long from = address(index + done);
-            Raw.copy(from, step(), to + (long) done * width, width, width, count);
-            done += count;
-        }
+    public void gather(long index, int n, long to, Workspace space) {
+        move(index, n, to, true, space);
     }
 
     /** Copies the stored bytes of {@code n} elements from contiguous memory. */
-    void scatter(long index, int n, long from) {
+    void scatter(long index, int n, long from, Workspace space) {
+        move(index, n, from, false, space);
+    }
+
+    /** Moves as many whole runs at once as are evenly spaced, and the part of a run at either end. */
+    private void move(long index, int n, long packed, boolean gathering, Workspace space) {
+        if (runs.isContiguous()) {
+            Raw.copy(gathering ? address(index) : packed, gathering ? packed : address(index), (long) n * width);
+            return;
+        }
+        long length = runs.size(-1);
+        boolean plane = runs.rank() > 1;
         for (int done = 0; done < n; ) {
-            int count = runLength(index + done, n - done);
-            Raw.copy(from + (long) done * width, width, address(index + done), step(), width, count);
-            done += count;
+            long run = Layout.quotient(index + done, length);
+            int columns = (int) Math.min(Math.min(n - done, TILE << 10), (run + 1) * length - index - done);
+            int rows = 1;
+            if (plane && columns == length && n - done >= 2 * length) {
+                long height = runs.size(-2);
+                rows = (int) Math.min((n - done) / columns, (Layout.quotient(run, height) + 1) * height - run);
+            }
+            Rectangle own =
+                    new Rectangle(address(index + done), plane ? runs.stride(-2) * width : 0, runs.stride(-1) * width);
+            Rectangle other = Rectangle.packed(packed + (long) done * width, columns, width);
+            if (gathering) {
+                own.copyTo(other, rows, columns, width, space);
+            } else {
+                other.copyTo(own, rows, columns, width, space);
+            }
+            done += rows * columns;
         }
     }
 
+    /** Tells whether {@code n} elements from {@code index} on are contiguous. */
     public boolean isOneRun(long index, int n) {
-        return runs.isContiguous() || (runs.stride(-1) == 1 && runLength(index, n) == n);
+        return runs.isContiguous()
+                || (runs.stride(-1) == 1 && index + n <= (Layout.quotient(index, runs.size(-1)) + 1) * runs.size(-1));
     }
 
-    /** Returns how many of the {@code most} elements from {@code index} on are evenly spaced. */
-    int runLength(long index, int most) {
-        return runs.isContiguous() ? most : (int) Math.min(most, runs.size(-1) - index % runs.size(-1));
-    }
-
-    /** Returns the bytes between the elements of a run. */
-    long step() {
-        return runs.isContiguous() ? width : runs.stride(-1) * width;
+    /** Tells whether neighbours in memory belong to different rows, so that several rows are best read at once. */
+    public boolean liesAcross() {
+        return !runs.isContiguous() && runs.rank() > 1 && runs.stride(-1) > runs.stride(-2) && runs.stride(-2) > 0;
     }
 }

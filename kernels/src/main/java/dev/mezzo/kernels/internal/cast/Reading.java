@@ -44,12 +44,6 @@ public enum Reading {
         return Simd.load(address, index);
     }
 
-    /** Writes as many of {@code n} values as fill whole vectors, and returns how many those are. */
-    int copyWholeVectors(long from, long to, int n) {
-        copyRows(this, from, 0, 1, n & -LANES, to, 0);
-        return n & -LANES;
-    }
-
     /** Writes whole vectors of each row as f32. The steps are in bytes. */
     @PerConstant
     public static void copyRows(

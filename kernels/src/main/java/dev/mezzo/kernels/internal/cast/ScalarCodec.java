@@ -6,36 +6,39 @@ import dev.mezzo.core.internal.FloatFormat;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
 
-/** Every conversion, an element at a time: for f64 and the integers, and for the tails of the vector codecs. */
+/** Every conversion, an element at a time: for lone values, and for the unusual roundings from f64 and i64. */
 final class ScalarCodec {
     private ScalarCodec() {}
 
-    static void widen(DType dtype, long from, Domain domain, long to, int start, int end) {
+    static void widen(DType dtype, long from, Domain domain, long to, int n) {
         boolean floating = dtype.isFloating();
-        for (int i = start; i < end; i++) {
+        for (int i = 0; i < n; i++) {
             switch (domain) {
                 case FLOAT ->
                     Raw.setFloat(to, i, floating ? (float) real(dtype, from, i) : (float) whole(dtype, from, i));
                 case DOUBLE -> Raw.setDouble(to, i, floating ? real(dtype, from, i) : (double) whole(dtype, from, i));
-                case LONG -> Raw.setLong(to, i, floating ? (long) real(dtype, from, i) : whole(dtype, from, i));
+                default -> Raw.setLong(to, i, floating ? (long) real(dtype, from, i) : whole(dtype, from, i));
             }
         }
     }
 
-    static void narrow(
-            Domain domain, long from, DType dtype, long to, int start, int end, Rounding rounding, long index) {
-        for (int i = start; i < end; i++) {
+    static void narrow(Domain domain, long from, DType dtype, long to, int n, Rounding rounding, long index) {
+        for (int i = 0; i < n; i++) {
             long bits = switch (domain) {
                 case FLOAT -> encode((double) Raw.getFloat(from, i), dtype, rounding, index + i);
                 case DOUBLE -> encode(Raw.getDouble(from, i), dtype, rounding, index + i);
-                case LONG -> encode(Raw.getLong(from, i), dtype, rounding, index + i);
+                default -> encode(Raw.getLong(from, i), dtype, rounding, index + i);
             };
-            switch (dtype.byteSize()) {
-                case 1 -> Raw.setByte(to, i, (byte) bits);
-                case 2 -> Raw.setShort(to, i, (short) bits);
-                case 4 -> Raw.setInt(to, i, (int) bits);
-                default -> Raw.setLong(to, i, bits);
-            }
+            store(dtype, to, i, bits);
+        }
+    }
+
+    static void store(DType dtype, long address, int i, long bits) {
+        switch (dtype.byteSize()) {
+            case 1 -> Raw.setByte(address, i, (byte) bits);
+            case 2 -> Raw.setShort(address, i, (short) bits);
+            case 4 -> Raw.setInt(address, i, (int) bits);
+            default -> Raw.setLong(address, i, bits);
         }
     }
 
@@ -60,7 +63,7 @@ final class ScalarCodec {
         };
     }
 
-    private static long encode(double value, DType dtype, Rounding rounding, long index) {
+    static long encode(double value, DType dtype, Rounding rounding, long index) {
         return switch (dtype) {
             case F64 ->
                 Double.doubleToRawLongBits(
@@ -75,7 +78,7 @@ final class ScalarCodec {
         };
     }
 
-    private static long encode(long value, DType dtype, Rounding rounding, long index) {
+    static long encode(long value, DType dtype, Rounding rounding, long index) {
         return switch (dtype) {
             case F64 -> Double.doubleToRawLongBits(FloatFormat.toDouble(value, rounding, index));
             case F32, F16, BF16, F8_E4M3, F8_E5M2 -> FloatFormat.of(dtype).encode(value, rounding, index);

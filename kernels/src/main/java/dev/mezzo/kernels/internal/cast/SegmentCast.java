@@ -33,7 +33,7 @@ public record SegmentCast(MemorySegment source, DType from, MemorySegment target
     }
 
     private void convert(long start, long end, Workspace space) {
-        Domain domain = Domain.of(from);
+        Domain domain = Codec.between(from, to, rounding);
         long in = space.take((long) TILE * from.byteSize());
         long tile = space.tile(domain);
         long out = space.take((long) TILE * to.byteSize());

@@ -24,6 +24,12 @@ public final class Gemm {
     /** The rows of a transposed A that are packed at once: fewer would waste most of each cache line. */
     private static final int TRANSPOSED_ROWS = 16 * ROWS;
 
+    /** A product of so many terms is a sign of more to come. */
+    private static final long WORTH_PRIMING = 1 << 21;
+
+    /** The rows of most strips. */
+    private static final int HEIGHT = TallKernel.SERVES ? TallKernel.ROWS : ROWS;
+
     private final Workspace space;
     private final Matrix c;
     private final int rows;
@@ -51,7 +57,7 @@ public final class Gemm {
         this.rounding = c.stored() == c.dtype() ? null : c.reading();
         this.packedA = space.floats((long) TRANSPOSED_ROWS * A_STRIDE);
         this.packedB = space.take(paddedColumns / COLUMNS * Panels.panelStep((int) Math.min(inner, DEPTH)));
-        long sumRows = inner <= DEPTH ? ROWS : Simd.roundUp(rows - directRows, ROWS);
+        long sumRows = inner <= DEPTH ? HEIGHT : Simd.roundUp(rows - directRows, ROWS);
         this.sums = Matrix.floats(space.floats(sumRows * paddedColumns), paddedColumns);
         this.addend = addend == null ? Matrix.floats(space.floats(paddedColumns), 0) : addend;
         if (addend == null) {
@@ -65,6 +71,9 @@ public final class Gemm {
      */
     static void multiply(
             Matrix a, Matrix b, @Nullable Matrix addend, Matrix c, int rows, int columns, long inner, Workspace space) {
+        if (inner * rows * columns >= WORTH_PRIMING) {
+            (rows > ROWS && TallKernel.SERVES ? TallKernel.PRIMER : MicroKernel.PRIMER).prime();
+        }
         for (int column = 0; column < columns; column += WIDTH) {
             long mark = space.mark();
             Matrix added = addend == null ? null : addend.from(0, column);
@@ -76,7 +85,7 @@ public final class Gemm {
 
     private void run(Matrix a, Matrix b, long inner) {
         int evenDepth = Simd.roundUp((int) Math.ceilDiv(inner, Math.ceilDiv(inner, DEPTH)), 16);
-        int group = a.isColumnMajor() ? TRANSPOSED_ROWS : ROWS;
+        int group = a.isColumnMajor() ? TRANSPOSED_ROWS : HEIGHT;
         for (long start = 0; start < inner; start += evenDepth) {
             int depth = (int) Math.min(evenDepth, inner - start);
             Panels.packColumns(b.from(start, 0), depth, columns, packedB, space);
@@ -84,8 +93,17 @@ public final class Gemm {
                 int count = Math.min(group, rows - first);
                 Panels.packRows(a.from(first, start), count, depth, packedA, A_STRIDE, space);
                 padStrips(count, depth);
-                for (int row = 0; row < count; row += ROWS) {
-                    strip(packedA + 4L * A_STRIDE * row, first + row, depth, start == 0, start + depth == inner);
+                for (int row = 0; row < count; ) {
+                    boolean straddles = first + row + ROWS == directRows;
+                    int height = count - row > ROWS && !straddles ? HEIGHT : ROWS;
+                    strip(
+                            packedA + 4L * A_STRIDE * row,
+                            first + row,
+                            height,
+                            depth,
+                            start == 0,
+                            start + depth == inner);
+                    row += height;
                 }
             }
         }
@@ -102,22 +120,27 @@ public final class Gemm {
     }
 
     /** Multiplies one packed strip of A by the whole packed block of B. */
-    private void strip(long strip, int row, int depth, boolean isFirst, boolean isLast) {
+    private void strip(long strip, int row, int height, int depth, boolean isFirst, boolean isLast) {
         boolean direct = row < directRows;
         long to = direct ? c.row(row) : sums.row(isFirst && isLast ? 0 : row - directRows);
         long toStep = direct ? c.rowStep() : sums.rowStep();
         long from = isFirst ? addend.row(row) : to;
         long fromStep = isFirst ? addend.rowStep() : toStep;
         long panel = packedB;
+
         for (long offset = 0; offset < 4L * paddedColumns; offset += 4L * COLUMNS) {
-            MicroKernel.multiply(strip, panel, depth, from + offset, fromStep, to + offset, toStep);
+            if (height == ROWS) {
+                MicroKernel.multiply(strip, panel, depth, from + offset, fromStep, to + offset, toStep);
+            } else {
+                TallKernel.multiply(strip, panel, depth, from + offset, fromStep, to + offset, toStep, space.staging);
+            }
             panel += Panels.panelStep(depth);
         }
         if (isLast && rounding != null) {
-            Reading.copyRows(rounding, to, toStep, ROWS, columns, to, toStep);
+            Reading.copyRows(rounding, to, toStep, height, columns, to, toStep);
         }
         if (isLast && !direct) {
-            int count = Math.min(ROWS, rows - row);
+            int count = Math.min(height, rows - row);
             int together = columns == paddedColumns && c.hasNoGaps(columns) ? count : 1;
             for (int i = 0; i < count; i += together) {
                 c.write(row + i, together * columns, to + i * toStep, space);

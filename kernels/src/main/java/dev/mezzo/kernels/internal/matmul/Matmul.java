@@ -1,17 +1,25 @@
 package dev.mezzo.kernels.internal.matmul;
 
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
 
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.simd.Domain;
-import dev.mezzo.kernels.internal.simd.Raw;
 import org.jspecify.annotations.Nullable;
 
 /** Batched matrix products of any strides and dtypes, cut into independent tiles for the threads. */
 public final class Matmul {
+    /** The long side of a thin product is shared out in pieces of this size, of which a thread takes some together. */
+    private static final int PIECE = 32;
+
+    private static final int MOST_PIECES = 64;
+
     private Matmul() {}
+
+    /** Has the kernel for the products of a short request compiled, and waits for that. */
+    public static void prime() {
+        Dots.usualPrimer().prime();
+    }
 
     /**
      * Writes {@code a b + bias} to a contiguous {@code out}. The operands have the same batch dimensions and an inner
@@ -22,11 +30,64 @@ public final class Matmul {
             return;
         }
         Domain domain = Domain.of(out.dtype());
-        if (domain == Domain.FLOAT) {
-            tiled(a, b, bias, out);
+        long m = out.size(-2);
+        long n = out.size(-1);
+        long inner = a.size(-1);
+        if (domain != Domain.FLOAT) {
+            WideProduct.multiply(domain, a, b, bias, out);
+        } else if (SmallProducts.serves(m, inner, n)) {
+            SmallProducts.multiply(a, b, bias, out);
+        } else if (ThinProduct.serves(Math.min(m, n), inner)) {
+            thin(a, b, bias, out, m > n);
         } else {
-            rowByRow(domain, a, b, bias, out);
+            tiled(a, b, bias, out);
         }
+    }
+
+    /** A product with few columns is made as its transpose, which has few rows. The threads share out the long side. */
+    private static void thin(Operand a, Operand b, @Nullable Operand bias, Operand out, boolean transposed) {
+        int rows = (int) out.size(transposed ? -1 : -2);
+        long columns = out.size(transposed ? -2 : -1);
+        long inner = a.size(-1);
+        long pieces = Math.ceilDiv(columns, PIECE);
+        long cost = Math.min(columns, PIECE) * inner * Math.ceilDiv(rows, 4) / 2;
+        Workers.split(out.count() / (rows * columns) * pieces, cost, (from, to, space) -> {
+            long biasTile = space.floats(PIECE * MOST_PIECES);
+            for (long piece = from; piece < to; ) {
+                long matrix = piece / pieces;
+                long taken = Math.min(Math.min(to, (matrix + 1) * pieces) - piece, MOST_PIECES);
+                long column = (piece - matrix * pieces) * PIECE;
+                int count = (int) Math.min(taken * PIECE, columns - column);
+                Matrix addend = bias == null
+                        ? null
+                        : Matrix.floats(
+                                bias.read(
+                                        Domain.FLOAT,
+                                        transposed ? 0 : column,
+                                        transposed ? rows : count,
+                                        biasTile,
+                                        space),
+                                0);
+                Matrix left = Matrix.of(a, matrix);
+                Matrix right = Matrix.of(b, matrix);
+                Matrix result = Matrix.of(out, matrix);
+                if (transposed) {
+                    ThinProduct.multiply(
+                            right.transposed(),
+                            left.transposed().from(0, column),
+                            addend == null ? null : addend.transposed(),
+                            result.transposed().from(0, column),
+                            rows,
+                            count,
+                            inner,
+                            space);
+                } else {
+                    ThinProduct.multiply(
+                            left, right.from(0, column), addend, result.from(0, column), rows, count, inner, space);
+                }
+                piece += taken;
+            }
+        });
     }
 
     private static void tiled(Operand a, Operand b, @Nullable Operand bias, Operand out) {
@@ -59,44 +120,5 @@ public final class Matmul {
                         space);
             }
         });
-    }
-
-    /** The plain product, for f64 and the integers. */
-    private static void rowByRow(Domain domain, Operand a, Operand b, @Nullable Operand bias, Operand out) {
-        long m = out.size(-2);
-        long n = out.size(-1);
-        long inner = a.size(-1);
-        Workers.split(out.count() / n, n * inner, (from, to, space) -> {
-            long factors = space.tile(domain);
-            long tile = space.tile(domain);
-            long sums = space.tile(domain);
-            for (long row = from; row < to; row++) {
-                for (long column = 0; column < n; column += TILE) {
-                    int count = (int) Math.min(TILE, n - column);
-                    if (bias == null) {
-                        Raw.zero(sums, 8L * count);
-                    } else {
-                        bias.readInto(domain, column, count, sums, space);
-                    }
-                    for (long p = 0; p < inner; p++) {
-                        long factor = a.read(domain, row * inner + p, 1, factors, space);
-                        long values = b.read(domain, (row / m * inner + p) * n + column, count, tile, space);
-                        addMultiple(domain, sums, factor, values, count);
-                    }
-                    out.write(domain, row * n + column, count, sums, space);
-                }
-            }
-        });
-    }
-
-    private static void addMultiple(Domain domain, long sums, long factor, long values, int n) {
-        for (int i = 0; i < n; i++) {
-            if (domain == Domain.DOUBLE) {
-                double sum = Math.fma(Raw.getDouble(factor, 0), Raw.getDouble(values, i), Raw.getDouble(sums, i));
-                Raw.setDouble(sums, i, sum);
-            } else {
-                Raw.setLong(sums, i, Raw.getLong(sums, i) + Raw.getLong(factor, 0) * Raw.getLong(values, i));
-            }
-        }
     }
 }

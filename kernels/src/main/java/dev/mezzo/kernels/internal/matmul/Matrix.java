@@ -10,6 +10,8 @@ import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.cast.Reading;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Runs;
+import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.kernels.internal.simd.Vectors;
 import org.jspecify.annotations.Nullable;
 
@@ -30,6 +32,14 @@ public record Matrix(long address, DType stored, DType dtype, long rowStep, long
 
     public static Matrix floats(long address, long rowLength) {
         return new Matrix(address, DType.F32, DType.F32, 4 * rowLength, 4);
+    }
+
+    /** Returns f32 zeros in scratch memory, with room for whole vectors after each row. */
+    public static Matrix zeros(int rows, int columns, Workspace space) {
+        int stride = Simd.roundUp(columns, 16);
+        long address = space.floats((long) rows * stride);
+        Raw.zero(address, 4L * rows * stride);
+        return floats(address, stride);
     }
 
     public Matrix from(long row, long column) {
@@ -75,7 +85,7 @@ public record Matrix(long address, DType stored, DType dtype, long rowStep, long
         int width = stored.byteSize();
         for (int done = 0; done < n; done += TILE) {
             int count = Math.min(TILE, n - done);
-            Raw.copy(row(row) + done * columnStep, columnStep, space.staging, width, width, count);
+            Runs.spaced(row(row) + done * columnStep, columnStep, space.staging, width, width, count);
             Codec.widen(stored, space.staging, FLOAT, tile + 4L * done, count, space);
         }
         return dtype == stored ? tile : Codec.view(DType.F32, dtype, tile, FLOAT, tile, n, space);

@@ -9,6 +9,7 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static jdk.incubator.vector.FloatVector.broadcast;
 import static jdk.incubator.vector.FloatVector.fromMemorySegment;
 
+import dev.mezzo.kernels.internal.parallel.Primer;
 import jdk.incubator.vector.FloatVector;
 
 /**
@@ -31,6 +32,8 @@ public final class MicroKernel {
 
     private static final int A_STEP = 4 * A_STRIDE;
     private static final int VECTOR = 4 * LANES;
+
+    static final Primer PRIMER = new Primer(zeros -> multiply(zeros, zeros, 16, zeros, 0, zeros, 0));
 
     private MicroKernel() {}
 

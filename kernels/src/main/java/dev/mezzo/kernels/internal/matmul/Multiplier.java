@@ -8,6 +8,8 @@ import dev.mezzo.kernels.internal.matmul.Accelerator.Addend;
 import dev.mezzo.kernels.internal.matmul.Accelerator.Form;
 import dev.mezzo.kernels.internal.matmul.Accelerator.Product;
 import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Runs;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,18 +47,7 @@ public record Multiplier(DType precision, @Nullable Accelerator accelerator, boo
                 && offloads(rows, columns, inner)
                 && (c.stored() == precision || c.stored() == DType.F32)) {
             long mark = space.mark();
-            Matrix left = readable(a, rows, inner, space);
-            Matrix right = readable(b, inner, columns, space);
-            Product product = new Product(
-                    form(left, rows, inner),
-                    form(right, inner, columns),
-                    form(c, rows, columns),
-                    addend == null ? Addend.NONE : addend.equals(c) ? Addend.RESULT : Addend.BIAS);
-            long bias = addend == null ? 0 : addend.address();
-            boolean done = accelerator.multiply(product, left.address(), right.address(), bias, c.address(), space);
-            if (done && c.dtype() != c.stored()) {
-                roundInPlace(c, rows, columns, space);
-            }
+            boolean done = offload(accelerator, a, b, addend, c, rows, columns, inner, space);
             space.rewind(mark);
             if (done) {
                 return;
@@ -65,32 +56,96 @@ public record Multiplier(DType precision, @Nullable Accelerator accelerator, boo
         Gemm.multiply(a, b, addend, c, rows, columns, inner, space);
     }
 
+    /** Rounds a size up to a multiple of 32 with at most three significant bits, which adds under a quarter to a large one. */
+    public static long coarse(long size) {
+        long step = Math.max(SMALLEST_SIZE, Long.highestOneBit(size) / 4);
+        return Math.ceilDiv(size, step) * step;
+    }
+
+    /**
+     * An accelerator generates code for each shape, so the sizes that count tokens are filled up with zeros to a few
+     * coarse ones. Those are the rows of a row-major A, and the inner size of a weight's gradient or of attention.
+     */
+    private boolean offload(
+            Accelerator library,
+            Matrix a,
+            Matrix b,
+            @Nullable Matrix addend,
+            Matrix c,
+            int rows,
+            int columns,
+            long inner,
+            Workspace space) {
+        boolean accumulates = c.equals(addend);
+        boolean innerVaries = onlyIfLarge
+                && ((a.isColumnMajor() && !b.isColumnMajor()) || (a.dtype() != precision && b.dtype() != precision));
+        long height = onlyIfLarge && !a.isColumnMajor() && !accumulates ? coarse(rows) : rows;
+        long depth = innerVaries ? coarse(inner) : inner;
+        Matrix left = readable(a, rows, inner, height, depth, space);
+        Matrix right = readable(b, inner, columns, depth, columns, space);
+        int width = c.stored().byteSize();
+        Matrix result = height == rows
+                ? c
+                : new Matrix(
+                        space.take(height * columns * width), c.stored(), c.dtype(), (long) columns * width, width);
+        Product product = new Product(
+                form(left, height, depth),
+                form(right, depth, columns),
+                form(result, height, columns),
+                addend == null ? Addend.NONE : accumulates ? Addend.RESULT : Addend.BIAS);
+        long bias = addend == null ? 0 : addend.address();
+        if (!library.multiply(product, left.address(), right.address(), bias, result.address(), space)) {
+            return false;
+        }
+        if (height != rows) {
+            Runs.copy(result.address(), result.rowStep(), c.address(), c.rowStep(), rows, columns * width);
+        }
+        if (c.dtype() != c.stored()) {
+            roundInPlace(c, rows, columns, space);
+        }
+        return true;
+    }
+
     private static Form form(Matrix matrix, long rows, long columns) {
         int width = matrix.stored().byteSize();
         return new Form(matrix.stored(), rows, columns, matrix.rowStep() / width, matrix.columnStep() / width);
     }
 
-    /** Returns a factor as it lies if the accelerator can read that, and else cast into scratch. */
-    private Matrix readable(Matrix matrix, long rows, long columns, Workspace space) {
+    /** Returns a factor as it lies if the accelerator can read that, and else cast into scratch and filled up with zeros. */
+    @SuppressWarnings("ArgumentSelectionDefectChecker") // Transposing swaps the sizes.
+    private Matrix readable(Matrix matrix, long rows, long columns, long height, long length, Workspace space) {
         if (matrix.isColumnMajor()) {
-            return readable(matrix.transposed(), /* rows= */ columns, /* columns= */ rows, space)
+            return readable(matrix.transposed(), columns, rows, length, height, space)
                     .transposed();
         }
         int width = precision.byteSize();
         boolean isPrecision = matrix.stored() == precision && matrix.dtype() == precision;
-        if (isPrecision && matrix.hasContiguousRows() && matrix.rowStep() >= columns * width) {
+        if (isPrecision
+                && matrix.hasContiguousRows()
+                && matrix.rowStep() >= columns * width
+                && height == rows
+                && length == columns) {
             return matrix;
         }
         // Narrowing rounds the values, so reading them need not.
         Matrix source = matrix.dtype() == precision ? matrix.unrounded() : matrix;
-        Matrix copy = new Matrix(space.take(rows * columns * width), precision, precision, columns * width, width);
+        Matrix copy = new Matrix(space.take(height * length * width), precision, precision, length * width, width);
+        long firstCleared = length == columns ? rows : 0;
+        Raw.zero(copy.row(firstCleared), (height - firstCleared) * copy.rowStep());
         long tile = space.floats(TILE);
-        long runs = source.hasNoGaps(columns) ? 1 : rows;
-        long length = rows * columns / runs;
+        long runs = source.hasNoGaps(columns) && length == columns ? 1 : rows;
+        long count = rows * columns / runs;
         for (long run = 0; run < runs; run++) {
-            for (long start = 0; start < length; start += TILE) {
-                int n = (int) Math.min(TILE, length - start);
-                copy.from(run, start).write(0, n, source.from(run, start).read(0, n, tile, space), space);
+            for (long start = 0; start < count; start += TILE) {
+                int n = (int) Math.min(TILE, count - start);
+                if (isPrecision && source.hasContiguousRows()) {
+                    Raw.copy(
+                            source.from(run, start).address(),
+                            copy.from(run, start).address(),
+                            (long) n * width);
+                } else {
+                    copy.from(run, start).write(0, n, source.from(run, start).read(0, n, tile, space), space);
+                }
             }
         }
         return copy;

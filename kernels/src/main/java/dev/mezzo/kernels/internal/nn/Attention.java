@@ -1,18 +1,26 @@
 package dev.mezzo.kernels.internal.nn;
 
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.ROWS;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.load;
+import static dev.mezzo.kernels.internal.simd.Simd.splat;
+import static dev.mezzo.kernels.internal.simd.Simd.store;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.matmul.Matrix;
 import dev.mezzo.kernels.internal.matmul.Multiplier;
 import dev.mezzo.kernels.internal.matmul.Panels;
+import dev.mezzo.kernels.internal.matmul.ThinProduct;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.pointwise.Draws;
 import dev.mezzo.kernels.internal.reduce.Rows;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.kernels.internal.simd.Vectors;
 import java.util.function.Consumer;
+import jdk.incubator.vector.FloatVector;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,10 +28,28 @@ import org.jspecify.annotations.Nullable;
  * scratch, and backward works them out again, so memory grows with the sequence and not with its square.
  *
  * <p>All operands have the same batch dimensions, and none is empty. Query {@code i} sees the keys up to {@code i +
- * reach}; the mask, if any, is added to the scores.
+ * reach}; the mask, if any, is boolean or is added to the scores.
  */
 public record Attention(
-        Operand query, Operand key, Operand value, @Nullable Operand mask, long reach, float scale) {
+        Operand query,
+        Operand key,
+        Operand value,
+        @Nullable Operand mask,
+        long reach,
+        float scale,
+        @Nullable Dropout dropout) {
+    /** Each weight survives by the draw at its row-major index, which backward can therefore repeat. */
+    public record Dropout(Draws draws, double probability) {
+        public Dropout skipping(long weights) {
+            return new Dropout(new Draws(draws.seed(), draws.first() + weights), probability);
+        }
+
+        /** Writes the factor of each weight. */
+        void factors(long tile, long index, int n) {
+            draws.chances(tile, index, 1 - probability, probability == 1 ? 0 : (float) (1 / (1 - probability)), n);
+        }
+    }
+
     private static final int BLOCK = 64;
 
     /** Rows of scores are padded to this, which is whole vectors, panels and summation steps at any width. */
@@ -56,6 +82,14 @@ public record Attention(
         });
     }
 
+    private static void scaleAndHide(long scores, float scale, long shown, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector added =
+                    splat(0f).blend(Float.NEGATIVE_INFINITY, load(shown, i).eq(0f));
+            store(scores, i, load(scores, i).fma(splat(scale), added));
+        }
+    }
+
     private final class Head {
         final long index;
         final Workspace space;
@@ -64,35 +98,60 @@ public record Attention(
         final int keys = Rows.length("attention", key.size(-2));
         final int width = Rows.length("attention", key.size(-1));
         final int valueWidth = Rows.length("attention", value.size(-1));
-        final int stride = Simd.roundUp(keys, PADDING) + 16;
+        final int stride = (int) Multiplier.coarse(keys) + 16;
         final Matrix q;
+
+        /** Whether the queries are so few that the keys are read where they lie. */
+        final boolean thin;
+
         final Matrix keysAcross;
         final Matrix weights;
         final long spare;
+        final long factors;
 
         Head(long index, Multiplier multiplier, Workspace space) {
             this.multiplier = multiplier;
             this.index = index;
             this.space = space;
             this.q = Matrix.of(query, index);
-            this.keysAcross = copy(Matrix.of(key, index).transposed(), width, keys);
-            this.weights = Matrix.floats(space.floats((long) BLOCK * stride), stride);
+            Matrix across = Matrix.of(key, index).transposed();
+            this.thin = ThinProduct.serves(queries, Math.min(width, keys));
+            this.keysAcross = thin ? across : copy(across, width, keys);
+            this.weights = block();
             this.spare = space.floats(stride);
+            this.factors = space.floats(stride);
         }
 
         void forward(Matrix out) {
-            Matrix v = copy(Matrix.of(value, index), keys, valueWidth);
+            Matrix v = thin ? Matrix.of(value, index) : copy(Matrix.of(value, index), keys, valueWidth);
             for (int first = 0; first < queries; first += BLOCK) {
                 int rows = Math.min(BLOCK, queries - first);
                 int seen = weigh(first, rows);
-                multiplier.multiply(weights, v, null, out.from(first, 0), rows, valueWidth, seen, space);
+                for (int row = 0; row < rows && dropout != null; row++) {
+                    drop(weights.row(row), drawFactors(dropout, first + row));
+                }
+                if (thin) {
+                    ThinProduct.multiply(weights, v, null, out, rows, valueWidth, seen, space);
+                } else {
+                    multiplier.multiply(weights, v, null, out.from(first, 0), rows, valueWidth, seen, space);
+                }
             }
+        }
+
+        /** Draws the factors of the keys that a query sees, and returns how many those are. */
+        private int drawFactors(Dropout chosen, long queryIndex) {
+            chosen.factors(factors, (index * queries + queryIndex) * keys, Simd.roundUp(visible(queryIndex), LANES));
+            return visible(queryIndex);
+        }
+
+        private void drop(long values, int n) {
+            Vectors.scaledWhere(values, factors, values, factors, n);
         }
 
         void backward(Matrix gradient, Matrix ofQuery, Matrix ofKey, Matrix ofValue) {
             Matrix k = copy(Matrix.of(key, index), keys, width);
             Matrix valuesAcross = copy(Matrix.of(value, index).transposed(), valueWidth, keys);
-            Matrix ofScores = Matrix.floats(space.floats((long) BLOCK * stride), stride);
+            Matrix ofScores = block();
             // Summed transposed, so that the large operand of each product is read as it lies.
             Matrix keySums = zeros(width);
             Matrix valueSums = zeros(valueWidth);
@@ -101,13 +160,16 @@ public record Attention(
                 int seen = weigh(first, rows);
                 int padded = Simd.roundUp(seen, PADDING);
                 Matrix dy = gradient.from(first, 0);
-                multiplier.multiply(dy.transposed(), weights, valueSums, valueSums, valueWidth, padded, rows, space);
                 multiplier.multiply(dy, valuesAcross, null, ofScores, rows, padded, valueWidth, space);
                 for (int row = 0; row < rows; row++) {
                     int visible = visible(first + row);
                     Vectors.fill(ofScores.row(row) + 4L * visible, 0, padded - visible);
+                    int drawn = dropout == null ? 0 : drawFactors(dropout, first + row);
+                    drop(ofScores.row(row), drawn);
                     Softmax.gradient(ofScores.row(row), ofScores.row(row), weights.row(row), scale, spare, padded);
+                    drop(weights.row(row), drawn);
                 }
+                multiplier.multiply(dy.transposed(), weights, valueSums, valueSums, valueWidth, padded, rows, space);
                 multiplier.multiply(ofScores, k, null, ofQuery.from(first, 0), rows, width, seen, space);
                 multiplier.multiply(
                         q.from(first, 0).transposed(), ofScores, keySums, keySums, width, padded, rows, space);
@@ -118,10 +180,14 @@ public record Attention(
 
         /** Fills in the weights of a block of queries, and returns for how many keys: at least those that they see. */
         private int weigh(int first, int rows) {
-            int step = Simd.roundUp(Math.ceilDiv(keys, MOST_WIDTHS), PADDING);
+            int step = Simd.roundUp(Math.ceilDiv(stride - 16, MOST_WIDTHS), PADDING);
             int seen = Math.min(Simd.roundUp(Math.max(visible(first + rows - 1), 1), step), keys);
             int padded = Simd.roundUp(seen, PADDING);
-            multiplier.multiply(q.from(first, 0), keysAcross, null, weights, rows, padded, width, space);
+            if (thin) {
+                ThinProduct.multiply(q, keysAcross, null, weights, rows, seen, width, space);
+            } else {
+                multiplier.multiply(q.from(first, 0), keysAcross, null, weights, rows, padded, width, space);
+            }
             Matrix added = mask == null ? null : Matrix.of(mask, index).from(first, 0);
             for (int row = 0; row < rows; row++) {
                 long scores = weights.row(row);
@@ -129,6 +195,8 @@ public record Attention(
                 int n = Simd.roundUp(visible, PADDING);
                 if (added == null) {
                     Vectors.scale(scores, scores, scale, n);
+                } else if (added.stored() == DType.BOOL) {
+                    scaleAndHide(scores, scale, added.read(row, visible, spare, space), visible);
                 } else {
                     Vectors.addScaled(scores, scores, scale, added.read(row, visible, spare, space), visible);
                 }
@@ -140,6 +208,10 @@ public record Attention(
                 Vectors.fill(scores + 4L * n, 0, padded - n);
             }
             return seen;
+        }
+
+        private Matrix block() {
+            return Matrix.floats(space.floats((long) Math.min(BLOCK, queries) * stride), stride);
         }
 
         private int visible(long queryIndex) {

@@ -37,14 +37,17 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
         Workers.split(in.count() / Math.max(n, 1), 2L * n, (from, to, space) -> {
             long w = weight.read(FLOAT, 0, n, space.floats(n), space);
             long b = bias.read(FLOAT, 0, n, space.floats(n), space);
-            int group = Rows.group(n);
+            int group = Rows.group(n, in);
             long tile = space.floats((long) group * n);
+            // Whole vectors spill into the next row, so no phase writes where it reads.
+            long shifted = space.floats((long) group * n);
+            long results = space.floats((long) group * n);
             Statistics statistics = new Statistics(group);
             for (long first = from; first < to; first += group) {
                 int rows = (int) Math.min(group, to - first);
                 long x = in.read(FLOAT, first * n, rows * n, tile, space);
-                measure(x, rows, tile, statistics);
-                long y = out.target(FLOAT, first * n, rows * n, tile);
+                measure(x, rows, shifted, statistics);
+                long y = n % LANES == 0 ? out.target(FLOAT, first * n, rows * n, results) : results;
                 for (int row = 0; row < rows; row++) {
                     long values = statistics.values[row];
                     affine(y + 4L * n * row, values, statistics.means[row], statistics.scales[row], w, b, n);

@@ -1,157 +1,123 @@
 package dev.mezzo.kernels.internal.nn;
 
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 import static dev.mezzo.kernels.internal.simd.Simd.FLOATS;
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
 import static dev.mezzo.kernels.internal.simd.Simd.load;
 import static dev.mezzo.kernels.internal.simd.Simd.store;
+import static jdk.incubator.vector.VectorOperators.GE;
 
+import dev.mezzo.core.internal.Layout;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.matmul.Gemm;
 import dev.mezzo.kernels.internal.matmul.Matrix;
-import dev.mezzo.kernels.internal.nn.Convolution.Axis;
 import dev.mezzo.kernels.internal.parallel.Workspace;
-import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.kernels.internal.simd.Vectors;
+import jdk.incubator.vector.FloatVector;
 
 /**
- * One thread's padded f32 copy of some channels of an image, and the matrix of its patches for a band of output rows.
- * The matrix has a row for each weight of a filter, then a row of ones for the bias, and a column for each output.
+ * The matrix of the patches of one group's channels, for a band of output rows of one image or for several whole
+ * images. It has a row for each weight of a filter, then a row of ones for the bias, and a column for each output.
  */
 final class Patches {
     /** The floats of a matrix that stays in the L2 cache. */
     private static final int CACHED = 1 << 16;
 
-    /** The most output rows that the matrix holds. */
-    final int band;
-
     final Matrix matrix;
 
-    private final Axis down;
-    private final Axis across;
-    private final long channels;
-    private final Workspace space;
-    private final long imageRow;
-    private final long imagePlane;
-    private final long image;
-    private final long plane;
+    private final Convolution plan;
+    private final Planes planes;
 
-    Patches(Axis down, Axis across, long channels, Workspace space) {
-        this.down = down;
-        this.across = across;
-        this.channels = channels;
-        this.space = space;
-        long weights = channels * down.kernel() * across.kernel();
-        long columns = Math.max(Gemm.WIDTH, CACHED / (weights + 1));
-        this.band = Math.clamp(columns / across.outputs(), 1, down.outputs());
+    Patches(Convolution plan, int images, Workspace space) {
+        this.plan = plan;
+        this.planes = new Planes(plan.down(), plan.across(), (long) images * plan.channels(), space);
         // The slack after each row takes the overrun of whole vectors.
-        int rowLength = Simd.roundUp(band * across.outputs(), 16) + 16;
-        this.matrix = Matrix.floats(space.floats((weights + 1) * rowLength), rowLength);
-        this.imageRow = 4 * across.padded();
-        this.imagePlane = imageRow * down.padded();
-        this.image = space.take(channels * imagePlane);
-        this.plane = space.floats(pixels());
-        Vectors.fill(matrix.row(weights), 1, rowLength);
-        clear();
+        int rowLength = Simd.roundUp(images * band(plan) * plan.across().outputs(), 16) + 16;
+        this.matrix = Matrix.floats(space.floats((plan.weights() + 1L) * rowLength), rowLength);
+        Vectors.fill(matrix.row(plan.weights()), 1, rowLength);
     }
 
-    private int pixels() {
-        return down.size() * across.size();
+    /** Returns the most output rows of an image that the matrix holds. */
+    static int band(Convolution plan) {
+        int most = Math.max(
+                Math.max(Gemm.WIDTH, CACHED / (plan.weights() + 1))
+                        / plan.across().outputs(),
+                1);
+        return Math.ceilDiv(plan.down().outputs(), Math.ceilDiv(plan.down().outputs(), most));
     }
 
     void clear() {
-        Raw.zero(image, channels * imagePlane);
+        planes.clear();
     }
 
-    /** Takes in the {@code index}th run of channels of the operand. */
-    void read(Operand images, long index) {
-        for (long channel = 0; channel < channels; channel++) {
-            long values = images.read(FLOAT, (index * channels + channel) * pixels(), pixels(), plane, space);
-            for (int y = 0; y < down.size(); y++) {
-                Raw.copy(values + 4L * y * across.size(), unpadded(channel, y), 4L * across.size());
-            }
+    /** Takes in a group's channels of some images. */
+    void read(Operand images, long first, int count, long group) {
+        for (long plane = 0; plane < (long) count * plan.channels(); plane++) {
+            planes.read(images, channel(first, group, plane), plane);
         }
     }
 
-    /** Rounds the image, without its padding, into the {@code index}th run of channels of the operand. */
-    void write(Operand images, long index) {
-        for (long channel = 0; channel < channels; channel++) {
-            for (int y = 0; y < down.size(); y++) {
-                Raw.copy(unpadded(channel, y), plane + 4L * y * across.size(), 4L * across.size());
-            }
-            images.write(FLOAT, (index * channels + channel) * pixels(), pixels(), plane, space);
+    void write(Operand images, long first, int count, long group) {
+        for (long plane = 0; plane < (long) count * plan.channels(); plane++) {
+            planes.write(images, channel(first, group, plane), plane);
         }
     }
 
-    private long unpadded(long channel, int y) {
-        return image + channel * imagePlane + (y + down.padding()) * imageRow + 4L * across.padding();
+    private long channel(long first, long group, long plane) {
+        long image = Layout.quotient(plane, plan.channels());
+        return ((first + image) * plan.groups() + group - image) * plan.channels() + plane;
     }
 
-    /** Fills the matrix from the image, for {@code rows} output rows from {@code first} on. */
-    void unfold(int first, int rows) {
-        visit(first, rows, false);
+    /** Fills the matrix from so many images, for {@code rows} output rows of each from {@code first} on. */
+    void unfold(int images, int first, int rows) {
+        visit(images, first, rows, false);
     }
 
     /** Adds each element of the matrix to the pixel that {@link #unfold} would take it from. */
-    void fold(int first, int rows) {
-        visit(first, rows, true);
+    void fold(int images, int first, int rows) {
+        visit(images, first, rows, true);
     }
 
-    private void visit(int first, int rows, boolean folding) {
-        long row = 0;
-        for (long channel = 0; channel < channels; channel++) {
-            for (long i = 0; i < down.kernel(); i++) {
-                long start =
-                        image + channel * imagePlane + ((long) first * down.stride() + i * down.dilation()) * imageRow;
-                for (long j = 0; j < across.kernel(); j++) {
-                    long pixels = start + 4 * j * across.dilation();
+    private void visit(int images, int first, int rows, boolean folding) {
+        int n = plan.across().outputs();
+        long step = 4L * planes.width;
+        for (int channel = 0; channel < plan.channels(); channel++) {
+            for (int tap = 0; tap < planes.taps.length; tap++) {
+                for (long image = 0; image < images; image++) {
+                    long row = matrix.row((long) channel * planes.taps.length + tap) + 4 * image * rows * n;
+                    long pixels = planes.plane(image * plan.channels() + channel) + planes.taps[tap] + first * step;
                     if (folding) {
-                        addRow(matrix.row(row++), pixels, rows);
+                        addRows(pixels, step, row, rows, n);
                     } else {
-                        fillRow(matrix.row(row++), pixels, rows);
+                        copyRows(pixels, step, row, rows, n);
                     }
                 }
             }
         }
     }
 
-    private void fillRow(long row, long pixels, int rows) {
-        int n = across.outputs();
-        int stride = across.stride();
-        for (long y = 0; y < rows; y++) {
-            long from = pixels + y * down.stride() * imageRow;
-            long to = row + 4 * y * n;
-            if (stride == 1) {
-                Vectors.copy(to, from, n);
-            } else {
-                for (int x = 0; x < n; x++) {
-                    Raw.setFloat(to, x, Raw.getFloat(from, x * stride));
-                }
+    private static void copyRows(long pixels, long step, long to, int rows, int n) {
+        for (int y = 0, x = 0; y < rows; ) {
+            store(to, y * n + x, load(pixels + y * step, x));
+            x += LANES;
+            if (x >= n) {
+                x = 0;
+                y++;
             }
         }
     }
 
-    private void addRow(long row, long pixels, int rows) {
-        int n = across.outputs();
-        int stride = across.stride();
-        for (long y = 0; y < rows; y++) {
-            long to = pixels + y * down.stride() * imageRow;
-            long from = row + 4 * y * n;
-            if (stride == 1) {
-                addExactly(to, from, n);
-            } else {
-                for (int x = 0; x < n; x++) {
-                    Raw.setFloat(to, x * stride, Raw.getFloat(to, x * stride) + Raw.getFloat(from, x));
-                }
+    /** Adds {@code n} floats to each row, and leaves those after them as they are. */
+    private static void addRows(long pixels, long step, long from, int rows, int n) {
+        FloatVector lanes = FloatVector.zero(FLOATS).addIndex(1);
+        for (int y = 0, x = 0; y < rows; ) {
+            FloatVector added = load(from, y * n + x).blend(-0f, lanes.compare(GE, (float) (n - x)));
+            store(pixels + y * step, x, load(pixels + y * step, x).add(added));
+            x += LANES;
+            if (x >= n) {
+                x = 0;
+                y++;
             }
-        }
-    }
-
-    /** Adds {@code n} floats, and leaves those after them as they are. */
-    private static void addExactly(long to, long from, int n) {
-        for (int i = 0; i < n; i += LANES) {
-            store(to, i, load(to, i).add(load(from, i), FLOATS.indexInRange(i, n)));
         }
     }
 }

@@ -2,8 +2,10 @@ package dev.mezzo.kernels.internal.nn;
 
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.reduce.Sums;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Vectors;
 import java.util.List;
 
 /**
@@ -83,20 +85,37 @@ public final class Pool {
             int cell = 0;
             for (Span rows : down) {
                 for (Span columns : across) {
-                    double sum = 0;
-                    for (int y = rows.start; y < rows.end; y++) {
-                        for (int x = columns.start; x < columns.end; x++) {
-                            sum += get(domain, in, y * width + x);
-                        }
-                    }
-                    set(domain, out, cell++, sum / ((double) rows.length * columns.length));
+                    set(domain, out, cell++, sum(domain, in, rows, columns) / ((double) rows.length * columns.length));
                 }
             }
         });
     }
 
+    private double sum(Domain domain, long in, Span rows, Span columns) {
+        // Whole rows are one run, whose sum in f32 serves unless it overflows.
+        if (domain == Domain.FLOAT && columns.end - columns.start == width && rows.end > rows.start) {
+            float sum = Sums.of(in + 4L * rows.start * width, (rows.end - rows.start) * width);
+            if (Float.isFinite(sum)) {
+                return sum;
+            }
+        }
+        double sum = 0;
+        for (int y = rows.start; y < rows.end; y++) {
+            for (int x = columns.start; x < columns.end; x++) {
+                sum += get(domain, in, y * width + x);
+            }
+        }
+        return sum;
+    }
+
     public void meanGradient(Operand ofResult, Operand ofImages) {
         eachPlane(ofResult, cells, ofImages, pixels, (domain, _, in, out) -> {
+            if (cells == 1
+                    && domain == Domain.FLOAT
+                    && (down[0].end - down[0].start) * (across[0].end - across[0].start) == pixels) {
+                Vectors.fill(out, (float) (get(domain, in, 0) / ((double) down[0].length * across[0].length)), pixels);
+                return;
+            }
             Raw.zero(out, (long) pixels * domain.width);
             int cell = 0;
             for (Span rows : down) {

@@ -1,6 +1,7 @@
 package dev.mezzo.kernels.internal.nn;
 
 import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
 
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
@@ -15,15 +16,17 @@ public final class Softmax {
 
     public static void forward(Operand in, Operand out, boolean logarithmic) {
         int n = Rows.length("softmax", in.size(-1));
-        int group = Rows.group(n);
+        int group = Rows.group(n, in, out);
         Workers.split(in.count() / Math.max(n, 1), 4L * n, (from, to, space) -> {
             long tile = space.floats((long) group * n);
-            long powers = logarithmic ? space.floats((long) group * n) : tile;
+            // Whole vectors spill into the next row, so no phase writes where it reads.
+            long powers = space.floats((long) group * n);
+            long results = space.floats((long) group * n);
             float[] perRow = new float[group];
             for (long first = from; first < to; first += group) {
                 int rows = (int) Math.min(group, to - first);
                 long x = in.read(FLOAT, first * n, rows * n, tile, space);
-                long y = out.target(FLOAT, first * n, rows * n, tile);
+                long y = n % LANES == 0 ? out.target(FLOAT, first * n, rows * n, results) : results;
                 for (int row = 0; row < rows; row++) {
                     perRow[row] = Rows.largest(x + 4L * n * row, n);
                 }
@@ -47,21 +50,26 @@ public final class Softmax {
 
     public static void backward(Operand gradient, Operand output, Operand out, boolean logarithmic) {
         int n = Rows.length("softmax", out.size(-1));
+        int group = Rows.group(n, gradient, output, out);
         Workers.split(out.count() / Math.max(n, 1), 4L * n, (from, to, space) -> {
-            long gradientTile = space.floats(n);
-            long outputTile = space.floats(n);
-            long result = space.floats(n);
-            for (long row = from; row < to; row++) {
-                long dy = gradient.read(FLOAT, row * n, n, gradientTile, space);
-                long y = output.read(FLOAT, row * n, n, outputTile, space);
-                long dx = out.target(FLOAT, row * n, n, result);
-                if (logarithmic) {
-                    Exponential.exp(result, y, n);
-                    Vectors.addScaled(dx, result, -Sums.of(dy, n), dy, n);
-                } else {
-                    gradient(dx, dy, y, 1f, result, n);
+            long gradientTile = space.floats((long) group * n);
+            long outputTile = space.floats((long) group * n);
+            long results = space.floats((long) group * n);
+            long spare = space.floats(n);
+            for (long first = from; first < to; first += group) {
+                int count = (int) Math.min(group, to - first) * n;
+                long dy = gradient.read(FLOAT, first * n, count, gradientTile, space);
+                long y = output.read(FLOAT, first * n, count, outputTile, space);
+                long dx = n % LANES == 0 ? out.target(FLOAT, first * n, count, results) : results;
+                for (long offset = 0; offset < 4L * count; offset += 4L * n) {
+                    if (logarithmic) {
+                        Exponential.exp(spare, y + offset, n);
+                        Vectors.addScaled(dx + offset, spare, -Sums.of(dy + offset, n), dy + offset, n);
+                    } else {
+                        gradient(dx + offset, dy + offset, y + offset, 1f, spare, n);
+                    }
                 }
-                out.write(FLOAT, row * n, n, dx, space);
+                out.write(FLOAT, first * n, count, dx, space);
             }
         });
     }

@@ -15,6 +15,7 @@ public final class Workspace implements AutoCloseable {
     private static final long FIXED_BYTES = 4 << 20;
     private static final long HUGE_PAGE = 2 << 20;
     private static final long TILE_BYTES = 8L * TILE + 64;
+    private static final long RESERVED_BYTES = 2 * TILE_BYTES + 256;
     private static final int SLOTS =
             4 * Integer.highestOneBit(Runtime.getRuntime().availableProcessors());
 
@@ -30,13 +31,19 @@ public final class Workspace implements AutoCloseable {
 
     private final List<Storage> overflow = new ArrayList<>();
 
-    /** Where strided elements are gathered before a codec reads them, or wait to be scattered. */
+    /** Where elements wait on their way to a codec or from one. */
     public final long staging = base;
+
+    /** Where a codec keeps a tile between two steps of one conversion. */
+    public final long halfway = base + TILE_BYTES;
+
+    /** Where a codec converts the last vector of a run that does not fill it. */
+    public final long spill = base + 2 * TILE_BYTES;
 
     /** The f16 codec's buffer: C2 emits the CPU's half-precision conversions only to and from an array. */
     public final float[] floats = new float[TILE];
 
-    private long used = TILE_BYTES;
+    private long used = RESERVED_BYTES;
 
     private Workspace() {}
 
@@ -88,7 +95,7 @@ public final class Workspace implements AutoCloseable {
 
     @Override
     public void close() {
-        rewind(TILE_BYTES);
+        rewind(RESERVED_BYTES);
         for (int i = 0; i < SLOTS; i++) {
             if (IDLE.compareAndSet(slot(i), null, this)) {
                 return;

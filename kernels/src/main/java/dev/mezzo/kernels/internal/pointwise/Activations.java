@@ -12,7 +12,7 @@ import static jdk.incubator.vector.VectorOperators.LT;
 import dev.mezzo.kernels.internal.simd.Vectors;
 import jdk.incubator.vector.FloatVector;
 
-/** Gated activations and their gradients over whole vectors of f32. Neither {@code out} nor {@code spare} is an input. */
+/** Activations and their gradients over whole vectors of f32. Neither {@code out} nor {@code spare} is an input. */
 final class Activations {
     static final double INVERSE_SQRT_2PI = 0.3989422804014327;
 
@@ -24,7 +24,49 @@ final class Activations {
     /** Beyond this, the tails of the normal distribution are zero in f32. */
     private static final float FAR = 15f;
 
+    /** PyTorch's threshold. Above it softplus is x to within f32's precision. */
+    static final float SOFTPLUS_IS_LINEAR = 20;
+
     private Activations() {}
+
+    static void leaky(long out, long in, long values, long slope, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector value = load(values, i);
+            store(out, i, value.mul(load(slope, i)).blend(value, load(in, i).compare(GT, 0f)));
+        }
+    }
+
+    static void elu(long out, long in, long alpha, long spare, int n) {
+        Functions.expm1(out, in, spare, n);
+        Vectors.mul(out, out, alpha, n);
+        passAbove(out, in, 0, in, n);
+    }
+
+    static void eluGradient(long out, long gradient, long in, long alpha, int n) {
+        Exponential.exp(out, in, n);
+        Vectors.mul(out, out, alpha, n);
+        Vectors.mul(out, out, gradient, n);
+        passAbove(out, in, 0, gradient, n);
+    }
+
+    static void softplus(long out, long in, long spare, int n) {
+        Exponential.exp(out, in, n);
+        Functions.log1p(out, out, spare, n);
+        passAbove(out, in, SOFTPLUS_IS_LINEAR, in, n);
+    }
+
+    static void softplusGradient(long out, long gradient, long in, int n) {
+        Functions.sigmoid(out, in, n);
+        Vectors.mul(out, out, gradient, n);
+        passAbove(out, in, SOFTPLUS_IS_LINEAR, gradient, n);
+    }
+
+    /** Replaces the results by the given values where the input is above a threshold. */
+    private static void passAbove(long out, long in, float threshold, long values, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(out, i).blend(load(values, i), load(in, i).compare(GT, threshold)));
+        }
+    }
 
     static void gelu(long out, long in, long spare, int n) {
         normalTail(out, spare, in, n);

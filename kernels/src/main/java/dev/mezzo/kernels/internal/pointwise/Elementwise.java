@@ -4,7 +4,7 @@ import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.cast.Traversal;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Domain;
 import java.util.Arrays;
@@ -18,33 +18,49 @@ public final class Elementwise {
     /** Computes in the domain of {@code arithmetic}. The inputs are already broadcast to the shape of {@code out}. */
     public static void apply(Formula formula, DType arithmetic, Operand out, Operand... inputs) {
         Domain domain = formula.domainFor(arithmetic);
-        Workers.splitTiles(
-                out.count(), formula.cost, (from, to, space) -> run(formula, domain, out, inputs, from, to, space));
+        Operand[] all = new Operand[1 + inputs.length];
+        all[0] = out;
+        System.arraycopy(inputs, 0, all, 1, inputs.length);
+        Traversal.run(
+                all,
+                formula.cost,
+                (operands, from, to, tile, space) -> run(formula, domain, operands, from, to, tile, space));
     }
 
     private static void run(
-            Formula formula, Domain domain, Operand out, Operand[] inputs, long from, long to, Workspace space) {
+            Formula formula, Domain domain, Operand[] operands, long from, long to, int tile, Workspace space) {
+        Operand out = operands[0];
+        int step = domain == Domain.BOOL ? Math.max(tile, 4 * TILE) : tile;
+        long tileBytes = (long) step * domain.width + 127 & -64;
+        long result = space.take((MOST_INPUTS + 1) * tileBytes);
+        long spare = space.take(Formula.SPARE_BYTES * (TILE + 8L));
         long[] values = new long[MOST_INPUTS];
-        long tileBytes = (long) TILE * domain.width + 64;
-        long result = space.take((MOST_INPUTS + 2) * tileBytes);
-        long spare = result + tileBytes;
-        // A formula outside f32 reads all of its inputs, whether it has them or not.
-        Arrays.fill(values, spare);
+        Arrays.fill(values, result);
         boolean addsHalves =
-                formula == Formula.ADD && domain == Domain.FLOAT && HalfAddition.serves(out, inputs[0], inputs[1]);
-        for (long index = from; index < to; index += TILE) {
-            int n = (int) Math.min(TILE, to - index);
+                formula == Formula.ADD && domain == Domain.FLOAT && HalfAddition.serves(out, operands[1], operands[2]);
+        for (long index = from; index < to; index += step) {
+            int n = (int) Math.min(step, to - index);
             if (addsHalves && n == TILE) {
-                HalfAddition.addTile(out, inputs[0], inputs[1], index, space);
+                HalfAddition.addTile(out, operands[1], operands[2], index, space);
                 continue;
             }
-            for (int i = 0; i < inputs.length; i++) {
-                if (index == from || !inputs[i].layout().isConstant()) {
-                    values[i] = inputs[i].read(domain, index, n, spare + (i + 1) * tileBytes, space);
+            for (int i = 1; i < operands.length; i++) {
+                if (index == from || !operands[i].layout().isConstant()) {
+                    values[i - 1] = operands[i].read(domain, index, n, result + i * tileBytes, space);
                 }
             }
             long target = out.target(domain, index, n, result);
-            formula.apply(domain, target, values[0], values[1], values[2], spare, n);
+            for (int done = 0; done < n; done += TILE) {
+                long offset = (long) done * domain.width;
+                formula.apply(
+                        domain,
+                        target + offset,
+                        values[0] + offset,
+                        values[1] + offset,
+                        values[2] + offset,
+                        spare,
+                        Math.min(TILE, n - done));
+            }
             out.write(domain, index, n, target, space);
         }
     }

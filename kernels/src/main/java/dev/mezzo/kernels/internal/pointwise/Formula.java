@@ -1,42 +1,68 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import static dev.mezzo.kernels.internal.pointwise.Activations.GATE_CUBIC;
-import static dev.mezzo.kernels.internal.pointwise.Activations.GATE_LINEAR;
-import static dev.mezzo.kernels.internal.pointwise.Activations.INVERSE_SQRT_2PI;
-import static jdk.incubator.vector.VectorOperators.MAX;
-import static jdk.incubator.vector.VectorOperators.MIN;
+import static jdk.incubator.vector.VectorOperators.XOR;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Vectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An elementwise function of up to three arguments, in each {@link Domain} where it has meaning. A gradient takes the
  * result's gradient first. Comparisons give 1 or 0. Only single-pass arithmetic may write over an input.
  */
 public enum Formula {
-    ADD(1),
-    SUB(1),
-    MUL(1),
-    DIV(1),
-    MUL_ADD(1),
-    MAX(1),
-    MIN(1),
-    NEG(1),
-    ABS(1),
-    SQRT(1),
+    ADD(Basic.ADD),
+    SUB(Basic.SUB),
+    MUL(Basic.MUL),
+    DIV(Basic.DIV),
+    MUL_ADD(Basic.MUL_ADD),
+    MAX(Basic.MAX),
+    MIN(Basic.MIN),
+    NEG(Basic.NEG),
+    ABS(Basic.ABS),
+    SQRT(Basic.SQRT),
+    WHERE(Basic.WHERE),
+    EQUAL(Basic.EQUAL),
+    NOT_EQUAL(Basic.NOT_EQUAL),
+    GREATER(Basic.GREATER),
+    AT_LEAST(Basic.AT_LEAST),
+    AND(1),
+    OR(1),
+    XOR(1),
+    NOT(1),
     RELU(1),
     RELU_GRADIENT(1),
-    WHERE(1),
-    EQUAL(1),
-    NOT_EQUAL(1),
-    GREATER(1),
-    AT_LEAST(1),
     BINADE(1),
+    SIGN(1),
+    FLOOR(1),
+    CEIL(1),
+    ROUND(1),
+    CLAMP(1),
+    IS_FINITE(1),
+    SQUARED_DIFFERENCE(1),
+
+    /** Whether a is above b and below c. */
+    BETWEEN(1),
+
+    /** The product of b and c where a is true, and zero elsewhere. */
+    SCALED_WHERE(1),
+
+    /** The value b where a is positive, and b times c elsewhere. */
+    LEAKY(1),
+
+    /** The Huber loss of a against b, which is linear beyond a distance of c. */
+    HUBER(1),
+
+    /** The cross-entropy of a logit a, whose true share weighs b and whose false share c. */
+    BINARY_ENTROPY(4),
+    BINARY_ENTROPY_SLOPE(4),
+
+    EXP(2),
+    RSQRT(4),
     FLOOR_DIV(4),
     REMAINDER(4),
-    EXP(2),
     LOG(4),
     TANH(4),
     TANH_GRADIENT(4),
@@ -49,46 +75,86 @@ public enum Formula {
     GELU_TANH_GRADIENT(4),
     SILU(4),
     SILU_GRADIENT(4),
-    // The rest have no f32 loop: they are evaluated in f64, and rounded once.
-    SIGN(Formula.SCALAR_COST),
-    FLOOR(Formula.SCALAR_COST),
-    CEIL(Formula.SCALAR_COST),
-    ROUND(Formula.SCALAR_COST),
-    RSQRT(Formula.SCALAR_COST),
-    POW(Formula.SCALAR_COST),
-    POW_BASE_GRADIENT(Formula.SCALAR_COST),
-    POW_EXPONENT_GRADIENT(Formula.SCALAR_COST),
-    LOG1P(Formula.SCALAR_COST),
-    EXPM1(Formula.SCALAR_COST),
-    SIN(Formula.SCALAR_COST),
-    COS(Formula.SCALAR_COST);
+    ELU(4),
+    ELU_GRADIENT(4),
+    SOFTPLUS(4),
+    SOFTPLUS_GRADIENT(4),
+    LOG1P(4),
+    EXPM1(4),
 
-    private static final int SCALAR_COST = 32;
+    // The f32 loops of the rest give NaN for some rare arguments, which are then worked out one by one.
+    SIN(4),
+    COS(4),
+    POW(8),
+    POW_BASE_GRADIENT(8),
+    POW_EXPONENT_GRADIENT(8),
+
+    /** As {@link #POW}, where all exponents are one number. */
+    POW_NUMBER(4),
+    POW_NUMBER_GRADIENT(4);
+
+    /** The bytes of spare memory that a formula may need for each element. */
+    static final int SPARE_BYTES = 4 * Double.BYTES;
 
     /** The time per element, roughly, in additions. */
     final int cost;
 
+    private final @Nullable Basic basic;
+
     Formula(int cost) {
         this.cost = cost;
+        this.basic = null;
     }
 
-    Domain domainFor(DType arithmetic) {
-        Domain domain = Domain.of(arithmetic);
-        return domain == Domain.FLOAT && cost == SCALAR_COST ? Domain.DOUBLE : domain;
+    Formula(Basic basic) {
+        this.cost = 1;
+        this.basic = basic;
     }
 
+    /** Returns the domain in which this formula handles values of a dtype. */
+    public Domain domainFor(DType arithmetic) {
+        return this == AND || this == OR || this == XOR || this == NOT ? Domain.BOOL : Domain.of(arithmetic);
+    }
+
+    /** Reads all three inputs, whether the formula has them or not, and may write whole vectors. */
     public void apply(Domain domain, long out, long a, long b, long c, long spare, int n) {
-        switch (domain) {
-            case FLOAT -> floats(out, a, b, c, spare, n);
-            case DOUBLE -> {
-                for (int i = 0; i < n; i++) {
-                    Raw.setDouble(out, i, real(Raw.getDouble(a, i), Raw.getDouble(b, i), Raw.getDouble(c, i)));
-                }
+        if (domain == Domain.FLOAT) {
+            floats(out, a, b, c, spare, n);
+            if (compareTo(SIN) >= 0 && Vectors.anyNan(out, n)) {
+                repair(out, a, b, c, n);
             }
-            case LONG -> {
-                for (int i = 0; i < n; i++) {
-                    Raw.setLong(out, i, whole(Raw.getLong(a, i), Raw.getLong(b, i), Raw.getLong(c, i)));
-                }
+        } else if (domain == Domain.DOUBLE) {
+            doubles(out, a, b, c, n);
+        } else if (domain == Domain.BOOL) {
+            Logic.apply(this, out, a, b, n);
+        } else if (basic != null) {
+            Longs.apply(basic, out, a, b, c, n);
+        } else {
+            for (int i = 0; i < n; i++) {
+                Raw.setLong(out, i, Longs.of(this, Raw.getLong(a, i), Raw.getLong(b, i), Raw.getLong(c, i)));
+            }
+        }
+    }
+
+    private void repair(long out, long a, long b, long c, int n) {
+        for (int i = 0; i < n; i++) {
+            if (Float.isNaN(Raw.getFloat(out, i))) {
+                Raw.setFloat(
+                        out, i, (float) Doubles.of(this, Raw.getFloat(a, i), Raw.getFloat(b, i), Raw.getFloat(c, i)));
+            }
+        }
+    }
+
+    private void doubles(long out, long a, long b, long c, int n) {
+        if (basic != null) {
+            Doubles.apply(basic, out, a, b, c, n);
+        } else if (this == EXP) {
+            Elementary.exp(out, a, n);
+        } else if (this == LOG) {
+            Elementary.log(out, a, n);
+        } else {
+            for (int i = 0; i < n; i++) {
+                Raw.setDouble(out, i, Doubles.of(this, Raw.getDouble(a, i), Raw.getDouble(b, i), Raw.getDouble(c, i)));
             }
         }
     }
@@ -128,119 +194,31 @@ public enum Formula {
             case GELU_TANH_GRADIENT -> Activations.geluTanhGradient(out, a, b, spare, n);
             case SILU -> Activations.silu(out, a, n);
             case SILU_GRADIENT -> Activations.siluGradient(out, a, b, n);
-            default -> throw new AssertionError(this);
+            case SIGN -> Steps.sign(out, a, n);
+            case FLOOR, CEIL -> Steps.floor(out, a, this == FLOOR ? 1 : -1, n);
+            case ROUND -> Steps.round(out, a, n);
+            case CLAMP -> Vectors.clamp(out, a, b, c, n);
+            case BETWEEN -> Vectors.between(out, a, b, c, n);
+            case IS_FINITE -> Vectors.isFinite(out, a, n);
+            case SCALED_WHERE -> Vectors.scaledWhere(out, a, b, c, n);
+            case SQUARED_DIFFERENCE -> Vectors.squaredDifference(out, a, b, n);
+            case LEAKY -> Activations.leaky(out, a, b, c, n);
+            case ELU -> Activations.elu(out, a, b, spare, n);
+            case ELU_GRADIENT -> Activations.eluGradient(out, a, b, c, n);
+            case SOFTPLUS -> Activations.softplus(out, a, spare, n);
+            case SOFTPLUS_GRADIENT -> Activations.softplusGradient(out, a, b, n);
+            case HUBER -> Losses.huber(out, a, b, c, n);
+            case BINARY_ENTROPY -> Losses.binaryEntropy(out, a, b, c, spare, n);
+            case BINARY_ENTROPY_SLOPE -> Losses.binaryEntropySlope(out, a, b, c, spare, n);
+            case RSQRT -> Functions.rsqrt(out, a, n);
+            case LOG1P -> Functions.log1p(out, a, spare, n);
+            case EXPM1 -> Functions.expm1(out, a, spare, n);
+            case SIN, COS -> Functions.sine(out, a, this == COS, spare, n);
+            case POW, POW_NUMBER -> Powers.power(out, a, b, this == POW_NUMBER, spare, n);
+            case POW_BASE_GRADIENT, POW_NUMBER_GRADIENT ->
+                new Powers(b, c, spare, n).baseGradient(out, a, this == POW_NUMBER_GRADIENT);
+            case POW_EXPONENT_GRADIENT -> new Powers(b, c, spare, n).exponentGradient(out, a);
+            case AND, OR, XOR, NOT -> throw new AssertionError(this);
         }
-    }
-
-    private double real(double a, double b, double c) {
-        return switch (this) {
-            case ADD -> a + b;
-            case SUB -> a - b;
-            case MUL -> a * b;
-            case DIV -> a / b;
-            case MUL_ADD -> Math.fma(a, b, c);
-            case MAX -> Math.max(a, b);
-            case MIN -> Math.min(a, b);
-            case NEG -> -a;
-            case ABS -> Math.abs(a);
-            case SQRT -> Math.sqrt(a);
-            case RELU -> a <= 0 ? 0 : a;
-            case RELU_GRADIENT -> b <= 0 ? 0 : a;
-            case WHERE -> a != 0 ? b : c;
-            case EQUAL -> a == b ? 1 : 0;
-            case NOT_EQUAL -> a != b ? 1 : 0;
-            case GREATER -> a > b ? 1 : 0;
-            case AT_LEAST -> a >= b ? 1 : 0;
-            case BINADE ->
-                a == 0 || !Double.isFinite(a) ? 1 : Math.scalb(1.0, Math.max(Math.getExponent(a), Double.MIN_EXPONENT));
-            case FLOOR_DIV -> FloorDivision.quotient(a, b);
-            case REMAINDER -> FloorDivision.remainder(a, b);
-            case TANH_GRADIENT -> a * (4 * sigmoid(2 * b) * sigmoid(-2 * b));
-            case SIGMOID_GRADIENT -> a * (sigmoid(b) * sigmoid(-b));
-            case EXP -> StrictMath.exp(a);
-            case LOG -> StrictMath.log(a);
-            case TANH -> StrictMath.tanh(a);
-            case SIGMOID -> sigmoid(a);
-            case ERF -> Erf.erf(a);
-            case GELU -> times(a, normalCdf(a));
-            case GELU_GRADIENT -> a * (normalCdf(b) + times(b * INVERSE_SQRT_2PI, StrictMath.exp(-b * b / 2)));
-            case GELU_TANH -> times(a, sigmoid(cubic(a, GATE_CUBIC)));
-            case GELU_TANH_GRADIENT -> a * gateSlope(sigmoid(cubic(b, GATE_CUBIC)), cubic(b, 3 * GATE_CUBIC));
-            case SILU -> times(a, sigmoid(a));
-            case SILU_GRADIENT -> a * gateSlope(sigmoid(b), b);
-            case SIGN -> a > 0 ? 1 : a < 0 ? -1 : 0;
-            case FLOOR -> Math.floor(a);
-            case CEIL -> Math.ceil(a);
-            case ROUND -> Math.rint(a);
-            case RSQRT -> 1 / Math.sqrt(a);
-            case POW -> StrictMath.pow(a, b);
-            case POW_BASE_GRADIENT -> c == 0 ? 0 : a * times(c, StrictMath.pow(b, c - 1));
-            case POW_EXPONENT_GRADIENT -> b == 0 && c >= 0 ? 0 : a * times(StrictMath.log(b), StrictMath.pow(b, c));
-            case LOG1P -> StrictMath.log1p(a);
-            case EXPM1 -> StrictMath.expm1(a);
-            case SIN -> StrictMath.sin(a);
-            case COS -> StrictMath.cos(a);
-        };
-    }
-
-    private long whole(long a, long b, long c) {
-        return switch (this) {
-            case ADD -> a + b;
-            case SUB -> a - b;
-            case MUL -> a * b;
-            case MUL_ADD -> a * b + c;
-            case MAX -> Math.max(a, b);
-            case MIN -> Math.min(a, b);
-            case NEG -> -a;
-            case ABS -> Math.abs(a);
-            case RELU -> Math.max(a, 0);
-            case WHERE -> a != 0 ? b : c;
-            case EQUAL -> a == b ? 1 : 0;
-            case NOT_EQUAL -> a != b ? 1 : 0;
-            case GREATER -> a > b ? 1 : 0;
-            case AT_LEAST -> a >= b ? 1 : 0;
-            case SIGN -> Long.signum(a);
-            case FLOOR, CEIL, ROUND -> a;
-            case POW -> power(a, b);
-            // The caller refuses a divisor of zero, which another thread may still have written since.
-            case FLOOR_DIV -> b == 0 ? 0 : Math.floorDiv(a, b);
-            case REMAINDER -> b == 0 ? 0 : Math.floorMod(a, b);
-            default -> throw new AssertionError(this);
-        };
-    }
-
-    /** Multiplies by a factor that vanishes faster than {@code x} can grow, so that infinity times zero is zero. */
-    private static double times(double x, double vanishing) {
-        return (Double.isInfinite(x) && vanishing == 0 ? Math.signum(x) : x) * vanishing;
-    }
-
-    private static double sigmoid(double x) {
-        double e = StrictMath.exp(-Math.abs(x));
-        return (x >= 0 ? 1 : e) / (1 + e);
-    }
-
-    private static double normalCdf(double x) {
-        return Erf.erfc(-x * Math.sqrt(0.5)) / 2;
-    }
-
-    private static double cubic(double x, double coefficient) {
-        return x * (GATE_LINEAR + coefficient * x * x);
-    }
-
-    private static double gateSlope(double gate, double slope) {
-        return gate + times(slope, gate * (1 - gate));
-    }
-
-    /** Wraps on overflow. A negative exponent truncates the exact result. */
-    private static long power(long base, long exponent) {
-        if (exponent < 0 && Math.abs(base) != 1) {
-            return 0;
-        }
-        long result = 1;
-        long square = base;
-        for (long bits = exponent; bits != 0; bits >>>= 1, square *= square) {
-            result *= (bits & 1) == 1 ? square : 1;
-        }
-        return result;
     }
 }

@@ -15,6 +15,7 @@ import static jdk.incubator.vector.VectorOperators.I2F;
 import static jdk.incubator.vector.VectorOperators.LSHL;
 import static jdk.incubator.vector.VectorOperators.LT;
 
+import dev.mezzo.kernels.internal.cast.WideCodec;
 import dev.mezzo.kernels.internal.simd.Vectors;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
@@ -107,5 +108,38 @@ final class Functions {
             FloatVector y = splat(1f).sub(load(out, i)).blend(p.fma(x, x), x.compare(LT, 1f));
             storeBits(out, i, y.reinterpretAsInts().or(loadBits(in, i).and(SIGN)));
         }
+    }
+
+    /** One step of Newton's method takes out the roundings of the root and the division. */
+    static void rsqrt(long out, long in, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector x = load(in, i);
+            FloatVector y = splat(1f).div(x.sqrt());
+            FloatVector root = x.mul(y);
+            FloatVector lost = x.fma(y, root.neg());
+            FloatVector minusY = y.neg();
+            FloatVector residue = minusY.fma(lost, minusY.fma(root, splat(1f)));
+            store(out, i, y.blend(residue.fma(y.mul(0.5f), y), root.compare(GT, 0f)));
+        }
+    }
+
+    // These are worked out in f64, where they need no such care, and so need a spare tile of that.
+
+    static void log1p(long out, long in, long spare, int n) {
+        WideCodec.floatsToDoubles(in, spare, n);
+        Elementary.log1p(spare, spare, n);
+        WideCodec.doublesToFloats(spare, out, n);
+    }
+
+    static void expm1(long out, long in, long spare, int n) {
+        WideCodec.floatsToDoubles(in, spare, n);
+        Elementary.expm1(spare, spare, n);
+        WideCodec.doublesToFloats(spare, out, n);
+    }
+
+    static void sine(long out, long in, boolean cosine, long spare, int n) {
+        WideCodec.floatsToDoubles(in, spare, n);
+        Elementary.sine(spare, spare, cosine, n);
+        WideCodec.doublesToFloats(spare, out, n);
     }
 }

@@ -4,8 +4,10 @@ import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
 
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
+import org.jspecify.annotations.Nullable;
 
 /** Kernels that walk the last dimension in order, in f64 or i64: running sums, and the search for the largest. */
 public final class Scan {
@@ -15,30 +17,73 @@ public final class Scan {
         return operand.dtype().isFloating() ? Domain.DOUBLE : Domain.LONG;
     }
 
+    /** Takes {@code n} values of one row, from {@code start} on, which lie {@code offset} elements into the current run. */
+    private interface Visitor {
+        void visit(long values, int offset, long row, long start, int n);
+    }
+
+    /** Reads short rows several at a time, and long ones in pieces. After each, it writes as many results, if any. */
+    private static void walk(
+            Operand in,
+            Domain domain,
+            int span,
+            long from,
+            long to,
+            Workspace space,
+            Visitor visitor,
+            @Nullable Operand out,
+            long results) {
+        long length = in.size(-1);
+        long tile = space.take((long) span * domain.width);
+        long row = from;
+        long start = 0;
+        for (long index = from * length; index < to * length; index += span) {
+            int count = (int) Math.min(span, to * length - index);
+            long values = in.read(domain, index, count, tile, space);
+            for (int done = 0; done < count; ) {
+                int n = (int) Math.min(count - done, length - start);
+                visitor.visit(values + (long) done * domain.width, done, row, start, n);
+                done += n;
+                start = start + n == length ? 0 : start + n;
+                row += start == 0 ? 1 : 0;
+            }
+            if (out != null) {
+                out.write(domain, index, count, results, space);
+            }
+        }
+    }
+
+    private static int span(Operand in, Operand out) {
+        long length = in.size(-1);
+        return length == 0 || length > 8 * TILE ? 4 * TILE : (int) length * Rows.group((int) length, in, out);
+    }
+
     public static void cumulativeSum(Operand in, Operand out) {
         Domain domain = domainOf(out);
         long length = in.size(-1);
-        Workers.split(in.count() / Math.max(length, 1), 16 * length, (from, to, space) -> {
-            long tile = space.tile(domain);
-            for (long row = from; row < to; row++) {
-                double real = 0;
-                long whole = 0;
-                for (long done = 0; done < length; done += TILE) {
-                    int n = (int) Math.min(TILE, length - done);
-                    long values = in.read(domain, row * length + done, n, tile, space);
-                    for (int i = 0; i < n; i++) {
-                        if (domain == Domain.DOUBLE) {
-                            real += Raw.getDouble(values, i);
-                            Raw.setDouble(tile, i, real);
-                        } else {
-                            whole += Raw.getLong(values, i);
-                            Raw.setLong(tile, i, whole);
-                        }
-                    }
-                    out.write(domain, row * length + done, n, tile, space);
-                }
-            }
+        int span = span(in, out);
+        Workers.split(in.count() / Math.max(length, 1), 8 * length, (from, to, space) -> {
+            long sums = space.take(8L * span);
+            long[] carried = {0};
+            Visitor adder = (values, offset, _, start, n) ->
+                    carried[0] = accumulate(domain, sums + 8L * offset, values, start == 0 ? 0 : carried[0], n);
+            walk(in, domain, span, from, to, space, adder, out, sums);
         });
+    }
+
+    /** Takes the bits of the sum so far, and returns those of the last. */
+    private static long accumulate(Domain domain, long sums, long values, long before, int n) {
+        double real = Double.longBitsToDouble(before);
+        for (int i = 0; i < n && domain == Domain.DOUBLE; i++) {
+            real += Raw.getDouble(values, i);
+            Raw.setDouble(sums, i, real);
+        }
+        long whole = before;
+        for (int i = 0; i < n && domain == Domain.LONG; i++) {
+            whole += Raw.getLong(values, i);
+            Raw.setLong(sums, i, whole);
+        }
+        return Raw.getLong(sums, n - 1);
     }
 
     /**
@@ -46,31 +91,46 @@ public final class Scan {
      * value, unless {@code nanWins} makes it the best either way. Of equal values the first wins.
      */
     public static void best(Operand in, boolean largest, boolean nanWins, Operand positions) {
-        Domain domain = domainOf(in);
         long length = in.size(-1);
         int k = Rows.length("topk", positions.size(-1));
-        Workers.split(positions.count() / Math.max(k, 1), 16 * length, (from, to, space) -> {
-            long tile = space.tile(domain);
+        boolean byExtremes = k == 1 && (largest || nanWins) && length >= 16 && Domain.of(in.dtype()) == Domain.FLOAT;
+        Domain domain = byExtremes ? Domain.FLOAT : domainOf(in);
+        Workers.split(positions.count() / Math.max(k, 1), (byExtremes ? 2 : 8) * length, (from, to, space) -> {
             Leaders leaders = new Leaders(space.take(8L * k), space.take(8L * k), k);
-            for (long row = from; row < to; row++) {
-                for (long done = 0; done < length; done += TILE) {
-                    int n = (int) Math.min(TILE, length - done);
-                    long values = in.read(domain, row * length + done, n, tile, space);
-                    for (int i = 0; i < n; i++) {
-                        long key = domain == Domain.LONG ? Raw.getLong(values, i) : ordered(Raw.getDouble(values, i));
-                        boolean wins = nanWins && domain == Domain.DOUBLE && Double.isNaN(Raw.getDouble(values, i));
-                        leaders.offer(largest || wins ? key : ~key, done + i);
-                    }
+            Visitor ranker = (values, _, row, start, n) -> {
+                if (byExtremes) {
+                    float extreme = Rows.extreme(values, n, largest);
+                    leaders.offer(key(extreme, largest, nanWins), start + Rows.find(values, n, extreme));
+                } else {
+                    offer(leaders, domain, values, start, n, largest, nanWins);
                 }
-                leaders.drainTo(positions.address(row * k));
-            }
+                if (start + n == length) {
+                    leaders.drainTo(positions.address(row * k));
+                }
+            };
+            walk(in, domain, span(in, in), from, to, space, ranker, null, 0);
         });
+    }
+
+    private static void offer(
+            Leaders leaders, Domain domain, long values, long start, int n, boolean largest, boolean nanWins) {
+        for (int i = 0; i < n; i++) {
+            leaders.offer(
+                    domain == Domain.LONG
+                            ? Raw.getLong(values, i) ^ (largest ? 0 : -1)
+                            : key(Raw.getDouble(values, i), largest, nanWins),
+                    start + i);
+        }
+    }
+
+    private static long key(double value, boolean largest, boolean nanWins) {
+        return largest || (nanWins && Double.isNaN(value)) ? ordered(value) : ~ordered(value);
     }
 
     /** Returns a long that sorts as the double does, with both zeros equal and NaN last. */
     static long ordered(double value) {
         long bits = Double.isNaN(value) ? Long.MAX_VALUE : Double.doubleToRawLongBits(value + 0.0);
-        return bits < 0 ? bits ^ Long.MAX_VALUE : bits;
+        return bits ^ (bits >> 63 >>> 1);
     }
 
     /** The best entries so far, as a binary heap with the worst of them at its root. */

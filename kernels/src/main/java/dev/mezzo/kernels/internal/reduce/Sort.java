@@ -9,10 +9,15 @@ import dev.mezzo.kernels.internal.simd.Raw;
 import java.util.Arrays;
 
 /**
- * Stable sorting along the last dimension. Each key is packed with its position into one long, so that the JDK's own
- * vectorised sort does the work. A 64-bit key takes two rounds: its upper half, and then the lower among equals.
+ * Stable sorting along the last dimension. Each key is packed with its position into one long, and the longs are
+ * sorted. A 64-bit key takes two rounds: its upper half, and then the lower among equals.
  */
 public final class Sort {
+    /** Below this many entries, comparing them is quicker than counting their digits. */
+    private static final int FEW = 128;
+
+    private static final int DIGITS = 256;
+
     private Sort() {}
 
     /** Writes the positions of each row's values in order, to contiguous i64. NaN is the largest value. */
@@ -23,6 +28,8 @@ public final class Sort {
         Workers.split(in.count() / Math.max(n, 1), 32L * n, (from, to, space) -> {
             long tile = space.tile(domain);
             long[] entries = new long[n];
+            long[] spare = new long[n < FEW ? 0 : n];
+            int[] counts = new int[DIGITS];
             for (long row = from; row < to; row++) {
                 // The row of results holds the keys meanwhile.
                 long keys = out.address(row * n);
@@ -35,7 +42,7 @@ public final class Sort {
                         entries[done + i] = (key & -1L << 32) | (done + i);
                     }
                 }
-                Arrays.sort(entries);
+                sortByUpperHalf(entries, spare, counts);
                 if (domain != Domain.FLOAT) {
                     sortTiesByLowerHalf(entries, keys);
                 }
@@ -44,6 +51,36 @@ public final class Sort {
                 }
             }
         });
+    }
+
+    /** A radix sort. It keeps the order of equals, which is that of their positions. */
+    private static void sortByUpperHalf(long[] entries, long[] spare, int[] counts) {
+        if (entries.length < FEW) {
+            Arrays.sort(entries);
+            return;
+        }
+        for (int shift = 32; shift < 64; shift += 16) {
+            distribute(entries, spare, shift, counts);
+            distribute(spare, entries, shift + 8, counts);
+        }
+    }
+
+    private static void distribute(long[] from, long[] to, int shift, int[] counts) {
+        Arrays.fill(counts, 0);
+        for (long entry : from) {
+            counts[digit(entry, shift)]++;
+        }
+        for (int digit = 0, before = 0; digit < DIGITS; digit++) {
+            before += counts[digit];
+            counts[digit] = before - counts[digit];
+        }
+        for (long entry : from) {
+            to[counts[digit(entry, shift)]++] = entry;
+        }
+    }
+
+    private static int digit(long entry, int shift) {
+        return (int) ((entry ^ Long.MIN_VALUE) >>> shift) & (DIGITS - 1);
     }
 
     /** Returns a long that sorts as the value does. That of a float has all its meaning in the upper half. */
@@ -64,7 +101,9 @@ public final class Sort {
                 int position = (int) entries[end];
                 entries[end] = (Raw.getLong(keys, position) << 32 ^ Long.MIN_VALUE) | position;
             }
-            Arrays.sort(entries, start, end);
+            if (end - start > 1) {
+                Arrays.sort(entries, start, end);
+            }
             start = end;
         }
     }

@@ -2,11 +2,14 @@ package dev.mezzo.kernels.internal.simd;
 
 import dev.mezzo.core.DType;
 
-/** The three types that kernels compute in. Every other dtype is storage, converted a tile at a time. */
+/** The types that kernels compute in. Every other dtype is storage, converted a tile at a time. */
 public enum Domain {
     FLOAT(DType.F32),
     DOUBLE(DType.F64),
-    LONG(DType.I64);
+    LONG(DType.I64),
+
+    /** For logic alone. Any byte but zero is true. */
+    BOOL(DType.BOOL);
 
     public final DType dtype;
     public final int width;

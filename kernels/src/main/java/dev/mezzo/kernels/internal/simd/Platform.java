@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.simd;
 
+import dev.mezzo.core.internal.Allocator;
 import dev.mezzo.core.internal.Uninterrupted;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -42,5 +43,10 @@ public final class Platform {
     /** Gives back ends, which cannot see core's internals, the use of {@link Uninterrupted}. */
     public static <T> T uninterrupted(Supplier<T> work) {
         return Uninterrupted.call(work);
+    }
+
+    /** Gives back ends the use of {@link Allocator#alsoTrim}. */
+    public static void alsoTrim(Runnable cache) {
+        Allocator.SHARED.alsoTrim(cache);
     }
 }

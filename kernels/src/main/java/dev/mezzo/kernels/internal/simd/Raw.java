@@ -78,24 +78,6 @@ public final class Raw {
         MemorySegment.copy(ALL, from, ALL, to, bytes);
     }
 
-    /** Copies {@code n} elements of {@code width} bytes; the steps between them are in bytes too. */
-    public static void copy(long from, long fromStep, long to, long toStep, int width, int n) {
-        if (fromStep == width && toStep == width && n > 8) {
-            copy(from, to, (long) n * width);
-            return;
-        }
-        for (int i = 0; i < n; i++) {
-            long source = from + i * fromStep;
-            long target = to + i * toStep;
-            switch (width) {
-                case 1 -> setByte(target, 0, getByte(source, 0));
-                case 2 -> setShort(target, 0, getShort(source, 0));
-                case 4 -> setInt(target, 0, getInt(source, 0));
-                default -> setLong(target, 0, getLong(source, 0));
-            }
-        }
-    }
-
     public static void zero(long address, long bytes) {
         ALL.asSlice(address, bytes).fill((byte) 0);
     }

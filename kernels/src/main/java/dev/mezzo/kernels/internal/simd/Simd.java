@@ -3,16 +3,19 @@ package dev.mezzo.kernels.internal.simd;
 import static dev.mezzo.kernels.internal.simd.Raw.ALL;
 import static dev.mezzo.kernels.internal.simd.Raw.at;
 
+import dev.mezzo.kernels.internal.cast.Operand;
 import java.nio.ByteOrder;
+import jdk.incubator.vector.DoubleVector;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
+import jdk.incubator.vector.LongVector;
 import jdk.incubator.vector.VectorShape;
 import jdk.incubator.vector.VectorSpecies;
 
 /**
  * The vector species, and whole-vector access by address.
  *
- * <p>A loop over f32 rounds its count up to whole vectors and has no tail, so every element takes the same path.
+ * <p>A loop rounds its count up to whole vectors and has no tail, so every element takes the same path.
  * Reading past the end is safe because each block of memory has slack; {@link Operand#target} keeps writes in bounds.
  * A vector is passed to {@link Inline} methods only.
  */
@@ -29,7 +32,19 @@ public final class Simd {
     public static final VectorSpecies<Byte> BYTES =
             VectorSpecies.of(byte.class, VectorShape.forBitSize(Math.max(64, BITS / 4)));
 
+    public static final VectorSpecies<Double> DOUBLES = VectorSpecies.of(double.class, VectorShape.forBitSize(BITS));
+    public static final VectorSpecies<Long> LONGS = VectorSpecies.of(long.class, VectorShape.forBitSize(BITS));
+
+    /** These have as many lanes as {@link #DOUBLES}. */
+    public static final VectorSpecies<Float> HALF_FLOATS =
+            VectorSpecies.of(float.class, VectorShape.forBitSize(BITS / 2));
+
+    public static final VectorSpecies<Integer> HALF_INTS =
+            VectorSpecies.of(int.class, VectorShape.forBitSize(BITS / 2));
+
     public static final int LANES = FLOATS.length();
+    public static final int WIDE_LANES = DOUBLES.length();
+    public static final int VECTOR_BYTES = BITS / 8;
     public static final ByteOrder ORDER = ByteOrder.nativeOrder();
 
     private Simd() {}
@@ -57,6 +72,31 @@ public final class Simd {
     @Inline
     public static FloatVector splat(float value) {
         return FloatVector.broadcast(FLOATS, value);
+    }
+
+    @Inline
+    public static DoubleVector loadDoubles(long address, int index) {
+        return DoubleVector.fromMemorySegment(DOUBLES, ALL, at(address, index, 8), ORDER);
+    }
+
+    @Inline
+    public static LongVector loadLongs(long address, int index) {
+        return LongVector.fromMemorySegment(LONGS, ALL, at(address, index, 8), ORDER);
+    }
+
+    @Inline
+    public static void storeDoubles(long address, int index, DoubleVector vector) {
+        vector.intoMemorySegment(ALL, at(address, index, 8), ORDER);
+    }
+
+    @Inline
+    public static void storeLongs(long address, int index, LongVector vector) {
+        vector.intoMemorySegment(ALL, at(address, index, 8), ORDER);
+    }
+
+    @Inline
+    public static DoubleVector wide(double value) {
+        return DoubleVector.broadcast(DOUBLES, value);
     }
 
     public static int roundUp(int n, int multiple) {

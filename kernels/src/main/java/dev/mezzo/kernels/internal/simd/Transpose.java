@@ -13,6 +13,7 @@ import jdk.incubator.vector.VectorShuffle;
 
 /** Transposes blocks of f32. */
 public final class Transpose {
+    private static final int ELEMENTS_PER_CALL = 1024;
     private static final long LOW_HALF = 0xFFFFFFFFL;
 
     private static final VectorMask<Float> UPPER_FOUR = VectorMask.fromLong(SPECIES_256, 0b11110000);
@@ -28,34 +29,47 @@ public final class Transpose {
         int size = Simd.LANES >= 8 && fromStep >= 4 ? 8 : 2;
         int wholeRows = rows & -size;
         int wholeColumns = columns & -size;
-        for (int row = 0; row < wholeRows && wholeColumns > 0; row += size) {
-            if (size == 8) {
-                eights(from + row * fromStep, fromStep, wholeColumns / 8, to + 4L * row, toStep);
-            } else {
-                pairs(from + row * fromStep, fromStep, wholeColumns / 2, to + 4L * row, toStep);
+        if (size == 8 && wholeColumns > 0) {
+            // C2 waits for hundreds of calls, so no call is very long.
+            int band = Math.max(8, ELEMENTS_PER_CALL / wholeColumns & -8);
+            for (int row = 0; row < wholeRows; row += band) {
+                eights(
+                        from + row * fromStep,
+                        fromStep,
+                        Math.min(band, wholeRows - row),
+                        wholeColumns / 4,
+                        to + 4L * row,
+                        toStep);
             }
         }
+        for (int row = 0; row < wholeRows && size == 2; row += size) {
+            pairs(from + row * fromStep, fromStep, wholeColumns / 2, to + 4L * row, toStep);
+        }
         for (int row = wholeRows; row < rows; row++) {
-            Raw.copy(from + row * fromStep, 4, to + 4L * row, toStep, 4, columns);
+            Runs.spaced(from + row * fromStep, 4, to + 4L * row, toStep, 4, columns);
         }
         for (int column = wholeColumns; column < columns; column++) {
-            Raw.copy(from + 4L * column, fromStep, to + column * toStep, 4, 4, wholeRows);
+            Runs.spaced(from + 4L * column, fromStep, to + column * toStep, 4, 4, wholeRows);
         }
     }
 
-    /** Moves eight rows as 8 by 8 blocks. Offset loads put rows 4 apart side by side, which leaves two 4 by 4 blocks. */
-    private static void eights(long from, long fromStep, int blocks, long to, long toStep) {
-        for (int half = 0; half < 2 * blocks; half++) {
-            long source = from + 16L * half;
+    /** Moves 8 by 8 blocks. Offset loads put rows 4 apart side by side, which leaves two 4 by 4 blocks. */
+    private static void eights(long from, long fromStep, int rows, int halves, long to, long toStep) {
+        for (int row = 0, half = 0; row < rows; ) {
+            long source = from + row * fromStep + 16L * half;
             FloatVector a = quads(source, fromStep);
             FloatVector b = quads(source + fromStep, fromStep);
             FloatVector c = quads(source + 2 * fromStep, fromStep);
             FloatVector d = quads(source + 3 * fromStep, fromStep);
             FloatVector crossedAc = c.blend(a, UPPER_PAIRS).rearrange(SWAP_PAIRS);
             FloatVector crossedBd = d.blend(b, UPPER_PAIRS).rearrange(SWAP_PAIRS);
-            long target = to + 4 * toStep * half;
+            long target = to + 4 * toStep * half + 4L * row;
             interleave(a.blend(crossedAc, UPPER_PAIRS), b.blend(crossedBd, UPPER_PAIRS), target, toStep);
             interleave(crossedAc.blend(c, UPPER_PAIRS), crossedBd.blend(d, UPPER_PAIRS), target + 2 * toStep, toStep);
+            if (++half == halves) {
+                half = 0;
+                row += 8;
+            }
         }
     }
 

@@ -9,6 +9,7 @@ import static dev.mezzo.kernels.internal.simd.Simd.store;
 import static jdk.incubator.vector.VectorOperators.GE;
 import static jdk.incubator.vector.VectorOperators.GT;
 import static jdk.incubator.vector.VectorOperators.LE;
+import static jdk.incubator.vector.VectorOperators.LT;
 import static jdk.incubator.vector.VectorOperators.NE;
 
 import jdk.incubator.vector.FloatVector;
@@ -168,5 +169,51 @@ public final class Vectors {
         for (int i = 0; i < n; i += LANES) {
             store(out, i, FloatVector.zero(FLOATS).blend(1f, load(a, i).compare(GE, load(b, i))));
         }
+    }
+
+    public static void clamp(long out, long x, long least, long most, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, load(x, i).max(load(least, i)).min(load(most, i)));
+        }
+    }
+
+    public static void between(long out, long x, long least, long most, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector value = load(x, i);
+            FloatVector above = splat(0f).blend(1f, value.compare(GT, load(least, i)));
+            store(out, i, splat(0f).blend(above, value.compare(LT, load(most, i))));
+        }
+    }
+
+    public static void isFinite(long out, long x, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(out, i, splat(0f).blend(1f, load(x, i).abs().compare(LE, Float.MAX_VALUE)));
+        }
+    }
+
+    public static void scaledWhere(long out, long condition, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            store(
+                    out,
+                    i,
+                    load(a, i).mul(load(b, i)).blend(0f, load(condition, i).eq(0f)));
+        }
+    }
+
+    public static void squaredDifference(long out, long a, long b, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector difference = load(a, i).sub(load(b, i));
+            store(out, i, difference.mul(difference));
+        }
+    }
+
+    /** Also looks at the rest of the last vector. */
+    public static boolean anyNan(long x, int n) {
+        IntVector largest = IntVector.zero(Simd.INTS);
+        for (int i = 0; i < n; i += LANES) {
+            largest = largest.max(loadBits(x, i).and(Integer.MAX_VALUE));
+        }
+        return largest.compare(GT, Float.floatToRawIntBits(Float.POSITIVE_INFINITY))
+                .anyTrue();
     }
 }

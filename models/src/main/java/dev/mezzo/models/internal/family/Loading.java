@@ -7,6 +7,7 @@ import dev.mezzo.models.internal.folder.StoredWeights;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.internal.hooks.Compiling;
 import dev.mezzo.text.internal.json.Field;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -25,6 +26,7 @@ public record Loading(ModelFolder folder, Family family, Assembly root) {
             throw new IllegalArgumentException(
                     "load: weights cannot be %s; use F64, F32, F16 or BF16".formatted(dtype));
         }
+        Compiling.startInBackground();
         ModelFolder folder = new ModelFolder(path);
         Family family = Family.of(folder.config());
         try (StoredWeights weights = new StoredWeights(path, folder.config(), family.prefix(), dtype);

@@ -2,8 +2,10 @@ package dev.mezzo.tensor.internal.handle;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.kernels.internal.reduce.Finite;
 import dev.mezzo.kernels.internal.reduce.Reduce;
@@ -33,8 +35,21 @@ public final class Folds {
 
     /** Folds each run of adjacent chosen dimensions in turn, innermost first. Nothing folds to zero. */
     public static Handle fold(Formula formula, Handle x, boolean[] chosen, DType dtype, Shape result) {
+        return fold(formula, false, x, chosen, dtype, result);
+    }
+
+    /** Adds up the squares of f32 or f64 values. */
+    public static Handle sumSquares(Handle x, boolean[] chosen, Shape result) {
+        return fold(Formula.ADD, true, x, chosen, x.dtype(), result);
+    }
+
+    private static Handle fold(
+            Formula formula, boolean squared, Handle x, boolean[] chosen, DType dtype, Shape result) {
         if (x.numel() == 0) {
             return Handle.zeros(dtype, result);
+        }
+        if (!x.layout().isInOrder() && !x.layout().overlapsItself()) {
+            return inMemoryOrder(formula, squared, x, chosen, dtype, result);
         }
         Shape shape = x.shape();
         int end = shape.rank();
@@ -49,12 +64,33 @@ public final class Folds {
         boolean last = x.numel() / length == result.numel();
         Handle out = last
                 ? Handle.empty(dtype, result)
-                : Handle.empty(Promotion.accumulator(dtype), Shapes.splice(shape, start, end, 1));
-        Reduce.fold(formula, x.operand(), length, Shapes.product(shape, end, shape.rank()), out.operand());
+                : Handle.empty(formula.domainFor(dtype).dtype, Shapes.splice(shape, start, end, 1));
+        long inner = Shapes.product(shape, end, shape.rank());
+        if (squared) {
+            Reduce.sumSquares(x.operand(), length, inner, out.operand());
+        } else {
+            Reduce.fold(formula, x.operand(), length, inner, out.operand());
+        }
         if (last) {
             return out;
         }
         boolean[] rest = Arrays.copyOf(Arrays.copyOf(chosen, start), out.rank());
         return fold(formula, out, rest, dtype, result);
+    }
+
+    private static Handle inMemoryOrder(
+            Formula formula, boolean squared, Handle x, boolean[] chosen, DType dtype, Shape result) {
+        int[] order = x.layout().memoryOrder();
+        boolean[] moved = new boolean[order.length];
+        long[] kept = new long[order.length];
+        for (int dim = 0; dim < order.length; dim++) {
+            moved[dim] = chosen[order[dim]];
+            kept[dim] = chosen[dim] ? 1 : x.size(dim);
+        }
+        Layout places = Layout.contiguous(Shape.of(kept)).permute(order);
+        Handle folded = fold(formula, squared, x.view(x.layout().permute(order)), moved, dtype, places.shape());
+        Handle out = Handle.empty(dtype, result);
+        Copy.cast(folded.operand(), out.operand().with(places));
+        return out;
     }
 }

@@ -1,18 +1,19 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.cast.Fill;
+import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Scope;
 import java.math.BigInteger;
-import java.util.function.LongToDoubleFunction;
-import java.util.function.LongUnaryOperator;
+import java.util.function.Consumer;
 
 /** New tensors whose elements follow from their index, computed in f64 or i64 and rounded once. */
 public final class Factories {
@@ -21,24 +22,19 @@ public final class Factories {
 
     private Factories() {}
 
-    public static Handle reals(DType dtype, Shape shape, Rounding rounding, LongToDoubleFunction valueAt) {
+    /** Returns a tensor that a kernel has written. */
+    public static Handle filled(DType dtype, Shape shape, Consumer<Operand> kernel) {
         Handle out = Handle.empty(dtype, shape);
-        Fill.reals(out.operand(), rounding, valueAt);
-        return out;
-    }
-
-    public static Handle wholes(DType dtype, Shape shape, LongUnaryOperator valueAt) {
-        Handle out = Handle.empty(dtype, shape);
-        Fill.wholes(out.operand(), valueAt);
+        kernel.accept(out.operand());
         return out;
     }
 
     public static Handle scalar(double value, DType dtype) {
-        return reals(dtype, Shapes.SCALAR, Rounding.NEAREST_EVEN, _ -> value);
+        return filled(dtype, Shapes.SCALAR, out -> Fill.real(out, value));
     }
 
     public static Handle scalar(long value, DType dtype) {
-        return wholes(dtype, Shapes.SCALAR, _ -> value);
+        return filled(dtype, Shapes.SCALAR, out -> Fill.whole(out, value));
     }
 
     public static Handle full(double value, DType dtype, Shape shape) {
@@ -60,7 +56,12 @@ public final class Factories {
     }
 
     public static Tensor eye(long size, DType dtype) {
-        return wholes(dtype, Shape.of(size, size), index -> index % (size + 1) == 0 ? 1 : 0);
+        return Scope.call(() -> {
+            Handle out = Handle.zeros(dtype, Shape.of(size, size));
+            Layout diagonal = out.layout().merged().slice(0, 0, size, size + 1);
+            Copy.cast(scalar(1, dtype).operand(diagonal.shape()), out.operand().with(diagonal));
+            return out;
+        });
     }
 
     public static Tensor arange(Tensor start, Tensor end, Tensor step, DType dtype) {
@@ -85,7 +86,7 @@ public final class Factories {
                 BigInteger.valueOf(end).subtract(BigInteger.valueOf(start)).abs();
         BigInteger stride = BigInteger.valueOf(step).abs();
         double count = span.add(stride).subtract(BigInteger.ONE).divide(stride).doubleValue();
-        return wholes(dtype, Shape.of((long) count), index -> start + index * step);
+        return filled(dtype, Shape.of((long) count), out -> Fill.wholeRamp(out, start, step));
     }
 
     private static Tensor realRange(Call call, DType dtype) {
@@ -94,11 +95,7 @@ public final class Factories {
         double step = call.argument(2).item();
         double steps = (end - start) / step;
         requireProgress(start, end, step, steps >= 0 && Double.isFinite(steps) && Double.isFinite(step));
-        return reals(
-                dtype,
-                Shape.of((long) Math.ceil(steps)),
-                Rounding.NEAREST_EVEN,
-                index -> start + (double) index * step);
+        return filled(dtype, Shape.of((long) Math.ceil(steps)), out -> Fill.realRamp(out, start, step, 0, 1));
     }
 
     private static void requireProgress(Number start, Number end, Number step, boolean reaches) {
@@ -119,13 +116,11 @@ public final class Factories {
                     double end = call.argument(1).item();
                     double step = count > 1 ? (end - start) / (double) (count - 1) : 0;
                     // Each half counts from its own end, so that both ends are exact.
-                    return reals(
-                            dtype,
-                            Shape.of(count),
-                            Rounding.NEAREST_EVEN,
-                            index -> index < (count + 1) / 2
-                                    ? start + (double) index * step
-                                    : end - (double) (count - 1 - index) * step);
+                    long half = count / 2;
+                    return filled(dtype, Shape.of(count), out -> {
+                        Fill.realRamp(out.with(out.layout().slice(0, 0, count - half, 1)), start, step, 0, 1);
+                        Fill.realRamp(out.with(out.layout().slice(0, count - half, half, 1)), end, -step, half - 1, -1);
+                    });
                 },
                 bounds(LINSPACE, first, last));
     }

@@ -1,17 +1,18 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
-import static dev.mezzo.tensor.internal.ops.layout.Views.lastFor;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.reduce.Indexing;
+import dev.mezzo.kernels.internal.reduce.Reversal;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Types;
+import java.util.Arrays;
 import java.util.OptionalLong;
 import java.util.stream.IntStream;
 
@@ -23,6 +24,9 @@ public final class Lookup {
     private static final Definition SCATTER_ADD = Definition.promoting("scatterAdd");
     private static final Definition ONE_HOT = Definition.typedByFirst(0, "oneHot");
     private static final Definition FLIP = Definition.view("flip");
+
+    /** Slices of fewer elements than this are moved element by element. */
+    private static final int SHORT = 8;
 
     private Lookup() {}
 
@@ -71,7 +75,6 @@ public final class Lookup {
     private static Tensor slices(
             Definition operation, Tensor input, int dim, Tensor indices, OptionalLong frozen, long... sizes) {
         Shape whole = input.shape();
-        long inner = Shapes.product(whole, dim + 1, whole.rank());
         return operation.apply(
                 call -> {
                     Handle x = Handle.of(call.argument(0));
@@ -79,26 +82,52 @@ public final class Lookup {
                     call.gradient(
                             0,
                             dy -> {
-                                Handle sums = Handle.zeros(Promotion.accumulator(dy.dtype()), whole);
-                                Indexing.addSlices(
-                                        operation.name(),
-                                        Handle.of(dy).operand(),
-                                        whole.size(dim),
-                                        inner,
-                                        positions.operand(),
-                                        sums.operand());
+                                Handle sums = addedSlices(operation, Handle.of(dy), dim, positions, whole);
                                 frozen.ifPresent(
                                         index -> sums.select(dim, index).fillInPlace(0));
                                 return sums;
                             },
                             positions);
-                    Handle out = emptyLike(x, Shapes.splice(whole, dim, dim + 1, sizes));
-                    Indexing.select(
-                            operation.name(), x.operand(), whole.size(dim), inner, positions.operand(), out.operand());
-                    return out;
+                    return selected(operation, x, dim, positions, Shapes.splice(whole, dim, dim + 1, sizes));
                 },
                 input,
                 indices);
+    }
+
+    private static Handle selected(Definition operation, Handle x, int dim, Handle positions, Shape result) {
+        long inner = Shapes.product(x.shape(), dim + 1, x.rank());
+        if (inner < SHORT && result.numel() > 0) {
+            Operand indices = alongOneDim(positions, x.shape(), dim);
+            Handle out = emptyLike(x, result);
+            Indexing.gather(operation.name(), x.operand(), dim, indices, out.operand());
+            return out;
+        }
+        // Slices that lie across memory are quicker to turn all at once, unless few are wanted.
+        Handle source = x.operand().liesAcross() && result.numel() >= x.numel() / 8 ? x.packed(x.dtype()) : x;
+        Handle out = emptyLike(source, result);
+        Indexing.select(operation.name(), source.operand(), x.size(dim), inner, positions.operand(), out.operand());
+        return out;
+    }
+
+    private static Handle addedSlices(Definition operation, Handle dy, int dim, Handle positions, Shape whole) {
+        Handle sums = Handle.zeros(Promotion.accumulator(dy.dtype()), whole);
+        long inner = Shapes.product(whole, dim + 1, whole.rank());
+        if (inner < SHORT && dy.numel() > 0) {
+            Operand indices = alongOneDim(positions, whole, dim);
+            Indexing.scatterAdd(
+                    operation.name(), Views.reshaped(dy, indices.shape()).operand(), dim, indices, sums.operand());
+        } else {
+            Indexing.addSlices(
+                    operation.name(), dy.operand(), whole.size(dim), inner, positions.operand(), sums.operand());
+        }
+        return sums;
+    }
+
+    /** Lays the positions along one dimension of a shape, and repeats them along the others. */
+    private static Operand alongOneDim(Handle positions, Shape shape, int dim) {
+        long[] sizes = new long[shape.rank()];
+        Arrays.setAll(sizes, each -> each == dim ? positions.numel() : 1);
+        return Views.reshaped(positions, Shape.of(sizes)).operand(Shapes.with(shape, dim, positions.numel()));
     }
 
     /** These kernels move stored bits, so their result is recast if their input is. */
@@ -116,12 +145,8 @@ public final class Lookup {
                     call.gradient(0, dy -> scattered(dy, along, at, whole), at);
                     Handle x = Handle.of(call.argument(0));
                     Handle out = emptyLike(x, at.shape());
-                    Handle positions = Types.indices("gather", lastFor(at, along));
-                    Indexing.gather(
-                            "gather",
-                            lastFor(trimmed(x, at, along), along).operand(),
-                            positions.operand(),
-                            lastFor(out, along).operand());
+                    Handle positions = Types.indices("gather", at);
+                    Indexing.gather("gather", ranked(trimmed(x, at, along)), along, ranked(positions), out.operand());
                     return out;
                 },
                 input,
@@ -149,12 +174,13 @@ public final class Lookup {
                     call.gradient(2, dy -> dy.gather(along, at), at);
                     DType dtype = Types.promoted("scatterAdd", call.argument(0), call.argument(2));
                     Handle sums = Handle.of(call.argument(0)).copy(Promotion.accumulator(dtype));
-                    Handle positions = Types.indices("scatterAdd", lastFor(at, along));
+                    Handle positions = Types.indices("scatterAdd", at);
                     Indexing.scatterAdd(
                             "scatterAdd",
-                            lastFor(call.argument(2), along).operand(),
-                            positions.operand(),
-                            lastFor(trimmed(sums, at, along), along).operand());
+                            ranked(call.argument(2)),
+                            along,
+                            ranked(positions),
+                            ranked(trimmed(sums, at, along)));
                     return sums.to(dtype);
                 },
                 input,
@@ -171,6 +197,11 @@ public final class Lookup {
                                     + " none but dimension %d may be larger")
                             .formatted(operation, indices.shape(), input.shape(), along));
         }
+    }
+
+    /** A scalar is indexed as a vector. */
+    private static Operand ranked(Tensor x) {
+        return Handle.of(x).operand(x.rank() == 0 ? Shape.of(1) : x.shape());
     }
 
     /** Cuts every dimension but one down to the size that it has in the indices. */
@@ -195,6 +226,7 @@ public final class Lookup {
                     Indexing.scatterAdd(
                             "oneHot",
                             Factories.scalar(1, DType.I64).operand(positions.shape()),
+                            indices.rank(),
                             positions.operand(),
                             out.operand());
                     return out;
@@ -204,14 +236,24 @@ public final class Lookup {
 
     public static Tensor flip(Tensor input, int... dims) {
         boolean[] chosen = Dims.chosen("flip", input.shape(), dims);
-        return FLIP.compose(
+        int[] named = dims.clone();
+        return FLIP.apply(
                 call -> {
-                    Tensor x = call.argument(0);
+                    call.gradient(0, dy -> flip(dy, named));
+                    Handle x = Handle.of(call.argument(0));
                     for (int dim = 0; dim < x.rank(); dim++) {
-                        x = chosen[dim] ? x.indexSelect(dim, Tensor.arange(x.size(dim) - 1, -1, -1, DType.I64)) : x;
+                        x = chosen[dim] ? reversed(x, dim) : x;
                     }
                     return x.rank() == 0 ? x.copy() : x;
                 },
                 input);
+    }
+
+    private static Handle reversed(Handle x, int dim) {
+        if (dim < x.rank() - 1 || !Reversal.serves(x.operand())) {
+            return selected(FLIP, x, dim, Handle.of(Tensor.arange(x.size(dim) - 1, -1, -1, DType.I64)), x.shape());
+        }
+        Operand rows = x.packed(x.dtype()).operand();
+        return Factories.filled(x.dtype(), x.shape(), out -> Reversal.ofRows(rows, out));
     }
 }

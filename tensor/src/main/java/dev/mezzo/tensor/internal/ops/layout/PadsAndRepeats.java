@@ -63,14 +63,18 @@ public final class PadsAndRepeats {
         }
         return REPEAT.compose(
                 call -> {
-                    Tensor x = Views.reshape(call.argument(0), Dims.withRank(input.shape(), times.length));
-                    for (int dim = 0; dim < times.length; dim++) {
-                        Tensor stacked = x.unsqueeze(dim);
-                        x = stacked.expand(Shapes.with(stacked.shape(), dim, times[dim])
-                                        .toArray())
-                                .flatten(dim, dim + 1);
+                    Shape once = Dims.withRank(input.shape(), times.length);
+                    Tensor x = Views.reshape(call.argument(0), once);
+                    for (int dim = times.length - 1; dim >= 0; dim--) {
+                        if (times[dim] != 1) {
+                            Tensor stacked = x.unsqueeze(dim);
+                            x = stacked.expand(Shapes.with(stacked.shape(), dim, times[dim])
+                                            .toArray())
+                                    .copy()
+                                    .flatten(dim, dim + 1);
+                        }
                     }
-                    return x.copy();
+                    return Arrays.stream(times).allMatch(count -> count == 1) ? x.copy() : x;
                 },
                 input);
     }

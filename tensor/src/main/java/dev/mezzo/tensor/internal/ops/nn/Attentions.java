@@ -8,28 +8,28 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.nn.Attention;
+import dev.mezzo.kernels.internal.pointwise.Draws;
 import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
-import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
-import dev.mezzo.tensor.internal.ops.pointwise.Selection;
 import java.util.Arrays;
 import java.util.OptionalDouble;
+import java.util.function.LongFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Scaled dot-product attention. The fused kernel serves unless the weights themselves are needed, for dropout or a
+ * Scaled dot-product attention. The fused kernel serves unless the weights themselves are needed, for a
  * mask's gradient, or the operands are f64 or empty.
  */
 public record Attentions(
         boolean causal,
         OptionalDouble scale,
         double dropout,
-        @Nullable Generator generator) {
+        @Nullable LongFunction<Draws> generator) {
     /** The mask is added to f32 scores. Lowering it would save nothing, and in f16 would make -1e9 an infinity. */
     private static final Definition ATTENTION = Definition.recastingFirst(3, "attention");
 
@@ -60,32 +60,36 @@ public record Attentions(
             Types.promoted("attention (mask)", mask);
         }
         Tensor[] arguments = mask == null ? new Tensor[] {query, key, value} : new Tensor[] {query, key, value, mask};
-        boolean drops = dropout != 0 && generator != null;
-        if (!drops
-                && (mask == null || !mask.requiresGrad() || !Autograd.isOn())
+        Draws draws = dropout != 0 && generator != null ? Dropouts.reserve(dropout, generator, scores) : null;
+        if ((mask == null || !mask.requiresGrad() || !Autograd.isOn())
                 && Types.promoted("attention", query, key, value) != DType.F64
                 && query.numel() > 0
                 && key.numel() > 0
                 && value.numel() > 0) {
-            return ATTENTION.apply(call -> fused(call, mask != null, batch), arguments);
+            return ATTENTION.apply(call -> fused(call, mask != null, batch, draws), arguments);
         }
-        return Scope.call(() -> {
-            Tensor survivors =
-                    drops && generator != null ? Dropouts.survivors(dropout, generator, scores.toArray()) : null;
-            return ATTENTION.compose(call -> composed(call, mask != null, survivors), arguments);
-        });
+        return ATTENTION.compose(
+                call -> composed(call, mask != null, draws == null ? null : Dropouts.survivors(dropout, draws, scores)),
+                arguments);
     }
 
     private double scaleFor(Tensor query) {
         return scale.orElse(1 / Math.sqrt((double) Math.max(query.size(-1), 1)));
     }
 
-    private Tensor fused(Call call, boolean masked, Shape batch) {
+    private Tensor fused(Call call, boolean masked, Shape batch, @Nullable Draws draws) {
         Tensor q = call.argument(0);
         Tensor k = call.argument(1);
         Tensor v = call.argument(2);
-        Tensor mask = masked ? additive(call.argument(3)) : null;
-        FusedAttention attention = new FusedAttention(q, k, v, mask, causal, (float) scaleFor(q));
+        Tensor mask = masked ? call.argument(3) : null;
+        FusedAttention attention = new FusedAttention(
+                q,
+                k,
+                v,
+                mask,
+                causal,
+                (float) scaleFor(q),
+                draws == null ? null : new Attention.Dropout(draws, dropout));
         boolean[] needed = {call.needsGradient(0), call.needsGradient(1), call.needsGradient(2)};
         call.gradients(
                 dy -> Arrays.asList(Arrays.copyOf(attention.gradients(dy.getFirst(), needed), masked ? 4 : 3)),
@@ -94,16 +98,9 @@ public record Attentions(
     }
 
     private static Tensor additive(Tensor mask) {
-        if (mask.dtype() != DType.BOOL) {
-            return mask;
-        }
-        // What was expanded is converted once, and broadcast again by whoever reads it.
-        Tensor distinct = mask;
-        for (int dim = 0; dim < mask.rank(); dim++) {
-            distinct = mask.strides()[dim] == 0 ? distinct.slice(dim, 0, 1) : distinct;
-        }
-        return Tensor.where(distinct, Tensor.scalar(0f), Tensor.scalar(Float.NEGATIVE_INFINITY))
-                .expand(mask.shape().toArray());
+        return mask.dtype() == DType.BOOL
+                ? Tensor.where(mask, Tensor.scalar(0f), Tensor.scalar(Float.NEGATIVE_INFINITY))
+                : mask;
     }
 
     private Tensor composed(Call call, boolean masked, @Nullable Tensor survivors) {
@@ -117,7 +114,7 @@ public record Attentions(
             scores = scores.add(additive(call.argument(3)).to(scores.dtype()));
         }
         if (causal) {
-            Tensor later = Selection.band(q.size(-2), k.size(-2), k.size(-2) - q.size(-2) + 1, false);
+            Tensor later = Tensor.ones(DType.BOOL, q.size(-2), k.size(-2)).triu(k.size(-2) - q.size(-2) + 1);
             scores = scores.maskedFill(later, Double.NEGATIVE_INFINITY);
         }
         Tensor blind = scores.eq(Double.NEGATIVE_INFINITY).all(-1, true);

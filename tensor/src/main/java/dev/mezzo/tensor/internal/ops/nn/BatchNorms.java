@@ -2,8 +2,10 @@ package dev.mezzo.tensor.internal.ops.nn;
 
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
@@ -127,10 +129,9 @@ public final class BatchNorms {
         call.gradients(
                 dy -> gradients(widened(dy.getFirst()), spread.deviations(x).mul(inverse), spread.inUnits(gain)),
                 spread.partsAnd(x, inverse, gain));
-        return spread.deviations(x)
-                .mulInPlace(gain)
-                .addInPlace(aligned(call.argument(2)))
-                .to(call.argument(0).dtype());
+        DType dtype = call.argument(0).dtype();
+        return Formulas.map(
+                BATCH_NORM, Formula.MUL_ADD, x.dtype(), dtype, spread.deviations(x), gain, aligned(call.argument(2)));
     }
 
     /** A channel whose statistics would not stay finite keeps those it has, so that a bad batch leaves no mark. */

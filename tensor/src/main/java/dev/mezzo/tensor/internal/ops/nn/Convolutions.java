@@ -29,7 +29,7 @@ public record Convolutions(Steps down, Steps across, int groups) {
     /** The filters' gradient is summed in shares of the batch, as many as fit these bounds whatever the threads. */
     private static final int MOST_SHARES = 16;
 
-    private static final long MOST_PARTIAL_SUMS = 1 << 23;
+    private static final long MOST_PARTIAL_SUMS = 1 << 20;
 
     /** How the filters move along one axis. */
     public record Steps(int stride, int padding, int dilation) {
@@ -161,25 +161,23 @@ public record Convolutions(Steps down, Steps across, int groups) {
 
     /** Returns each filter's weights, followed by its bias, in f32. */
     private static Operand filters(Convolution plan, Handle weight, @Nullable Tensor bias) {
-        Tensor filters = Tensor.zeros(plan.groups(), plan.outputs(), plan.weights() + 1L);
+        Tensor filters = Handle.empty(DType.F32, Shape.of(plan.groups(), plan.outputs(), plan.weights() + 1L));
         Copy.cast(
                 weight.operand(),
                 Handle.of(Views.reshape(filters.slice(-1, 0, -1), weight.shape()))
                         .operand());
-        if (bias != null) {
-            Copy.cast(
-                    Handle.of(bias).operand(),
-                    Handle.of(filters.select(-1, -1).flatten()).operand());
-        }
+        Handle biases = Handle.of(filters.select(-1, -1).flatten());
+        Copy.cast(Handle.of(bias == null ? Tensor.zeros() : bias).operand(biases.shape()), biases.operand());
         return Handle.of(filters).operand();
     }
 
     private static Tensor filterGradient(Convolution plan, Tensor dy, Handle x) {
         long count = plan.groups() * plan.outputs() * (plan.weights() + 1L);
-        long shares = Math.min(x.size(0), Math.clamp(MOST_PARTIAL_SUMS / count, 2, MOST_SHARES));
+        long shares = Math.min(
+                x.size(0) / plan.imagesAtOnce(x.size(0)), Math.clamp(MOST_PARTIAL_SUMS / count, 1, MOST_SHARES));
         Handle sums = Handle.empty(DType.F32, Shape.of(shares, plan.groups(), plan.weights() + 1L, plan.outputs()));
         plan.filterGradient(matrices(plan, dy), x.operand(), sums.operand());
-        return sums.sum(0).transpose(1, 2);
+        return (shares == 1 ? sums.select(0, 0) : sums.sum(0)).transpose(1, 2);
     }
 
     private static Tensor composed(Call call, Convolution plan, Shape result, boolean biased) {

@@ -1,11 +1,16 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.Generator;
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.kernels.internal.pointwise.Draws;
+import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
-import dev.mezzo.tensor.internal.ops.pointwise.Selection;
+import dev.mezzo.tensor.internal.ops.layout.Factories;
+import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
+import java.util.function.LongFunction;
 
 /** Dropout. The survivors are drawn first, since a trace may run forward twice. */
 public final class Dropouts {
@@ -13,18 +18,22 @@ public final class Dropouts {
 
     private Dropouts() {}
 
-    public static Tensor dropout(Tensor input, double probability, Generator generator) {
+    public static Tensor dropout(Tensor input, double probability, LongFunction<Draws> generator) {
         Types.requireFloating("dropout", input);
-        return Scope.call(() ->
-                dropout(input, survivors(probability, generator, input.shape().toArray()), probability));
+        Draws draws = reserve(probability, generator, input.shape());
+        return Scope.call(() -> dropout(input, survivors(probability, draws, input.shape()), probability));
     }
 
-    static Tensor survivors(double probability, Generator generator, long... shape) {
+    static Draws reserve(double probability, LongFunction<Draws> generator, Shape shape) {
         if (!(probability >= 0 && probability <= 1)) {
             throw new IllegalArgumentException(
                     "dropout: %s is no probability; pass one from 0 to 1".formatted(probability));
         }
-        return generator.bernoulli(1 - probability, shape);
+        return generator.apply(shape.numel());
+    }
+
+    static Tensor survivors(double probability, Draws draws, Shape shape) {
+        return Factories.filled(DType.BOOL, shape, out -> draws.bernoulli(out, 1 - probability));
     }
 
     static Tensor dropout(Tensor input, Tensor survivors, double probability) {
@@ -33,7 +42,8 @@ public final class Dropouts {
                     Tensor x = call.argument(0);
                     Tensor kept = call.argument(1);
                     call.gradient(0, dy -> dropout(dy, kept, probability), kept);
-                    return Selection.keep(x.mul(probability == 1 ? 0 : 1 / (1 - probability)), kept);
+                    Tensor factor = Formulas.number(probability == 1 ? 0 : 1 / (1 - probability), x);
+                    return Formulas.map(DROPOUT, Formula.SCALED_WHERE, x.dtype(), x.dtype(), kept, x, factor);
                 },
                 input,
                 survivors);

@@ -6,6 +6,7 @@ import static dev.mezzo.tensor.internal.ops.layout.Dims.withoutLast;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.nn.Attention;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.handle.Folds;
@@ -17,9 +18,15 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Runs the attention kernel on operands whose batch dimensions broadcast. The mask, if any, is additive. */
+/** Runs the attention kernel on operands whose batch dimensions broadcast. */
 record FusedAttention(
-        Tensor query, Tensor key, Tensor value, @Nullable Tensor mask, boolean causal, float scale) {
+        Tensor query,
+        Tensor key,
+        Tensor value,
+        @Nullable Tensor mask,
+        boolean causal,
+        float scale,
+        Attention.@Nullable Dropout dropout) {
     /** The kernel writes a shared operand's gradient once per head. Those may take this multiple of the largest operand. */
     private static final int MOST_COPIES = 8;
 
@@ -78,10 +85,23 @@ record FusedAttention(
             for (Part part : List.of(new Part(dim, 0, size / 2), new Part(dim, size / 2, size))) {
                 @Nullable Tensor[] partSums = new Tensor[sums.length];
                 Arrays.setAll(partSums, i -> part.ofNullable(sums[i]));
-                new FusedAttention(part.of(query), part.of(key), part.of(value), part.ofNullable(mask), causal, scale)
+                new FusedAttention(
+                                part.of(query),
+                                part.of(key),
+                                part.of(value),
+                                part.ofNullable(mask),
+                                causal,
+                                scale,
+                                skipping(dy, part))
                         .addGradients(part.of(dy), partSums, limit);
             }
         }
+    }
+
+    /** All dimensions before the part's have size 1, so its weights follow one another. */
+    private Attention.@Nullable Dropout skipping(Tensor dy, Part part) {
+        long queries = Shapes.product(dy.shape(), dy.rank() + part.dim + 1, dy.rank() - 1);
+        return dropout == null ? null : dropout.skipping(part.start * queries * key.size(-2));
     }
 
     /** A range of one batch dimension, counted from the end. A tensor that is broadcast along it stays whole. */
@@ -122,6 +142,7 @@ record FusedAttention(
                 Handle.of(value).operand(expanded(value, batch)),
                 mask == null ? null : Handle.of(mask).operand(withLast(batch, query.size(-2), key.size(-2))),
                 causal ? key.size(-2) - query.size(-2) : key.size(-2),
-                scale);
+                scale,
+                dropout);
     }
 }

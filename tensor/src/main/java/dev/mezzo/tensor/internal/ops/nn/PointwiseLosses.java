@@ -5,11 +5,13 @@ import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Reduction;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Folds;
 import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
@@ -45,39 +47,32 @@ public final class PointwiseLosses {
                         "binaryCrossEntropyWithLogits: the weights get no gradient; detach() them");
             }
         }
-        // Each is a sum of what the true and the false share of a target give, so that nothing cancels at a large
-        // logit.
+
         Term ofTrue = (_, t, w) -> w.stream().reduce(t, Tensor::mul);
-        Term ofFalse =
-                (_, t, w) -> weights == null ? t.neg().add(1) : t.neg().add(1).mul(w.getFirst());
-        Term loss = (x, t, w) -> {
-            Tensor rest = x.abs().neg().exp().log1p();
-            return share(ofTrue.of(x, t, w), x.neg().relu().add(rest))
-                    .add(share(ofFalse.of(x, t, w), x.relu().add(rest)));
+        Term ofFalse = (_, t, w) -> {
+            Tensor rest = Formulas.map(BINARY, Formula.SUB, Formulas.number(1, t), t);
+            return weights == null ? rest : rest.mul(w.getFirst());
         };
-        Term byInput = (x, t, w) -> ofFalse.of(x, t, w)
-                .mul(x.sigmoid())
-                .sub(ofTrue.of(x, t, w).mul(x.neg().sigmoid()));
+        Term loss = (x, t, w) -> Formulas.of(Formula.BINARY_ENTROPY, x, ofTrue.of(x, t, w), ofFalse.of(x, t, w));
+        Term byInput =
+                (x, t, w) -> Formulas.of(Formula.BINARY_ENTROPY_SLOPE, x, ofTrue.of(x, t, w), ofFalse.of(x, t, w));
         Term byTarget = (x, _, w) -> {
             Tensor slope = positiveWeights == null
                     ? x.neg()
-                    : share(
-                                    w.getLast().sub(1),
-                                    x.neg().relu().add(x.abs().neg().exp().log1p()))
+                    : Formulas.of(Formula.BINARY_ENTROPY, x, w.getLast().sub(1), Formulas.number(0, x))
                             .sub(x);
             return weights == null ? slope : slope.mul(w.getFirst());
         };
         return new Loss(BINARY, loss, byInput, byTarget).apply(logits, targets, reduction, given);
     }
 
-    /** No share of an infinite loss is zero. */
-    private static Tensor share(Tensor factor, Tensor loss) {
-        return factor.mul(loss).maskedFill(factor.eq(0).logicalAnd(loss.eq(Double.POSITIVE_INFINITY)), 0);
-    }
-
     public static Tensor mse(Tensor input, Tensor targets, Reduction reduction) {
-        Term slope = (x, t, _) -> x.sub(t).mul(2);
-        return new Loss(MSE, (x, t, _) -> x.sub(t).pow(2), slope, (x, t, w) -> slope.of(t, x, w))
+        Term slope = (x, t, _) -> x.sub(t).mulInPlace(2);
+        return new Loss(
+                        MSE,
+                        (x, t, _) -> Formulas.of(Formula.SQUARED_DIFFERENCE, x, t),
+                        slope,
+                        (x, t, w) -> slope.of(t, x, w))
                 .apply(input, targets, reduction);
     }
 
@@ -85,12 +80,8 @@ public final class PointwiseLosses {
         if (!(delta > 0)) {
             throw new IllegalArgumentException("huberLoss: delta is %s; pass a positive one".formatted(delta));
         }
-        Term slope = (x, t, _) -> x.sub(t).clamp(-delta, delta);
-        Term loss = (x, t, _) -> {
-            Tensor distance = x.sub(t).abs();
-            Tensor capped = distance.minimum(delta);
-            return distance.sub(capped.mul(0.5)).mul(capped);
-        };
+        Term slope = (x, t, _) -> x.sub(t).clampInPlace(-delta, delta);
+        Term loss = (x, t, _) -> Formulas.of(Formula.HUBER, x, t, Formulas.number(delta, x));
         return new Loss(HUBER, loss, slope, (x, t, w) -> slope.of(t, x, w)).apply(input, targets, reduction);
     }
 
@@ -123,14 +114,14 @@ public final class PointwiseLosses {
                                 dy -> evaluate(
                                         byInput,
                                         all,
-                                        slope -> slope.mul(widened(dy).div(divisor))),
+                                        slope -> slope.mulInPlace(widened(dy).div(divisor))),
                                 all);
                         call.gradient(
                                 1,
                                 dy -> evaluate(
                                         byTarget,
                                         all,
-                                        slope -> slope.mul(widened(dy).div(divisor))),
+                                        slope -> slope.mulInPlace(widened(dy).div(divisor))),
                                 all);
                         return evaluate(loss, all, losses -> switch (reduction) {
                                     case MEAN -> losses.mean();

@@ -101,20 +101,23 @@ public final class Arithmetic {
                     Tensor a = call.argument(0);
                     Tensor b = call.argument(1);
                     if (Handle.of(b).isNumber() && b.item() == 2) {
-                        call.gradient(0, dy -> widened(dy).mul(a).mul(2), a);
+                        call.gradient(0, dy -> widened(dy).mul(a).mulInPlace(2), a);
                         DType dtype = Types.promoted("pow", a, b);
                         return map(POW, Formula.MUL, dtype, dtype, a, a);
                     }
-                    call.gradient(0, dy -> powGradient(Formula.POW_BASE_GRADIENT, dy, a, b), a, b);
+                    boolean uniform = b.rank() == 0;
+                    Formula byBase = uniform ? Formula.POW_NUMBER_GRADIENT : Formula.POW_BASE_GRADIENT;
+                    call.gradient(0, dy -> powGradient(byBase, dy, a, b), a, b);
                     call.gradient(1, dy -> powGradient(Formula.POW_EXPONENT_GRADIENT, dy, a, b), a, b);
-                    return map(POW, Formula.POW, a, b);
+                    return map(POW, uniform ? Formula.POW_NUMBER : Formula.POW, a, b);
                 },
                 base,
                 exponent);
     }
 
     private static Tensor powGradient(Formula formula, Tensor dy, Tensor base, Tensor exponent) {
-        return map(POW, formula, DType.F64, Promotion.accumulator(dy.dtype()), dy, base, exponent);
+        DType dtype = Promotion.accumulator(dy.dtype());
+        return map(POW, formula, dtype, dtype, dy, base, exponent);
     }
 
     public static Tensor floorDiv(Tensor left, Tensor right) {

@@ -19,9 +19,9 @@ public final class Comparison {
     public static final Comparison GE = ordering("ge", Formula.AT_LEAST, false);
     public static final Comparison LT = ordering("lt", Formula.GREATER, true);
     public static final Comparison LE = ordering("le", Formula.AT_LEAST, true);
-    public static final Comparison AND = logic("logicalAnd", Formula.MUL);
-    public static final Comparison OR = logic("logicalOr", Formula.ADD);
-    public static final Comparison XOR = logic("logicalXor", Formula.NOT_EQUAL);
+    public static final Comparison AND = logic("logicalAnd", Formula.AND);
+    public static final Comparison OR = logic("logicalOr", Formula.OR);
+    public static final Comparison XOR = logic("logicalXor", Formula.XOR);
 
     private static final Definition NOT = Definition.promoting("logicalNot");
     private static final Definition IS_NAN = Definition.promoting("isNaN");
@@ -48,7 +48,7 @@ public final class Comparison {
         Definition operation = Definition.promoting(name);
         return new Comparison(
                 operation,
-                (a, b) -> map(operation, formula, DType.F32, DType.BOOL, a.to(DType.BOOL), b.to(DType.BOOL)));
+                (a, b) -> map(operation, formula, DType.BOOL, DType.BOOL, a.to(DType.BOOL), b.to(DType.BOOL)));
     }
 
     public Tensor apply(Tensor left, Tensor right) {
@@ -56,7 +56,14 @@ public final class Comparison {
     }
 
     public static Tensor not(Tensor input) {
-        return NOT.apply(call -> Casting.widened(call.argument(0)).eq(0), input);
+        return NOT.apply(
+                call -> map(
+                        NOT,
+                        Formula.NOT,
+                        DType.BOOL,
+                        DType.BOOL,
+                        call.argument(0).to(DType.BOOL)),
+                input);
     }
 
     public static Tensor isNaN(Tensor input) {
@@ -69,6 +76,13 @@ public final class Comparison {
     }
 
     public static Tensor isFinite(Tensor input) {
-        return IS_FINITE.apply(call -> Casting.widened(call.argument(0)).mul(0).eq(0), input);
+        return IS_FINITE.apply(
+                call -> map(
+                        IS_FINITE,
+                        Formula.IS_FINITE,
+                        input.dtype() == DType.F64 ? DType.F64 : DType.F32,
+                        DType.BOOL,
+                        call.argument(0)),
+                input);
     }
 }

@@ -19,12 +19,12 @@ public final class Formulas {
     private Formulas() {}
 
     /** Applies a formula in the promoted dtype of its inputs. */
-    static Handle map(Definition operation, Formula formula, Tensor... inputs) {
+    public static Handle map(Definition operation, Formula formula, Tensor... inputs) {
         DType dtype = Types.promoted(operation.name(), inputs);
         return map(operation, formula, dtype, dtype, inputs);
     }
 
-    static Handle map(Definition operation, Formula formula, DType arithmetic, DType result, Tensor... inputs) {
+    public static Handle map(Definition operation, Formula formula, DType arithmetic, DType result, Tensor... inputs) {
         Shape shape = inputs[0].shape();
         for (int i = 1; i < inputs.length; i++) {
             shape = Shapes.broadcast(operation.name(), shape, inputs[i].shape());
@@ -69,8 +69,13 @@ public final class Formulas {
 
     /** Returns the largest normal power of two not above each magnitude, or 1 for zero, infinity and NaN. */
     public static Tensor binade(Tensor x) {
-        Handle out = Handle.empty(x.dtype(), x.shape());
-        into(out, Formula.BINADE, x.dtype(), x);
+        return of(Formula.BINADE, x);
+    }
+
+    /** Applies a formula in the dtype of its first input, to whose shape the others broadcast. */
+    public static Tensor of(Formula formula, Tensor... inputs) {
+        Handle out = Handle.empty(inputs[0].dtype(), inputs[0].shape());
+        into(out, formula, out.dtype(), inputs);
         return out;
     }
 }

@@ -62,8 +62,7 @@ public final class InPlace {
                 CLAMP,
                 (call, out) -> {
                     DType arithmetic = fitting(CLAMP, Types.promoted(CLAMP.name(), out, call.argument(1)), out);
-                    Formulas.into(out, Formula.MAX, arithmetic, out, call.argument(1));
-                    Formulas.into(out, Formula.MIN, arithmetic, out, call.argument(2));
+                    Formulas.into(out, Formula.CLAMP, arithmetic, out, call.argument(1), call.argument(2));
                 },
                 target,
                 min,

@@ -1,12 +1,12 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
-import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
+import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 
+import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Types;
 import java.util.function.BinaryOperator;
-import java.util.function.UnaryOperator;
 
 /** Activations that pass values above a threshold unchanged, and bend the others. */
 public final class Rectifiers {
@@ -14,13 +14,15 @@ public final class Rectifiers {
     private static final Definition ELU = Definition.promoting("elu");
     private static final Definition SOFTPLUS = Definition.promoting("softplus");
 
-    /** PyTorch's threshold. Above it softplus is x to within f32's precision. */
-    private static final double SOFTPLUS_IS_LINEAR = 20;
-
     private Rectifiers() {}
 
     public static Tensor leakyRelu(Tensor input, double slope) {
-        return bend(LEAKY_RELU, input, slope, 0, x -> x.mul(slope), (dy, _) -> dy.mul(slope));
+        return bend(
+                LEAKY_RELU,
+                input,
+                slope,
+                (x, factor) -> map(LEAKY_RELU, Formula.LEAKY, x, x, factor),
+                (dy, x, factor) -> map(LEAKY_RELU, Formula.LEAKY, x, dy, factor));
     }
 
     public static Tensor elu(Tensor input, double alpha) {
@@ -28,9 +30,8 @@ public final class Rectifiers {
                 ELU,
                 input,
                 alpha,
-                0,
-                x -> x.expm1().mul(alpha),
-                (dy, x) -> x.exp().mul(alpha).mul(dy));
+                (x, factor) -> map(ELU, Formula.ELU, x, factor),
+                (dy, x, factor) -> map(ELU, Formula.ELU_GRADIENT, dy, x, factor));
     }
 
     public static Tensor softplus(Tensor input) {
@@ -38,30 +39,26 @@ public final class Rectifiers {
                 SOFTPLUS,
                 input,
                 1,
-                SOFTPLUS_IS_LINEAR,
-                x -> x.exp().log1p(),
-                (dy, x) -> x.sigmoid().mul(dy));
+                (x, _) -> map(SOFTPLUS, Formula.SOFTPLUS, x),
+                (dy, x, _) -> map(SOFTPLUS, Formula.SOFTPLUS_GRADIENT, dy, x));
     }
 
-    /** The factor that {@code below} applies is an argument too, so that autocast sees it. */
+    private interface Gradient {
+        Tensor of(Tensor dy, Tensor x, Tensor factor);
+    }
+
+    /** The factor is an argument too, so that autocast sees it. */
     private static Tensor bend(
-            Definition operation,
-            Tensor input,
-            double factor,
-            double threshold,
-            UnaryOperator<Tensor> below,
-            BinaryOperator<Tensor> gradientBelow) {
+            Definition operation, Tensor input, double factor, BinaryOperator<Tensor> forward, Gradient gradient) {
         Types.requireFloating(operation.name(), input);
         return Formulas.withNumber(
                 input,
                 factor,
                 (_, number) -> operation.apply(
                         call -> {
-                            Tensor x = widened(call.argument(0));
-                            call.gradient(
-                                    0, dy -> Tensor.where(x.gt(threshold), dy, gradientBelow.apply(widened(dy), x)), x);
-                            return Tensor.where(x.gt(threshold), x, below.apply(x))
-                                    .to(call.argument(0).dtype());
+                            Tensor x = call.argument(0);
+                            call.gradient(0, dy -> gradient.of(dy, x, Formulas.number(factor, x)), x);
+                            return forward.apply(x, call.argument(1));
                         },
                         input,
                         number));

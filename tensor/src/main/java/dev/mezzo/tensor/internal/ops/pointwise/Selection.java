@@ -4,6 +4,7 @@ import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.number;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.kernels.internal.cast.Fill;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
@@ -73,8 +74,13 @@ public final class Selection {
                     Tensor x = call.argument(0);
                     Tensor low = call.argument(1);
                     Tensor high = call.argument(2);
-                    call.gradient(0, dy -> keep(dy, x.gt(low).logicalAnd(x.lt(high))), x, low, high);
-                    return map(CLAMP, Formula.MIN, map(CLAMP, Formula.MAX, x, low), high);
+                    call.gradient(
+                            0,
+                            dy -> keep(dy, map(CLAMP, Formula.BETWEEN, x.dtype(), DType.BOOL, x, low, high)),
+                            x,
+                            low,
+                            high);
+                    return map(CLAMP, Formula.CLAMP, x, low, high);
                 },
                 input,
                 min,
@@ -92,15 +98,13 @@ public final class Selection {
                     Tensor x = call.argument(0);
                     call.gradient(0, dy -> triangle(dy, diagonal, lower));
                     Types.promoted(operation.name(), x);
-                    return x.numel() == 0 ? x : keep(x, band(x.size(-2), x.size(-1), diagonal, lower));
+                    if (x.numel() == 0) {
+                        return x;
+                    }
+                    Handle out = Handle.of(x).copy(x.dtype());
+                    Fill.zeroTriangle(out.operand(), Math.clamp(diagonal, -x.size(-2), x.size(-1)), lower);
+                    return out;
                 },
                 input);
-    }
-
-    /** Returns the mask of the elements on and below, or on and above, a diagonal. */
-    public static Tensor band(long rows, long columns, long diagonal, boolean lower) {
-        Tensor edge =
-                Tensor.arange(rows).add(Math.clamp(diagonal, -rows, columns)).unsqueeze(1);
-        return lower ? Tensor.arange(columns).le(edge) : Tensor.arange(columns).ge(edge);
     }
 }

@@ -118,16 +118,14 @@ public final class Reductions {
 
     public Tensor all() {
         return ALL.apply(
-                call -> fold(Formula.MAX, call.argument(0).logicalNot(), DType.F32)
-                        .eq(0),
+                call -> length == 0
+                        ? Tensor.ones(DType.BOOL, result.toArray())
+                        : fold(Formula.AND, call.argument(0).to(DType.BOOL), DType.BOOL),
                 input);
     }
 
     public Tensor any() {
-        return ANY.apply(
-                call -> fold(Formula.MAX, call.argument(0).to(DType.BOOL), DType.F32)
-                        .ne(0),
-                input);
+        return ANY.apply(call -> fold(Formula.OR, call.argument(0).to(DType.BOOL), DType.BOOL), input);
     }
 
     public Tensor logsumexp() {

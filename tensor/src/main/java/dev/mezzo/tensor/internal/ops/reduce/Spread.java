@@ -1,9 +1,12 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.handle.Folds;
+import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.ops.layout.Dims;
 import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
 import dev.mezzo.tensor.internal.ops.pointwise.Selection;
 import java.util.Objects;
@@ -30,7 +33,8 @@ public record Spread(
     /** {@code floor} is what the caller adds to each mean square, beside which smaller ones do not matter. */
     public static Spread aboutMean(Tensor x, int[] dims, double floor) {
         Tensor mean = x.mean(dims, true);
-        Tensor squares = Scope.call(() -> x.sub(mean).pow(2).sum(dims, true));
+        Tensor squares = Scope.call(
+                () -> Formulas.of(Formula.SQUARED_DIFFERENCE, x, mean).sum(dims, true));
         if (x.numel() == 0
                 || (inRange(squares, floor) && dwarfs(mean, squares, x).any().item() == 0)) {
             return new Spread(null, mean, null, squares);
@@ -48,7 +52,8 @@ public record Spread(
     }
 
     public static Spread aboutZero(Tensor x, int[] dims, double floor) {
-        Tensor squares = Scope.call(() -> x.pow(2).sum(dims, true));
+        boolean[] chosen = Dims.chosen("norm", x.shape(), dims);
+        Tensor squares = Folds.sumSquares(Handle.of(x), chosen, Dims.folded(x.shape(), chosen, true));
         if (x.numel() == 0 || inRange(squares, floor)) {
             return new Spread(null, null, null, squares);
         }
