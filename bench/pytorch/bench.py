@@ -2,7 +2,7 @@
 
 usage: bench.py THREADS
 Each line of input holds a case's name and a budget in seconds; each answer is the median seconds per call, or NaN.
-Kernel cases write into a preallocated output; the `alloc/` and `op/` cases allocate their result as user code does.
+Kernel cases write into a preallocated output; the others allocate their result as user code does.
 """
 import functools
 import statistics
@@ -13,6 +13,7 @@ import torch
 from torch.nn import functional as F
 
 from models import Gpt, mlp
+from operations import OPERATIONS, Operands
 
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16, "e4m3": torch.float8_e4m3fn}
 SIZES = {"64K": 1 << 16, "1M": 1 << 20, "32M": 1 << 25}
@@ -41,31 +42,53 @@ def elementwise(op, dtype, n):
     }[op]
 
 
-def rotary(x, cos, sin):
-    low, high = x.chunk(2, -1)
-    return x * cos + torch.cat((-high, low), -1) * sin
+def repeating(operation, learned):
+    """If any operands are learned, each call also works out their gradients."""
+    if not learned:
+        return operation
+    gradient = torch.ones(operation().shape, dtype=operation().dtype)
+
+    def run():
+        operation().backward(gradient)
+        for operand in learned:
+            operand.grad = None
+
+    return run
 
 
-def operation(op, dtype):
-    x, y = values(dtype, 256, 256), values(dtype, 256, 256)
-    return {
-        "floorDiv": lambda: x // y,
-        "remainder": lambda: x % y,
-        "normalize": lambda: F.normalize(x),
-        "rotary": lambda: rotary(x.view(256, 4, 64), y[:, None, :64], y[:, None, 64:128]),
-        "attention-grouped": lambda: F.scaled_dot_product_attention(
-            x.view(1, 8, 128, 64), *[y[:64].view(1, 2, 128, 64)] * 2, is_causal=True, enable_gqa=True
-        ),
-        "std": lambda: x.std(1),
-        "sort": lambda: x.sort(dim=1, stable=True),
-        "argsort": lambda: x.argsort(dim=1, stable=True),
-        "maskedSelect": lambda: x.masked_select(y > 1),
-        "nonzero": lambda: (x > 1).nonzero(),
-        "conv1d": lambda: F.conv1d(x.view(4, 64, 256), y[:64].view(64, 64, 4)),
-        "maxPool2d-dilated": lambda: F.max_pool2d(x.view(16, 64, 64), 2, dilation=2),
-        "crossEntropy-weighted": lambda: F.cross_entropy(x, torch.arange(256), y[0].abs()),
-        "binaryCrossEntropy-weighted": lambda: F.binary_cross_entropy_with_logits(x, y, y, pos_weight=y),
-    }[op]
+def operation(op, dtype, form):
+    typed = f"{op}/{dtype}" in OPERATIONS
+    operands = Operands(torch.float32 if typed else TYPES[dtype], form)
+    function = OPERATIONS[f"{op}/{dtype}" if typed else op]
+    return repeating(lambda: function(operands), operands.learned if form == "backward" else [])
+
+
+def layer(function, dtype, shapes, form):
+    operands = [values(dtype, *shape).requires_grad_(form == "backward") for shape in shapes]
+    return repeating(lambda: function(*operands), operands if form == "backward" else [])
+
+
+def convolution(depthwise, dtype, sizes, form):
+    channels, out, side, kernel, stride = map(int, sizes.split("-"))
+    groups = channels if depthwise else 1
+    shapes = (8, channels, side, side), (out, channels // groups, kernel, kernel)
+    return layer(lambda x, w: F.conv2d(x, w, None, stride, kernel // 2, groups=groups), dtype, shapes, form)
+
+
+def minilm(dtype, workload):
+    from transformers import BertConfig, BertModel
+
+    config = BertConfig(hidden_size=384, intermediate_size=1536, num_hidden_layers=6, num_attention_heads=12)
+    model = BertModel(config, add_pooling_layer=False).to(TYPES[dtype]).eval()
+    batches = [[15]] if workload == "1x15" else [[8 + row * 7 % (17 + i) for row in range(32)] for i in range(16)]
+    masks = [(torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long() for lengths in batches]
+
+    @torch.inference_mode()
+    def run():
+        for mask in masks:
+            F.normalize((model(input_ids=mask, attention_mask=mask).last_hidden_state * mask[..., None]).sum(1))
+
+    return run
 
 
 def allocating(op, n):
@@ -109,8 +132,15 @@ def build(name):
             return cast(*pair.split("-"), SIZES[size])
         case ["alloc", op, size]:
             return allocating(op, SIZES.get(size) or int(size))
-        case ["op", op, dtype]:
-            return operation(op, dtype)
+        case ["op", op, dtype, form]:
+            return operation(op, dtype, form)
+        case ["conv" | "depthwise" as family, dtype, sizes, form]:
+            return convolution(family == "depthwise", dtype, sizes, form)
+        case ["attention", dtype, positions, form]:
+            causal = functools.partial(F.scaled_dot_product_attention, is_causal=True)
+            return layer(causal, dtype, [(1, 4, int(positions), 64)] * 3, form)
+        case ["minilm", dtype, workload]:
+            return minilm(dtype, workload)
         case ["matmul", dtype, shape]:
             return matmul(dtype, shape)
         case ["step", model, dtype]:

@@ -23,6 +23,7 @@ import picocli.CommandLine.Parameters;
 @Command(name = "mezzo bench", description = "Times Mezzo with JMH, alone or in turns with PyTorch, OpenBLAS and ND4J.")
 public final class BenchCommand implements Callable<Integer> {
     private static final int TURNS = 5;
+    private static final String ONLY_PYTORCH = "(op|conv|depthwise|attention|minilm|llama|auto)/.*";
 
     /** Lets a library's threads stop spinning before the next one is timed. */
     private static final long PAUSE_MILLIS = 20;
@@ -90,8 +91,10 @@ public final class BenchCommand implements Callable<Integer> {
             if (python != null) {
                 Path folder = Path.of(System.getProperty("mezzo.bench.folder", "bench"));
                 peers.add(Peer.pytorch(python, folder, threads));
-                peers.add(Peer.onJvm("OpenBLAS", folder, threads));
-                peers.add(Peer.onJvm("ND4J", folder, threads));
+                if (chosen.stream().anyMatch(subject -> !subject.name().matches(ONLY_PYTORCH))) {
+                    peers.add(Peer.onJvm("OpenBLAS", folder, threads));
+                    peers.add(Peer.onJvm("ND4J", folder, threads));
+                }
             }
             WarmUp.everyKernel();
             report(chosen, peers);
@@ -139,8 +142,8 @@ public final class BenchCommand implements Callable<Integer> {
                 peers.stream().<List<Double>>map(_ -> new ArrayList<>()).toList();
         try (var _ = MemoryScope.open()) {
             Case baseline = subject.baseline();
-            Runnable call = WarmUp.compiled(subject);
-            Runnable baselineCall = baseline == null ? call : WarmUp.compiled(baseline);
+            Runnable call = WarmUp.compiled(subject, seconds / TURNS);
+            Runnable baselineCall = baseline == null ? call : WarmUp.compiled(baseline, seconds / TURNS);
             for (int turn = 0; turn < TURNS; turn++) {
                 baselineRates.add(
                         baseline == null
@@ -160,10 +163,14 @@ public final class BenchCommand implements Callable<Integer> {
         if (!earlier.isEmpty() && !(subject.work() / earlier.getFirst() < 1)) {
             return earlier.getFirst();
         }
-        Thread.sleep(PAUSE_MILLIS);
+        pause();
         double rate = subject.work() / peer.time(subject.name(), seconds / TURNS);
-        Thread.sleep(PAUSE_MILLIS);
+        pause();
         return rate;
+    }
+
+    private void pause() throws InterruptedException {
+        Thread.sleep(threads > 1 ? PAUSE_MILLIS : 0);
     }
 
     private static void timeFirstSteps() {

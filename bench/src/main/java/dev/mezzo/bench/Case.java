@@ -1,5 +1,6 @@
 package dev.mezzo.bench;
 
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -22,5 +23,13 @@ record Case(
 
     Case against(Case other) {
         return new Case(name, work, unit, setup, other);
+    }
+
+    /** Returns this case with each call made by {@code caller}. */
+    Case around(Consumer<Runnable> caller) {
+        return new Case(name, work, unit, () -> {
+            Runnable call = setup.get();
+            return () -> caller.accept(call);
+        });
     }
 }

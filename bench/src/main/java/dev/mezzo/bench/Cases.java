@@ -59,6 +59,8 @@ final class Cases {
         all.tenfold("mlp", batches -> Steps.mlp(DType.F32, 128 * batches));
         all.tenfold("gpt", batches -> Steps.gpt(DType.F32, 8 * batches));
         all.cases.addAll(OperationCases.cases());
+        all.cases.addAll(LayerCases.cases());
+        all.cases.addAll(ModelCases.cases());
         all.cases.addAll(Limits.cases());
         return all.cases;
     }
@@ -115,14 +117,11 @@ final class Cases {
     }
 
     private static Case onOneThread(Case subject) {
-        return new Case(subject.name(), subject.work(), subject.unit(), () -> {
-            Runnable call = subject.setup().get();
+        return subject.around(call -> {
             int threads = Threads.count();
-            return () -> {
-                Threads.setCount(1);
-                call.run();
-                Threads.setCount(threads);
-            };
+            Threads.setCount(1);
+            call.run();
+            Threads.setCount(threads);
         });
     }
 
@@ -140,11 +139,23 @@ final class Cases {
         return new Case(name, work, unit, () -> scoped(operation, values(dtype, n), values(dtype, n)));
     }
 
-    /** Each call allocates its result from the pool and frees it, as a user's loop does. */
-    static Runnable scoped(BinaryOperator<Tensor> operation, Tensor x, Tensor y) {
+    private static Runnable scoped(BinaryOperator<Tensor> operation, Tensor x, Tensor y) {
+        return repeating(() -> operation.apply(x, y), List.of());
+    }
+
+    /**
+     * Each call allocates its result from the pool and frees it, as a user's loop does. If any operands are
+     * {@code learned}, it also works out their gradients.
+     */
+    static Runnable repeating(Supplier<Tensor> operation, List<Tensor> learned) {
+        Tensor ofResult = learned.isEmpty() ? null : operation.get().onesLike();
         return () -> {
             try (var _ = MemoryScope.open()) {
-                var _ = operation.apply(x, y);
+                Tensor result = operation.get();
+                if (ofResult != null) {
+                    result.backward(ofResult);
+                    learned.forEach(Tensor::zeroGrad);
+                }
             }
         };
     }

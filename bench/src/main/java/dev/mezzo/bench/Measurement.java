@@ -37,14 +37,14 @@ record Measurement(Case subject, List<Double> rates, List<Double> baseline, List
     }
 
     static String heading(List<Peer> peers) {
-        StringBuilder names = new StringBuilder("| %-30s | %-7s | %8s |".formatted("Case", "Unit", "Mezzo"));
+        StringBuilder names = new StringBuilder("| %-48s | %-7s | %8s |".formatted("Case", "Unit", "Mezzo"));
         peers.forEach(peer -> names.append(" %8s |".formatted(peer.name)));
         names.append(peers.isEmpty() ? "" : " %8s |".formatted("Ratio")).append(" Baseline |");
         return names + "\n" + names.toString().replaceAll("[^|]", "-");
     }
 
     String row() {
-        StringBuilder row = new StringBuilder("| %-30s | %-7s |".formatted(subject.name(), subject.unit()));
+        StringBuilder row = new StringBuilder("| %-48s | %-7s |".formatted(subject.name(), subject.unit()));
         row.append(cell(median(rates)));
         peers.forEach(peer -> row.append(cell(median(peer))));
         return row.append(peers.isEmpty() ? "" : cell(overPyTorch()))

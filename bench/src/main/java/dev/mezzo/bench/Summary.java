@@ -3,6 +3,7 @@ package dev.mezzo.bench;
 import java.awt.Color;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.Comparator;
 import java.util.DoubleSummaryStatistics;
 import java.util.List;
 import java.util.Locale;
@@ -39,7 +40,17 @@ final class Summary {
             new Group("half steps", "step/.*/b?f16", "own f32", Measurement::overBaseline),
             new Group("casts and add at 32M", "(cast|add)/.*/32M", "memory copy", Measurement::overBaseline),
             new Group("products at 1024", "threads/.*", "one thread", Measurement::overBaseline),
-            new Group("steps at ten times the batch", "tenfold/.*", "ten steps", Measurement::overBaseline));
+            new Group("steps at ten times the batch", "tenfold/.*", "ten steps", Measurement::overBaseline),
+            new Group("op/*", "op/.*", PYTORCH, Measurement::overPyTorch),
+            new Group("op/*, contiguous", "op/.*/contiguous", PYTORCH, Measurement::overPyTorch),
+            new Group("op/*, transposed", "op/.*/transposed", PYTORCH, Measurement::overPyTorch),
+            new Group("op/*, with backward", "op/.*/backward", PYTORCH, Measurement::overPyTorch),
+            new Group("conv/f32/*", "conv/f32/.*", PYTORCH, Measurement::overPyTorch),
+            new Group("conv/bf16/*", "conv/bf16/.*", PYTORCH, Measurement::overPyTorch),
+            new Group("depthwise/*", "depthwise/.*", PYTORCH, Measurement::overPyTorch),
+            new Group("attention/*", "attention/.*", PYTORCH, Measurement::overPyTorch),
+            new Group("minilm/*", "minilm/.*", "transformers", Measurement::overPyTorch),
+            new Group("auto/*", "auto/.*", "Java back end", Measurement::overBaseline));
 
     private record Group(String label, String pattern, String against, ToDoubleFunction<Measurement> ratio) {}
 
@@ -58,6 +69,15 @@ final class Summary {
                 .summaryStatistics();
     }
 
+    private String worst(Group group) {
+        return measurements.stream()
+                .filter(measurement -> measurement.subject().name().matches(group.pattern))
+                .min(Comparator.comparingDouble(group.ratio))
+                .orElseThrow()
+                .subject()
+                .name();
+    }
+
     String table() {
         StringBuilder rows = new StringBuilder();
         for (Group group : GROUPS) {
@@ -65,14 +85,17 @@ final class Summary {
             if (logarithms.getCount() > 0) {
                 rows.append(String.format(
                         Locale.ROOT,
-                        "| %s | %s | %.2f | %.2f |%n",
+                        "| %s | %s | %.2f | %.2f | %s |%n",
                         group.label,
                         group.against,
                         Math.exp(logarithms.getAverage()),
-                        Math.exp(logarithms.getMin())));
+                        Math.exp(logarithms.getMin()),
+                        worst(group)));
             }
         }
-        return rows.isEmpty() ? "" : "\n| Cases | Against | Geometric mean | Lowest |\n|---|---|---|---|\n" + rows;
+        return rows.isEmpty()
+                ? ""
+                : "\n| Cases | Against | Geometric mean | Lowest | In the case |\n|---|---|---|---|---|\n" + rows;
     }
 
     /** Leaves out half-precision products, where PyTorch is 40 times slower on some CPUs and would dwarf the rest. */

@@ -1,5 +1,6 @@
 package dev.mezzo.bench;
 
+import com.sun.management.ThreadMXBean;
 import dev.mezzo.tensor.MemoryScope;
 import java.lang.management.CompilationMXBean;
 import java.lang.management.ManagementFactory;
@@ -7,9 +8,12 @@ import java.lang.management.ManagementFactory;
 /** Brings the JVM to the state that a long-running program has. */
 final class WarmUp {
     private static final CompilationMXBean COMPILER = ManagementFactory.getCompilationMXBean();
-    private static final long ROUND_NANOS = 100_000_000;
+    private static final ThreadMXBean THREADS = ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
     private static final int QUIET_ROUNDS = 3;
-    private static final int MOST_ROUNDS = 30;
+    private static final long MOST_NANOS = 6_000_000_000L;
+
+    /** A vector loop that is not yet compiled allocates all the time, and at least this many bytes in each call. */
+    private static final long UNCOMPILED_BYTES = 1 << 20;
 
     private WarmUp() {}
 
@@ -18,27 +22,34 @@ final class WarmUp {
         for (Case subject : Cases.all()) {
             if (subject.name().matches(".*/64K|matmul/\\w+/256|step/.*")) {
                 try (var _ = MemoryScope.open()) {
-                    compiled(subject);
+                    compiled(subject, 0.1);
                 }
             }
         }
     }
 
     /** Returns a case's call, once several rounds of it have passed with next to no compilation. */
-    static Runnable compiled(Case subject) {
+    static Runnable compiled(Case subject, double roundSeconds) {
         Runnable call = subject.setup().get();
-        for (int round = 0, quiet = 0; round < MOST_ROUNDS && quiet < QUIET_ROUNDS; round++) {
-            long before = COMPILER.getTotalCompilationTime();
-            runFor(call);
-            quiet = COMPILER.getTotalCompilationTime() - before < 10 ? quiet + 1 : 0;
+        call.run();
+        long start = System.nanoTime();
+        for (int quiet = 0; quiet < QUIET_ROUNDS && System.nanoTime() - start < MOST_NANOS; ) {
+            quiet = isQuiet(call, roundSeconds) ? quiet + 1 : 0;
         }
         return call;
     }
 
-    private static void runFor(Runnable call) {
+    private static boolean isQuiet(Runnable call, double seconds) {
+        long compiling = COMPILER.getTotalCompilationTime();
+        long allocated = THREADS.getCurrentThreadAllocatedBytes();
         long start = System.nanoTime();
+        long calls = 0;
         do {
             call.run();
-        } while (System.nanoTime() - start < ROUND_NANOS);
+            calls++;
+        } while ((double) (System.nanoTime() - start) < seconds * 1e9);
+        long bytes = THREADS.getCurrentThreadAllocatedBytes() - allocated;
+        boolean boxes = bytes > calls * UNCOMPILED_BYTES && bytes > (System.nanoTime() - start) / 20;
+        return !boxes && COMPILER.getTotalCompilationTime() - compiling < 10;
     }
 }

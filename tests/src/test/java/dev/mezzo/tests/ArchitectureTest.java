@@ -42,7 +42,7 @@ class ArchitectureTest {
             Map.entry("text", ""),
             Map.entry("models", "core tensor io nn amp text"),
             Map.entry("cli", "core kernels tensor io nn amp text models"),
-            Map.entry("bench", "core kernels tensor nn amp models"));
+            Map.entry("bench", "core kernels tensor io nn amp models"));
 
     private static final int MOST_FILES = 26;
 
