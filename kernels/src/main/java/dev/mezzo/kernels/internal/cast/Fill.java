@@ -81,7 +81,8 @@ public final class Fill {
     private static void ramp(long tile, double start, double step, double first, int direction, int n) {
         DoubleVector counts = DoubleVector.zero(DOUBLES).addIndex(1).fma(direction, first);
         for (int i = 0; i < n; i += WIDE_LANES) {
-            storeDoubles(tile, i, counts.add(direction * i).mul(step).add(start));
+            storeDoubles(tile, i, counts.mul(step).add(start));
+            counts = counts.add(direction * WIDE_LANES);
         }
     }
 

@@ -182,6 +182,12 @@ public final class Operand {
                 || (runs.stride(-1) == 1 && index + n <= (Layout.quotient(index, runs.size(-1)) + 1) * runs.size(-1));
     }
 
+    /** Tells whether each element is the same as the one that comes {@code period} later. */
+    public boolean repeatsEvery(int period) {
+        return layout.isConstant()
+                || (!runs.isContiguous() && runs.rank() == 2 && runs.stride(0) == 0 && period % runs.size(1) == 0);
+    }
+
     /** Tells whether neighbours in memory belong to different rows, so that several rows are best read at once. */
     public boolean liesAcross() {
         return !runs.isContiguous() && runs.rank() > 1 && runs.stride(-1) > runs.stride(-2) && runs.stride(-2) > 0;

@@ -72,7 +72,10 @@ public final class Gemm {
     static void multiply(
             Matrix a, Matrix b, @Nullable Matrix addend, Matrix c, int rows, int columns, long inner, Workspace space) {
         if (inner * rows * columns >= WORTH_PRIMING) {
-            (rows > ROWS && TallKernel.SERVES ? TallKernel.PRIMER : MicroKernel.PRIMER).prime();
+            if (TallKernel.SERVES) {
+                TallKernel.PRIMER.prime();
+            }
+            MicroKernel.PRIMER.prime();
         }
         for (int column = 0; column < columns; column += WIDTH) {
             long mark = space.mark();

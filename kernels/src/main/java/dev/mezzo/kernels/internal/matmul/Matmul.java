@@ -2,9 +2,15 @@ package dev.mezzo.kernels.internal.matmul;
 
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.internal.cast.Fill;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.pointwise.Elementwise;
+import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.kernels.internal.simd.Domain;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Batched matrix products of any strides and dtypes, cut into independent tiles for the threads. */
@@ -35,12 +41,25 @@ public final class Matmul {
         long inner = a.size(-1);
         if (domain != Domain.FLOAT) {
             WideProduct.multiply(domain, a, b, bias, out);
+        } else if (inner == 1 && out.stored() == out.dtype()) {
+            outer(a, b, bias, out);
         } else if (SmallProducts.serves(m, inner, n)) {
             SmallProducts.multiply(a, b, bias, out);
         } else if (ThinProduct.serves(Math.min(m, n), inner)) {
             thin(a, b, bias, out, m > n);
         } else {
             tiled(a, b, bias, out);
+        }
+    }
+
+    private static void outer(Operand a, Operand b, @Nullable Operand bias, Operand out) {
+        try (Workspace space = Workspace.borrow()) {
+            Operand zero = Operand.scratch(space, DType.F32);
+            Fill.real(zero, 0);
+            Operand[] terms = Stream.of(a, b, bias == null ? zero : bias)
+                    .map(term -> term.with(term.layout().expand(out.shape())))
+                    .toArray(Operand[]::new);
+            Elementwise.apply(Formula.MUL_ADD, DType.F32, out, terms);
         }
     }
 

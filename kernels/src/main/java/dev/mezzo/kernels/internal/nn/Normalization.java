@@ -39,15 +39,16 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
             long b = bias.read(FLOAT, 0, n, space.floats(n), space);
             int group = Rows.group(n, in);
             long tile = space.floats((long) group * n);
-            // Whole vectors spill into the next row, so no phase writes where it reads.
-            long shifted = space.floats((long) group * n);
-            long results = space.floats((long) group * n);
+            // Whole vectors spill out of a ragged row into the next, so there no phase writes where it reads.
+            boolean ragged = n % LANES != 0;
+            long shifted = ragged ? space.floats((long) group * n) : tile;
+            long results = ragged ? space.floats((long) group * n) : tile;
             Statistics statistics = new Statistics(group);
             for (long first = from; first < to; first += group) {
                 int rows = (int) Math.min(group, to - first);
                 long x = in.read(FLOAT, first * n, rows * n, tile, space);
                 measure(x, rows, shifted, statistics);
-                long y = n % LANES == 0 ? out.target(FLOAT, first * n, rows * n, results) : results;
+                long y = ragged ? results : out.target(FLOAT, first * n, rows * n, results);
                 for (int row = 0; row < rows; row++) {
                     long values = statistics.values[row];
                     affine(y + 4L * n * row, values, statistics.means[row], statistics.scales[row], w, b, n);

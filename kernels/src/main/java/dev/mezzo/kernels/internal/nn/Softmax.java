@@ -19,14 +19,15 @@ public final class Softmax {
         int group = Rows.group(n, in, out);
         Workers.split(in.count() / Math.max(n, 1), 4L * n, (from, to, space) -> {
             long tile = space.floats((long) group * n);
-            // Whole vectors spill into the next row, so no phase writes where it reads.
-            long powers = space.floats((long) group * n);
-            long results = space.floats((long) group * n);
+            // Whole vectors spill out of a ragged row into the next, so there no phase writes where it reads.
+            boolean ragged = n % LANES != 0;
+            long powers = logarithmic || ragged ? space.floats((long) group * n) : tile;
+            long results = ragged ? space.floats((long) group * n) : tile;
             float[] perRow = new float[group];
             for (long first = from; first < to; first += group) {
                 int rows = (int) Math.min(group, to - first);
                 long x = in.read(FLOAT, first * n, rows * n, tile, space);
-                long y = n % LANES == 0 ? out.target(FLOAT, first * n, rows * n, results) : results;
+                long y = ragged ? results : out.target(FLOAT, first * n, rows * n, results);
                 for (int row = 0; row < rows; row++) {
                     perRow[row] = Rows.largest(x + 4L * n * row, n);
                 }

@@ -45,7 +45,7 @@ public final class Elementwise {
                 continue;
             }
             for (int i = 1; i < operands.length; i++) {
-                if (index == from || !operands[i].layout().isConstant()) {
+                if (index == from || !operands[i].repeatsEvery(step)) {
                     values[i - 1] = operands[i].read(domain, index, n, result + i * tileBytes, space);
                 }
             }

@@ -17,6 +17,7 @@ import static jdk.incubator.vector.VectorOperators.NE;
 import dev.mezzo.kernels.internal.cast.WideCodec;
 import dev.mezzo.kernels.internal.simd.Raw;
 import jdk.incubator.vector.DoubleVector;
+import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.LongVector;
 import jdk.incubator.vector.VectorMask;
 
@@ -50,10 +51,23 @@ final class Powers {
         float first = uniform ? Raw.getFloat(exponents, 0) : Float.NaN;
         if (first == 0.5f || first == -1) {
             rootOrInverse(out, bases, first > 0, n);
+        } else if (first == 3) {
+            cube(out, bases, n);
         } else {
             Powers powers = new Powers(bases, exponents, spare, n);
             powers.raise(powers.exponent, uniform);
             WideCodec.doublesToFloats(powers.result, out, n);
+        }
+    }
+
+    /** The square's rounding error is carried along, so the cube is rounded about once. */
+    private static void cube(long out, long in, int n) {
+        for (int i = 0; i < n; i += LANES) {
+            FloatVector x = load(in, i);
+            FloatVector square = x.mul(x);
+            FloatVector cube = square.fma(x, x.fma(x, square.neg()).mul(x));
+            // At zero the correction would lose the sign, and it is too small to help beside the least floats.
+            store(out, i, cube.blend(square.mul(x), x.abs().compare(LT, 0x1p-43f)));
         }
     }
 
@@ -98,6 +112,9 @@ final class Powers {
         if (uniform && first != 0 && first == Math.rint(first) && Math.abs(first) <= MOST_FACTORS) {
             multiply(result, base, (int) first, n);
             return;
+        } else if (uniform && first == -0.5) {
+            inverseRoot(result, base, n);
+            return;
         }
         Doubles.apply(Basic.ABS, result, base, base, base, n);
         Elementary.log(result, result, n);
@@ -119,6 +136,12 @@ final class Powers {
             invert(out, product, n);
         } else if (product != out) {
             Raw.copy(product, out, 8L * n);
+        }
+    }
+
+    private static void inverseRoot(long out, long x, int n) {
+        for (int i = 0; i < n; i += WIDE_LANES) {
+            storeDoubles(out, i, wide(1).div(loadDoubles(x, i).add(0).sqrt()));
         }
     }
 

@@ -19,7 +19,7 @@ import jdk.incubator.vector.LongVector;
  */
 public final class Runs {
     /** From here on the JVM's own copy is as quick, and it needs no compiling. */
-    private static final int LONG_ROW = 2048;
+    private static final int LONG_ROW = 1 << 14;
 
     private enum Source {
         ROWS,

@@ -31,7 +31,7 @@ public final class Transpose {
         int wholeColumns = columns & -size;
         if (size == 8 && wholeColumns > 0) {
             // C2 waits for hundreds of calls, so no call is very long.
-            int band = Math.max(8, ELEMENTS_PER_CALL / wholeColumns & -8);
+            int band = Math.max(8, (ELEMENTS_PER_CALL / wholeColumns) & -8);
             for (int row = 0; row < wholeRows; row += band) {
                 eights(
                         from + row * fromStep,

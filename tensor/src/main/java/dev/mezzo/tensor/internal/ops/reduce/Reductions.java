@@ -59,7 +59,8 @@ public final class Reductions {
                     DType dtype = Types.promoted("sum", call.argument(0));
                     call.gradient(0, dy -> aligned(dy).expand(whole.toArray()));
                     Tensor sum = fold(Formula.ADD, call.argument(0), dtype.isFloating() ? dtype : DType.I64);
-                    return dtype.isFloating() ? withoutOverflow(sum, call.argument(0), 1) : sum;
+                    // No sum of f16 values overflows the f32 that it is kept in.
+                    return dtype.isFloating() && dtype != DType.F16 ? withoutOverflow(sum, call.argument(0), 1) : sum;
                 },
                 input);
     }
