@@ -88,8 +88,8 @@ public final class Traversal {
         int last = operands[0].layout().rank() - 1;
         long height = operands[0].size(dim);
         long width = operands[0].size(last);
-        long columns = Math.min(width, Math.max(BAND_WIDTH, BAND_ELEMENTS / height & -16));
-        long rows = Math.min(height, Math.max(leastRows, BAND_ELEMENTS / columns & -16));
+        long columns = Math.min(width, Math.max(BAND_WIDTH, (BAND_ELEMENTS / height) & -16));
+        long rows = Math.min(height, Math.max(leastRows, (BAND_ELEMENTS / columns) & -16));
         for (Cut down : Cut.of(dim, height, rows)) {
             for (Cut across : Cut.of(last, width, columns)) {
                 Operand[] bands = new Operand[operands.length];

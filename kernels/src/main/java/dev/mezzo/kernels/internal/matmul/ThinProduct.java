@@ -46,7 +46,7 @@ public final class ThinProduct {
      */
     public static void multiply(
             Matrix a, Matrix b, @Nullable Matrix addend, Matrix c, int rows, int columns, long inner, Workspace space) {
-        int width = MOST_SUMS / rows & -64;
+        int width = (MOST_SUMS / rows) & -64;
         for (int column = 0; column < columns; column += width) {
             long mark = space.mark();
             int count = Math.min(width, columns - column);

@@ -31,7 +31,7 @@ public final class Elementwise {
             Formula formula, Domain domain, Operand[] operands, long from, long to, int tile, Workspace space) {
         Operand out = operands[0];
         int step = domain == Domain.BOOL ? Math.max(tile, 4 * TILE) : tile;
-        long tileBytes = (long) step * domain.width + 127 & -64;
+        long tileBytes = ((long) step * domain.width + 127) & -64;
         long result = space.take((MOST_INPUTS + 1) * tileBytes);
         long spare = space.take(Formula.SPARE_BYTES * (TILE + 8L));
         long[] values = new long[MOST_INPUTS];

@@ -36,7 +36,7 @@ final class Powers {
     private final int n;
 
     Powers(long bases, long exponents, long spare, int n) {
-        long bytes = 8L * n + 64 & -64;
+        long bytes = (8L * n + 64) & -64;
         this.base = spare;
         this.exponent = spare + bytes;
         this.result = spare + 2 * bytes;

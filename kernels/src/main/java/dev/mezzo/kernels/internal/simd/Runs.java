@@ -101,7 +101,7 @@ public final class Runs {
                 Raw.setInt(target + bytes - 4, 0, (int) word(source, start, bytes - 4, width));
             } else {
                 for (int i = 0; i < bytes; i++) {
-                    Raw.setByte(target, i, (byte) (word(source, start, 0, width) >>> 8 * i));
+                    Raw.setByte(target, i, (byte) (word(source, start, 0, width) >>> (8 * i)));
                 }
             }
         }
