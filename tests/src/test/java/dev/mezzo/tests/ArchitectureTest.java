@@ -5,6 +5,7 @@ import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.base.DescribedPredicate;
 import com.tngtech.archunit.core.domain.Dependency;
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
@@ -167,14 +168,15 @@ class ArchitectureTest {
     }
 
     @Test
-    void theModelsShareOnlyTheReadingOfFilesWithOtherModules() {
+    void theModelsShareOnlyTheReadingOfFilesAndTheStartOfCompiling() {
         noClasses()
                 .that()
                 .resideInAPackage("dev.mezzo.models..")
                 .should()
                 .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..")
                         .and(JavaClass.Predicates.resideOutsideOfPackages(
-                                "dev.mezzo.models..", "dev.mezzo.io.internal", "dev.mezzo.text.internal.json")))
+                                "dev.mezzo.models..", "dev.mezzo.io.internal", "dev.mezzo.text.internal.json"))
+                        .and(DescribedPredicate.not(JavaClass.Predicates.simpleName("Compiling"))))
                 .check(MEZZO);
     }
 

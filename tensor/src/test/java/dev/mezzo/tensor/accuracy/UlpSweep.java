@@ -48,9 +48,10 @@ final class UlpSweep {
         103.27893f,
         103.97208f,
         104,
-        0x1p-43f,
+        0x1p-33f,
         0x1p23f,
-        0x1p32f
+        0x1p32f,
+        0x1p43f
     };
 
     static final List<Bound> BOUNDS = List.of(

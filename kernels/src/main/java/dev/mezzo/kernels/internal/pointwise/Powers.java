@@ -66,8 +66,10 @@ final class Powers {
             FloatVector x = load(in, i);
             FloatVector square = x.mul(x);
             FloatVector cube = square.fma(x, x.fma(x, square.neg()).mul(x));
-            // At zero the correction would lose the sign, and it is too small to help beside the least floats.
-            store(out, i, cube.blend(square.mul(x), x.abs().compare(LT, 0x1p-43f)));
+            // Near the ends of the range, the correction itself would vanish or overflow.
+            FloatVector magnitude = x.abs();
+            VectorMask<Float> extreme = magnitude.compare(LT, 0x1p-33f).or(magnitude.compare(GT, 0x1p43f));
+            store(out, i, cube.blend(Float.NaN, extreme).blend(x, x.eq(0f)));
         }
     }
 
