@@ -61,6 +61,7 @@ final class Cases {
         all.cases.addAll(OperationCases.cases());
         all.cases.addAll(LayerCases.cases());
         all.cases.addAll(ModelCases.cases());
+        all.cases.addAll(FusedCases.cases());
         all.cases.addAll(Limits.cases());
         return all.cases;
     }

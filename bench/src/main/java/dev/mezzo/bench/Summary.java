@@ -50,7 +50,13 @@ final class Summary {
             new Group("depthwise/*", "depthwise/.*", PYTORCH, Measurement::overPyTorch),
             new Group("attention/*", "attention/.*", PYTORCH, Measurement::overPyTorch),
             new Group("minilm/*", "minilm/.*", "transformers", Measurement::overPyTorch),
-            new Group("auto/*", "auto/.*", "Java back end", Measurement::overBaseline));
+            new Group("auto/*", "auto/.*", "Java back end", Measurement::overBaseline),
+            new Group("fused/*/f32/16M", "fused/.*/f32/16M", "unfused", Measurement::overBaseline),
+            new Group("fused/*/bf16/16M", "fused/.*/bf16/16M", "unfused", Measurement::overBaseline),
+            new Group("fused/*/16M/backward", "fused/.*/backward", "unfused", Measurement::overBaseline),
+            new Group("fused/*/64K", "fused/.*/64K", "unfused", Measurement::overBaseline),
+            new Group("fused/*/16", "fused/.*/16", "unfused", Measurement::overBaseline),
+            new Group("fused/gelu/*/built-in", "fused/.*/built-in", "geluTanh", Measurement::overBaseline));
 
     private record Group(String label, String pattern, String against, ToDoubleFunction<Measurement> ratio) {}
 

@@ -24,7 +24,7 @@ public final class Codec {
     private Codec() {}
 
     /** Returns the quickest domain through which a cast rounds only once. */
-    static Domain between(DType from, DType to, Rounding rounding) {
+    public static Domain between(DType from, DType to, Rounding rounding) {
         if (isPlain(rounding) && (to == DType.F32 || to == DType.F64)) {
             return Domain.of(to);
         }

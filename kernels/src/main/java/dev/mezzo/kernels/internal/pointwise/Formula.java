@@ -82,7 +82,6 @@ public enum Formula {
     LOG1P(4),
     EXPM1(4),
 
-    // The f32 loops of the rest give NaN for some rare arguments, which are then worked out one by one.
     SIN(4),
     COS(4),
     POW(8),
@@ -120,7 +119,7 @@ public enum Formula {
     public void apply(Domain domain, long out, long a, long b, long c, long spare, int n) {
         if (domain == Domain.FLOAT) {
             floats(out, a, b, c, spare, n);
-            if (compareTo(SIN) >= 0 && Vectors.anyNan(out, n)) {
+            if (mayLeaveGaps() && Vectors.anyNan(out, n)) {
                 repair(out, a, b, c, n);
             }
         } else if (domain == Domain.DOUBLE) {
@@ -134,6 +133,22 @@ public enum Formula {
                 Raw.setLong(out, i, Longs.of(this, Raw.getLong(a, i), Raw.getLong(b, i), Raw.getLong(c, i)));
             }
         }
+    }
+
+    /** Tells whether every result is 1 or 0. */
+    boolean givesTruth() {
+        return switch (this) {
+            case EQUAL, NOT_EQUAL, GREATER, AT_LEAST, BETWEEN, IS_FINITE -> true;
+            default -> false;
+        };
+    }
+
+    /** Tells whether the f32 loop gives NaN for some rare arguments, which are then worked out one by one. */
+    private boolean mayLeaveGaps() {
+        return switch (this) {
+            case SIN, COS, POW, POW_BASE_GRADIENT, POW_EXPONENT_GRADIENT, POW_NUMBER, POW_NUMBER_GRADIENT -> true;
+            default -> false;
+        };
     }
 
     private void repair(long out, long a, long b, long c, int n) {

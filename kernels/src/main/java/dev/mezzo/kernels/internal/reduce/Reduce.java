@@ -7,10 +7,14 @@ import dev.mezzo.kernels.internal.cast.Reading;
 import dev.mezzo.kernels.internal.cast.Rectangle;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.pointwise.Chain;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Runs;
+import java.util.List;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Folds the middle of an operand seen as [outer, length, inner]. Fixed blocks are folded first and their results
@@ -30,27 +34,34 @@ public final class Reduce {
 
     /** Folds with {@code ADD}, {@code MUL}, {@code MAX}, {@code MIN}, {@code AND} or {@code OR}. The length is at least 1. */
     public static void fold(Formula formula, Operand in, long length, long inner, Operand out) {
-        fold(formula, new Terms(in, false), length, inner, out);
+        Domain domain = formula.domainFor(out.dtype());
+        fold(
+                formula,
+                new Terms(in, space -> (index, n, tile) -> in.read(domain, index, n, tile, space)),
+                length,
+                inner,
+                out);
     }
 
-    /** Adds up the squares of floating values, each rounded to the result's domain. */
-    public static void sumSquares(Operand in, long length, long inner, Operand out) {
-        fold(Formula.ADD, new Terms(in, true), length, inner, out);
+    /** The same for a value of a chain, which is computed as it is folded. */
+    public static void fold(
+            Formula formula, Chain chain, List<Operand> in, Chain.Value value, long length, long inner, Operand out) {
+        fold(formula, new Terms(null, chain.reader(in, value, formula.domainFor(out.dtype()))), length, inner, out);
     }
 
-    private record Terms(Operand operand, boolean squared) {
-        long read(Domain domain, long index, int n, long tile, Workspace space) {
-            long values = operand.read(domain, index, n, tile, space);
-            if (squared) {
-                Formula.MUL.apply(domain, tile, values, values, values, 0, n);
-            }
-            return squared ? tile : values;
+    private record Terms(@Nullable Operand stored, Function<Workspace, Chain.Reader> readers) {
+        /** Returns how many rows are best read at once. */
+        int group(int length) {
+            return stored == null ? 1 : Rows.group(length, stored);
         }
 
         /** Returns where a run lies if it is bf16 that can be summed as it is stored, and else 0. */
         long bf16Run(long index, int n) {
-            boolean plain = !squared && Reading.of(operand.stored(), operand.dtype()) == Reading.BF16;
-            return plain && operand.isOneRun(index, n) ? operand.address(index) : 0;
+            return stored != null
+                            && Reading.of(stored.stored(), stored.dtype()) == Reading.BF16
+                            && stored.isOneRun(index, n)
+                    ? stored.address(index)
+                    : 0;
         }
     }
 
@@ -61,31 +72,35 @@ public final class Reduce {
         if (blocks > 1) {
             try (Workspace space = Workspace.borrow()) {
                 Operand partial = Operand.scratch(space, domain.dtype, out.count() * blocks);
-                if (inner <= SHORT) {
-                    inHalves(formula, domain, in, length, (int) inner, blocks, partial);
-                } else {
-                    downColumns(formula, domain, in, length, inner, blocks, partial);
-                }
+                inBlocks(formula, domain, in, length, inner, blocks, partial);
                 fold(formula, partial, blocks, inner, out);
             }
         } else if (inner == 1) {
             alongRows(formula, domain, in, (int) length, out);
-        } else if (inner <= SHORT) {
-            inHalves(formula, domain, in, length, (int) inner, 1, out);
         } else {
-            downColumns(formula, domain, in, length, inner, 1, out);
+            inBlocks(formula, domain, in, length, inner, 1, out);
+        }
+    }
+
+    private static void inBlocks(
+            Formula formula, Domain domain, Terms in, long length, long inner, long blocks, Operand out) {
+        if (inner <= SHORT) {
+            inHalves(formula, domain, in, length, (int) inner, blocks, out);
+        } else {
+            downColumns(formula, domain, in, length, inner, blocks, out);
         }
     }
 
     private static void alongRows(Formula formula, Domain domain, Terms in, int length, Operand out) {
-        int group = Math.min(Math.max(Rows.group(length, in.operand), BLOCK / length), TILE);
+        int group = Math.min(Math.max(in.group(length), BLOCK / length), TILE);
         Workers.split(out.count(), length, (from, to, space) -> {
+            Chain.Reader terms = in.readers.apply(space);
             long tile = space.take((long) group * length * domain.width);
             long spare = space.take((long) Math.max(BLOCK, group * length) * domain.width);
             long results = space.tile(domain);
             for (long first = from; first < to; first += group) {
                 int rows = (int) Math.min(group, to - first);
-                long values = in.read(domain, first * length, rows * length, tile, space);
+                long values = terms.read(first * length, rows * length, tile);
                 if (length < SHORT) {
                     // Turned on its side, the group has a few long rows.
                     new Rectangle(values, domain.width, (long) length * domain.width)
@@ -125,6 +140,7 @@ public final class Reduce {
         int height = BLOCK / inner;
         boolean sumsRows = formula == Formula.ADD && inner == 1 && domain == Domain.FLOAT;
         Workers.split(out.count() / inner, Math.min(length * inner, BLOCK), (from, to, space) -> {
+            Chain.Reader terms = in.readers.apply(space);
             long tile = space.take((long) BLOCK * domain.width);
             for (long item = from; item < to; item++) {
                 long start = item % blocks * height;
@@ -134,16 +150,9 @@ public final class Reduce {
                 if (bf16 != 0) {
                     Raw.setFloat(out.address(item), 0, Sums.ofBf16(bf16, rows));
                 } else if (inner == 1) {
-                    foldRow(
-                            formula,
-                            domain,
-                            in.read(domain, index, rows, tile, space),
-                            rows,
-                            out.address(item),
-                            tile,
-                            space);
+                    foldRow(formula, domain, terms.read(index, rows, tile), rows, out.address(item), tile, space);
                 } else {
-                    long values = in.read(domain, index, rows * inner, tile, space);
+                    long values = terms.read(index, rows * inner, tile);
                     out.write(
                             domain,
                             item * inner,
@@ -180,6 +189,7 @@ public final class Reduce {
         long strips = Math.ceilDiv(inner, TILE);
         long cost = Math.min(length, COLUMN_BLOCK) * Math.min(inner, TILE);
         Workers.split(out.count() / inner * strips, cost, (from, to, space) -> {
+            Chain.Reader terms = in.readers.apply(space);
             long tile = space.tile(domain);
             long result = space.tile(domain);
             for (long item = from; item < to; item++) {
@@ -188,9 +198,9 @@ public final class Reduce {
                 long start = resultRow % blocks * COLUMN_BLOCK;
                 long index = (resultRow / blocks * length + start) * inner + column;
                 int n = (int) Math.min(TILE, inner - column);
-                Raw.copy(in.read(domain, index, n, tile, space), result, (long) n * domain.width);
+                Raw.copy(terms.read(index, n, tile), result, (long) n * domain.width);
                 for (long row = 1; row < Math.min(COLUMN_BLOCK, length - start); row++) {
-                    long values = in.read(domain, index + row * inner, n, tile, space);
+                    long values = terms.read(index + row * inner, n, tile);
                     formula.apply(domain, result, result, values, values, 0, n);
                 }
                 out.write(domain, resultRow * inner + column, n, result, space);

@@ -1,16 +1,18 @@
 package dev.mezzo.tensor.internal.autograd;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
-import dev.mezzo.kernels.internal.pointwise.Elementwise;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.autograd.Step.Edge;
+import dev.mezzo.tensor.internal.handle.Computation;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.handle.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Node;
+import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.intercept.Observer;
 import java.util.ArrayDeque;
@@ -211,6 +213,8 @@ public final class Backward {
     }
 
     private void runStep(Step step) {
+        boolean wasFusing = context.fusing;
+        context.fusing |= step.fused;
         try (var _ = Scope.open()) {
             List<Tensor> ofResults = takeResults(step);
             if (!ofResults.isEmpty()) {
@@ -225,10 +229,18 @@ public final class Backward {
                         deliver(edge, Handle.of(delivered.getLast()));
                     }
                 }
+                if (!context.fusing) {
+                    Pointwise.store(step.edges.stream()
+                            .map(edge -> pending.get(new Slot(edge.node(), edge.result())))
+                            .filter(Objects::nonNull)
+                            .toList());
+                }
                 if (observer != null) {
                     observe(observer, step, ofResults, delivered);
                 }
             }
+        } finally {
+            context.fusing = wasFusing;
         }
         if (!context.keepsGraphs) {
             step.freeSaved();
@@ -264,7 +276,7 @@ public final class Backward {
             return null;
         }
         try {
-            return sum.dtype() == dtype ? sum.pin("backward") : sum.copy(dtype);
+            return sum.dtype() == dtype ? sum.pin("backward") : sum.cast(dtype);
         } finally {
             sum.free();
         }
@@ -285,7 +297,7 @@ public final class Backward {
             return gradient;
         }
         boolean widens = dtype == DType.F32 && Promotion.isHalf(gradient.dtype());
-        return widens ? gradient.readAs("backward", dtype) : gradient.copy(dtype);
+        return widens ? gradient.readAs("backward", dtype) : gradient.cast(dtype);
     }
 
     private void deliver(Edge edge, Handle gradient) {
@@ -295,8 +307,13 @@ public final class Backward {
         if (earlier == null) {
             sum = gradient.pin("backward");
         } else {
-            sum = Handle.empty(Promotion.accumulator(edge.dtype()), edge.shape());
-            Elementwise.apply(Formula.ADD, sum.dtype(), sum.operand(), earlier.operand(), gradient.operand());
+            DType dtype = Promotion.accumulator(edge.dtype());
+            sum = Pointwise.of(
+                    new Computation(Formula.ADD, dtype), dtype, Layout.contiguous(edge.shape()), earlier, gradient);
+            if (!gradient.isDeferred()) {
+                // Or else the sum would keep each such gradient in memory.
+                Pointwise.store(List.of(sum));
+            }
             earlier.free();
         }
         sum.persist();

@@ -4,14 +4,16 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.nn.Update;
-import dev.mezzo.kernels.internal.pointwise.Elementwise;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.kernels.internal.reduce.Finite;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.handle.Computation;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Node;
+import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Scope;
 import java.util.Deque;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Where the gradient of a tensor that requires one is summed. The gradient is contiguous and in no scope. */
@@ -161,14 +163,15 @@ public final class Leaf extends Node {
 
     synchronized void add(Handle arrived) {
         if (gradient == null) {
+            Pointwise.store(List.of(arrived));
             gradient = isSoleOwner(arrived) ? arrived : arrived.copy(arrived.dtype());
             gradient.persist();
             return;
         }
         Handle sum = gradient.dtype() == Promotion.accumulator(gradient.dtype()) ? gradient : totalOf(gradient);
-        Elementwise.apply(Formula.ADD, sum.dtype(), sum.operand(), sum.operand(), arrived.operand());
+        Pointwise.into(sum, new Computation(Formula.ADD, sum.dtype()), sum, arrived);
         if (sum != gradient) {
-            Copy.cast(sum.operand(), gradient.operand());
+            Copy.cast(sum.operand(), gradient.target());
         }
         gradient.storage().markChanged();
         totalVersion = gradient.storage().version();

@@ -27,6 +27,10 @@ public final class Step extends Node {
 
     final String operation;
     final String layer;
+
+    /** Whether this was recorded in a fused region, so that its gradients stay deferred too. */
+    final boolean fused;
+
     final List<Edge> edges = new ArrayList<>();
     final List<Result> results = new ArrayList<>();
     private final int arity;
@@ -36,6 +40,7 @@ public final class Step extends Node {
     private Step(Context context, String operation, int arity, List<GradientRule> rules) {
         this.operation = context.calledAs(operation);
         this.layer = context.layer;
+        this.fused = context.fusing;
         this.arity = arity;
         this.rules = rules;
     }

@@ -8,6 +8,7 @@ import dev.mezzo.tensor.internal.dispatch.Definition.Kind;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Numbers;
+import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.intercept.Observer;
@@ -65,6 +66,10 @@ final class Dispatcher {
         Handle[] results = new Handle[computed.size()];
         for (int i = 0; i < results.length; i++) {
             results[i] = publish(Handle.of(computed.get(i)), needed == null && results.length == 1 ? scope : null);
+        }
+        if (!context.fusing && !context.isInsideOperation()) {
+            Pointwise.store(Arrays.asList(results));
+            Pointwise.store(call.saved);
         }
         if (!composed && needed != null) {
             Step.record(context, operation.label(), call.rules(), call.saved, given, arguments, results, scope);
@@ -125,7 +130,7 @@ final class Dispatcher {
     /** Returns the caller's own handle on a result, which is a new one unless it can be taken from {@code spare}. */
     private Handle publish(Handle computed, @Nullable Scope spare) {
         boolean staysRecast = context.isInsideOperation();
-        Handle source = computed.isRecast() && !staysRecast ? computed.copy(computed.dtype()) : computed;
+        Handle source = computed.isRecast() && !staysRecast ? computed.cast(computed.dtype()) : computed;
         boolean reusable = spare != null && source.scope == spare && source.node == null;
         Handle result = reusable ? source : source.pin(operation.label(), context);
         result.nominal = null;

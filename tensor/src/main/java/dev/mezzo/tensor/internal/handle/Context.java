@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.handle;
 
+import dev.mezzo.core.internal.Custody;
 import dev.mezzo.kernels.internal.simd.Platform;
 import dev.mezzo.tensor.internal.intercept.Observer;
 import dev.mezzo.tensor.internal.intercept.Recaster;
@@ -25,6 +26,12 @@ public final class Context {
     public @Nullable Recaster recaster;
     public @Nullable Observer observer;
     public String layer = "";
+
+    /** Whether pointwise results stay deferred when their operation ends: in a region, and in its steps' gradient rules. */
+    public boolean fusing;
+
+    @Nullable
+    Region region;
 
     /** Turns a layer path that a policy names into the spelling of {@link #layer}. */
     public UnaryOperator<String> spelling = UnaryOperator.identity();
@@ -75,5 +82,10 @@ public final class Context {
             outermost = outer;
             recording = wasRecording;
         }
+    }
+
+    @Nullable
+    Custody custody() {
+        return scope == null ? null : scope.custody;
     }
 }

@@ -1,8 +1,10 @@
 package dev.mezzo.tensor.internal.handle;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Storage;
+import dev.mezzo.kernels.internal.cast.Operand;
 
 /**
  * Where a handle's values lie and how they are read. They are one value, so that a thread which casts a parameter in
@@ -22,5 +24,25 @@ record Elements(Storage storage, Layout layout, DType stored, DType dtype, boole
     /** Tells whether reading changes the stored values, so that reading them as a third dtype would skip that. */
     boolean roundsWhenRead() {
         return dtype != stored && dtype != DType.F32 && !rounded;
+    }
+
+    Elements in(Storage other) {
+        return new Elements(other, layout, stored, dtype, rounded);
+    }
+
+    /** Takes one more count on a storage that is known to have a holder. */
+    Elements retained() {
+        if (!storage.tryRetain()) {
+            throw new IllegalStateException("a tensor of shape %s was freed while in use".formatted(layout.shape()));
+        }
+        return this;
+    }
+
+    boolean readsTheSameAs(Elements other) {
+        return storage == other.storage && dtype == other.dtype && layout.sameElementsAs(other.layout);
+    }
+
+    Operand operand(Shape broadcast) {
+        return new Operand(storage, layout.expand(broadcast), stored, dtype);
     }
 }

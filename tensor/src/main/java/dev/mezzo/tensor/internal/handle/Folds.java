@@ -66,10 +66,11 @@ public final class Folds {
                 ? Handle.empty(dtype, result)
                 : Handle.empty(formula.domainFor(dtype).dtype, Shapes.splice(shape, start, end, 1));
         long inner = Shapes.product(shape, end, shape.rank());
-        if (squared) {
-            Reduce.sumSquares(x.operand(), length, inner, out.operand());
-        } else {
-            Reduce.fold(formula, x.operand(), length, inner, out.operand());
+        Handle terms =
+                squared ? Pointwise.of(new Computation(Formula.MUL, dtype), dtype, Layout.contiguous(shape), x, x) : x;
+        if (Deferred.giving(terms.liveElements(), shape) == null
+                || !Sweep.fold(formula, terms.liveElements(), length, inner, out.operand())) {
+            Reduce.fold(formula, terms.operand(), length, inner, out.operand());
         }
         if (last) {
             return out;

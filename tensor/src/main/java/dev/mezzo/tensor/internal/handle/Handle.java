@@ -2,10 +2,8 @@ package dev.mezzo.tensor.internal.handle;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
-import dev.mezzo.core.internal.Custody;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Storage;
-import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.cast.Fill;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.tensor.Tensor;
@@ -51,7 +49,7 @@ public final class Handle implements Tensor {
     /** Tells whether the node is an operation's, and so may hold saved values, as a leaf's does not. */
     private boolean recorded;
 
-    private Handle(Elements retained, Context context) {
+    Handle(Elements retained, Context context) {
         elements = retained;
         HELD.lazySet(this, retained);
         if (context.scope != null) {
@@ -85,8 +83,7 @@ public final class Handle implements Tensor {
 
     private static Handle allocate(Layout layout, DType stored, DType dtype, boolean rounded) {
         Context context = Context.current();
-        Custody custody = context.scope == null ? null : context.scope.custody;
-        Storage storage = Storage.allocate(layout.end() * stored.byteSize(), custody);
+        Storage storage = Storage.allocate(layout.end() * stored.byteSize(), context.custody());
         return new Handle(new Elements(storage, layout, stored, dtype, rounded), context);
     }
 
@@ -145,15 +142,20 @@ public final class Handle implements Tensor {
 
     public Handle readAs(String operation, DType target, Context context) {
         Handle source =
-                elements.roundsWhenRead() && target != dtype() ? pin(operation).copy(dtype()) : this;
+                elements.roundsWhenRead() && target != dtype() ? pin(operation).cast(dtype()) : this;
         return source.alias(source.retain(operation).readAs(target), context);
     }
 
     /** Returns a contiguous copy, rounded to nearest. */
     public Handle copy(DType target) {
         Handle copy = empty(target, shape());
-        Copy.cast(operand(), copy.operand());
+        Pointwise.write(copy.operand(), Computation.cast(), liveElements());
         return copy;
+    }
+
+    /** As {@link #copy}, but as a step that can be fused. */
+    public Handle cast(DType target) {
+        return Pointwise.of(Computation.cast(), target, Layout.contiguous(shape()), this);
     }
 
     /** Returns this handle if it stores contiguous elements of the given dtype, and else a copy that does. */
@@ -167,8 +169,22 @@ public final class Handle implements Tensor {
     }
 
     public Operand operand(Shape broadcast) {
-        Elements own = live("read");
-        return new Operand(own.storage(), own.layout().expand(broadcast), own.stored(), own.dtype());
+        return liveElements().operand(broadcast);
+    }
+
+    /** As {@link #operand()}, for a kernel that changes elements which others may have read. */
+    public Operand target() {
+        Deferred.beforeWrite(storage());
+        return operand();
+    }
+
+    Elements liveElements() {
+        return live("read");
+    }
+
+    /** Tells whether the values have yet to be worked out. */
+    public boolean isDeferred() {
+        return storage().recipe() != null;
     }
 
     public Layout layout() {
@@ -268,6 +284,7 @@ public final class Handle implements Tensor {
         Scope own = scope;
         if (own != null) {
             own.moveOut(this);
+            own.noteMoved(this);
         }
         return this;
     }
@@ -279,6 +296,7 @@ public final class Handle implements Tensor {
         // What operations persist is the graph's, and goes with the tensors that hold the graph.
         if (own != null && !own.servesOperation()) {
             storage().leaveCustody();
+            own.noteMoved(this);
             if (recorded) {
                 // Its graph may hold anything that the scope has made.
                 own.custody.end();

@@ -87,6 +87,14 @@ public final class Scope implements MemoryScope {
         }
     }
 
+    /** Tells a fused region of a deferred tensor that may be on its way out. */
+    void noteMoved(Handle handle) {
+        Region region = handle.isDeferred() ? Context.current().region : null;
+        if (region != null) {
+            region.noteMoved(handle);
+        }
+    }
+
     private void requireOwnThread(String action) {
         if (!thread.equals(Thread.currentThread())) {
             throw new IllegalStateException(

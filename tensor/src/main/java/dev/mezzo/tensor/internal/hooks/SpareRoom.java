@@ -14,7 +14,7 @@ public final class SpareRoom {
         try (var _ = Scope.open()) {
             Copy.cast(
                     Handle.of(source).pin("append").operand(room.shape()),
-                    Handle.of(room).pin("append").operand());
+                    Handle.of(room).pin("append").target());
         }
     }
 }

@@ -56,22 +56,22 @@ public record Stepper(
 
     private void apply(Update update) {
         try (var _ = Scope.open()) {
-            Operand carried = residue == null ? null : operand(residue);
+            Operand carried = residue == null ? null : held(residue).target();
             update.apply(
-                    operand(parameter),
-                    operand(gradient),
-                    state.stream().map(this::operand).toList(),
+                    held(parameter).target(),
+                    held(gradient).operand(),
+                    state.stream().map(part -> held(part).target()).toList(),
                     carried,
                     rounding);
             Handle.of(parameter).storage().markChanged();
         }
     }
 
-    private Operand operand(Tensor tensor) {
+    private Handle held(Tensor tensor) {
         if (!tensor.shape().equals(parameter.shape())) {
             throw new IllegalStateException("step: state of shape %s does not fit a parameter of shape %s"
                     .formatted(tensor.shape(), parameter.shape()));
         }
-        return Handle.of(tensor).pin("step").operand();
+        return Handle.of(tensor).pin("step");
     }
 }

@@ -7,7 +7,9 @@ import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Computation;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
 import java.util.List;
@@ -44,21 +46,13 @@ public final class Casting {
     /** Copies, keeping the strides of a tensor that is a permutation of a contiguous one. */
     private static Handle convert(Handle x, DType dtype, Rounding rounding) {
         Layout from = x.layout();
-        if (!from.isContiguous() && from.permute(from.memoryOrder()).isContiguous()) {
-            int[] order = from.memoryOrder();
-            Handle result = Views.emptyInOrder(dtype, x.shape(), order);
-            // Memory order is quicker, but stochastic rounding draws by each element's logical index.
-            if (rounding.mode() == Rounding.Mode.STOCHASTIC) {
-                Copy.cast(x.operand(), result.operand(), rounding);
-            } else {
-                Copy.cast(
-                        x.operand().with(from.permute(order)),
-                        result.operand().with(result.layout().permute(order)),
-                        rounding);
-            }
-            return result;
+        boolean permuted =
+                !from.isContiguous() && from.permute(from.memoryOrder()).isContiguous();
+        Layout layout = permuted ? Views.inOrder(x.shape(), from.memoryOrder()) : Layout.contiguous(x.shape());
+        if (rounding.mode() == Rounding.Mode.NEAREST_EVEN && !rounding.saturates()) {
+            return Pointwise.of(Computation.cast(), dtype, layout, x);
         }
-        Handle out = Handle.empty(dtype, x.shape());
+        Handle out = Handle.empty(dtype, dtype, layout);
         Copy.cast(x.operand(), out.operand(), rounding);
         return out;
     }

@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
-import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
@@ -90,11 +89,10 @@ public final class Views {
         return view(PERMUTE, input, layout -> layout.permute(order), dy -> permuted(dy, inverse(order)));
     }
 
-    /** Returns an uninitialised tensor whose dimensions lie in memory in the given order, outermost first. */
-    static Handle emptyInOrder(DType dtype, Shape shape, int[] order) {
-        Layout memory =
-                Layout.contiguous(Layout.contiguous(shape).permute(order).shape());
-        return Handle.empty(dtype, dtype, memory.permute(inverse(order)));
+    /** Returns a layout without gaps whose dimensions lie in memory in the given order, outermost first. */
+    static Layout inOrder(Shape shape, int[] order) {
+        return Layout.contiguous(Layout.contiguous(shape).permute(order).shape())
+                .permute(inverse(order));
     }
 
     private static int[] inverse(int[] order) {
@@ -169,7 +167,7 @@ public final class Views {
         return COPY.apply(
                 call -> {
                     call.gradient(0, dy -> dy);
-                    return Handle.of(call.argument(0)).copy(input.dtype());
+                    return Handle.of(call.argument(0)).cast(input.dtype());
                 },
                 input);
     }

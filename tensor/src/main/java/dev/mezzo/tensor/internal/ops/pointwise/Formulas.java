@@ -4,12 +4,12 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
-import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.pointwise.Elementwise;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Computation;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Factories;
 import java.util.function.BinaryOperator;
@@ -32,17 +32,12 @@ public final class Formulas {
         Layout first = Handle.of(inputs[0]).layout();
         boolean reusable =
                 first.isContiguous() && first.offset() == 0 && first.shape().equals(shape);
-        Handle out = Handle.empty(result, result, reusable ? first : Layout.contiguous(shape));
-        into(out, formula, arithmetic, inputs);
-        return out;
+        return Pointwise.of(
+                new Computation(formula, arithmetic), result, reusable ? first : Layout.contiguous(shape), inputs);
     }
 
     static void into(Handle out, Formula formula, DType arithmetic, Tensor... inputs) {
-        Operand[] operands = new Operand[inputs.length];
-        for (int i = 0; i < inputs.length; i++) {
-            operands[i] = Handle.of(inputs[i]).operand(out.shape());
-        }
-        Elementwise.apply(formula, arithmetic, out.operand(), operands);
+        Pointwise.into(out, new Computation(formula, arithmetic), inputs);
     }
 
     /** Returns a Java number as an operand beside {@code other}: f32, or f64 beside f64, and never half. */
@@ -74,8 +69,7 @@ public final class Formulas {
 
     /** Applies a formula in the dtype of its first input, to whose shape the others broadcast. */
     public static Tensor of(Formula formula, Tensor... inputs) {
-        Handle out = Handle.empty(inputs[0].dtype(), inputs[0].shape());
-        into(out, formula, out.dtype(), inputs);
-        return out;
+        DType dtype = inputs[0].dtype();
+        return Pointwise.of(new Computation(formula, dtype), dtype, Layout.contiguous(inputs[0].shape()), inputs);
     }
 }

@@ -10,8 +10,10 @@ import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Computation;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Numbers;
+import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Types;
 import java.util.function.BiConsumer;
 
@@ -81,7 +83,7 @@ public final class InPlace {
     private static Tensor assign(Definition operation, Tensor target, Tensor source) {
         return write(
                 operation,
-                (call, out) -> Copy.cast(source(operation, call, out).operand(out.shape()), out.operand()),
+                (call, out) -> Pointwise.into(out, Computation.cast(), source(operation, call, out)),
                 target,
                 source);
     }
@@ -132,7 +134,7 @@ public final class InPlace {
         double least = FloatFormat.of(out.dtype()).decode(1);
         Tensor raised =
                 Tensor.where(wide.abs().lt(least).logicalAnd(wide), wide.sign().mul(least), wide);
-        Copy.cast(Handle.of(raised).operand(), out.operand(), Rounding.TOWARD_ZERO);
+        Copy.cast(Handle.of(raised).operand(), out.target(), Rounding.TOWARD_ZERO);
     }
 
     /** Returns the second argument, copied if writing the target could change it before it is read. */

@@ -1,0 +1,10 @@
+package dev.mezzo.core.internal;
+
+/** How to work out the bytes of a {@link Storage} that does not have them yet. */
+public interface Recipe {
+    /** Works them out, and hands them to {@link Storage#adopt}. */
+    void fulfil();
+
+    /** Lets go of the inputs, because the storage has been released. */
+    void discard();
+}
