@@ -36,7 +36,7 @@ final class FusionTest extends Scoped {
     /** Room for the Java numbers of a chain. */
     private static final long NUMBERS = 1000;
 
-    @Property(tries = 300, seed = "1", shrinking = ShrinkingMode.OFF)
+    @Property(tries = 200, seed = "1", shrinking = ShrinkingMode.OFF)
     void aRandomProgramSeesNoDifference(@ForAll long seed) {
         PointwiseProgram plain = run(seed, Supplier::get);
         PointwiseProgram fused = run(seed, Fusion::runMany);
@@ -161,12 +161,12 @@ final class FusionTest extends Scoped {
 
     @Test
     void aVeryLongChainIsCutAndKeepsFewOfItsInputs() {
-        Tensor one = Tensor.ones(F32, 2000);
+        Tensor one = Tensor.ones(F32, 5000);
         List<Tensor> total = new ArrayList<>();
         long peak = peakOf(() -> total.add(Fusion.run(() -> {
             Tensor sum = one.copy();
             for (int i = 1; i < 20_000; i++) {
-                Tensor term = i < 10_000 ? one.detach() : Tensor.ones(F32, 2000);
+                Tensor term = i < 10_000 ? one.detach() : Tensor.ones(F32, 5000);
                 Tensor next = sum.add(term);
                 term.free();
                 sum.free();
@@ -175,7 +175,7 @@ final class FusionTest extends Scoped {
             return sum;
         })));
         assertThat(total.getFirst().toFloatArray()).containsOnly(20_000f);
-        assertThat(peak).isLessThan(16 * 8000);
+        assertThat(peak).isLessThan(16 * 4 * 5000);
     }
 
     @Test

@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.function.BiConsumer;
 import java.util.function.BinaryOperator;
 import java.util.function.UnaryOperator;
 
@@ -77,7 +78,7 @@ final class PointwiseProgram {
             Tensor::logicalAnd,
             Tensor::logicalXor);
 
-    private static final List<BinaryOperator<Tensor>> IN_PLACE = List.of(
+    private static final List<BiConsumer<Tensor, Tensor>> IN_PLACE = List.of(
             Tensor::addInPlace,
             Tensor::mulInPlace,
             Tensor::divInPlace,
@@ -124,7 +125,7 @@ final class PointwiseProgram {
     PointwiseProgram(long seed) {
         random = new SplittableRandom(seed);
         long[] sizes =
-                pick(List.of(new long[] {37, 45}, new long[] {160, 8}, new long[] {3, 1024}, new long[] {70, 600}));
+                pick(List.of(new long[] {67, 65}, new long[] {520, 8}, new long[] {5, 1024}, new long[] {20, 600}));
         rows = sizes[0];
         columns = sizes[1];
         for (int i = 0; i < 5; i++) {
@@ -193,7 +194,7 @@ final class PointwiseProgram {
             case 14, 15 -> values.add(pick(OTHERS).apply(x, y));
             case 16, 17 -> {
                 try (var _ = Autograd.off()) {
-                    pick(IN_PLACE).apply(random.nextInt(4) == 0 ? x.select(0, 0) : x, y);
+                    pick(IN_PLACE).accept(random.nextInt(4) == 0 ? x.select(0, 0) : x, y);
                 }
             }
             case 18 -> look(x);

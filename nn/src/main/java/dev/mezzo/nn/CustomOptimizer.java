@@ -2,18 +2,18 @@ package dev.mezzo.nn;
 
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Fusion;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.hooks.Interceptors;
 import dev.mezzo.tensor.internal.hooks.Leaves;
 import dev.mezzo.tensor.internal.hooks.Stepper;
 import dev.mezzo.tensor.internal.intercept.Recaster;
 import java.util.Collections;
-import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeSet;
+import java.util.stream.Stream;
 
 /**
  * The base of your own optimizers. You write the rule for one parameter, in f32, and get all that the built-in ones
@@ -93,7 +93,7 @@ public abstract class CustomOptimizer extends Optimizer {
     }
 
     /**
-     * Changes the step's weight and state in place. It runs in a memory scope of its own, with recording and autocast off.
+     * Changes the step's weight and state in place. It runs inside {@link Fusion#run}, with recording and autocast off.
      * If it leaves a value that is not finite, this parameter stays as it was, and the step counts as skipped.
      */
     protected abstract void update(Step step);
@@ -114,23 +114,30 @@ public abstract class CustomOptimizer extends Optimizer {
     final boolean update(Stepper stepper, long step, double learningRate, double weightDecay) {
         Recaster autocast = Interceptors.recaster();
         Interceptors.setRecaster(null);
-        try (var _ = MemoryScope.open();
-                var _ = Autograd.off()) {
-            Tensor weight = stepper.unrounded();
-            Map<String, Tensor> states = new LinkedHashMap<>();
-            stateNames.forEach(
-                    name -> states.put(name, stepper.state().get(states.size()).copy()));
-            update(new Copies(
-                    weight, stepper.gradient().toCopy(weight.dtype()), states, step, learningRate, weightDecay));
-            if (!Leaves.isFinite(weight) || !states.values().stream().allMatch(Leaves::isFinite)) {
+        List<Tensor> next = List.of();
+        try (var _ = Autograd.off()) {
+            next = Fusion.runMany(() -> updated(stepper, step, learningRate, weightDecay));
+            if (!next.stream().allMatch(Leaves::isFinite)) {
                 return false;
             }
-            Iterator<Tensor> kept = stepper.state().iterator();
-            states.values().forEach(state -> kept.next().copyInPlace(state));
-            stepper.assign(weight);
+            for (int i = 0; i < stateNames.size(); i++) {
+                stepper.state().get(i).copyInPlace(next.get(i));
+            }
+            stepper.assign(next.getLast());
             return true;
         } finally {
+            next.forEach(Tensor::free);
             Interceptors.setRecaster(autocast);
         }
+    }
+
+    /** Returns the next states, and then the next weight. */
+    private List<Tensor> updated(Stepper stepper, long step, double learningRate, double weightDecay) {
+        Tensor weight = stepper.unrounded();
+        Map<String, Tensor> states = new LinkedHashMap<>();
+        stateNames.forEach(
+                name -> states.put(name, stepper.state().get(states.size()).copy()));
+        update(new Copies(weight, stepper.gradient().toCopy(weight.dtype()), states, step, learningRate, weightDecay));
+        return Stream.concat(states.values().stream(), Stream.of(weight)).toList();
     }
 }

@@ -71,7 +71,7 @@ public final class Fill {
     }
 
     /** Writes whole vectors of evenly spaced longs. */
-    public static void countFrom(long tile, long first, long step, int n) {
+    private static void countFrom(long tile, long first, long step, int n) {
         LongVector values = LongVector.zero(LONGS).addIndex(1).mul(step).add(first);
         for (int i = 0; i < n; i += WIDE_LANES) {
             storeLongs(tile, i, values.add(i * step));

@@ -17,7 +17,7 @@ import jdk.incubator.vector.FloatVector;
 
 /**
  * The {@link MicroKernel} for twice as many rows, on a CPU with 32 vector registers. It gives the same bits, and reads
- * half as much of B from the L2 cache for each multiply-add.
+ * half as much of B from the L2 cache for each multiply-add. Its tests of {@code row} serve as they do there.
  */
 final class TallKernel {
     static final boolean SERVES = LANES == 16;

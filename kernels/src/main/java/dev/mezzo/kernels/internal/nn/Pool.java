@@ -2,6 +2,7 @@ package dev.mezzo.kernels.internal.nn;
 
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.reduce.Scan;
 import dev.mezzo.kernels.internal.reduce.Sums;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
@@ -53,18 +54,12 @@ public final class Pool {
         long best = Long.MIN_VALUE;
         for (int y = rows.start; y < rows.end; y += rows.step) {
             for (int i = y * width + columns.start; i < y * width + columns.end; i += columns.step) {
-                long rank = rank(get(domain, in, i));
+                long rank = Scan.ordered(get(domain, in, i));
                 winner = rank > best ? i : winner;
                 best = Math.max(rank, best);
             }
         }
         return winner;
-    }
-
-    /** Orders values as integers, which compare without a branch: the zeros are equal, and NaN is above all. */
-    private static long rank(double value) {
-        long bits = Double.doubleToLongBits(value + 0.0);
-        return bits ^ ((bits >> 63) >>> 1);
     }
 
     public void maxGradient(Operand ofResult, Operand winners, Operand ofImages) {

@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.parallel;
 
+import dev.mezzo.kernels.internal.simd.Platform;
 import dev.mezzo.kernels.internal.simd.Raw;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongConsumer;
@@ -33,7 +34,9 @@ public final class Primer {
     }
 
     private synchronized void callUntilCompiled() {
-        if (primed) {
+        // A JVM that is known to be slow will never compile the kernel.
+        if (primed || Platform.slowdown().isPresent()) {
+            primed = true;
             return;
         }
         try (Workspace space = Workspace.borrow()) {

@@ -11,7 +11,9 @@ import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Domain;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.EnumMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -47,7 +49,7 @@ public final class Chain {
     public static final class Value {
         private final DType dtype;
         private final int input;
-        private final @Nullable Slot[] inDomain = new Slot[DOMAINS];
+        private final Map<Domain, Slot> inDomain = new EnumMap<>(Domain.class);
 
         /** What the step wrote, which has yet to be rounded. */
         private @Nullable Result unrounded;
@@ -59,8 +61,6 @@ public final class Chain {
     }
 
     record Result(Slot slot, Domain domain) {}
-
-    private static final int DOMAINS = Domain.values().length;
 
     final List<Instruction> instructions = new ArrayList<>();
     final List<Load> loads = new ArrayList<>();
@@ -97,18 +97,18 @@ public final class Chain {
         Value value = new Value(dtype, -1);
         value.unrounded = new Result(slot, domain);
         if (exact || dtype == domain.dtype) {
-            value.inDomain[domain.ordinal()] = slot;
+            value.inDomain.put(domain, slot);
         }
         return value;
     }
 
     private Slot slot(Value value, Domain domain) {
-        Slot known = value.inDomain[domain.ordinal()];
+        Slot known = value.inDomain.get(domain);
         if (known == null) {
             known = value.unrounded == null
                     ? load(value.input, domain)
                     : converted(value.unrounded, value.dtype, domain);
-            value.inDomain[domain.ordinal()] = known;
+            value.inDomain.put(domain, known);
         }
         return known;
     }

@@ -96,7 +96,7 @@ final class Doubles {
             case BETWEEN -> a > b && a < c ? 1 : 0;
             case IS_FINITE -> Double.isFinite(a) ? 1 : 0;
             case SCALED_WHERE -> a != 0 ? b * c : 0;
-            case SQUARED_DIFFERENCE -> (a - b) * (a - b);
+
             case HUBER -> Losses.huber(a, b, c);
             case BINARY_ENTROPY -> Losses.binaryEntropy(a, b, c);
             case BINARY_ENTROPY_SLOPE -> c * sigmoid(a) - b * sigmoid(-a);

@@ -41,7 +41,6 @@ public enum Formula {
     ROUND(1),
     CLAMP(1),
     IS_FINITE(1),
-    SQUARED_DIFFERENCE(1),
 
     /** Whether a is above b and below c. */
     BETWEEN(1),
@@ -216,7 +215,7 @@ public enum Formula {
             case BETWEEN -> Vectors.between(out, a, b, c, n);
             case IS_FINITE -> Vectors.isFinite(out, a, n);
             case SCALED_WHERE -> Vectors.scaledWhere(out, a, b, c, n);
-            case SQUARED_DIFFERENCE -> Vectors.squaredDifference(out, a, b, n);
+
             case LEAKY -> Activations.leaky(out, a, b, c, n);
             case ELU -> Activations.elu(out, a, b, spare, n);
             case ELU_GRADIENT -> Activations.eluGradient(out, a, b, c, n);

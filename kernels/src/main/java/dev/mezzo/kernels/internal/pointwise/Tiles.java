@@ -1,7 +1,5 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
-
 import dev.mezzo.core.Rounding;
 import dev.mezzo.kernels.internal.cast.Codec;
 import dev.mezzo.kernels.internal.cast.Operand;
@@ -10,11 +8,11 @@ import dev.mezzo.kernels.internal.simd.Raw;
 import java.util.List;
 
 /**
- * One thread's run of a {@link Chain}. Operands are read and written a tile at a time, and the instructions work through
- * a tile in strips, which are short so that all the values in use fit in the L1 cache together.
+ * One thread's run of a {@link Chain}. Operands are read and written a tile at a time. A tile that is a whole band of
+ * rows is worked through in strips, so that the values in use stay in the cache.
  */
 final class Tiles {
-    private static final int STRIP = Integer.getInteger("strip", 512);
+    private static final int STRIP = Workspace.TILE;
 
     private final Chain.Instruction[] instructions;
     private final List<Chain.Load> loads;
@@ -131,8 +129,8 @@ final class Tiles {
     long read(long index, int n, long to) {
         int slot = results[0].slot().number;
         int width = results[0].domain().width;
-        for (int done = 0; done < n; done += TILE) {
-            int count = Math.min(TILE, n - done);
+        for (int done = 0; done < n; done += STRIP) {
+            int count = Math.min(STRIP, n - done);
             long target = to + (long) done * width;
             at[slot] = target;
             compute(index + done, count);

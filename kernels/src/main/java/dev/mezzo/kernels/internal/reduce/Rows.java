@@ -86,7 +86,7 @@ public final class Rows {
     }
 
     /** Turns a float's bits into an int that sorts as the float does, and back. NaN lies beyond either infinity. */
-    private static int ordered(int bits) {
+    static int ordered(int bits) {
         return bits ^ (bits >> 31 >>> 1);
     }
 

@@ -128,8 +128,8 @@ public final class Scan {
     }
 
     /** Returns a long that sorts as the double does, with both zeros equal and NaN last. */
-    static long ordered(double value) {
-        long bits = Double.isNaN(value) ? Long.MAX_VALUE : Double.doubleToRawLongBits(value + 0.0);
+    public static long ordered(double value) {
+        long bits = Double.doubleToLongBits(value + 0.0);
         return bits ^ (bits >> 63 >>> 1);
     }
 

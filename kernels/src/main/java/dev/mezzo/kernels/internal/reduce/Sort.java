@@ -86,8 +86,7 @@ public final class Sort {
     /** Returns a long that sorts as the value does. That of a float has all its meaning in the upper half. */
     private static long key(Domain domain, long values, int index) {
         if (domain == Domain.FLOAT) {
-            int bits = Float.floatToIntBits(Raw.getFloat(values, index) + 0f);
-            return (long) (bits ^ (bits >> 31 >>> 1)) << 32;
+            return (long) Rows.ordered(Float.floatToIntBits(Raw.getFloat(values, index) + 0f)) << 32;
         }
         return domain == Domain.LONG ? Raw.getLong(values, index) : Scan.ordered(Raw.getDouble(values, index));
     }

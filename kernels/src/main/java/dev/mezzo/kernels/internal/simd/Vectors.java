@@ -200,13 +200,6 @@ public final class Vectors {
         }
     }
 
-    public static void squaredDifference(long out, long a, long b, int n) {
-        for (int i = 0; i < n; i += LANES) {
-            FloatVector difference = load(a, i).sub(load(b, i));
-            store(out, i, difference.mul(difference));
-        }
-    }
-
     /** Also looks at the rest of the last vector. */
     public static boolean anyNan(long x, int n) {
         IntVector largest = IntVector.zero(Simd.INTS);

@@ -3,6 +3,7 @@ package dev.mezzo.models.internal.texts;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.tensor.Fusion;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.internal.json.Field;
 import java.io.IOException;
@@ -53,6 +54,10 @@ enum Pooling {
 
     /** Pools {@code hidden}, [batch, length, width], over the places where {@code present} is true. */
     Tensor apply(Tensor hidden, Tensor present) {
+        return Fusion.run(() -> pooled(hidden, present));
+    }
+
+    private Tensor pooled(Tensor hidden, Tensor present) {
         Tensor ones = present.to(DType.F32).unsqueeze(2);
         return switch (this) {
             case CLS -> hidden.select(1, 0);

@@ -2,6 +2,7 @@ package dev.mezzo.models.internal.transformer;
 
 import dev.mezzo.nn.KvCache;
 import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.Fusion;
 import dev.mezzo.tensor.Tensor;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
@@ -18,7 +19,11 @@ public record Block(
     }
 
     public static UnaryOperator<Tensor> gated(Layer gate, Layer up, UnaryOperator<Tensor> activation, Layer down) {
-        return x -> down.forward(activation.apply(gate.forward(x)).mul(up.forward(x)));
+        return x -> {
+            Tensor gates = gate.forward(x);
+            Tensor values = up.forward(x);
+            return down.forward(Fusion.run(() -> activation.apply(gates).mul(values)));
+        };
     }
 
     Tensor apply(Tensor input, Pass pass, @Nullable KvCache cache) {

@@ -13,10 +13,10 @@ import java.util.List;
 /** The door of every formula and plain cast. It defers the result where fusing pays, and else runs the kernel. */
 public final class Pointwise {
     /** In a fused region, fewer elements than this are quicker to compute than to defer. */
-    private static final long LEAST_IN_REGION = Long.getLong("few", 256);
+    private static final long LEAST_IN_REGION = 1 << 12;
 
     /** Inside any operation, the steps are fused from this many elements on, where it costs a lone step next to nothing. */
-    private static final long LEAST_IN_OPERATION = Long.getLong("many", 1 << 17);
+    private static final long LEAST_IN_OPERATION = 1 << 17;
 
     private Pointwise() {}
 

@@ -13,7 +13,7 @@ public final class Compiling {
     /** The first call starts a thread that ends within seconds. */
     public static void startInBackground() {
         Platform.requireVectors();
-        if (!STARTED.getAndSet(true)) {
+        if (!STARTED.getAndSet(true) && Platform.slowdown().isEmpty()) {
             Thread.ofPlatform()
                     .daemon()
                     .inheritInheritableThreadLocals(false)

@@ -68,11 +68,7 @@ public final class PointwiseLosses {
 
     public static Tensor mse(Tensor input, Tensor targets, Reduction reduction) {
         Term slope = (x, t, _) -> x.sub(t).mulInPlace(2);
-        return new Loss(
-                        MSE,
-                        (x, t, _) -> Formulas.of(Formula.SQUARED_DIFFERENCE, x, t),
-                        slope,
-                        (x, t, w) -> slope.of(t, x, w))
+        return new Loss(MSE, (x, t, _) -> x.sub(t).pow(2), slope, (x, t, w) -> slope.of(t, x, w))
                 .apply(input, targets, reduction);
     }
 

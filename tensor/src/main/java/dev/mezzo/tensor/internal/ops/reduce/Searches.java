@@ -9,7 +9,6 @@ import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Types;
-import java.util.List;
 
 /** Operations whose result has as many elements as a mask has true ones. */
 public final class Searches {
@@ -19,22 +18,7 @@ public final class Searches {
     private Searches() {}
 
     public static Tensor nonzero(Tensor input) {
-        return NONZERO.apply(
-                call -> {
-                    Tensor x = call.argument(0);
-                    Tensor rest = positions(x);
-                    if (x.rank() == 0 || rest.numel() == 0) {
-                        return Handle.empty(DType.I64, Shape.of(rest.numel(), x.rank()));
-                    }
-                    Tensor[] coordinates = new Tensor[x.rank()];
-                    for (int dim = x.rank() - 1; dim > 0; dim--) {
-                        coordinates[dim] = rest.remainder(x.size(dim));
-                        rest = rest.floorDiv(x.size(dim));
-                    }
-                    coordinates[0] = rest;
-                    return x.rank() == 1 ? rest.unsqueeze(1) : Tensor.stack(List.of(coordinates), 1);
-                },
-                input);
+        return NONZERO.apply(call -> coordinates(call.argument(0), input.shape()), input);
     }
 
     public static Tensor maskedSelect(Tensor input, Tensor mask) {
@@ -51,10 +35,14 @@ public final class Searches {
     }
 
     private static Tensor positions(Tensor x) {
+        return coordinates(x, Shape.of(x.numel())).flatten();
+    }
+
+    private static Tensor coordinates(Tensor x, Shape shape) {
         // A copy, so that the count still holds if another thread writes to the original.
         Operand mask = Handle.of(x).copy(DType.BOOL).operand();
-        Handle positions = Handle.empty(DType.I64, Shape.of(Search.count(mask)));
-        Search.positions(mask, positions.operand());
-        return positions;
+        Handle out = Handle.empty(DType.I64, Shape.of(Search.count(mask), shape.rank()));
+        Search.coordinates(mask, shape, out.operand());
+        return out;
     }
 }

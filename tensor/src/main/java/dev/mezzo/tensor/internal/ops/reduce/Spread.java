@@ -1,7 +1,6 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.handle.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -33,8 +32,7 @@ public record Spread(
     /** {@code floor} is what the caller adds to each mean square, beside which smaller ones do not matter. */
     public static Spread aboutMean(Tensor x, int[] dims, double floor) {
         Tensor mean = x.mean(dims, true);
-        Tensor squares = Scope.call(
-                () -> Formulas.of(Formula.SQUARED_DIFFERENCE, x, mean).sum(dims, true));
+        Tensor squares = Scope.call(() -> x.sub(mean).pow(2).sum(dims, true));
         if (x.numel() == 0
                 || (inRange(squares, floor) && dwarfs(mean, squares, x).any().item() == 0)) {
             return new Spread(null, mean, null, squares);
