@@ -11,6 +11,9 @@ module dev.mezzo.models {
     requires static org.jspecify;
 
     exports dev.mezzo.models;
+    exports dev.mezzo.models.internal.convert to
+            dev.mezzo.cli;
+    
     exports dev.mezzo.models.examples.cnn to
             dev.mezzo.cli;
     exports dev.mezzo.models.examples.gpt to

@@ -23,7 +23,7 @@ import picocli.CommandLine.Parameters;
 @Command(name = "mezzo bench", description = "Times Mezzo with JMH, alone or in turns with PyTorch, OpenBLAS and ND4J.")
 public final class BenchCommand implements Callable<Integer> {
     private static final int TURNS = 5;
-    private static final String ONLY_PYTORCH = "(op|conv|depthwise|attention|minilm|llama|auto|fused)/.*";
+    private static final String ONLY_PYTORCH = "(op|conv|depthwise|attention|minilm|llama|auto|fused|scaled)/.*";
 
     /** Lets a library's threads stop spinning before the next one is timed. */
     private static final long PAUSE_MILLIS = 20;

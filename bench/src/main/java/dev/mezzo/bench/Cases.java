@@ -62,7 +62,8 @@ final class Cases {
         all.cases.addAll(LayerCases.cases());
         all.cases.addAll(ModelCases.cases());
         all.cases.addAll(FusedCases.cases());
-        all.cases.addAll(Limits.cases());
+        all.cases.addAll(ScaledCases.cases());
+all.cases.addAll(Limits.cases());
         return all.cases;
     }
 

@@ -29,7 +29,7 @@ final class ModelCases {
 
     static List<Case> cases() {
         List<Case> cases = new ArrayList<>();
-        for (String dtype : List.of("bf16", "f16")) {
+        for (String dtype : List.of("bf16", "f16", "int8", "e4m3", "mxfp8", "mxfp4")) {
             cases.add(generating("llama/%s/decode".formatted(dtype), GENERATED, dtype, 1, GENERATED));
             cases.add(generating("llama/%s/prefill".formatted(dtype), PROMPT, dtype, PROMPT, 1));
         }

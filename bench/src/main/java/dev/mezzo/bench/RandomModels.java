@@ -1,5 +1,7 @@
 package dev.mezzo.bench;
 
+import dev.mezzo.tensor.ScaledFormat;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Safetensors;
 import dev.mezzo.models.Decoder;
@@ -29,9 +31,10 @@ final class RandomModels {
         this.dtype = dtype;
     }
 
-    static Decoder smolLm(String dtype) {
+    static Decoder smolLm(String weights) {
+        boolean scaled = !weights.endsWith("16");
         try (var _ = MemoryScope.open()) {
-            RandomModels model = new RandomModels(dtype);
+            RandomModels model = new RandomModels(scaled ? "bf16" : weights);
             model.add("model.embed_tokens.weight", 49152, 576);
             model.add("model.norm.weight", 576);
             for (int block = 0; block < 30; block++) {
@@ -46,7 +49,7 @@ final class RandomModels {
                 model.add(prefix + "mlp.up_proj.weight", 1536, 576);
                 model.add(prefix + "mlp.down_proj.weight", 576, 1536);
             }
-            return model.load(Decoder::load, """
+            return model.load(folder -> scaled ? Decoder.load(folder, ScaledFormat.parse(weights)) : Decoder.load(folder), """
                     {"model_type": "llama", "vocab_size": 49152, "hidden_size": 576, "intermediate_size": 1536,
                      "num_hidden_layers": 30, "num_attention_heads": 9, "num_key_value_heads": 3,
                      "max_position_embeddings": 2048, "tie_word_embeddings": true}""");

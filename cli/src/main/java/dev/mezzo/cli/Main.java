@@ -1,5 +1,8 @@
 package dev.mezzo.cli;
 
+import dev.mezzo.tensor.ScaledFormat;
+import java.util.function.Function;
+
 import dev.mezzo.cli.console.Arguments;
 import dev.mezzo.cli.files.ConvertCommand;
 import dev.mezzo.cli.files.InspectCommand;
@@ -82,7 +85,8 @@ public final class Main {
         CommandLine mezzo = new CommandLine(main);
         mezzo.getCommandSpec().version("mezzo " + Main.class.getPackage().getImplementationVersion());
         return mezzo.setExecutionStrategy(main::execute)
-                .registerConverter(DType.class, Main::dtype)
+                .registerConverter(DType.class, name -> parsed(name, DType::parse))
+.registerConverter(ScaledFormat.class, name -> parsed(name, ScaledFormat::parse))
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExpandAtFiles(false)
                 .setParameterExceptionHandler((misuse, _) -> {
@@ -110,9 +114,9 @@ public final class Main {
         }
     }
 
-    private static DType dtype(String name) {
+    private static <T> T parsed(String name, Function<String, T> parser) {
         try {
-            return DType.parse(name);
+            return parser.apply(name);
         } catch (IllegalArgumentException e) {
             throw new TypeConversionException(e.getMessage());
         }

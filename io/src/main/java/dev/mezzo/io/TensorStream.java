@@ -127,6 +127,33 @@ public final class TensorStream {
     }
 
     /**
+     * As {@link #forEach}, with pieces that are matrices of whole rows along the last dimension, and {@code start} as the
+     * index of the first row. A piece has at least one row, however long that is.
+     */
+    public void forEachRows(Receiver receiver) throws IOException {
+        requireReadable();
+        if (shape.numel() == 0) {
+            return;
+        }
+        long columns = shape.rank() == 0 ? 1 : shape.size(-1);
+        long room = Math.min(Math.max(PIECE / columns, 1) * columns, shape.numel());
+        try (var _ = MemoryScope.open()) {
+            Tensor buffer = Tensor.zeros(dtype(), room);
+            forEach((piece, start) -> {
+                for (long done = 0; done < piece.numel(); ) {
+                    long filled = (start + done) % room;
+                    long count = Math.min(room - filled, piece.numel() - done);
+                    buffer.slice(0, filled, filled + count).copyInPlace(piece.slice(0, done, done + count));
+                    done += count;
+                    if (filled + count == room || start + done == shape.numel()) {
+                        receiver.accept(buffer.slice(0, 0, filled + count).reshape(-1, columns), (start + done - filled - count) / columns);
+                    }
+                }
+            });
+        }
+    }
+
+    /**
      * Returns the stream whose pieces {@code mapper} makes from these as they are needed. Each must keep its length and
      * have the dtype {@code result}.
      */

@@ -1,5 +1,8 @@
 package dev.mezzo.models;
 
+import dev.mezzo.models.internal.folder.WeightPlan;
+import dev.mezzo.tensor.ScaledFormat;
+
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
@@ -88,12 +91,17 @@ public final class Classifier extends Pretrained {
      * @throws IOException naming the file and the field, if the model is damaged, is not supported or has no such head
      */
     public static Classifier load(Path folder) throws IOException {
-        return Loading.run(folder, null, Classifier::stored);
+        return Loading.run(folder, WeightPlan.AS_STORED, Classifier::stored);
     }
 
     /** As {@link #load(Path)}, casting the weights as they are read. */
     public static Classifier load(Path folder, DType dtype) throws IOException {
-        return Loading.run(folder, dtype, Classifier::stored);
+        return Loading.run(folder, WeightPlan.casting(dtype), Classifier::stored);
+    }
+
+/** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
+    public static Classifier load(Path folder, ScaledFormat format) throws IOException {
+        return Loading.run(folder, WeightPlan.narrowing(format), Classifier::stored);
     }
 
     private static Classifier stored(Loading loading) throws IOException {
@@ -111,12 +119,21 @@ public final class Classifier extends Pretrained {
      * one is drawn from {@code random}, for the distinct labels in sorted order.
      */
     public static Classifier forLabels(Path folder, Collection<String> labels, Generator random) throws IOException {
+        return forLabels(folder, labels, random, WeightPlan.AS_STORED);
+    }
+
+    /** As {@link #forLabels(Path, Collection, Generator)}, narrowing as {@link #load(Path, ScaledFormat)} does. Add {@link Lora} adapters to train it. */
+    public static Classifier forLabels(Path folder, Collection<String> labels, Generator random, ScaledFormat format) throws IOException {
+        return forLabels(folder, labels, random, WeightPlan.narrowing(format));
+    }
+
+    private static Classifier forLabels(Path folder, Collection<String> labels, Generator random, WeightPlan plan) throws IOException {
         List<String> names = labels.stream().distinct().sorted().toList();
         if (names.size() < 2 || names.size() > MAX_LABELS) {
             throw new IllegalArgumentException(
                     "forLabels: there are %d distinct labels; pass from 2 to %d".formatted(names.size(), MAX_LABELS));
         }
-        return Loading.run(folder, null, loading -> {
+        return Loading.run(folder, plan, loading -> {
             Config config = loading.folder().config();
             if (Labels.areStored(loading)
                     && config.get("id2label").isPresent()

@@ -1,5 +1,9 @@
 package dev.mezzo.models;
 
+import dev.mezzo.models.internal.folder.WeightPlan;
+import dev.mezzo.nn.Embedding;
+import dev.mezzo.tensor.ScaledFormat;
+
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.DecoderFamily;
@@ -73,12 +77,17 @@ public final class Decoder extends Pretrained {
      * @throws IOException naming the file and the field, if the model is damaged or not supported
      */
     public static Decoder load(Path folder) throws IOException {
-        return Loading.run(folder, null, Decoder::new);
+        return Loading.run(folder, WeightPlan.AS_STORED, Decoder::new);
     }
 
     /** As {@link #load(Path)}, casting the weights as they are read. */
     public static Decoder load(Path folder, DType dtype) throws IOException {
-        return Loading.run(folder, dtype, Decoder::new);
+        return Loading.run(folder, WeightPlan.casting(dtype), Decoder::new);
+    }
+
+/** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks and the head as they are read. */
+    public static Decoder load(Path folder, ScaledFormat format) throws IOException {
+        return Loading.run(folder, WeightPlan.narrowing(format), Decoder::new);
     }
 
     /** Tells from its config alone whether a folder has a decoder, rather than an encoder. */
@@ -235,8 +244,7 @@ public final class Decoder extends Pretrained {
     @SuppressWarnings("ReferenceEquality") // Tied weights are one handle.
     void describe(ObjectNode config) {
         config.putArray("architectures").add(className);
-        config.put(
-                "tie_word_embeddings",
-                head.weight() == body.embeddings().tokens().weight());
+        Embedding table = body.embeddings().tokens();
+        config.put("tie_word_embeddings", head.scaledWeight() == table.scaledWeight() && (head.scaledWeight() != null || head.weight() == table.weight()));
     }
 }

@@ -1,5 +1,8 @@
 package dev.mezzo.models;
 
+import dev.mezzo.models.internal.folder.WeightPlan;
+import dev.mezzo.tensor.ScaledFormat;
+
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorStream;
@@ -48,12 +51,17 @@ public final class Embedder extends Pretrained {
      * @throws IOException naming the file and the field, if the model is damaged or not supported
      */
     public static Embedder load(Path folder) throws IOException {
-        return Loading.run(folder, null, loading -> new Embedder(loading, null));
+        return Loading.run(folder, WeightPlan.AS_STORED, loading -> new Embedder(loading, null));
     }
 
     /** As {@link #load(Path)}, casting the weights as they are read. */
     public static Embedder load(Path folder, DType dtype) throws IOException {
-        return Loading.run(folder, dtype, loading -> new Embedder(loading, dtype));
+        return Loading.run(folder, WeightPlan.casting(dtype), loading -> new Embedder(loading, dtype));
+    }
+
+/** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
+    public static Embedder load(Path folder, ScaledFormat format) throws IOException {
+        return Loading.run(folder, WeightPlan.narrowing(format), loading -> new Embedder(loading, null));
     }
 
     /** Returns the vector of one text. A list of texts takes less time than each of them alone. */

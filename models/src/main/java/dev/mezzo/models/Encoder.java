@@ -1,5 +1,8 @@
 package dev.mezzo.models;
 
+import dev.mezzo.models.internal.folder.WeightPlan;
+import dev.mezzo.tensor.ScaledFormat;
+
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.DecoderFamily;
@@ -24,12 +27,17 @@ public final class Encoder extends Pretrained {
      * @throws IOException naming the file and the field, if the model is damaged or not supported
      */
     public static Encoder load(Path folder) throws IOException {
-        return Loading.run(folder, null, Encoder::new);
+        return Loading.run(folder, WeightPlan.AS_STORED, Encoder::new);
     }
 
     /** As {@link #load(Path)}, casting the weights as they are read. */
     public static Encoder load(Path folder, DType dtype) throws IOException {
-        return Loading.run(folder, dtype, Encoder::new);
+        return Loading.run(folder, WeightPlan.casting(dtype), Encoder::new);
+    }
+
+/** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
+    public static Encoder load(Path folder, ScaledFormat format) throws IOException {
+        return Loading.run(folder, WeightPlan.narrowing(format), Encoder::new);
     }
 
     @Override

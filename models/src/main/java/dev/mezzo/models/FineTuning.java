@@ -1,5 +1,7 @@
 package dev.mezzo.models;
 
+import dev.mezzo.nn.Adam;
+
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.core.DType;
@@ -47,7 +49,7 @@ import java.util.stream.IntStream;
  * model.save(target);
  * }
  *
- * <p>It trains the parameters that require a gradient, and first widens them to f32. AdamW's rate rises for a tenth of the steps and then falls
+ * <p>It trains the parameters that require a gradient, and first widens them to f32. Scaled weights are no parameters, and learn only through {@link Lora}. AdamW's rate rises for a tenth of the steps and then falls
  * in a line to 0, and the gradients are clipped to a norm of 1.
  */
 public final class FineTuning implements AutoCloseable {
@@ -59,7 +61,7 @@ public final class FineTuning implements AutoCloseable {
     private final FineTuningOptions options;
     private final int batchSize;
     private final int stepsPerEpoch;
-    private final Optimizer optimizer;
+    private final Adam optimizer;
     private final GradScaler scaler;
     private final RunFile runFile;
     private final float[] losses;
@@ -84,7 +86,8 @@ public final class FineTuning implements AutoCloseable {
         Set<Tensor> fresh =
                 drawn.stream().flatMap(layer -> layer.parameters().stream()).collect(Collectors.toSet());
         this.optimizer = optimizer(model, fresh, rate, losses.length);
-        this.scaler = GradScaler.of(options.precision);
+        optimizer.setStateBits(options.savings.optimizerBits());
+this.scaler = GradScaler.of(options.precision);
         Map<String, String> settings = new LinkedHashMap<>();
         settings.put("epochs", Integer.toString(options.epochs));
         settings.put("batch size", Integer.toString(batchSize));
@@ -103,7 +106,7 @@ public final class FineTuning implements AutoCloseable {
         }
     }
 
-    private static Optimizer optimizer(Pretrained model, Set<Tensor> fresh, double rate, int totalSteps) {
+    private static Adam optimizer(Pretrained model, Set<Tensor> fresh, double rate, int totalSteps) {
         for (Layer layer : Layers.all(model).values()) {
             if (Layers.children(layer).isEmpty() && layer.parameters().stream().anyMatch(Tensor::requiresGrad)) {
                 layer.to(DType.F32);
@@ -115,7 +118,7 @@ public final class FineTuning implements AutoCloseable {
             throw new IllegalArgumentException(
                     "FineTuning: every parameter is frozen; call requiresGrad(true) on some, or add Lora adapters");
         }
-        Optimizer optimizer = new AdamW(
+        Adam optimizer = new AdamW(
                 trained.stream().filter(tensor -> !fresh.contains(tensor)).toList(), rate);
         optimizer
                 .addGroup(trained.stream().filter(fresh::contains).toList())
@@ -188,6 +191,7 @@ public final class FineTuning implements AutoCloseable {
                     "step: all %d steps are taken; check isFinished(), or pass more epochs".formatted(steps));
         }
         model.train();
+        List<Layers.Attachment> recomputing = model.body.blocks().stream().filter(_ -> options.savings.recompute()).map(block -> Layers.recompute(block.part())).toList();
         try {
             double loss = backward(nextBatch());
             if (!Double.isFinite(loss)) {
@@ -200,6 +204,7 @@ public final class FineTuning implements AutoCloseable {
             losses[steps++] = (float) loss;
             return loss;
         } finally {
+            recomputing.forEach(Layers.Attachment::close);
             optimizer.zeroGrad();
             model.eval();
         }
@@ -229,7 +234,7 @@ public final class FineTuning implements AutoCloseable {
             try (var _ = MemoryScope.open();
                     var _ = Autograd.on()) {
                 Tensor loss;
-                try (var _ = Autocast.to(options.precision)) {
+                try (var _ = Autocast.to(options.precision); var _ = options.savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
                     loss = lesson.summedLoss().apply(part).div(targets);
                 }
                 scaler.backward(loss);
@@ -297,9 +302,9 @@ public final class FineTuning implements AutoCloseable {
         Set<Tensor> trained = Set.copyOf(optimizer.parameters());
         Stateful weights = () -> {
             Map<String, Tensor> state = model.state();
-            model.namedParameters()
-                    .forEach((name, tensor) ->
-                            state.computeIfPresent(name, (_, view) -> trained.contains(tensor) ? view : null));
+            Map<String, Tensor> parameters = model.namedParameters();
+            parameters.values().retainAll(trained);
+            state.keySet().retainAll(parameters.keySet());
             return state;
         };
         return Map.of(

@@ -1,5 +1,8 @@
 package dev.mezzo.models;
 
+import dev.mezzo.nn.Layers;
+import dev.mezzo.tensor.Autograd;
+
 import dev.mezzo.core.DType;
 import java.util.OptionalDouble;
 import java.util.OptionalInt;
@@ -8,7 +11,7 @@ import java.util.OptionalInt;
 public final class FineTuningOptions {
     /** One epoch under bf16 autocast, with the seed 0. The other settings follow the task, as each method tells. */
     public static final FineTuningOptions DEFAULT =
-            new FineTuningOptions(1, OptionalInt.empty(), OptionalInt.empty(), OptionalDouble.empty(), DType.BF16, 0);
+            new FineTuningOptions(1, OptionalInt.empty(), OptionalInt.empty(), OptionalDouble.empty(), DType.BF16, 0, new Savings(false, 32, false));
 
     private static final int MAX_EPOCHS = 10_000;
 
@@ -18,26 +21,30 @@ public final class FineTuningOptions {
     final OptionalDouble learningRate;
     final DType precision;
     final long seed;
+final Savings savings;
 
-    private FineTuningOptions(
+    record Savings(boolean narrowActivations, int optimizerBits, boolean recompute) {}
+
+private FineTuningOptions(
             int epochs,
             OptionalInt batchSize,
             OptionalInt maxLength,
             OptionalDouble learningRate,
             DType precision,
-            long seed) {
+            long seed, Savings savings) {
         this.epochs = epochs;
         this.batchSize = batchSize;
         this.maxLength = maxLength;
         this.learningRate = learningRate;
         this.precision = precision;
         this.seed = seed;
+this.savings = savings;
     }
 
     /** Goes through the examples so many times. */
     public FineTuningOptions withEpochs(int count) {
         return new FineTuningOptions(
-                within("withEpochs", count, MAX_EPOCHS), batchSize, maxLength, learningRate, precision, seed);
+                within("withEpochs", count, MAX_EPOCHS), batchSize, maxLength, learningRate, precision, seed, savings);
     }
 
     /** Learns from so many examples in a step, in place of 32 labelled texts or 8 windows. A large batch takes no more memory. */
@@ -48,7 +55,7 @@ public final class FineTuningOptions {
                 maxLength,
                 learningRate,
                 precision,
-                seed);
+                seed, savings);
     }
 
     /** Cuts labelled texts to so many tokens in place of 512, or a text into windows of so many in place of 128. The model's own limit still holds. */
@@ -59,7 +66,7 @@ public final class FineTuningOptions {
                 OptionalInt.of(within("withMaxLength", tokens, Integer.MAX_VALUE)),
                 learningRate,
                 precision,
-                seed);
+                seed, savings);
     }
 
     /** Sets AdamW's highest rate, in place of 1e-4, or 1e-3 with {@link Lora}. A classifier's new layers learn at 3e-3, or at this rate if it is higher. */
@@ -68,7 +75,7 @@ public final class FineTuningOptions {
             throw new IllegalArgumentException(
                     "withLearningRate: got %s; pass a rate above 0, up to 1".formatted(rate));
         }
-        return new FineTuningOptions(epochs, batchSize, maxLength, OptionalDouble.of(rate), precision, seed);
+        return new FineTuningOptions(epochs, batchSize, maxLength, OptionalDouble.of(rate), precision, seed, savings);
     }
 
     /** Sets what autocast lowers to: {@code BF16}, {@code F16}, or {@code F32} for no autocast. */
@@ -76,12 +83,34 @@ public final class FineTuningOptions {
         if (dtype != DType.F32 && dtype != DType.BF16 && dtype != DType.F16) {
             throw new IllegalArgumentException("withPrecision: got %s; pass F32, BF16 or F16".formatted(dtype));
         }
-        return new FineTuningOptions(epochs, batchSize, maxLength, learningRate, dtype, seed);
+        return new FineTuningOptions(epochs, batchSize, maxLength, learningRate, dtype, seed, savings);
     }
 
     /** Decides the order of the examples, and dropout. */
     public FineTuningOptions withSeed(long value) {
-        return new FineTuningOptions(epochs, batchSize, maxLength, learningRate, precision, value);
+        return new FineTuningOptions(epochs, batchSize, maxLength, learningRate, precision, value, savings);
+    }
+
+    /** Holds what is saved for backward in 8 bits, as {@link Autograd#narrowActivations} does, or not. */
+    public FineTuningOptions withNarrowActivations(boolean narrow) {
+        return with(new Savings(narrow, savings.optimizerBits(), savings.recompute()));
+    }
+
+    /** Keeps AdamW's averages in 8 bits, or in the usual 32. A checkpoint resumes with either. */
+    public FineTuningOptions withOptimizerBits(int bits) {
+        if (bits != 8 && bits != 32) {
+            throw new IllegalArgumentException("withOptimizerBits: got %d; pass 8 or 32".formatted(bits));
+        }
+        return with(new Savings(savings.narrowActivations(), bits, savings.recompute()));
+    }
+
+    /** Runs each block again in the backward pass in place of holding its values, as {@link Layers#recompute} does, or not. */
+    public FineTuningOptions withRecompute(boolean recompute) {
+        return with(new Savings(savings.narrowActivations(), savings.optimizerBits(), recompute));
+    }
+
+    private FineTuningOptions with(Savings chosen) {
+        return new FineTuningOptions(epochs, batchSize, maxLength, learningRate, precision, seed, chosen);
     }
 
     private static int within(String method, int value, int most) {

@@ -1,5 +1,8 @@
 package dev.mezzo.models;
 
+import dev.mezzo.tensor.ScaledTensor;
+import java.util.Collection;
+
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
@@ -62,13 +65,16 @@ public final class Lora {
         targets.forEach((path, layer) -> Layers.replace(model, path, new Adapter(layer, rank, alpha / rank, random)));
     }
 
-    /** Adds each adapter's product to its layer's weight and removes the adapter, so that the model is as fast as before. What was frozen stays so. */
+    /** Adds each adapter's product to its layer's weight and removes the adapter, so that the model is as fast as before. What was frozen stays so. A scaled weight is too coarse to take the product, and becomes bf16. */
     public static void merge(Layer model) {
+        Collection<ScaledTensor> scaled = Adapter.scaledLayers(model).values();
         Layers.all(model).forEach((path, layer) -> {
             if (layer instanceof Adapter adapter) {
                 Layers.replace(model, path, adapter.merge());
             }
         });
+        scaled.removeAll(Set.copyOf(Adapter.scaledLayers(model).values()));
+        scaled.forEach(ScaledTensor::free);
     }
 
     static boolean isIn(Layer model) {

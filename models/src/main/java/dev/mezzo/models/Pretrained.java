@@ -1,5 +1,12 @@
 package dev.mezzo.models;
 
+import dev.mezzo.nn.Layers;
+import dev.mezzo.nn.Linear;
+
+import dev.mezzo.models.internal.folder.Quantization;
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.ScaledTensor;
+
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
@@ -33,7 +40,7 @@ import java.util.function.Function;
  * A model from a Hugging Face folder. Its parameters have the names that they have in transformers, and it starts in
  * evaluation mode. Many threads may run one model.
  *
- * <p>The weights keep their stored dtype unless {@code load} is given one. Whatever it is, the model computes in f32, or in f64 if that is the
+ * <p>The weights keep their stored dtype unless {@code load} is given one, or a {@link ScaledFormat}. Whatever it is, the model computes in f32, or in f64 if that is the
  * weights' dtype, until the caller opens an {@link Autocast} scope.
  */
 public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, Classifier, Embedder {
@@ -152,22 +159,31 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
 
     /**
      * Writes a folder that Mezzo and transformers load, with the tokenizer's files copied from the model's own folder.
-     * {@link Lora} adapters are merged in the files and stay as they are in this model.
+     * {@link Lora} adapters are merged in the files and stay as they are in this model. Scaled weights are written as they are, unless they have an adapter.
      */
     public final void save(Path target) throws IOException {
         FolderWriter writer = new FolderWriter(folder, target);
         ObjectNode config = (ObjectNode) folder.config().root().copy();
         describe(config);
-        String dtype = switch (body.embeddings().tokens().weight().dtype()) {
+        String dtype = switch (parameters().getFirst().dtype()) {
             case F64 -> "float64";
             case F16 -> "float16";
             case BF16 -> "bfloat16";
             default -> "float32";
         };
         config.put("dtype", dtype).put("torch_dtype", dtype);
+        Map<String, ScaledTensor> scaled = Adapter.scaledLayers(this);
+        scaled.keySet().removeIf(path -> path.endsWith("." + Adapter.BASE));
+        Quantization.describe(scaled, config);
         try (var _ = MemoryScope.open();
                 var _ = Autocast.off()) {
             Map<String, TensorStream> state = Adapter.mergedState(this);
+            Layers.all(this).forEach((path, layer) -> {
+                // Merging an adapter into a scaled weight leaves an ordinary linear layer.
+                if (family.transposes(path) && !scaled.containsKey(path) && Layers.children(layer).getOrDefault(Adapter.BASE, layer) instanceof Linear) {
+                    state.computeIfPresent(path + ".weight", (_, weight) -> FolderWriter.transposed(weight));
+                }
+            });
             saveModules(writer, state);
             writer.weights("", state);
         }

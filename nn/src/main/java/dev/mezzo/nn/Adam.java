@@ -38,9 +38,20 @@ public sealed class Adam extends Optimizer permits AdamW {
         this.epsilon = requireNonNegative("epsilon", epsilon);
     }
 
+    /**
+     * Keeps the two averages in 8 bits or, as at first, in 32. Any that exist are converted, and so are those of a state that
+     * is loaded. A parameter of under 4096 elements, or in f64, keeps its wide ones.
+     */
+    public final void setStateBits(int bits) {
+        if (bits != 8 && bits != 32) {
+            throw new IllegalArgumentException("setStateBits: got %d; pass 8 or 32".formatted(bits));
+        }
+        narrowAverages(bits == 8);
+    }
+
     @Override
     final Map<String, Shape> stateShapes(Shape parameter) {
-        return alike(parameter, "exp_avg", "exp_avg_sq");
+        return alike(parameter, Averages.WIDE.toArray(String[]::new));
     }
 
     @Override

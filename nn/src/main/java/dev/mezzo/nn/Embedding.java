@@ -1,12 +1,15 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.tensor.ScaledTensor;
+import org.jspecify.annotations.Nullable;
+
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import java.util.OptionalLong;
 
 /** Replaces each integer by its row of a "weight" of shape [count, width]. */
 public final class Embedding extends Layer {
-    private final Tensor weight;
+    final Weight weight;
     private final OptionalLong padding;
 
     /** Draws the rows from the standard normal distribution, as PyTorch does. */
@@ -29,8 +32,14 @@ public final class Embedding extends Layer {
         this(weight, OptionalLong.of(paddingIndex));
     }
 
+    /** Uses a table in 8 or 4 bits, which does not learn. */
+    public Embedding(ScaledTensor weight) {
+        this.weight = new Weight(this, weight);
+        this.padding = OptionalLong.empty();
+    }
+
     private Embedding(Tensor weight, OptionalLong padding) {
-        this.weight = parameter("weight", weight);
+        this.weight = new Weight(this, weight);
         this.padding = padding;
     }
 
@@ -39,13 +48,26 @@ public final class Embedding extends Layer {
         return table;
     }
 
-    /** Returns the table itself. */
+    /**
+     * Returns the table itself.
+     *
+     * @throws IllegalStateException if it is scaled
+     */
     public Tensor weight() {
-        return weight;
+        return weight.wide();
+    }
+
+    /** Returns the table itself if it is scaled, and else null. */
+    public @Nullable ScaledTensor scaledWeight() {
+        return weight.scaled();
     }
 
     @Override
     protected Tensor compute(Tensor indices) {
-        return padding.isPresent() ? indices.embedding(weight, padding.getAsLong()) : indices.embedding(weight);
+        ScaledTensor scaled = weight.scaled();
+        if (scaled != null) {
+            return indices.embedding(scaled);
+        }
+        return padding.isPresent() ? indices.embedding(weight.wide(), padding.getAsLong()) : indices.embedding(weight.wide());
     }
 }

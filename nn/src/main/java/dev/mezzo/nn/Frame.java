@@ -33,6 +33,12 @@ record Frame(Layer layer, String path, @Nullable Frame outer) {
         return caller == null ? LayerPaths.runIn(frame.path, frame::spell, call) : LayerPaths.runIn(frame.path, call);
     }
 
+    /** Returns code that runs as a part of the innermost call, even when that has ended. */
+    static Supplier<List<Tensor>> inThisCall(Supplier<List<Tensor>> code) {
+        Frame frame = RUNNING.get();
+        return () -> ScopedValue.where(RUNNING, frame).call(code::get);
+    }
+
     private static Function<List<Tensor>, List<Tensor>> hooked(Layer layer, Function<List<Tensor>, List<Tensor>> code) {
         Function<List<Tensor>, List<Tensor>> outermost = code;
         for (Layers.Hook hook : layer.hooks) {

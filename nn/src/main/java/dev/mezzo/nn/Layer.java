@@ -1,5 +1,7 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.tensor.ScaledTensor;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
@@ -35,6 +37,9 @@ import java.util.function.Supplier;
 public abstract class Layer implements Stateful {
     private final Map<String, Tensor> parameters = new LinkedHashMap<>();
     private final Map<String, Buffer> buffers = new LinkedHashMap<>();
+
+/** The codes and scales of a scaled weight, which are saved, and never learned or cast. */
+private final Map<String, Tensor> scaledParts = new LinkedHashMap<>();
 
     @SuppressWarnings("this-escape") // A new place only stores the reference.
     final Place place = new Place(this);
@@ -116,6 +121,14 @@ public abstract class Layer implements Stateful {
         return layer;
     }
 
+    /** Registers a scaled tensor in place of the parameter "weight", under the names that Hugging Face's models use. */
+    final ScaledTensor holdScaled(ScaledTensor weight) {
+        parameters.remove("weight");
+        scaledParts.put(weight.codes().dtype() == DType.U8 ? "weight_packed" : "weight", weight.codes());
+        scaledParts.put("weight_scale", weight.scales());
+        return weight.persist();
+    }
+
     private void requireUnused(String name) {
         if (name.isEmpty()
                 || name.contains(".")
@@ -163,7 +176,7 @@ public abstract class Layer implements Stateful {
     /** Returns views of the parameters and buffers, named as in PyTorch's {@code state_dict}. Tied names share one. */
     @Override
     public final Map<String, Tensor> state() {
-        Map<String, Tensor> state = parametersAndBuffers(Buffer::saved);
+        Map<String, Tensor> state = collect(List.of(layer -> layer.scaledParts, layer -> layer.parameters, layer -> layer.ownBuffers(Buffer::saved)));
         IdentityHashMap<Tensor, Tensor> views = new IdentityHashMap<>();
         state.replaceAll((_, tensor) -> views.computeIfAbsent(tensor, Tensor::detach));
         return state;
@@ -189,7 +202,7 @@ public abstract class Layer implements Stateful {
         parameters().forEach(parameter -> parameter.requiresGrad(required));
     }
 
-    /** Casts the floating parameters and buffers where they stand, and drops their gradients. Running statistics stay in f32 at least. Make optimizers afterwards. */
+    /** Casts the floating parameters and buffers where they stand, and drops their gradients. Running statistics stay in f32 at least, and scaled weights as they are. Make optimizers afterwards. */
     public final void to(DType dtype) {
         if (!dtype.isFloating() || dtype.byteSize() == 1) {
             throw new IllegalArgumentException("to: a layer cannot be %s; use F64, F32, F16 or BF16".formatted(dtype));
@@ -207,5 +220,6 @@ public abstract class Layer implements Stateful {
     /** Frees the parameters, their gradients and the buffers now. */
     public final void free() {
         parametersAndBuffers(_ -> true).values().forEach(Tensor::free);
+collect(List.of(layer -> layer.scaledParts)).values().forEach(Tensor::free);
     }
 }

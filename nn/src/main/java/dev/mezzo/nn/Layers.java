@@ -1,5 +1,9 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.internal.hooks.Recomputing;
+import java.util.function.Predicate;
+
 import dev.mezzo.tensor.Tensor;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -77,5 +81,23 @@ public final class Layers {
     /** Runs a hook around every call of a layer, on any thread, until the result is closed. A later hook goes around an earlier one. */
     public static Attachment hook(Layer layer, Hook hook) {
         return new Attachment(layer, Objects.requireNonNull(hook, "Layers.hook: the hook is null"));
+    }
+
+    /**
+     * Stores in 8 or 4 bits the weight of each linear layer and embedding whose {@linkplain #all path} is chosen, and frees
+     * the wide one. Those weights are then no longer parameters. Narrow a model before you add adapters or make an optimizer,
+     * and let no thread run it meanwhile.
+     */
+    public static void narrow(Layer model, ScaledFormat format, Predicate<String> chosen) {
+        new Narrower(model, format).narrow(chosen);
+    }
+
+    /**
+     * Until the result is closed, a layer holds only its inputs for backward, and runs again there to work out the rest.
+     * Results and gradients keep their bits. The second run draws the same random numbers, has the same autocast, and
+     * changes no buffer again. Any other Java code in the layer, and in hooks that it has already, runs twice.
+     */
+    public static Attachment recompute(Layer layer) {
+        return hook(layer, (inputs, inner) -> Recomputing.run(Frame.inThisCall(() -> inner.apply(inputs))));
     }
 }

@@ -31,7 +31,8 @@ public abstract class Optimizer implements Stateful {
     private final Map<Tensor, Slot> slots = new LinkedHashMap<>();
     private OptionalLong roundingSeed = OptionalLong.empty();
     private Schedule schedule = Schedule.constant();
-    private long steps;
+    private boolean narrowAverages;
+private long steps;
     private long skippedSteps;
     private long skippedInARow;
 
@@ -107,6 +108,15 @@ public abstract class Optimizer implements Stateful {
     public final void useStochasticRounding(long seed) {
         roundingSeed = OptionalLong.of(seed);
         slots.values().forEach(Slot::dropResidue);
+    }
+
+    final void narrowAverages(boolean narrow) {
+        narrowAverages = narrow;
+        slots.values().forEach(Slot::convertAverages);
+    }
+
+    final boolean hasNarrowAverages() {
+        return narrowAverages;
     }
 
     OptionalLong roundingSeed() {

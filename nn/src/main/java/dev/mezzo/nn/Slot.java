@@ -1,5 +1,8 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.internal.hooks.NarrowAverages;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
@@ -18,6 +21,9 @@ final class Slot {
     private static final String RESIDUE = "residue";
     private static final String STREAM = "stream";
     static final Set<String> RESERVED_NAMES = Set.of(STEP, RESIDUE, STREAM);
+
+    /** Smaller parameters, such as biases and norms, would save next to nothing. */
+    private static final long LEAST_NARROWED = 4096;
 
     final Tensor parameter;
     final ParameterGroup group;
@@ -44,10 +50,26 @@ final class Slot {
         Rounding rounding =
                 isHalf() ? Rounding.stochastic(seed).startingAt(steps * parameter.numel()) : Rounding.NEAREST_EVEN;
         makeTensors();
-        List<Tensor> state = owner.stateShapes(parameter.shape()).keySet().stream()
+        List<Tensor> state = ruleShapes().keySet().stream()
                 .map(name -> Objects.requireNonNull(tensors.get(name)))
                 .toList();
         return new Stepper(parameter, gradient, state, tensors.get(RESIDUE), rounding);
+    }
+
+    private boolean isNarrow() {
+        return owner.hasNarrowAverages() && parameter.numel() >= LEAST_NARROWED && parameter.dtype() != DType.F64;
+    }
+
+    private Map<String, Shape> ruleShapes() {
+        return isNarrow() ? NarrowAverages.shapes(parameter.shape()) : owner.stateShapes(parameter.shape());
+    }
+
+    void convertAverages() {
+        try (var _ = MemoryScope.open()) {
+            List<Tensor> replaced = Averages.convert(tensors, "", parameter.shape(), isNarrow());
+            tensors.values().forEach(Tensor::persist);
+            replaced.forEach(Tensor::free);
+        }
     }
 
     private void makeTensors() {
@@ -56,7 +78,7 @@ final class Slot {
     }
 
     private Map<String, Shape> shapes() {
-        Map<String, Shape> shapes = new LinkedHashMap<>(owner.stateShapes(parameter.shape()));
+        Map<String, Shape> shapes = new LinkedHashMap<>(ruleShapes());
         if (isHalf() && !roundsAtRandom()) {
             shapes.put(RESIDUE, parameter.shape());
         }
@@ -64,6 +86,9 @@ final class Slot {
     }
 
     private Tensor zeros(String name, Shape shape) {
+        if (isNarrow() && NarrowAverages.holdsCodes(name)) {
+            return Tensor.zeros(DType.F8_E4M3, shape.toArray());
+        }
         DType dtype = name.equals(RESIDUE) ? DType.BF16 : parameter.dtype() == DType.F64 ? DType.F64 : DType.F32;
         return Tensor.zeros(dtype, shape.toArray());
     }
@@ -94,6 +119,9 @@ final class Slot {
     Runnable prepareLoad(Map<String, Tensor> given, Map<String, Tensor> targets) {
         Tensor savedSteps = given.get(prefix + STEP);
         boolean stepped = savedSteps != null && savedSteps.rank() == 0 && savedSteps.item() > 0;
+        if (owner instanceof Adam) {
+            Averages.convert(given, prefix, parameter.shape(), isNarrow());
+        }
         Map<String, Tensor> loaded = new LinkedHashMap<>();
         Map<String, Shape> shapes = shapes();
         if (!shapes.containsKey(RESIDUE)) {

@@ -1,5 +1,9 @@
 package dev.mezzo.tensor;
 
+import dev.mezzo.tensor.internal.handle.Narrowing;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
 import dev.mezzo.tensor.internal.autograd.Backward;
 import dev.mezzo.tensor.internal.handle.Context;
 import java.util.List;
@@ -9,7 +13,8 @@ public final class Autograd implements AutoCloseable {
     private final Context context = Context.current();
     private final boolean before = context.recording;
     private final boolean keptBefore = context.keepsGraphs;
-    private final int depth = ++context.autogradDepth;
+    private final @Nullable Narrowing narrowingBefore = context.narrowing;
+private final int depth = ++context.autogradDepth;
     private boolean closed;
 
     private Autograd(boolean recording) {
@@ -33,6 +38,17 @@ public final class Autograd implements AutoCloseable {
     public static Autograd keepGraph() {
         Autograd scope = new Autograd(isOn());
         scope.context.keepsGraphs = true;
+        return scope;
+    }
+
+    /**
+     * Until the result is closed, what this thread's operations save for backward is held in 8 bits, as E4M3 with a scale
+     * for every 128 values. Results do not change, and gradients get errors of a few percent. Tensors that were made before,
+     * such as weights, stay exact, and so do those that losses, divisions and the like save.
+     */
+    public static Autograd narrowActivations() {
+        Autograd scope = new Autograd(isOn());
+        scope.context.narrowing = Objects.requireNonNullElseGet(scope.narrowingBefore, Narrowing::new);
         return scope;
     }
 
@@ -77,5 +93,6 @@ public final class Autograd implements AutoCloseable {
         context.autogradDepth--;
         context.recording = before;
         context.keepsGraphs = keptBefore;
+context.narrowing = narrowingBefore;
     }
 }

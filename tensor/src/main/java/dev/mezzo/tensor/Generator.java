@@ -1,5 +1,8 @@
 package dev.mezzo.tensor;
 
+import dev.mezzo.tensor.internal.handle.Context;
+import dev.mezzo.tensor.internal.handle.Replay;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.pointwise.Draws;
@@ -26,7 +29,12 @@ public final class Generator implements Stateful {
     }
 
     /** Reserves the next {@code count} numbers. */
-    synchronized Draws reserve(long count) {
+    Draws reserve(long count) {
+        Replay block = Context.current().replay;
+        return block == null ? advance(count) : block.draw(() -> advance(count));
+    }
+
+    private synchronized Draws advance(long count) {
         Draws draws = new Draws(seed, drawn);
         drawn += count;
         return draws;

@@ -501,6 +501,11 @@ public sealed interface Tensor permits Handle {
         return Lookup.embedding(this, table, OptionalLong.of(paddingIndex));
     }
 
+    /** As {@link #embedding(Tensor)}, with a table in 8 or 4 bits. The rows come as f32. */
+    default Tensor embedding(ScaledTensor table) {
+        return table.parts.rowsAt(this);
+    }
+
     /** Returns a vector of the elements where a boolean mask is true, in row-major order. The two broadcast. */
     default Tensor maskedSelect(Tensor mask) {
         return Searches.maskedSelect(this, mask);
@@ -1294,6 +1299,11 @@ public sealed interface Tensor permits Handle {
     /** Maps the last dimension through a weight of shape [out, in], and adds a bias of shape [out], if any. */
     default Tensor linear(Tensor weight, @Nullable Tensor bias) {
         return Products.linear(this, weight, bias);
+    }
+
+    /** As {@link #linear(Tensor, Tensor)}, with a weight in 8 or 4 bits. The input and the bias get gradients, and decide the dtype. */
+    default Tensor linear(ScaledTensor weight, @Nullable Tensor bias) {
+        return Products.linear(this, weight.parts, bias);
     }
 
     /**

@@ -70,7 +70,7 @@ class ArchitectureTest {
         "kernels.internal, simd parallel cast pointwise reduce matmul nn",
         "tensor.internal, intercept handle autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops hooks",
         "text.internal, json unicode search words model decode pipeline",
-        "models.internal, folder transformer family texts tuning",
+        "models.internal, folder transformer family texts tuning convert",
         "cli, console files machine train pretrained"
     })
     void everyPackageUsesOnlyThoseBeforeIt(String root, String names) {

@@ -1,5 +1,11 @@
 package dev.mezzo.cli.files;
 
+import dev.mezzo.cli.console.Flags;
+import dev.mezzo.models.internal.convert.FolderNarrowing;
+import dev.mezzo.tensor.ScaledFormat;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.DType;
@@ -28,7 +34,7 @@ import picocli.CommandLine.Spec;
 
 @Command(
         name = "convert",
-        description = "Casts a file's floating tensors to another dtype, and copies the rest.",
+        description = "Casts a file's floating tensors to another dtype, or narrows a model to 8 or 4 bits.",
         sortOptions = false)
 public final class ConvertCommand implements Callable<Integer> {
     private static final String FLOATS = "f64, f32, f16, bf16, f8_e4m3 or f8_e5m2";
@@ -49,8 +55,13 @@ public final class ConvertCommand implements Callable<Integer> {
                     "Written as safetensors, unless it ends in .npy or .npz. A folder gets a model.safetensors. May be IN.")
     Path out;
 
-    @Option(names = "--to", required = true, paramLabel = "DTYPE", description = FLOATS + ", or its PyTorch name.")
+    @Option(names = "--to", paramLabel = "DTYPE", description = FLOATS + ", or its PyTorch name.")
+    @Nullable
     DType target;
+
+    @Option(names = "--weights", paramLabel = Flags.FORMATS, description = "In place of --to: writes the model in the folder IN to the folder OUT, with scaled matrices.")
+    @Nullable
+    ScaledFormat format;
 
     @Option(
             names = "--rounding",
@@ -72,6 +83,28 @@ public final class ConvertCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
+        if (format != null && target == null) {
+            return narrow(format);
+        } else if (format != null || target == null) {
+            throw misuse("pass either '--to=DTYPE' or '--weights=FORMAT'");
+        }
+        return cast(target);
+    }
+
+    private int narrow(ScaledFormat chosen) throws IOException {
+        long before = 0;
+        try (TensorFile file = TensorFile.open(in)) {
+            requireKept(file);
+            for (Path path : file.paths()) {
+                before += Files.size(path);
+            }
+        }
+        int count = FolderNarrowing.run(in, out, chosen, rounding(), globs.stream().map(Glob::matching).reduce(_ -> false, Predicate::or));
+        spec.commandLine().getOut().printf(Locale.ROOT, "%s: %d matrices in %s; %,d bytes, from %,d%n", out, count, chosen, Files.size(out.resolve("model.safetensors")), before);
+        return 0;
+    }
+
+    private int cast(DType target) throws IOException {
         if (!target.isFloating()) {
             throw misuse("--to cannot be %s; use %s".formatted(Display.name(target), FLOATS));
         }
@@ -88,7 +121,7 @@ public final class ConvertCommand implements Callable<Integer> {
                     requireReplaceable(file);
                 }
             }
-            write(file, chosen, cast);
+            write(file, chosen, target, cast);
             spec.commandLine()
                     .getOut()
                     .printf(
@@ -165,20 +198,23 @@ public final class ConvertCommand implements Callable<Integer> {
     private Set<String> chosen(TensorFile file) {
         Set<String> chosen = new HashSet<>(file.names());
         chosen.removeIf(name -> !(file.canRead(name) && file.dtype(name).isFloating()));
+        requireKept(file);
+        globs.forEach(glob -> chosen.removeIf(Glob.matching(glob)));
+        return chosen;
+    }
+
+    /** A mistyped glob would otherwise round, perhaps in place, what it was meant to protect. */
+    private void requireKept(TensorFile file) {
         for (String glob : globs) {
-            var matches = Glob.matching(glob);
-            // A mistyped glob would otherwise round, perhaps in place, what it was meant to protect.
-            if (file.names().stream().noneMatch(matches)) {
+            if (file.names().stream().noneMatch(Glob.matching(glob))) {
                 throw new IllegalArgumentException(
                         "--keep '%s' matches the whole of no name in %s; use * for any text, and 'mezzo inspect' for the names"
                                 .formatted(glob, in));
             }
-            chosen.removeIf(matches);
         }
-        return chosen;
     }
 
-    private void write(TensorFile file, Set<String> chosen, CheckedCast cast) throws IOException {
+    private void write(TensorFile file, Set<String> chosen, DType target, CheckedCast cast) throws IOException {
         try (ProgressBar bar = Progress.bar("convert", file)) {
             Map<String, TensorStream> tensors = new LinkedHashMap<>();
             long preceding = 0;

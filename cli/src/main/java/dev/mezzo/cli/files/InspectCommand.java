@@ -17,7 +17,7 @@ import picocli.CommandLine.Spec;
 
 @Command(
         name = "inspect",
-        description = "Lists a file's tensors, and what f16, bf16 and fp8 would do to each.",
+        description = "Lists a file's tensors, and what f16, bf16, fp8 and the scaled formats would do to each.",
         sortOptions = false)
 public final class InspectCommand implements Callable<Integer> {
     @Spec
@@ -56,6 +56,11 @@ public final class InspectCommand implements Callable<Integer> {
                     survey.add(piece, scratch);
                     bar.stepBy(piece.numel());
                 });
+                if (ScaledErrors.applyTo(file.dtype(name), file.shape(name))) {
+                    ScaledErrors errors = new ScaledErrors();
+                    file.stream(name).forEachRows((rows, _) -> errors.add(rows));
+                    survey.scaled = errors;
+                }
                 surveys.put(name, survey);
             }
         }

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.files;
 
+import org.jspecify.annotations.Nullable;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
 import java.lang.foreign.MemorySegment;
@@ -76,7 +78,10 @@ final class Survey {
     /** One for each of {@link #FORMATS}, or none unless the tensor is floating. */
     final List<Damage> damages;
 
-    long nans;
+    /** Null unless the tensor could be scaled. */
+@Nullable ScaledErrors scaled;
+
+long nans;
     long infinities;
 
     private final DType dtype;

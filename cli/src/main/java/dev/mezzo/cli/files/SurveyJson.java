@@ -1,5 +1,7 @@
 package dev.mezzo.cli.files;
 
+import dev.mezzo.tensor.ScaledFormat;
+
 import com.fasterxml.jackson.core.json.JsonWriteFeature;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.node.ArrayNode;
@@ -47,6 +49,14 @@ final class SurveyJson {
                     .put("flushed", damage.flushed)
                     .putNull("relative_error");
             damage.relativeError().ifPresent(error -> cast.put("relative_error", error));
+        }
+        ScaledErrors errors = survey.scaled;
+        if (errors != null) {
+            ObjectNode formats = tensor.putObject("scaled");
+            for (ScaledFormat format : ScaledErrors.FORMATS) {
+                ObjectNode own = formats.putObject(format.name()).putNull("relative_error");
+                errors.of(format).ifPresent(error -> own.put("relative_error", error));
+            }
         }
     }
 }

@@ -1,5 +1,9 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.cli.console.SavingsOptions;
+import dev.mezzo.models.examples.gpt.Savings;
+import dev.mezzo.tensor.ScaledFormat;
+
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
@@ -69,6 +73,10 @@ public final class FinetuneCommand implements Callable<Integer> {
     @Nullable
     Integer rank;
 
+    @Option(names = "--weights", paramLabel = Flags.FORMATS, description = "With --lora, holds the frozen matrices in 8 or 4 bits. Those with adapters are saved in bf16.")
+    @Nullable
+    ScaledFormat weights;
+
     @Option(
             names = "--save",
             paramLabel = "FOLDER",
@@ -116,6 +124,9 @@ public final class FinetuneCommand implements Callable<Integer> {
     @Mixin
     CsvOptions csv;
 
+    @Mixin
+    SavingsOptions savings;
+
     @Override
     public Integer call() throws IOException {
         FineTuningOptions options = options();
@@ -129,18 +140,23 @@ public final class FinetuneCommand implements Callable<Integer> {
         }
         Generator random = Generator.seeded(seed);
         Task task = Decoder.isIn(folder) && !file.toString().matches("(?is).*\\.[ct]sv")
-                ? TextTask.load(folder, file, test, maxLength == null ? TextTask.USUAL_WINDOW : maxLength, notes())
-                : LabelTask.load(folder, file, test, csv, random, notes());
+                ? TextTask.load(folder, weights, file, test, maxLength == null ? TextTask.USUAL_WINDOW : maxLength, notes())
+                : LabelTask.load(folder, weights, file, test, csv, random, notes());
         try {
+            boolean scaled = task.model().state().keySet().stream().anyMatch(tensor -> tensor.endsWith(".weight_scale"));
             if (rank != null) {
                 Lora.addTo(task.model(), rank, random);
+            } else if (scaled) {
+                throw new IllegalArgumentException("%s has weights in 8 or 4 bits, which do not learn; pass --lora, as in --lora 8".formatted(name));
             }
             OptionalDouble speed = train(task, options);
             if (speed.isEmpty()) {
                 return Interruption.STATUS;
             }
-            // Measured as it was saved, so that predict gives the same labels.
-            Lora.merge(task.model());
+            // Measured as it was saved, so that predict gives the same labels, unless that would take the memory that was spared.
+            if (!scaled) {
+                Lora.merge(task.model());
+            }
             spec.commandLine()
                     .getOut()
                     .printf(
@@ -157,7 +173,11 @@ public final class FinetuneCommand implements Callable<Integer> {
     private FineTuningOptions options() {
         Flags.requirePrecision(precision);
         Flags.requireWithin("--epochs", epochs, 1, 10_000);
-        FineTuningOptions options = FineTuningOptions.DEFAULT
+        if (weights != null && rank == null) {
+            throw new IllegalArgumentException("--weights leaves no matrix that can learn; add --lora, as in --lora 8");
+        }
+        Savings chosen = savings.over(Savings.NONE);
+        FineTuningOptions options = FineTuningOptions.DEFAULT.withNarrowActivations(chosen.narrowActivations()).withOptimizerBits(chosen.optimizerBits()).withRecompute(chosen.recompute())
                 .withEpochs(epochs)
                 .withPrecision(precision)
                 .withSeed(seed);

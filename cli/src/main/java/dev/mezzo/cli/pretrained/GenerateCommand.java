@@ -89,7 +89,9 @@ public final class GenerateCommand implements Callable<Integer> {
     }
 
     private void writeWithCheckpoint(Path checkpoint) throws IOException {
-        if (topP != 1 || !stops.isEmpty()) {
+        if (model.weights != null) {
+            throw new IllegalArgumentException("--weights is for a model's folder, and %s is a file; leave it out".formatted(checkpoint));
+        } else if (topP != 1 || !stops.isEmpty()) {
             throw new IllegalArgumentException(
                     "--top-p and --stop are for a model's folder, and %s is a file; leave them out"
                             .formatted(checkpoint));
@@ -100,7 +102,7 @@ public final class GenerateCommand implements Callable<Integer> {
     }
 
     private void writeWithDecoder() throws IOException {
-        Decoder decoder = model.load(Decoder::load, Decoder::load);
+        Decoder decoder = model.load(Decoder::load, Decoder::load, Decoder::load);
         try {
             Tokenizer tokenizer = decoder.tokenizer();
             long[] stopTokens = LongStream.concat(

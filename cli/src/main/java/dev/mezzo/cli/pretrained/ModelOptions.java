@@ -1,5 +1,8 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.ScaledFormat;
+
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Progress;
@@ -34,6 +37,10 @@ final class ModelOptions {
     @Nullable
     DType precision;
 
+    @Option(names = "--weights", order = 100, paramLabel = Flags.FORMATS, description = "Narrows the large matrices to 8 or 4 bits as they are read.")
+    @Nullable
+    ScaledFormat weights;
+
     @Option(names = "--threads", order = 101, paramLabel = "N", description = Flags.THREADS_HELP)
     int threads = Threads.count();
 
@@ -45,6 +52,10 @@ final class ModelOptions {
         M load(Path folder, DType dtype) throws IOException;
     }
 
+    interface Narrowed<M> {
+        M load(Path folder, ScaledFormat format) throws IOException;
+    }
+
     void apply() {
         if (precision != null) {
             Flags.requirePrecision(precision);
@@ -52,9 +63,16 @@ final class ModelOptions {
         Threads.setCount(threads);
     }
 
-    <M> M load(AsStored<M> asStored, Cast<M> cast) throws IOException {
+    <M extends Layer> M load(AsStored<M> asStored, Cast<M> cast, Narrowed<M> narrowed) throws IOException {
         Path folder = Hub.find(name);
-        return precision == null ? asStored.load(folder) : cast.load(folder, precision);
+        if (weights == null) {
+            return precision == null ? asStored.load(folder) : cast.load(folder, precision);
+        }
+        M model = narrowed.load(folder, weights);
+        if (precision != null) {
+            model.to(precision);
+        }
+        return model;
     }
 
     Autocast autocast() {

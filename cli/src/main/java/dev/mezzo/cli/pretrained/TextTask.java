@@ -1,5 +1,7 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.tensor.ScaledFormat;
+
 import dev.mezzo.cli.console.Texts;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.FineTuning;
@@ -15,13 +17,13 @@ import org.jspecify.annotations.Nullable;
 record TextTask(Decoder model, String train, String test, int window) implements Task {
     static final int USUAL_WINDOW = 128;
 
-    static TextTask load(Path folder, Path file, @Nullable Path testFile, int window, PrintWriter notes)
+    static TextTask load(Path folder, @Nullable ScaledFormat format, Path file, @Nullable Path testFile, int window, PrintWriter notes)
             throws IOException {
         String text = Texts.read(file);
         int split = text.offsetByCodePoints(0, (int) (text.codePointCount(0, text.length()) * 9L / 10));
         String train = testFile == null ? text.substring(0, split) : text;
         String test = testFile == null ? text.substring(split) : Texts.read(testFile);
-        Decoder model = Decoder.load(folder);
+        Decoder model = format == null ? Decoder.load(folder) : Decoder.load(folder, format);
         for (String part : List.of(train, test)) {
             if (model.tokenizer().encode(part.substring(0, Math.min(part.length(), 10_000))).length < 2
                     || part.isBlank()) {

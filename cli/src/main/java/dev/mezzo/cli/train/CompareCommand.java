@@ -1,5 +1,9 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.core.DType;
+import dev.mezzo.models.examples.gpt.Savings;
+import java.util.ArrayList;
+
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Outcome;
 import dev.mezzo.cli.console.Plots;
@@ -20,10 +24,12 @@ import picocli.CommandLine.Spec;
 
 @Command(
         name = "compare",
-        description = "Trains the GPT in f32, bf16 and f16, and shows loss, speed and memory.",
+        description = "Trains the GPT in f32, bf16 and f16 and with each way to save memory, and shows loss, speed and memory.",
         sortOptions = false)
 public final class CompareCommand implements Callable<Integer> {
     private static final int WARM_UP_STEPS = 40;
+
+    private record Entrant(String name, Recipe recipe, Savings savings) {}
 
     @Spec
     CommandSpec spec;
@@ -38,11 +44,16 @@ public final class CompareCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         options.apply();
         Plots.requireWritable(plot, options.file);
-        List<Recipe> recipes = Flags.PRECISIONS.stream().map(options::recipe).toList();
+        List<Entrant> entrants = new ArrayList<>();
+        Flags.PRECISIONS.stream().map(options::recipe).forEach(recipe -> entrants.add(new Entrant(recipe.precisionName(), recipe, Savings.NONE)));
+        Recipe bf16 = options.recipe(DType.BF16);
+        entrants.add(new Entrant("bf16+act", bf16, new Savings(true, 32, false)));
+        entrants.add(new Entrant("bf16+opt", bf16, new Savings(false, 8, false)));
+        entrants.add(new Entrant("bf16+rec", bf16, new Savings(false, 32, true)));
+        entrants.add(new Entrant("bf16+all", bf16, new Savings(true, 8, true)));
         Corpus corpus = options.corpus();
-        recipes.forEach(recipe -> warmUp(recipe, corpus));
-        List<Outcome> outcomes =
-                recipes.stream().map(recipe -> measure(recipe, corpus)).toList();
+        entrants.forEach(entrant -> warmUp(entrant, corpus));
+List<Outcome> outcomes = entrants.stream().map(entrant -> measure(entrant, corpus)).toList();
         PrintWriter out = spec.commandLine().getOut();
         out.println("precision  validation loss  steps/s  speed  peak MiB  memory");
         Outcome base = outcomes.getFirst();
@@ -57,16 +68,17 @@ public final class CompareCommand implements Callable<Integer> {
                     outcome.peakMebibytes(),
                     outcome.peakMebibytes() / base.peakMebibytes());
         }
+        out.println("+act is --activations e4m3, +opt is --optimizer-bits 8, +rec is --recompute, and +all is the three together.");
         Plots.comparison(plot, outcomes);
         out.println("plot: " + plot);
         return 0;
     }
 
-    /** Vector code is slow until the JIT has compiled it, and the first run would pay for all three. */
-    private void warmUp(Recipe recipe, Corpus corpus) {
+    /** Vector code is slow until the JIT has compiled it, and the first run would pay for all. */
+    private void warmUp(Entrant entrant, Corpus corpus) {
         int steps = Math.min(options.steps, WARM_UP_STEPS);
-        try (TrainingRun run = new TrainingRun(recipe, corpus);
-                ProgressBar bar = Progress.bar("warming up " + recipe.precisionName(), steps)) {
+        try (TrainingRun run = new TrainingRun(entrant.recipe, entrant.savings, corpus);
+                ProgressBar bar = Progress.bar("warming up " + entrant.name, steps)) {
             while (run.steps() < steps) {
                 run.step();
                 bar.step();
@@ -74,12 +86,12 @@ public final class CompareCommand implements Callable<Integer> {
         }
     }
 
-    private Outcome measure(Recipe recipe, Corpus corpus) {
+    private Outcome measure(Entrant entrant, Corpus corpus) {
         Memory.resetPeak();
-        try (TrainingRun run = new TrainingRun(recipe, corpus)) {
+        try (TrainingRun run = new TrainingRun(entrant.recipe, entrant.savings, corpus)) {
             double speed = run.train(options.steps, () -> false);
             double peak = (double) Memory.peakBytes() / (1 << 20);
-            return new Outcome(recipe.precisionName(), run.losses(), run.validationLoss(), speed, peak);
+            return new Outcome(entrant.name, run.losses(), run.validationLoss(), speed, peak);
         }
     }
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.models.examples.gpt.Savings;
+
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.core.DType;
@@ -61,14 +63,14 @@ record Recipe(
     }
 
     /** Refuses a run that cannot fit even by a low estimate, before any time goes into it. */
-    void requireMemory(int vocabulary) {
+    void requireMemory(int vocabulary, Savings savings) {
         long parameters = (12L * layers * width + 2L * vocabulary + context) * width;
-        long activations = (long) batch * context * (14L * layers * width + vocabulary);
+        long activations = (long) batch * context * ((savings.recompute() ? 14L + layers : 14L * layers) * width + vocabulary);
         // An f32 parameter has a gradient and AdamW's two averages beside it.
-        long bytes = 16 * parameters + precision.byteSize() * activations;
+        long bytes = (8 + savings.optimizerBits() / 4) * parameters + (savings.narrowActivations() ? 1 : precision.byteSize()) * activations;
         if (bytes > Memory.limit()) {
             throw new IllegalArgumentException(
-                    "training needs over %d MiB, and there are %d; lower --width, --layers, --context or --batch"
+                    "training needs over %d MiB, and there are %d; lower --width, --layers, --context or --batch, or pass --recompute"
                             .formatted(bytes >> 20, Memory.limit() >> 20));
         }
     }

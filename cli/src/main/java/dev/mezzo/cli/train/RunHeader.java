@@ -1,5 +1,7 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.models.examples.gpt.Savings;
+
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.models.examples.gpt.Vocabulary;
@@ -10,7 +12,7 @@ import java.util.Map;
 import java.util.function.UnaryOperator;
 
 /** The metadata of a checkpoint of {@code train}: enough to build its model again, and to know its text. */
-record RunHeader(Recipe recipe, Vocabulary vocabulary, String textSha256, int step) {
+record RunHeader(Recipe recipe, Savings savings, Vocabulary vocabulary, String textSha256, int step) {
     static RunHeader read(Path file) throws IOException {
         Map<String, String> metadata = Checkpoint.metadata(file);
         UnaryOperator<String> entry = key -> {
@@ -24,7 +26,7 @@ record RunHeader(Recipe recipe, Vocabulary vocabulary, String textSha256, int st
             int step = Integer.parseInt(entry.apply("step"));
             Flags.requireWithin("its step", step, 0, TrainingOptions.MAX_STEPS);
             return new RunHeader(
-                    Recipe.parse(entry), new Vocabulary(entry.apply("vocabulary")), entry.apply("text-sha256"), step);
+                    Recipe.parse(entry), savings(metadata), new Vocabulary(entry.apply("vocabulary")), entry.apply("text-sha256"), step);
         } catch (IllegalArgumentException e) {
             throw new IOException(
                     "%s is no checkpoint of the GPT (%s); pass one from 'mezzo train --save'"
@@ -33,11 +35,21 @@ record RunHeader(Recipe recipe, Vocabulary vocabulary, String textSha256, int st
         }
     }
 
+    /** A run that saves no memory has none of these entries. */
+    private static Savings savings(Map<String, String> metadata) {
+        return new Savings("e4m3".equals(metadata.get("activations")), "8".equals(metadata.get("optimizer-bits")) ? 8 : 32, Boolean.parseBoolean(metadata.get("recompute")));
+    }
+
     Map<String, String> metadata() {
         Map<String, String> metadata = new HashMap<>(recipe.settings());
         metadata.put("vocabulary", vocabulary.characters());
         metadata.put("text-sha256", textSha256);
         metadata.put("step", String.valueOf(step));
+        if (!savings.equals(Savings.NONE)) {
+            metadata.put("activations", savings.narrowActivations() ? "e4m3" : "exact");
+            metadata.put("optimizer-bits", String.valueOf(savings.optimizerBits()));
+            metadata.put("recompute", String.valueOf(savings.recompute()));
+        }
         return metadata;
     }
 }

@@ -1,5 +1,8 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.cli.console.SavingsOptions;
+import dev.mezzo.models.examples.gpt.Savings;
+
 import dev.mezzo.amp.Trace;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
@@ -47,6 +50,9 @@ public final class TrainCommand implements Callable<Integer> {
     @Option(names = "--explain", description = "Prints the first step's operations, dtypes and magnitudes by layer.")
     boolean explain;
 
+    @Mixin
+    SavingsOptions savings;
+
     @Override
     public Integer call() throws IOException {
         options.apply();
@@ -59,13 +65,13 @@ public final class TrainCommand implements Callable<Integer> {
         Corpus corpus = options.corpus();
         if (resume == null) {
             Recipe recipe = options.recipe(precision);
-            try (TrainingRun run = new TrainingRun(recipe, corpus)) {
+            try (TrainingRun run = new TrainingRun(recipe, savings.over(Savings.NONE), corpus)) {
                 return train(run, recipe);
             }
         }
         RunHeader header = RunHeader.read(resume);
         requireSameRun(header, corpus);
-        try (TrainingRun run = new TrainingRun(header.recipe(), corpus)) {
+        try (TrainingRun run = new TrainingRun(header.recipe(), savings.over(header.savings()), corpus)) {
             run.load(resume, header.step());
             return train(run, header.recipe());
         }

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.models.examples.gpt.Savings;
+
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.models.examples.gpt.Gpt;
@@ -22,24 +24,27 @@ import me.tongfei.progressbar.ProgressBar;
 /** A GPT in training, with what the commands add to a {@link Trainer}: progress, speed, saving and resuming. */
 final class TrainingRun implements AutoCloseable {
     private final Recipe recipe;
-    private final Corpus corpus;
+    private final Savings savings;
+private final Corpus corpus;
     private final Vocabulary vocabulary;
     private final Gpt model;
     private final Trainer trainer;
     private LossCurve curve = new LossCurve(0);
 
-    TrainingRun(Recipe recipe, Corpus corpus) {
+    TrainingRun(Recipe recipe, Savings savings, Corpus corpus) {
+this.savings = savings;
         this.recipe = recipe;
         this.corpus = corpus;
         corpus.requireLongEnough(recipe.context());
         vocabulary = new Vocabulary(corpus.text());
         Gpt.Size size = recipe.size(vocabulary.size());
-        recipe.requireMemory(vocabulary.size());
+        recipe.requireMemory(vocabulary.size(), savings);
         try (var _ = MemoryScope.open()) {
             Generator random = Generator.seeded(recipe.seed());
             model = new Gpt(size, random);
             Tensor tokens = vocabulary.encode(corpus.text());
             trainer = new Trainer(model, tokens, recipe.precision(), recipe.batch(), recipe.learningRate(), random);
+trainer.useSavings(savings);
         }
     }
 
@@ -50,7 +55,7 @@ final class TrainingRun implements AutoCloseable {
     }
 
     void save(Path file) throws IOException {
-        Checkpoint.save(file, parts(), new RunHeader(recipe, vocabulary, corpus.sha256(), steps()).metadata());
+        Checkpoint.save(file, parts(), new RunHeader(recipe, savings, vocabulary, corpus.sha256(), steps()).metadata());
     }
 
     private Map<String, Stateful> parts() {

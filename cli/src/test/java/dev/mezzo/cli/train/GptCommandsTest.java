@@ -1,5 +1,7 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.models.examples.gpt.Savings;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.cli.CommandRun;
@@ -100,6 +102,23 @@ class GptCommandsTest {
         assertThat(validationLoss(resumed)).isEqualTo(validationLoss(unbroken));
     }
 
+    @Test
+    void aRunThatSavesMemoryResumesWithItsFlagsOrWithOthers() throws IOException {
+        String start = "train @text --context 8 --width 64 --layers 1 --batch 4 --activations e4m3 --optimizer-bits 8 --recompute";
+        succeed(start + " --steps 6 --save @whole");
+        succeed(start + " --steps 3 --save @parts");
+        succeed("train @text --steps 6 --resume @parts --save @wide --optimizer-bits 32 --no-recompute");
+        succeed("train @text --steps 6 --resume @parts --save @parts");
+        assertThat(folder.resolve("parts")).hasSameBinaryContentAs(folder.resolve("whole"));
+        String average = "optimizer.model.blocks.0.up.weight.exp_avg";
+        try (TensorFile narrow = TensorFile.open(folder.resolve("whole")); TensorFile wide = TensorFile.open(folder.resolve("wide"))) {
+            assertThat(narrow.names()).contains(average + "_codes").doesNotContain(average);
+            assertThat(wide.names()).contains(average).doesNotContain(average + "_codes");
+        }
+        assertThat(run("train @text --optimizer-bits 16").err()).contains("use 8 or 32");
+        assertThat(run("train @text --activations int8").err()).contains("use e4m3 or exact");
+    }
+
     /** The fixture is from "train --steps 40 --precision f16" with the tiny sizes. It must never be written again. */
     @Test
     void generatesAndResumesFromFormatOne() throws IOException {
@@ -126,7 +145,7 @@ class GptCommandsTest {
         Memory.trim();
         long live = Memory.liveBytes();
         try (TrainingRun run =
-                new TrainingRun(new Recipe(DType.BF16, 4, 8, 2, 1, 2, 0.01, 0), new Corpus("text", TEXT))) {
+                new TrainingRun(new Recipe(DType.BF16, 4, 8, 2, 1, 2, 0.01, 0), Savings.NONE, new Corpus("text", TEXT))) {
             run.train(100, () -> run.steps() == 3);
             assertThat(run.losses()).hasSize(3);
             assertThat(run.sample(6)).hasSize(7);
@@ -177,8 +196,8 @@ class GptCommandsTest {
                 .toList();
         assertThat(lines)
                 .extracting(line -> line.split(" ", -1)[0])
-                .containsExactly("precision", "f32", "bf16", "f16", "plot:");
-        assertThat(lines.get(2)).contains(validationLoss(trained));
+                .containsExactly("precision", "f32", "bf16", "f16", "bf16+act", "bf16+opt", "bf16+rec", "bf16+all", "+act", "plot:");
+        assertThat(List.of(lines.get(2), lines.get(6))).allMatch(line -> line.contains(validationLoss(trained)));
         assertThat(colors("compare.png")).contains(0x0072B2, 0xE69F00, 0x009E73);
     }
 

@@ -161,7 +161,7 @@ final class BitCodec {
     }
 
     /** The vector form of {@link Noise#roundingBits}. */
-    private static void drawNoise(Rounding rounding, long index, long to, int n) {
+    static void drawNoise(Rounding rounding, long index, long to, int n) {
         long key = Noise.roundingKey(rounding, index);
         if (key != Noise.roundingKey(rounding, index + n - 1)) {
             for (int i = 0; i < n; i++) {

@@ -27,7 +27,7 @@ import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.ShortVector;
 
 /** Casts of whole vectors between f32 or i32, and the integers and booleans that fit an i32. */
-final class IntCodec {
+public final class IntCodec {
     private static final int MAGNITUDE = 0x7FFFFFFF;
 
     private enum Kind {
@@ -144,7 +144,7 @@ final class IntCodec {
     }
 
     @Inline
-    static IntVector loadBytes(long address, int index) {
+    public static IntVector loadBytes(long address, int index) {
         return (IntVector) ByteVector.fromMemorySegment(BYTES, ALL, at(address, index, 1), ORDER)
                 .convertShape(B2I, INTS, 0);
     }

@@ -1,5 +1,7 @@
 package dev.mezzo.kernels.internal.matmul;
 
+import dev.mezzo.kernels.internal.cast.ScaledMatrix;
+
 import static dev.mezzo.kernels.internal.simd.Simd.FLOATS;
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
 import static dev.mezzo.kernels.internal.simd.Simd.VECTOR_BYTES;
@@ -42,8 +44,8 @@ final class Dots {
 
     private static final boolean MANY_REGISTERS = LANES != 8;
     private static final int LANE_BYTES = 4 * STEP;
-    private static final FloatVector EVEN_LANES = FloatVector.zero(FLOATS).addIndex(2);
-    private static final FloatVector ODD_LANES = EVEN_LANES.add(1);
+    static final FloatVector EVEN_LANES = FloatVector.zero(FLOATS).addIndex(2);
+    static final FloatVector ODD_LANES = EVEN_LANES.add(1);
 
     private static final Map<Reading, Primer> OF_ONE =
             primers((reading, zeros) -> ofOne(reading, zeros, zeros, 0, 0, 8 * STEP, zeros, 0));
@@ -84,6 +86,11 @@ final class Dots {
 
     /** Writes to {@code sums[i][j]}, which are zero, the product of row i of {@code few} with row j of {@code many}. */
     static void write(Matrix few, int count, Matrix many, int rows, long inner, Matrix sums, Workspace space) {
+        ScaledMatrix scaled = many.scaled();
+        if (count == 1 && scaled != null && ScaledDots.serves(scaled)) {
+            ScaledDots.add(few, scaled, many.address() / scaled.columns, rows, sums.address(), space);
+            return;
+        }
         Dots dots = new Dots(count, (int) Math.min(inner, DEPTH), space);
         long block = inner <= DEPTH ? sums.address() : space.take(count * sums.rowStep());
         for (long start = 0; start < inner; start += DEPTH) {
@@ -133,12 +140,7 @@ final class Dots {
                 long rows = direct == null ? widened : many.row(first + row);
                 if (direct == null) {
                     pack(
-                            new Matrix(
-                                    many.row(first + row),
-                                    many.stored(),
-                                    many.dtype(),
-                                    apart * many.rowStep(),
-                                    many.columnStep()),
+                            many.from(first + row, 0).everyNthRow(apart),
                             STREAMS,
                             depth,
                             widened);
@@ -274,7 +276,7 @@ final class Dots {
     }
 
     /** Leaves the sum of each set of lanes at the front. */
-    private static void addNeighbours(long lanes, int sets) {
+    static void addNeighbours(long lanes, int sets) {
         for (int n = sets * STEP / 2; n >= sets; n /= 2) {
             for (int i = 0; i < n; i += LANES) {
                 FloatVector first = load(lanes, 2 * i);

@@ -1,5 +1,8 @@
 package dev.mezzo.kernels.internal.matmul;
 
+import dev.mezzo.kernels.internal.cast.ScaledMatrix;
+import java.util.function.LongFunction;
+
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 
 import dev.mezzo.core.DType;
@@ -46,9 +49,19 @@ public final class Matmul {
         } else if (SmallProducts.serves(m, inner, n)) {
             SmallProducts.multiply(a, b, bias, out);
         } else if (ThinProduct.serves(Math.min(m, n), inner)) {
-            thin(a, b, bias, out, m > n);
+            thin(a, matrix -> Matrix.of(b, matrix), bias, out, m > n);
         } else {
-            tiled(a, b, bias, out);
+            tiled(a, matrix -> Matrix.of(b, matrix), Multiplier.of(a.dtype(), b.dtype()), bias, out);
+        }
+    }
+
+    /** The same for one matrix times scaled values, or times their transpose. The result is f32 or a half type. */
+    public static void multiply(Operand a, ScaledMatrix b, boolean transposed, @Nullable Operand bias, Operand out) {
+        Matrix right = transposed ? Matrix.of(b).transposed() : Matrix.of(b);
+        if (transposed && ThinProduct.serves(out.size(0), b.columns)) {
+            thin(a, _ -> right, bias, out, false);
+        } else {
+            tiled(a, _ -> right, Multiplier.of(a.dtype()), bias, out);
         }
     }
 
@@ -64,7 +77,7 @@ public final class Matmul {
     }
 
     /** A product with few columns is made as its transpose, which has few rows. The threads share out the long side. */
-    private static void thin(Operand a, Operand b, @Nullable Operand bias, Operand out, boolean transposed) {
+    private static void thin(Operand a, LongFunction<Matrix> b, @Nullable Operand bias, Operand out, boolean transposed) {
         int rows = (int) out.size(transposed ? -1 : -2);
         long columns = out.size(transposed ? -2 : -1);
         long inner = a.size(-1);
@@ -88,7 +101,7 @@ public final class Matmul {
                                         space),
                                 0);
                 Matrix left = Matrix.of(a, matrix);
-                Matrix right = Matrix.of(b, matrix);
+                Matrix right = b.apply(matrix);
                 Matrix result = Matrix.of(out, matrix);
                 if (transposed) {
                     ThinProduct.multiply(
@@ -109,12 +122,11 @@ public final class Matmul {
         });
     }
 
-    private static void tiled(Operand a, Operand b, @Nullable Operand bias, Operand out) {
+    private static void tiled(Operand a, LongFunction<Matrix> b, Multiplier multiplier, @Nullable Operand bias, Operand out) {
         long m = out.size(-2);
         long n = out.size(-1);
         long inner = a.size(-1);
         long batch = out.count() / (m * n);
-        Multiplier multiplier = Multiplier.of(a.dtype(), b.dtype());
         Tiling tiling = Tiling.of(multiplier.offloads(m, n, inner) ? Tiling.NATIVE : Tiling.JAVA, batch, m, n, inner);
         long across = Math.ceilDiv(n, tiling.columns());
         long perMatrix = Math.ceilDiv(m, tiling.rows()) * across;
@@ -128,7 +140,7 @@ public final class Matmul {
                 int columns = (int) Math.min(tiling.columns(), n - column);
                 multiplier.multiply(
                         Matrix.of(a, matrix).from(row, 0),
-                        Matrix.of(b, matrix).from(0, column),
+                        b.apply(matrix).from(0, column),
                         bias == null
                                 ? null
                                 : Matrix.floats(bias.read(Domain.FLOAT, column, columns, biasTile, space), 0),

@@ -1,5 +1,7 @@
 package dev.mezzo.kernels.internal.matmul;
 
+import dev.mezzo.kernels.internal.cast.ScaledMatrix;
+
 import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
 import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 
@@ -15,8 +17,21 @@ import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.kernels.internal.simd.Vectors;
 import org.jspecify.annotations.Nullable;
 
-/** One matrix by the address of its first element. The steps are in bytes; the sizes travel beside it. */
-public record Matrix(long address, DType stored, DType dtype, long rowStep, long columnStep) {
+/**
+ * One matrix by the address of its first element. The steps are in bytes; the sizes travel beside it.
+ *
+ * @param scaled where the values are, if they are scaled codes; address and steps then count its elements, and only its
+ *     own rows can be read
+ */
+public record Matrix(long address, DType stored, DType dtype, long rowStep, long columnStep, @Nullable ScaledMatrix scaled) {
+    public Matrix(long address, DType stored, DType dtype, long rowStep, long columnStep) {
+        this(address, stored, dtype, rowStep, columnStep, null);
+    }
+
+    public static Matrix of(ScaledMatrix scaled) {
+        return new Matrix(0, DType.U8, DType.F32, scaled.columns, 1, scaled);
+    }
+
     /** Returns the matrix in the last two dimensions of an operand, at an index into the others. */
     public static Matrix of(Operand operand, long index) {
         int width = operand.stored().byteSize();
@@ -43,16 +58,20 @@ public record Matrix(long address, DType stored, DType dtype, long rowStep, long
     }
 
     public Matrix from(long row, long column) {
-        return new Matrix(address + row * rowStep + column * columnStep, stored, dtype, rowStep, columnStep);
+        return new Matrix(address + row * rowStep + column * columnStep, stored, dtype, rowStep, columnStep, scaled);
+    }
+
+    Matrix everyNthRow(long n) {
+        return new Matrix(address, stored, dtype, n * rowStep, columnStep, scaled);
     }
 
     public Matrix transposed() {
-        return new Matrix(address, stored, dtype, columnStep, rowStep);
+        return new Matrix(address, stored, dtype, columnStep, rowStep, scaled);
     }
 
     /** Returns the stored values, which this matrix may round as it reads them. */
     Matrix unrounded() {
-        return new Matrix(address, stored, stored, rowStep, columnStep);
+        return new Matrix(address, stored, stored, rowStep, columnStep, scaled);
     }
 
     public long row(long row) {
@@ -79,7 +98,10 @@ public record Matrix(long address, DType stored, DType dtype, long rowStep, long
 
     /** Returns the address of a row's first {@code n} values as f32: in place if possible, else in the tile. */
     public long read(long row, int n, long tile, Workspace space) {
-        if (hasContiguousRows()) {
+        if (scaled != null) {
+            scaled.read(row(row), n, tile, space);
+            return tile;
+        } else if (hasContiguousRows()) {
             return Codec.view(stored, dtype, row(row), FLOAT, tile, n, space);
         }
         int width = stored.byteSize();

@@ -37,25 +37,24 @@ public sealed interface Update {
      * a narrow parameter lost into the next step; the weight is then rounded to nearest, and {@code rounding} is the residue's.
      */
     default void apply(
-            Operand weight, Operand gradient, List<Operand> state, @Nullable Operand residue, Rounding rounding) {
+            Operand weight, Operand gradient, List<Kept> state, @Nullable Operand residue, Rounding rounding) {
         Domain domain = Domain.of(weight.dtype());
         float limit = Promotion.isHalf(weight.dtype())
                 ? FloatFormat.of(weight.dtype()).largest()
                 : Float.MAX_VALUE;
         Workers.splitTiles(weight.count(), 2, (from, to, space) -> {
-            long weightTile = space.tile(domain);
+            Kept.Editor weights = Kept.plain(weight).open(domain, space);
             long tile = space.tile(domain);
-            long[] stateTiles =
-                    state.stream().mapToLong(_ -> space.tile(domain)).toArray();
+            List<Kept.Editor> editors = state.stream().map(kept -> kept.open(domain, space)).toList();
             long[] values = new long[state.size()];
             for (long index = from; index < to; index += TILE) {
                 int n = (int) Math.min(TILE, to - index);
-                long w = edit(weight, domain, index, n, weightTile, space);
+                long w = weights.read(index, n);
                 if (residue != null) {
                     Vectors.add(w, w, residue.read(domain, index, n, tile, space), n);
                 }
                 for (int i = 0; i < values.length; i++) {
-                    values[i] = edit(state.get(i), domain, index, n, stateTiles[i], space);
+                    values[i] = editors.get(i).read(index, n);
                 }
                 long g = gradient.read(domain, index, n, tile, space);
                 if (domain == Domain.FLOAT) {
@@ -64,7 +63,7 @@ public sealed interface Update {
                     doubles(w, g, values, n);
                 }
                 for (int i = 0; i < values.length; i++) {
-                    state.get(i).write(domain, index, n, values[i], space);
+                    editors.get(i).write(index, n, values[i]);
                 }
                 weight.write(domain, index, n, w, residue == null ? rounding : Rounding.NEAREST_EVEN, space);
                 if (residue != null) {
@@ -75,12 +74,7 @@ public sealed interface Update {
         });
     }
 
-    /** Returns where a run's values can be changed by whole vectors, to be written back afterwards. */
-    private static long edit(Operand operand, Domain domain, long index, int n, long tile, Workspace space) {
-        long values = operand.target(domain, index, n, tile);
-        operand.readInto(domain, index, n, values, space);
-        return values;
-    }
+    
 
     private static double within(double value, double bound) {
         return Math.abs(value) <= bound ? value : Math.copySign(bound, value);

@@ -48,6 +48,10 @@ public final class Gpt extends Layer {
         return size;
     }
 
+    List<Block> blocks() {
+        return blocks;
+    }
+
     @Override
     protected Tensor compute(Tensor ids) {
         Tensor x = tokens.forward(ids).add(positions.forward(Tensor.arange(ids.size(1))));

@@ -1,5 +1,9 @@
 package dev.mezzo.models.examples.gpt;
 
+import dev.mezzo.nn.Adam;
+import dev.mezzo.nn.Layers;
+import java.util.List;
+
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.amp.Trace;
@@ -22,10 +26,12 @@ public final class Trainer implements AutoCloseable {
     private final DType precision;
     private final int batch;
     private final Generator random;
-    private final Optimizer optimizer;
+    private final Adam optimizer;
     private final GradScaler scaler;
     private final Tensor training;
     private final Tensor validation;
+private Savings savings = Savings.NONE;
+private List<Layers.Attachment> recomputing = List.of();
 
     public Trainer(Gpt model, Tensor tokens, DType precision, int batch, double learningRate, Generator random) {
         this.model = model;
@@ -38,6 +44,14 @@ public final class Trainer implements AutoCloseable {
         long split = tokens.numel() * 9 / 10;
         this.training = tokens.slice(0, 0, split).persist();
         this.validation = tokens.slice(0, split, tokens.numel()).persist();
+    }
+
+    /** Chooses how the steps from now on save memory. */
+    public void useSavings(Savings chosen) {
+        savings = chosen;
+        optimizer.setStateBits(chosen.optimizerBits());
+        recomputing.forEach(Layers.Attachment::close);
+        recomputing = chosen.recompute() ? model.blocks().stream().map(Layers::recompute).toList() : List.of();
     }
 
     /** Returns the fewest tokens whose last tenth holds one window. */
@@ -65,7 +79,7 @@ public final class Trainer implements AutoCloseable {
 
     private double backward(Tensor starts) {
         Tensor loss;
-        try (var _ = Autocast.to(precision)) {
+        try (var _ = Autocast.to(precision); var _ = savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
             loss = lossAt(training, starts);
         }
         scaler.backward(loss);
@@ -127,6 +141,7 @@ public final class Trainer implements AutoCloseable {
     /** Frees the optimizer's state and the text. The model lives on. */
     @Override
     public void close() {
+        recomputing.forEach(Layers.Attachment::close);
         optimizer.free();
         training.free();
         validation.free();

@@ -1,5 +1,8 @@
 package dev.mezzo.models.internal.family;
 
+import dev.mezzo.tensor.ScaledTensor;
+import org.jspecify.annotations.Nullable;
+
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.folder.StoredWeights;
 import dev.mezzo.models.internal.transformer.Norm;
@@ -114,12 +117,32 @@ public final class Assembly {
         return weights.read(pathOf(layer + ".bias"), size);
     }
 
+    public StoredWeights weights() {
+        return weights;
+    }
+
+    /** A layer of a block, or the head that predicts tokens. These are the ones that are narrowed. */
     Linear linear(String name, Size in, Size out) throws IOException {
         return linear(name, in, out, true);
     }
 
     Linear linear(String name, Size in, Size out, boolean hasBias) throws IOException {
-        return add(name, new Linear(weight(name, out, in), hasBias ? bias(name, out) : null));
+        return linear(name, in, out, hasBias, true);
+    }
+
+    /** A layer of a small head, which is scaled only if it is stored so. */
+    Linear headLinear(String name, Size in, Size out, boolean hasBias) throws IOException {
+        return linear(name, in, out, hasBias, false);
+    }
+
+    private Linear linear(String name, Size in, Size out, boolean hasBias, boolean large) throws IOException {
+        ScaledTensor scaled = scaledWeight(name, out, in, large);
+        return add(name, scaled == null ? new Linear(weight(name, out, in), hasBias ? bias(name, out) : null) : new Linear(scaled, hasBias ? bias(name, out) : null));
+    }
+
+    @Nullable
+    ScaledTensor scaledWeight(String layer, Size rows, Size columns, boolean large) throws IOException {
+        return weights.readScaled(pathOf(layer + ".weight"), rows, columns, large, false);
     }
 
     /** Starts a layer as transformers does. */
@@ -131,7 +154,8 @@ public final class Assembly {
     }
 
     Layer transposedLinear(String name, Size in, Size out) throws IOException {
-        return add(name, new TransposedLinear(weight(name, in, out), bias(name, out)));
+        ScaledTensor scaled = weights.readScaled(pathOf(name + ".weight"), out, in, true, true);
+        return add(name, scaled == null ? new TransposedLinear(weight(name, in, out), bias(name, out)) : new Linear(scaled, bias(name, out)));
     }
 
     Layer layerNorm(String name, Size width, double epsilon) throws IOException {
@@ -143,13 +167,19 @@ public final class Assembly {
     }
 
     Embedding embedding(String name, Size count, Size width) throws IOException {
-        return add(name, new Embedding(weight(name, count, width)));
+        ScaledTensor scaled = scaledWeight(name, count, width, false);
+return add(name, scaled == null ? new Embedding(weight(name, count, width)) : new Embedding(scaled));
     }
 
     /** The table of tokens, whose row for padding does not learn. A tied one may be stored under the name of the head alone. */
     Embedding tokens(String name, Size count, Size width, long[] padding, boolean tied) throws IOException {
         boolean onlyHead = tied && !has(name) && weights.has("lm_head.weight");
-        Tensor table = onlyHead ? weights.read("lm_head.weight", count, width) : weight(name, count, width);
+        String stored = onlyHead ? "lm_head.weight" : pathOf(name + ".weight");
+        ScaledTensor scaled = weights.readScaled(stored, count, width, true, false);
+        if (scaled != null) {
+            return add(name, new Embedding(scaled));
+        }
+        Tensor table = weights.read(stored, count, width);
         return add(
                 name,
                 padding.length == 1 && padding[0] < count.value()

@@ -108,7 +108,7 @@ final class Bert implements Family {
     @Override
     public void extras(Assembly at) throws IOException {
         if (at.has(POOLER)) {
-            at.linear(POOLER, width, width);
+            at.headLinear(POOLER, width, width, true);
         }
     }
 

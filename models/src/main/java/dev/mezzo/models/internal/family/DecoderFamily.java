@@ -1,5 +1,11 @@
 package dev.mezzo.models.internal.family;
 
+import dev.mezzo.core.DType;
+import dev.mezzo.nn.Embedding;
+import dev.mezzo.tensor.Fusion;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.ScaledTensor;
+
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Transformer;
@@ -30,10 +36,24 @@ public abstract class DecoderFamily implements Family {
 
     /** As in transformers, a stored head that differs from the table of tokens is used, even if the config ties the two. */
     public final Linear languageHead(Assembly root, Transformer body) throws IOException {
-        Tensor table = body.embeddings().tokens().weight();
-        return tied && (!root.has("lm_head") || root.hasWeight("lm_head", table, body.vocabulary(), width))
-                ? root.add("lm_head", new Linear(table, null))
-                : root.linear("lm_head", width, body.vocabulary(), false);
+        Embedding table = body.embeddings().tokens();
+        ScaledTensor narrow = table.scaledWeight();
+        if (tied && !root.has("lm_head")) {
+            return root.add("lm_head", narrow == null ? new Linear(table.weight(), null) : new Linear(narrow, null));
+        }
+        ScaledTensor own = root.scaledWeight("lm_head", body.vocabulary(), width, true);
+        if (own != null) {
+            return root.add("lm_head", new Linear(tied && narrow != null && areEqual(own, narrow) ? narrow : own, null));
+        }
+        boolean same = tied && narrow == null && root.hasWeight("lm_head", table.weight(), body.vocabulary(), width);
+        return root.add("lm_head", new Linear(same ? table.weight() : root.weight("lm_head", body.vocabulary(), width), null));
+    }
+
+    private static boolean areEqual(ScaledTensor a, ScaledTensor b) {
+        try (var _ = MemoryScope.open()) {
+            return a.format().equals(b.format()) && a.scales().eq(b.scales()).all().item() != 0
+                    && Fusion.run(() -> a.codes().to(DType.F32).eq(b.codes().to(DType.F32)).all()).item() != 0;
+        }
     }
 
     @Override

@@ -1,5 +1,7 @@
 package dev.mezzo.models.internal.family;
 
+import dev.mezzo.models.internal.folder.Quantization;
+
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Inputs;
@@ -26,10 +28,7 @@ public interface Family {
     }
 
     static Family of(Config config) throws IOException {
-        Field quantization = config.get("quantization_config");
-        if (quantization.isPresent()) {
-            throw quantization.refusal("a quantised model is not supported; use the one that it was made from");
-        }
+        Quantization.requireSupported(config);
         interface Reader {
             Family read(Config config) throws IOException;
         }
@@ -62,6 +61,11 @@ public interface Family {
     default void extras(Assembly at) throws IOException {}
 
     Head classifier(Assembly root, HeadLayers layers) throws IOException;
+
+    /** Tells whether transformers stores the wide weight of the linear layer at a path as [in, out]. */
+    default boolean transposes(String layer) {
+        return false;
+    }
 
     /** The name of a classifier's last layer. */
     default String scores() {

@@ -54,6 +54,11 @@ final class Gpt2 extends DecoderFamily {
     }
 
     @Override
+    public boolean transposes(String layer) {
+        return layer.matches(".*\\.c_(attn|proj|fc)");
+    }
+
+    @Override
     public String prefix() {
         return "transformer";
     }

@@ -81,14 +81,14 @@ public final class Labels implements Family.HeadLayers {
     @Override
     public Layer hidden(Assembly at, String name, Size width) throws IOException {
         return random == null || at.has(name)
-                ? at.linear(name, width, width)
+                ? at.headLinear(name, width, width, true)
                 : at.drawnLinear(name, width, width, true, deviation, random);
     }
 
     @Override
     public Layer scores(Assembly at, String name, Size width, boolean hasBias) throws IOException {
         return random == null
-                ? at.linear(name, width, count, hasBias)
+                ? at.headLinear(name, width, count, hasBias)
                 : at.drawnLinear(name, width, count, hasBias, deviation, random);
     }
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.models.internal.family;
 
+import dev.mezzo.models.internal.folder.WeightPlan;
+
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.folder.ModelFolder;
@@ -20,16 +22,11 @@ public record Loading(ModelFolder folder, Family family, Assembly root) {
         M build(Loading loading) throws IOException;
     }
 
-    /** Casts the weights to {@code dtype} as they are read, if there is one. */
-    public static <M> M run(Path path, @Nullable DType dtype, Builder<M> builder) throws IOException {
-        if (dtype != null && (!dtype.isFloating() || dtype.byteSize() == 1)) {
-            throw new IllegalArgumentException(
-                    "load: weights cannot be %s; use F64, F32, F16 or BF16".formatted(dtype));
-        }
+    public static <M> M run(Path path, WeightPlan plan, Builder<M> builder) throws IOException {
         Compiling.startInBackground();
         ModelFolder folder = new ModelFolder(path);
         Family family = Family.of(folder.config());
-        try (StoredWeights weights = new StoredWeights(path, folder.config(), family.prefix(), dtype);
+        try (StoredWeights weights = new StoredWeights(path, folder.config(), family.prefix(), plan);
                 var _ = MemoryScope.open();
                 var _ = Autocast.off()) {
             Assembly root = new Assembly(weights);

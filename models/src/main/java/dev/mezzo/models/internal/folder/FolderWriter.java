@@ -1,5 +1,7 @@
 package dev.mezzo.models.internal.folder;
 
+import dev.mezzo.tensor.Tensor;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
@@ -48,6 +50,7 @@ public final class FolderWriter {
     }
 
     public void weights(String subfolder, Map<String, TensorStream> tensors) throws IOException {
+        boolean scaled = tensors.keySet().stream().anyMatch(name -> name.endsWith("weight_scale"));
         Path file = Files.createDirectories(target.resolve(subfolder)).resolve(WEIGHTS);
         // A link leads to a file that other folders share, as in Hugging Face's cache.
         if (Files.isSymbolicLink(file)) {
@@ -56,7 +59,23 @@ public final class FolderWriter {
                     null,
                     "is a link, so saving would change another folder's model; save in a new folder");
         }
-        TensorFile.write(file, tensors, Map.of("format", "pt"));
+        TensorFile.write(file, tensors, Quantization.metadata(scaled));
+    }
+
+    /** Returns the transpose of a matrix, which is held only while its pieces are asked for. */
+    public static TensorStream transposed(TensorStream matrix) {
+        Tensor[] whole = new Tensor[1];
+        Tensor frame = Tensor.zeros(matrix.dtype()).expand(matrix.shape().size(1), matrix.shape().size(0));
+        return TensorStream.of(frame).map(matrix.dtype(), (piece, start) -> {
+            if (start == 0) {
+                whole[0] = matrix.toTensor().transpose(0, 1).flatten().persist();
+            }
+            Tensor part = whole[0].slice(0, start, start + piece.numel());
+            if (start + piece.numel() == frame.numel()) {
+                whole[0].free();
+            }
+            return part;
+        });
     }
 
     public void config(JsonNode config) throws IOException {

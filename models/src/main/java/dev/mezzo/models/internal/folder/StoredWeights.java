@@ -1,5 +1,10 @@
 package dev.mezzo.models.internal.folder;
 
+import dev.mezzo.core.Rounding;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.ScaledTensor;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.io.TensorFile;
@@ -27,25 +32,44 @@ import org.jspecify.annotations.Nullable;
 public final class StoredWeights implements Closeable {
     private static final List<String> PICKLES = List.of("pytorch_model.bin", "pytorch_model.bin.index.json");
 
-    /** What older versions of transformers saved beside the weights, and every version works out again. */
+    /** What older versions of transformers saved and every version works out again, and the scales for activations in fp8, which stay wide here. */
     private static final Pattern DERIVED =
-            Pattern.compile(".*\\.(attn\\.bias|attn\\.masked_bias|rotary_emb\\.inv_freq)");
+            Pattern.compile(".*\\.(attn\\.bias|attn\\.masked_bias|rotary_emb\\.inv_freq|(input|output|activation|q|k|v|kv|prob)_(scale|scale_ub|zero_point))");
 
     private final TensorFile file;
     private final Config config;
     private final String prefix;
-    private final @Nullable DType dtype;
+    private final WeightPlan plan;
+private final ScaledWeights scaled;
+private final boolean ownLayout;
+
+/** What has been read as a scaled matrix, by the stored name of its weight. */
+private final Map<String, ScaledTensor> narrowed = new LinkedHashMap<>();
+
+/** So that no two matrices round with the same random bits. */
+private long narrowedElements;
+
     private final Map<String, String> storedNames = new LinkedHashMap<>();
     private final Set<String> read = new HashSet<>();
 
-    /** Casts what it reads to {@code dtype}, if there is one. */
-    public StoredWeights(Path folder, Config config, String prefix, @Nullable DType dtype) throws IOException {
+    public StoredWeights(Path folder, Config config, String prefix, WeightPlan plan) throws IOException {
         refusePickles(folder);
+        Quantization quantization = new Quantization(config);
         this.file = TensorFile.open(folder);
         this.config = config;
         this.prefix = prefix;
-        this.dtype = dtype;
-        file.names().forEach(name -> storedNames.put(plain(name), name));
+        this.plan = plan;
+        this.scaled = new ScaledWeights(file, quantization);
+        try {
+            this.ownLayout = Quantization.isOwn(file);
+        } catch (IOException e) {
+            file.close();
+            throw e;
+        }
+        for (String name : file.names()) {
+            String weight = name.replaceFirst("(?<=weight)" + ScaledWeights.PACKED + "$", "");
+            storedNames.put(plain(weight), weight);
+        }
     }
 
     public static void refusePickles(Path folder) throws IOException {
@@ -76,6 +100,64 @@ public final class StoredWeights implements Closeable {
         return stream(name, shape).toTensor();
     }
 
+    /**
+     * Reads a matrix as scaled, [rows, columns], if it is stored so or the plan narrows it. Otherwise it returns null.
+     *
+     * @param large whether the plan applies to it
+     * @param transposed whether its wide form is [columns, rows]
+     */
+    public @Nullable ScaledTensor readScaled(String name, Size rows, Size columns, boolean large, boolean transposed) throws IOException {
+        String stored = storedName(name);
+        ScaledFormat format = large && !plan.spared().test(stored) ? plan.format() : null;
+        Rounding rounding = plan.rounding().startingAt(narrowedElements);
+        try (var _ = MemoryScope.open()) {
+            ScaledTensor found = storedScaled(name, rows, columns, transposed);
+            if (format != null && (found == null || !found.format().equals(format))) {
+                TensorStream wide = found != null ? TensorStream.of(found.toTensor())
+                        : transposed ? TensorStream.of(read(name, columns, rows).transpose(0, 1)) : stream(name, rows, columns);
+                found = scaled.narrow(stored, wide, format, rounding);
+                narrowedElements += found.shape().numel();
+            }
+            if (found != null) {
+                narrowed.put(stored, found.keep());
+            }
+            return found;
+        }
+    }
+
+    private @Nullable ScaledTensor storedScaled(String name, Size rows, Size columns, boolean transposed) throws IOException {
+        String stored = storedName(name);
+        Optional<String> scales = scaled.scalesOf(stored);
+        if (scales.isEmpty()) {
+            return null;
+        } else if (transposed && !ownLayout) {
+            throw scaled.refusal("%s is quantised, and does not say which way it lies; use the model that this was made from".formatted(stored));
+        }
+        Stream.of(stored, scales.get(), stored + ScaledWeights.ZERO_POINT).map(this::plain).forEach(read::add);
+        return scaled.read(stored, scales.get(), Shape.of(rows.value(), columns.value()));
+    }
+
+    /** Returns the tensors of the file, with the scaled matrices that have been read in place of their stored forms. */
+    public Map<String, TensorStream> rewritten() {
+        Map<String, TensorStream> tensors = new LinkedHashMap<>();
+        file.names().stream().filter(file::canCopy).forEach(name -> tensors.put(name, file.stream(name)));
+        narrowed.forEach((weight, matrix) -> {
+            Stream.concat(ScaledWeights.SCALES.stream(), Stream.of("", ScaledWeights.PACKED, ScaledWeights.ZERO_POINT)).map(weight::concat).forEach(tensors::remove);
+            tensors.put(weight + (matrix.codes().dtype() == DType.U8 ? ScaledWeights.PACKED : ""), TensorStream.of(matrix.codes()));
+            tensors.put(weight + ScaledWeights.SCALES.getFirst(), TensorStream.of(matrix.scales()));
+        });
+        return tensors;
+    }
+
+    /** Returns the scaled matrices that have been read, by the stored paths of their layers. */
+    public Map<String, ScaledTensor> scaledLayers() {
+        Map<String, ScaledTensor> layers = new LinkedHashMap<>();
+        narrowed.forEach((weight, matrix) -> layers.put(weight.substring(0, weight.lastIndexOf('.')), matrix));
+        return layers;
+    }
+
+    
+
     /** Tells whether a stored tensor has the values of one that was read, without holding it. */
     public boolean matches(String name, Tensor other, Size... shape) throws IOException {
         AtomicBoolean same = new AtomicBoolean(true);
@@ -90,12 +172,20 @@ public final class StoredWeights implements Closeable {
         return same.get();
     }
 
-    private TensorStream stream(String name, Size... shape) throws IOException {
+    private String storedName(String name) throws IOException {
         String stored = storedNames.get(plain(name));
         if (stored == null) {
             throw config.root()
                     .refusal("describes a model with the tensor %s, which %s lacks; check that both are of one model"
                             .formatted(name, fileName()));
+        }
+        return stored;
+    }
+
+    private TensorStream stream(String name, Size... shape) throws IOException {
+        String stored = storedName(name);
+        if (!file.names().contains(stored) || scaled.scalesOf(stored).isPresent()) {
+            throw scaled.refusal("%s is quantised in a way or a place that Mezzo does not read; use the model that this was made from".formatted(stored));
         }
         if (!file.canRead(stored) || !file.dtype(stored).isFloating()) {
             throw new FileSystemException(
@@ -107,7 +197,7 @@ public final class StoredWeights implements Closeable {
         read.add(plain(name));
         TensorStream stream = file.stream(stored);
         // A layer cannot hold fp8, and bf16 has all its values.
-        DType target = dtype != null ? dtype : stream.dtype().byteSize() == 1 ? DType.BF16 : stream.dtype();
+        DType target = plan.dtype() != null ? plan.dtype() : stream.dtype().byteSize() == 1 ? DType.BF16 : stream.dtype();
         return target == stream.dtype() ? stream : stream.map(target, (piece, _) -> cast(name, piece, target));
     }
 

@@ -1,5 +1,8 @@
 package dev.mezzo.models.internal.texts;
 
+import dev.mezzo.models.internal.folder.WeightPlan;
+import dev.mezzo.tensor.ScaledTensor;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.internal.family.Loading;
@@ -121,13 +124,10 @@ public final class SentenceModules {
         Path subfolder = folder.path().resolve(module.get("path").text());
         StoredWeights.refusePickles(subfolder);
         folder.inside(module.get("path"), FolderWriter.WEIGHTS);
-        try (StoredWeights weights = new StoredWeights(subfolder, config, "linear", dtype)) {
-            Layer linear = loading.root()
-                    .add(
-                            name + ".linear",
-                            new Linear(
-                                    weights.read("weight", out, in),
-                                    config.flag("bias", true) ? weights.read("bias", out) : null));
+        try (StoredWeights weights = new StoredWeights(subfolder, config, "linear", WeightPlan.casting(dtype))) {
+            ScaledTensor scaled = weights.readScaled("weight", out, in, false, false);
+            Tensor bias = config.flag("bias", true) ? weights.read("bias", out) : null;
+            Layer linear = loading.root().add(name + ".linear", scaled == null ? new Linear(weights.read("weight", out, in), bias) : new Linear(scaled, bias));
             steps.add(x -> activation.apply(linear.forward(x)));
         }
         denseFolders.put(name, module.get("path").text());
@@ -155,7 +155,7 @@ public final class SentenceModules {
     public void save(FolderWriter writer, Map<String, TensorStream> state) throws IOException {
         for (Map.Entry<String, String> dense : denseFolders.entrySet()) {
             Map<String, TensorStream> own = new LinkedHashMap<>();
-            for (String name : List.of("linear.weight", "linear.bias")) {
+            for (String name : List.of("linear.weight", "linear.weight_packed", "linear.weight_scale", "linear.bias")) {
                 own.computeIfAbsent(name, _ -> state.remove(dense.getKey() + "." + name));
             }
             writer.weights(dense.getValue(), own);

@@ -1,5 +1,11 @@
 package dev.mezzo.models.internal.transformer;
 
+import dev.mezzo.core.Shape;
+import dev.mezzo.nn.Embedding;
+import dev.mezzo.tensor.ScaledTensor;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorStream;
@@ -22,20 +28,36 @@ import java.util.Set;
 public final class Adapter extends Layer {
     public static final String BASE = "base_layer";
 
-    private final Layer base;
-    private final Tensor weight;
     private final Linear down;
     private final Linear up;
     private final double scale;
 
     /** Starts with the results of {@code base}, which it must {@link #fit}. */
     public Adapter(Layer base, int rank, double scale, Generator random) {
+        child(BASE, base);
+        Shape sizes = shape();
         boolean transposed = base instanceof TransposedLinear;
-        this.weight = base instanceof TransposedLinear layer ? layer.weight() : ((Linear) base).weight();
-        this.base = child(BASE, base);
-        this.down = child("lora_A", new Linear(weight.size(transposed ? 0 : 1), rank, false, random));
-        this.up = child("lora_B", new Linear(Tensor.zeros(weight.size(transposed ? 1 : 0), rank), null));
+        this.down = child("lora_A", new Linear(sizes.size(transposed ? 0 : 1), rank, false, random));
+        this.up = child("lora_B", new Linear(Tensor.zeros(sizes.size(transposed ? 1 : 0), rank), null));
         this.scale = scale;
+    }
+
+    /** Narrowing may have replaced the layer since this was made. */
+    private Layer base() {
+        return Objects.requireNonNull(Layers.children(this).get(BASE));
+    }
+
+    private @Nullable ScaledTensor scaled() {
+        return base() instanceof Linear linear ? linear.scaledWeight() : null;
+    }
+
+    private Tensor weight() {
+        return base() instanceof TransposedLinear layer ? layer.transposedWeight() : ((Linear) base()).weight();
+    }
+
+    private Shape shape() {
+        ScaledTensor scaled = scaled();
+        return scaled == null ? weight().shape() : scaled.shape();
     }
 
     public static boolean fit(Layer layer) {
@@ -44,43 +66,68 @@ public final class Adapter extends Layer {
 
     @Override
     protected Tensor compute(Tensor x) {
-        return base.forward(x).add(up.forward(down.forward(x).mul(scale)));
+        return base().forward(x).add(up.forward(down.forward(x).mul(scale)));
     }
 
-    /** Returns the weight of the one linear layer that does what this one does, in the dtype of the base. */
+    /**
+     * Returns the weight of the one linear layer that does what this one does, in the dtype of the base. A scaled base
+     * gives bf16, since its own codes are too coarse to hold the change.
+     */
     public TensorStream mergedWeight() {
-        long columns = weight.size(1);
+        ScaledTensor scaled = scaled();
+        Shape sizes = shape();
+        long columns = sizes.size(1);
+        Tensor weight = scaled == null ? weight() : Tensor.zeros(DType.BF16).expand(sizes.toArray());
         return TensorStream.of(weight).map(weight.dtype(), (piece, start) -> {
             long first = start / columns;
+            long end = Math.ceilDiv(start + piece.numel(), columns);
             long offset = start - first * columns;
             try (var _ = Autocast.off();
                     var _ = Autograd.off()) {
-                Tensor change = change(first, Math.ceilDiv(start + piece.numel(), columns))
-                        .flatten();
-                return piece.add(change.slice(0, offset, offset + piece.numel()))
-                        .to(weight.dtype());
+                Tensor rows = scaled == null ? change(first, end) : change(first, end).add(Tensor.arange(first, end, 1, DType.I64).embedding(scaled));
+                return piece.add(rows.flatten().slice(0, offset, offset + piece.numel())).to(weight.dtype());
             }
         });
     }
 
     private Tensor change(long firstRow, long endRow) {
-        boolean transposed = base instanceof TransposedLinear;
+        boolean transposed = base() instanceof TransposedLinear;
         Tensor left = transposed ? down.weight().transpose(0, 1) : up.weight();
         Tensor right = transposed ? up.weight().transpose(0, 1) : down.weight();
         return left.slice(0, firstRow, endRow).to(DType.F32).mul(scale).matmul(right);
     }
 
-    /** Adds the product to the base's weight, frees the thin matrices, and returns the base. */
+    /** Returns the one layer that does what this one does, and frees the thin matrices. That is the base itself, unless it is scaled. */
     public Layer merge() {
+        Layer merged = base();
+        ScaledTensor scaled = scaled();
         try (var _ = MemoryScope.open();
                 var _ = Autograd.off()) {
-            weight.copyInPlace(mergedWeight().toTensor());
+            Tensor values = mergedWeight().toTensor();
+            if (scaled == null) {
+                weight().copyInPlace(values);
+            } else {
+                merged = new Linear(values, ((Linear) merged).bias());
+                merged.requiresGrad(false);
+            }
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
         down.free();
         up.free();
-        return base;
+        return merged;
+    }
+
+    /** Returns a model's scaled weights by the paths of their layers. */
+    public static Map<String, ScaledTensor> scaledLayers(Layer model) {
+        Map<String, ScaledTensor> found = new LinkedHashMap<>();
+        Layers.all(model).forEach((path, layer) -> {
+            ScaledTensor scaled = layer instanceof Linear linear ? linear.scaledWeight() : layer instanceof Embedding table ? table.scaledWeight() : null;
+            if (scaled != null) {
+                found.put(path, scaled);
+            }
+        });
+        return found;
     }
 
     /** Returns a model's state as it would be with every adapter merged. Of tied names, it has the first. */
@@ -94,8 +141,8 @@ public final class Adapter extends Layer {
         });
         Layers.all(model).forEach((path, layer) -> {
             if (layer instanceof Adapter adapter) {
-                adapter.namedParameters().keySet().forEach(name -> streams.remove(path + "." + name));
-                adapter.base.state().forEach((name, tensor) -> streams.put(path + "." + name, TensorStream.of(tensor)));
+                adapter.state().keySet().forEach(name -> streams.remove(path + "." + name));
+                adapter.base().namedParameters().forEach((name, tensor) -> streams.put(path + "." + name, TensorStream.of(tensor)));
                 streams.put(path + ".weight", adapter.mergedWeight());
             }
         });

@@ -1,5 +1,7 @@
 package dev.mezzo.models.internal.transformer;
 
+import dev.mezzo.tensor.ScaledTensor;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.nn.Embedding;
 import dev.mezzo.tensor.Tensor;
@@ -27,10 +29,12 @@ public record Embeddings(
         }
         if (positions != null) {
             long end = inputs.start() + inputs.ids().size(1);
-            if (end > positions.weight().size(0)) {
+            ScaledTensor scaled = positions.scaledWeight();
+long known = (scaled == null ? positions.weight().shape() : scaled.shape()).size(0);
+if (end > known) {
                 throw new IllegalArgumentException(
                         "forward: there are %d tokens in a row, and the model has %d positions; truncate the text"
-                                .formatted(end, positions.weight().size(0)));
+                                .formatted(end, known));
             }
             x = x.add(positions.forward(Tensor.arange(inputs.start(), end, 1, DType.I64)));
         }

@@ -1,10 +1,12 @@
 package dev.mezzo.models.internal.transformer;
 
+import dev.mezzo.tensor.internal.hooks.Affine;
+
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Tensor;
 
 /** A linear layer whose weight is [in, out], as GPT-2 stores it. */
-public final class TransposedLinear extends Layer {
+public final class TransposedLinear extends Layer implements Affine {
     private final Tensor weight;
     private final Tensor bias;
 
@@ -13,8 +15,14 @@ public final class TransposedLinear extends Layer {
         this.bias = parameter("bias", bias);
     }
 
-    Tensor weight() {
+    @Override
+    public Tensor transposedWeight() {
         return weight;
+    }
+
+    @Override
+    public Tensor bias() {
+        return bias;
     }
 
     @Override

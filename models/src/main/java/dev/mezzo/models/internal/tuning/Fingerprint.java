@@ -1,5 +1,8 @@
 package dev.mezzo.models.internal.tuning;
 
+import dev.mezzo.models.internal.transformer.Adapter;
+import java.util.Map;
+
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
@@ -29,8 +32,9 @@ public final class Fingerprint {
     /** Leaves out the parameters that were drawn at random, which a checkpoint replaces anyway. */
     public static String of(Layer model, Set<Tensor> drawn) {
         Fingerprint print = new Fingerprint();
-        new TreeMap<>(model.namedParameters())
-                .values().stream().filter(tensor -> !drawn.contains(tensor)).forEach(tensor -> {
+        Map<String, Tensor> weights = new TreeMap<>(model.namedParameters());
+        Adapter.scaledLayers(model).forEach((path, scaled) -> weights.put(path + ".weight", scaled.codes()));
+        weights.values().stream().filter(tensor -> !drawn.contains(tensor)).forEach(tensor -> {
                     try (var _ = MemoryScope.open()) {
                         Tensor first =
                                 tensor.detach().flatten().slice(0, 0, Math.min(VALUES_PER_TENSOR, tensor.numel()));

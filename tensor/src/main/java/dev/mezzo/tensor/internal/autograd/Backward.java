@@ -218,7 +218,8 @@ public final class Backward {
         try (var _ = Scope.open()) {
             List<Tensor> ofResults = takeResults(step);
             if (!ofResults.isEmpty()) {
-                // Another thread's pass over the same graph would free these under a running kernel.
+                step.restoreSaved();
+// Another thread's pass over the same graph would free these under a running kernel.
                 step.savedValues().forEach(saved -> Handle.of(saved).pin("backward"));
                 @Nullable Tensor[] ofArguments = step.gradients(ofResults);
                 List<Tensor> delivered = new ArrayList<>();

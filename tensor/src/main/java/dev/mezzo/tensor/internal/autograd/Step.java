@@ -1,5 +1,9 @@
 package dev.mezzo.tensor.internal.autograd;
 
+import dev.mezzo.core.internal.Storage;
+import dev.mezzo.tensor.internal.handle.Replay;
+import java.util.concurrent.atomic.AtomicReference;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.Tensor;
@@ -23,7 +27,7 @@ public final class Step extends Node {
     record Result(Shape shape, DType dtype) {}
 
     /** The rules know a value as {@code used}. The graph owns {@code held}, which is the same handle if the operation made it. */
-    private record Saved(Handle used, Handle held, long version) {}
+    private record Saved(Handle used, Handle held, Storage origin, long version) {}
 
     final String operation;
     final String layer;
@@ -36,6 +40,9 @@ public final class Step extends Node {
     private final int arity;
     private final List<GradientRule> rules;
     private final List<Saved> saved = new ArrayList<>();
+
+/** The block that works out the saved values again, until they are freed. */
+private final AtomicReference<@Nullable Replay> replay = new AtomicReference<>();
 
     private Step(Context context, String operation, int arity, List<GradientRule> rules) {
         this.operation = context.calledAs(operation);
@@ -64,7 +71,7 @@ public final class Step extends Node {
                 step.connect(i, Handle.of(given[i]), arguments[i].dtype());
             }
             for (Handle handle : used) {
-                step.save(handle, scope);
+                step.save(context, handle, given, scope);
             }
             for (Handle result : results) {
                 step.produce(result);
@@ -85,11 +92,23 @@ public final class Step extends Node {
         }
     }
 
-    private void save(Handle used, Scope scope) {
-        if (saved.stream().noneMatch(value -> value.used == used)) {
-            Handle held = used.scope == scope ? used : used.pin(operation);
-            held.persist();
-            saved.add(new Saved(used, held, held.storage().version()));
+    private void save(Context context, Handle used, Tensor[] given, Scope scope) {
+        if (saved.stream().anyMatch(value -> value.used == used)) {
+            return;
+        }
+        Handle held = used.scope == scope ? used : used.pin(operation);
+        Replay block = context.replay;
+        boolean dropped = block != null && block.isFirstRun();
+        if (context.narrowing != null && held == used && !dropped) {
+            context.narrowing.narrow(held, operation, given);
+        }
+        held.persist();
+        saved.add(new Saved(used, held, held.storage(), held.storage().version()));
+        if (block != null) {
+            block.noteSaved(held);
+        }
+        if (dropped) {
+            replay.set(block);
         }
     }
 
@@ -109,6 +128,10 @@ public final class Step extends Node {
 
     /** Throws unless the rules can run. */
     void requireIntact() {
+        Replay block = replay.get();
+        if (block != null) {
+            block.requireIntact();
+        }
         if (rules.isEmpty()) {
             throw new IllegalStateException(
                     "backward: %s has no gradient; declare one, or detach() its arguments".formatted(operation));
@@ -119,7 +142,7 @@ public final class Step extends Node {
                                 + " pass; run that one inside Autograd.keepGraph(), or add the losses and call backward once")
                         .formatted(operation));
             }
-            if (value.held.storage().version() != value.version) {
+            if (value.origin.version() != value.version) {
                 throw new IllegalStateException(("backward: a tensor of shape %s that %s saved has since been changed"
                                 + " in place; change a copy, or change it after backward")
                         .formatted(value.held.shape(), operation));
@@ -163,8 +186,19 @@ public final class Step extends Node {
         return saved.stream().<Tensor>map(Saved::held).toList();
     }
 
+    void restoreSaved() {
+        Replay block = replay.get();
+        if (block != null) {
+            block.restore();
+        }
+    }
+
     void freeSaved() {
         saved.forEach(value -> value.held.free());
+        Replay block = replay.getAndSet(null);
+        for (int i = 0; block != null && i < saved.size(); i++) {
+            block.release();
+        }
     }
 
     @Override

@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.handle;
 
+import dev.mezzo.core.internal.Storage;
+
 import dev.mezzo.core.internal.Custody;
 import dev.mezzo.kernels.internal.simd.Platform;
 import dev.mezzo.tensor.internal.intercept.Observer;
@@ -32,6 +34,11 @@ public final class Context {
 
     @Nullable
     Region region;
+
+    public @Nullable Narrowing narrowing;
+
+    /** The recomputed block whose first or second run is under way. */
+    public @Nullable Replay replay;
 
     /** Turns a layer path that a policy names into the spelling of {@link #layer}. */
     public UnaryOperator<String> spelling = UnaryOperator.identity();
@@ -87,5 +94,39 @@ public final class Context {
     @Nullable
     Custody custody() {
         return scope == null ? null : scope.custody;
+    }
+
+    /** All that decides what a stretch of code computes and records. */
+    record Modes(boolean recording, boolean fusing, @Nullable Recaster recaster, @Nullable Observer observer, String layer, UnaryOperator<String> spelling,
+            @Nullable String outermost, @Nullable Narrowing narrowing, @Nullable Replay replay, Map<Handle, Handle> standIns) {
+        /** A trace has seen the first run already. */
+        Modes replaying(Replay block, Map<Handle, Handle> outsiders) {
+            return new Modes(recording, fusing, recaster, null, layer, spelling, outermost, narrowing, block, outsiders);
+        }
+    }
+
+    Modes modes() {
+        return new Modes(recording, fusing, recaster, observer, layer, spelling, outermost, narrowing, replay, standIns);
+    }
+
+    void setModes(Modes modes) {
+        recording = modes.recording;
+        fusing = modes.fusing;
+        recaster = modes.recaster;
+        observer = modes.observer;
+        layer = modes.layer;
+        spelling = modes.spelling;
+        outermost = modes.outermost;
+        narrowing = modes.narrowing;
+        replay = modes.replay;
+        standIns = modes.standIns;
+    }
+
+    /** Returns a storage that has just been made. */
+    Storage made(Storage storage) {
+        if (narrowing != null) {
+            narrowing.noteMade(storage);
+        }
+        return storage;
     }
 }

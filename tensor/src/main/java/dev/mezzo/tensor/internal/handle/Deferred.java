@@ -51,7 +51,7 @@ final class Deferred implements Recipe {
     }
 
     static @Nullable Deferred of(Storage storage) {
-        return (Deferred) storage.recipe();
+        return storage.recipe() instanceof Deferred step ? step : null;
     }
 
     /** Returns the step that gives exactly these elements, in this shape, if they are deferred. */

@@ -83,7 +83,7 @@ public final class Handle implements Tensor {
 
     private static Handle allocate(Layout layout, DType stored, DType dtype, boolean rounded) {
         Context context = Context.current();
-        Storage storage = Storage.allocate(layout.end() * stored.byteSize(), context.custody());
+        Storage storage = context.made(Storage.allocate(layout.end() * stored.byteSize(), context.custody()));
         return new Handle(new Elements(storage, layout, stored, dtype, rounded), context);
     }
 
@@ -102,7 +102,8 @@ public final class Handle implements Tensor {
     }
 
     public Handle pin(String operation, Context context) {
-        return alias(retain(operation), context);
+        Elements own = retain(operation);
+return alias(context.replay == null ? own : context.replay.read(this, own, context), context);
     }
 
     /** Returns a view of this storage. Only for a handle that the running operation made, whose layout cannot change. */
@@ -174,8 +175,29 @@ public final class Handle implements Tensor {
 
     /** As {@link #operand()}, for a kernel that changes elements which others may have read. */
     public Operand target() {
+        Context context = Context.current();
         Deferred.beforeWrite(storage());
+        if (context.narrowing != null) {
+            context.narrowing.noteChanged(storage());
+        }
+        if (context.replay != null) {
+            context.replay.beforeWrite(storage());
+        }
         return operand();
+    }
+
+    Elements elements() {
+        return elements;
+    }
+
+    /** Takes over a count on other elements, unless this handle has been freed. Tells whether it was still live. */
+    boolean moveTo(Elements retained) {
+        Elements old = HELD.getAndUpdate(this, own -> own == null ? null : retained);
+        if (old != null) {
+            elements = retained;
+        }
+        (old == null ? retained : old).storage().release();
+        return old != null;
     }
 
     Elements liveElements() {
@@ -207,17 +229,13 @@ public final class Handle implements Tensor {
     public void convert(DType target) {
         try (var _ = Scope.open()) {
             Elements converted = pin("to").copy(target).retain("to");
-            Elements old = HELD.getAndUpdate(this, own -> own == null ? null : converted);
-            if (old == null) {
-                converted.storage().release();
+            if (!moveTo(converted)) {
                 throw wasFreed("to");
             }
-            elements = converted;
             nominal = null;
             if (scope == null) {
                 converted.storage().leaveCustody();
             }
-            old.storage().release();
         }
     }
 
@@ -292,6 +310,10 @@ public final class Handle implements Tensor {
     @Override
     public Tensor persist() {
         requireLive("persist");
+        Replay block = Context.current().replay;
+        if (block != null) {
+            block.beforePersist(this);
+        }
         Scope own = scope;
         // What operations persist is the graph's, and goes with the tensors that hold the graph.
         if (own != null && !own.servesOperation()) {

@@ -30,7 +30,7 @@ public final class Pointwise {
             write(out.operand(), computation, elementsOf(inputs));
             return out;
         }
-        Elements result = new Elements(Storage.unallocated(bytes, context.custody()), layout, dtype, dtype, false);
+        Elements result = new Elements(context.made(Storage.unallocated(bytes, context.custody())), layout, dtype, dtype, false);
         Deferred.define(result, computation, elementsOf(inputs));
         return new Handle(result, context);
     }
@@ -38,7 +38,8 @@ public final class Pointwise {
     /** Changes a tensor's elements. It may be among the inputs only if the computation is single-pass arithmetic. */
     public static void into(Handle out, Computation computation, Tensor... inputs) {
         Elements[] arguments = elementsOf(inputs);
-        if (out.storage().recipe() == null || !Deferred.redefine(out.liveElements(), computation, arguments)) {
+        // A recomputed block must see the write, to keep the old values.
+if (!out.isDeferred() || Context.current().replay != null || !Deferred.redefine(out.liveElements(), computation, arguments)) {
             write(out.target(), computation, arguments);
         }
     }

@@ -87,6 +87,10 @@ public final class Scope implements MemoryScope {
         }
     }
 
+    boolean liesIn(@Nullable Scope outer) {
+        return this == outer || (enclosing != null && enclosing.liesIn(outer));
+    }
+
     /** Tells a fused region of a deferred tensor that may be on its way out. */
     void noteMoved(Handle handle) {
         Region region = handle.isDeferred() ? Context.current().region : null;

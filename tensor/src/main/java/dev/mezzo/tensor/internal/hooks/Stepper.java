@@ -1,5 +1,8 @@
 package dev.mezzo.tensor.internal.hooks;
 
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.internal.nn.Kept;
+
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.cast.Operand;
@@ -13,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Steps one parameter in one fused pass.
  *
- * @param state the rule's state, in f32, or in f64 beside an f64 parameter
+ * @param state the rule's state, in f32, or in f64 beside an f64 parameter; or the parts of {@link NarrowAverages}
  * @param residue carries what rounding to a half-precision parameter loses into the next step
  * @param rounding that of the residue, or of the parameter if there is none
  */
@@ -26,7 +29,7 @@ public record Stepper(
     /** Refuses here what cannot be stepped, so that an optimizer finds out before it changes any parameter. */
     public Stepper {
         if (Handle.of(parameter).layout().overlapsItself()
-                || state.stream().anyMatch(part -> part.dtype() != Promotion.accumulator(parameter.dtype()))) {
+                || (NarrowAverages.are(state) ? parameter.dtype() == DType.F64 : state.stream().anyMatch(part -> part.dtype() != Promotion.accumulator(parameter.dtype())))) {
             throw new IllegalStateException(("step: the %s parameter of shape %s is an expanded view, or changed dtype"
                             + " after its first step; make the optimizer from final, contiguous parameters")
                     .formatted(parameter.dtype(), parameter.shape()));
@@ -35,12 +38,12 @@ public record Stepper(
 
     /** Takes Adam's {@code step}th step, from 1. {@code penalty} is Adam's weight decay, and {@code decay} AdamW's. */
     public void adam(long step, double rate, double beta1, double beta2, double epsilon, double penalty, double decay) {
-        apply(Update.Adam.of(step, rate, beta1, beta2, epsilon, penalty, decay));
+        apply(Update.Adam.of(step, rate, beta1, beta2, epsilon, penalty, decay), step);
     }
 
     /** Descends the gradient. The state is the velocity, or nothing without momentum. */
     public void sgd(double rate, double momentum, double penalty, boolean nesterov) {
-        apply(new Update.Sgd(rate, momentum, penalty, nesterov));
+        apply(new Update.Sgd(rate, momentum, penalty, nesterov), 0);
     }
 
     /** Returns a copy of the parameter in the dtype of the state, with what its rounding had lost. */
@@ -51,16 +54,16 @@ public record Stepper(
 
     /** Stores new values for the parameter, rounded as the built-in rules' are. */
     public void assign(Tensor values) {
-        new Stepper(parameter, values, List.of(), residue, rounding).apply(new Update.Assign());
+        new Stepper(parameter, values, List.of(), residue, rounding).apply(new Update.Assign(), 0);
     }
 
-    private void apply(Update update) {
+    private void apply(Update update, long step) {
         try (var _ = Scope.open()) {
             Operand carried = residue == null ? null : held(residue).target();
             update.apply(
                     held(parameter).target(),
                     held(gradient).operand(),
-                    state.stream().map(part -> held(part).target()).toList(),
+                    NarrowAverages.are(state) ? NarrowAverages.kept(state, step) : state.stream().map(part -> Kept.plain(held(part).target())).toList(),
                     carried,
                     rounding);
             Handle.of(parameter).storage().markChanged();

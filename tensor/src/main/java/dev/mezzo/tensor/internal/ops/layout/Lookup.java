@@ -19,7 +19,7 @@ import java.util.stream.IntStream;
 /** Operations that read or add at positions given by a tensor of integers. */
 public final class Lookup {
     private static final Definition INDEX_SELECT = Definition.typedByFirst(1, "indexSelect");
-    private static final Definition EMBEDDING = Definition.typedByFirst(1, "embedding");
+    static final Definition EMBEDDING = Definition.typedByFirst(1, "embedding");
     private static final Definition GATHER = Definition.typedByFirst(1, "gather");
     private static final Definition SCATTER_ADD = Definition.promoting("scatterAdd");
     private static final Definition ONE_HOT = Definition.typedByFirst(0, "oneHot");

@@ -1,5 +1,8 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
+import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.layout.Scaled;
+
 import static dev.mezzo.tensor.internal.ops.layout.Dims.batchOf;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withRank;
@@ -83,17 +86,56 @@ public final class Products {
         return ordered.flatten(kept.length, -2);
     }
 
-    public static Tensor linear(Tensor input, Tensor weight, @Nullable Tensor bias) {
-        Shape shape = input.shape();
-        if (weight.rank() != 2 || shape.rank() == 0 || shape.size(-1) != weight.size(1)) {
+    private static void requireFit(Shape input, Shape weight, @Nullable Tensor bias) {
+        if (weight.rank() != 2 || input.rank() == 0 || input.size(-1) != weight.size(1)) {
             throw new IllegalArgumentException(
                     "linear: an input of shape %s does not fit a weight of shape %s; they must be [.., in] and [out, in]"
-                            .formatted(shape, weight.shape()));
+                            .formatted(input, weight));
         }
         if (bias != null && !bias.shape().equals(Shape.of(weight.size(0)))) {
             throw new IllegalArgumentException("linear: the bias has shape %s; a weight of shape %s needs [%d]"
-                    .formatted(bias.shape(), weight.shape(), weight.size(0)));
+                    .formatted(bias.shape(), weight, weight.size(0)));
         }
+    }
+
+    /** The weight is no argument, so autocast leaves it alone, and the input and the bias decide the result's dtype. */
+    public static Tensor linear(Tensor input, Scaled weight, @Nullable Tensor bias) {
+        Shape shape = input.shape();
+        Shape sizes = weight.blocks().shape();
+        requireFit(shape, sizes, bias);
+        Tensor[] arguments = bias == null ? new Tensor[] {input} : new Tensor[] {input, bias};
+        if (!Types.isRecastable(resultType(arguments)) || !input.dtype().isFloating()) {
+            throw new IllegalArgumentException("linear: a scaled weight needs F32, BF16 or F16 beside it, and the input is %s%s; cast them"
+                    .formatted(input.dtype(), bias == null ? "" : " and the bias " + bias.dtype()));
+        }
+        return LINEAR.apply(
+                call -> {
+                    Tensor x = asRows(call.argument(0));
+                    Scaled w = weight.pin("linear");
+                    Tensor b = bias == null ? null : call.argument(1);
+                    call.gradient(0, dy -> Views.reshaped(product(asRows(dy), w, false, null), shape), w.codes(), w.scales());
+                    if (b != null) {
+                        call.gradient(1, dy -> dy);
+                    }
+                    return Views.reshaped(product(x, w, true, b), withLast(withoutLast(shape), sizes.size(0)));
+                },
+                arguments);
+    }
+
+    private static Handle product(Tensor a, Scaled b, boolean transposed, @Nullable Tensor bias) {
+        DType dtype = bias == null ? resultType(a) : resultType(a, bias);
+        Shape sizes = b.blocks().shape();
+        if (a.numel() == 0 || sizes.numel() == 0) {
+            return product(a, Handle.zeros(dtype, Shapes.SCALAR).expand(a.size(1), sizes.size(transposed ? 0 : 1)), bias, dtype);
+        }
+        Handle out = Handle.empty(dtype, Shape.of(a.size(0), sizes.size(transposed ? 0 : 1)));
+        Matmul.multiply(Handle.of(a).operand(), b.matrix(), transposed, bias == null ? null : Handle.of(bias).operand(), out.operand());
+        return out;
+    }
+
+    public static Tensor linear(Tensor input, Tensor weight, @Nullable Tensor bias) {
+        Shape shape = input.shape();
+        requireFit(shape, weight.shape(), bias);
         return LINEAR.apply(
                 call -> {
                     Tensor x = asRows(call.argument(0));

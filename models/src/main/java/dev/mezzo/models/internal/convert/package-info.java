@@ -1,0 +1,2 @@
+/** Rewrites a model's folder with narrower weights. */
+package dev.mezzo.models.internal.convert;

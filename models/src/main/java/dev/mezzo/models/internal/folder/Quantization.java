@@ -1,0 +1,133 @@
+package dev.mezzo.models.internal.folder;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.mezzo.io.TensorFile;
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.ScaledTensor;
+import dev.mezzo.text.internal.json.Field;
+import java.io.IOException;
+import java.nio.file.FileSystemException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+
+/**
+ * The "quantization_config" of a model, as it is read and written. The tensors themselves tell their kind of code and their
+ * number of scales, so all that matters here is the size of a block, and whether the method needs more than scales.
+ */
+public final class Quantization {
+    private static final String KEY = "quantization_config";
+
+    /** In the metadata of the weights. It also says that every scaled matrix is [out, in], even in GPT-2. */
+    private static final String VERSION_KEY = "mezzo.scaled_weights";
+
+    private static final String VERSION = "1";
+    private static final Set<String> METHODS = Set.of("compressed-tensors", "fp8", "fbgemm_fp8", "modelopt");
+
+    /** The rows and columns that share a scale, or 0 where the config does not say. */
+    record Block(long rows, long columns) {}
+
+    private final Map<String, Block> byLayer = new HashMap<>();
+    private Block usual = new Block(0, 0);
+
+    Quantization(Config config) throws IOException {
+        Field root = config.get(KEY);
+        if (!root.isPresent()) {
+            return;
+        }
+        Field method = root.object().get("quant_method");
+        if (!method.isText() || !METHODS.contains(method.text())) {
+            throw root.refusal("a model quantised by this method is not supported; use one in fp8, or the one that it was made from");
+        }
+        Field transforms = root.get("transform_config");
+        if (transforms.isPresent() && !transforms.names().isEmpty()) {
+            throw transforms.refusal("rotated weights are not supported; use the model that this was made from");
+        }
+        usual = blockOf(root.get("weight_block_size"));
+        Field groups = root.get("config_groups");
+        for (String name : groups.isPresent() ? groups.names() : List.<String>of()) {
+            readGroup(groups.get(name));
+        }
+    }
+
+    public static void requireSupported(Config config) throws IOException {
+        var _ = new Quantization(config);
+    }
+
+    private void readGroup(Field group) throws IOException {
+        Field weights = group.get("weights");
+        Field size = weights.get("group_size");
+        Block block = weights.get("block_structure").isPresent() ? blockOf(weights.get("block_structure"))
+                : size.isPresent() && size.number() > 0 ? new Block(1, size.integer(Integer.MAX_VALUE)) : new Block(0, 0);
+        usual = usual.columns == 0 ? block : usual;
+        for (Field target : group.get("targets").isList() ? group.get("targets").list() : List.<Field>of()) {
+            byLayer.put(target.text(), block);
+        }
+    }
+
+    private static Block blockOf(Field sizes) throws IOException {
+        return sizes.isPresent() ? new Block(sizes.list(2, 2).get(0).integer(Integer.MAX_VALUE), sizes.list().get(1).integer(Integer.MAX_VALUE)) : new Block(0, 0);
+    }
+
+    Block blockOf(String layer) {
+        return byLayer.getOrDefault(layer, usual);
+    }
+
+    /** Tells whether Mezzo wrote a file's scaled weights, and refuses a layout that it does not know. */
+    static boolean isOwn(TensorFile file) throws IOException {
+        String version = file.metadata().get(VERSION_KEY);
+        if (version != null && !version.equals(VERSION)) {
+            throw new FileSystemException(file.paths().getFirst().toString(), null,
+                    "has scaled weights of layout %s, and this Mezzo reads layout %s; use a newer Mezzo".formatted(Field.quote(version), VERSION));
+        }
+        return version != null;
+    }
+
+    static Map<String, String> metadata(boolean scaled) {
+        return scaled ? new TreeMap<>(Map.of("format", "pt", VERSION_KEY, VERSION)) : Map.of("format", "pt");
+    }
+
+    /** Describes the scaled layers of a model, by their paths, in the manner of the compressed-tensors library. */
+    public static void describe(Map<String, ScaledTensor> layers, ObjectNode config) {
+        config.remove(KEY);
+        if (layers.isEmpty()) {
+            return;
+        }
+        Map<ScaledFormat, List<String>> paths = new LinkedHashMap<>();
+        new TreeMap<>(layers).forEach((path, weight) -> paths.computeIfAbsent(weight.format(), _ -> new ArrayList<>()).add(path));
+        ObjectNode root = config.putObject(KEY).put("quant_method", "compressed-tensors").put("quantization_status", "compressed");
+        root.put("format", paths.size() == 1 ? layoutOf(paths.keySet().iterator().next()) : "mixed-precision");
+        ObjectNode groups = root.putObject("config_groups");
+        paths.forEach((format, targets) -> {
+            ObjectNode group = groups.putObject("group_" + groups.size()).put("format", layoutOf(format));
+            targets.forEach(group.putArray("targets")::add);
+            describe(format, group.putObject("weights"));
+        });
+    }
+
+    private static String layoutOf(ScaledFormat format) {
+        return switch (format.name()) {
+            case "int8" -> "int-quantized";
+            case "e4m3" -> "float-quantized";
+            case "mxfp8" -> "mxfp8-quantized";
+            default -> "mxfp4-pack-quantized";
+        };
+    }
+
+    private static void describe(ScaledFormat format, ObjectNode weights) {
+        weights.put("type", format.name().equals("int8") ? "int" : "float").put("num_bits", format.equals(ScaledFormat.MXFP4) ? 4 : 8).put("symmetric", true).put("dynamic", false);
+        int rows = (int) Math.min(format.blockRows(), Integer.MAX_VALUE);
+        int columns = (int) Math.min(format.blockColumns(), Integer.MAX_VALUE);
+        if (columns == Integer.MAX_VALUE && (rows == 1 || rows == Integer.MAX_VALUE)) {
+            weights.put("strategy", rows == 1 ? "channel" : "tensor");
+        } else if (rows == 1) {
+            weights.put("strategy", "group").put("group_size", columns);
+        } else {
+            weights.put("strategy", "block").putArray("block_structure").add(rows).add(columns);
+        }
+    }
+}

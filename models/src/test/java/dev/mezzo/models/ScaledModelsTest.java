@@ -1,0 +1,170 @@
+package dev.mezzo.models;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
+import dev.mezzo.io.Safetensors;
+import dev.mezzo.models.internal.convert.FolderNarrowing;
+import dev.mezzo.models.internal.transformer.Adapter;
+import dev.mezzo.nn.Layers;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.ScaledTensor;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
+import static org.assertj.core.api.Assertions.within;
+
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+
+/** The oracle is the wide model, given the values that the codes stand for. */
+final class ScaledModelsTest {
+    @TempDir
+    Path folder;
+
+    private MemoryScope scope;
+
+    @BeforeEach
+    void openScope() {
+        scope = MemoryScope.open();
+    }
+
+    @AfterEach
+    void closeScope() {
+        scope.close();
+    }
+
+    private static Tensor outputs(Pretrained model) {
+        return model.forward(Tensor.of(new long[] {5, 9, 44, 3, 71, 20}, 2, 3)).detach();
+    }
+
+    private static Pretrained narrowed(String name, ScaledFormat format) throws IOException {
+        Path path = Fixtures.folder(name);
+        return name.equals("sentences") ? Embedder.load(path, format) : name.endsWith("classifier") ? Classifier.load(path, format)
+                : name.contains("bert") ? Encoder.load(path, format) : Decoder.load(path, format);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"llama, int8", "llama3, mxfp4", "gpt2, e4m3", "gpt2, mxfp4", "qwen2, mxfp8", "qwen3-classifier, int8", "bert, mxfp4", "distilbert-classifier, e4m3", "sentences, int8"})
+    void everyWayToNarrowAModelGivesTheSameOne(String name, String formatName) throws IOException {
+        ScaledFormat format = ScaledFormat.parse(formatName);
+        Pretrained model = narrowed(name, format);
+        Map<String, ScaledTensor> scaled = Adapter.scaledLayers(model);
+        assertThat(scaled).hasSizeGreaterThan(4);
+
+        Pretrained oracle = Fixtures.load(name, Fixtures.folder(name));
+        oracle.to(DType.F32);
+        Map<String, Tensor> state = oracle.state();
+        scaled.forEach((path, weight) -> state.get(path + ".weight").copyInPlace(path.contains(".c_") ? weight.toTensor().transpose(0, 1) : weight.toTensor()));
+        Fixtures.assertClose("outputs", outputs(model), outputs(oracle), 1e-5);
+
+        Pretrained inMemory = Fixtures.load(name, Fixtures.folder(name));
+        Layers.narrow(inMemory, format, scaled::containsKey);
+        model.save(folder.resolve("saved"));
+        FolderNarrowing.run(Fixtures.folder(name), folder.resolve("converted"), format, Rounding.NEAREST_EVEN, _ -> false);
+        for (Pretrained other : List.of(inMemory, Fixtures.load(name, folder.resolve("saved")), Fixtures.load(name, folder.resolve("converted")))) {
+            assertThat(outputs(other).toFloatArray()).isEqualTo(outputs(model).toFloatArray());
+            assertThat(other.state().keySet()).containsExactlyInAnyOrderElementsOf(model.state().keySet());
+            assertThat(Set.copyOf(Adapter.scaledLayers(other).values())).hasSameSizeAs(Set.copyOf(scaled.values()));
+        }
+    }
+
+    @Test
+    void blocksThatDoNotFillAMatrixSurviveSaving() throws IOException {
+        Decoder model = Decoder.load(Fixtures.folder("llama"));
+        Layers.narrow(model, ScaledFormat.INT8.perBlock(3, 7), path -> path.contains("mlp"));
+        Layers.narrow(model, ScaledFormat.E4M3.perBlock(1, 6), path -> path.contains("q_proj"));
+        Layers.narrow(model, ScaledFormat.E4M3.perTensor(), path -> path.equals("lm_head"));
+        model.save(folder);
+        assertThat(outputs(Decoder.load(folder)).toFloatArray()).isEqualTo(outputs(model).toFloatArray());
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
+            weight_scale_inv | 12 | 12 | {'quant_method': 'fp8', 'weight_block_size': [12, 12]}
+            weight_scale     | 1  | 99 | {'quant_method': 'compressed-tensors', 'config_groups': {'group_0': {'targets': ['Linear'], 'weights': {'group_size': null}}}}
+            weight_scale     | 99 | 99 | {'quant_method': 'fp8', 'activation_scheme': 'static'}
+            """)
+    void publishedFp8CheckpointsLoad(String scaleName, int rows, int columns, String config) throws IOException {
+        Path wide = Fixtures.copy("llama", folder.resolve("wide"));
+        Path published = Fixtures.copy("llama", folder.resolve("published"));
+        Map<String, Tensor> meant = new HashMap<>();
+        Fixtures.editWeights(published, tensors -> List.copyOf(tensors.keySet()).stream().filter(name -> name.endsWith("proj.weight")).forEach(name -> {
+            Tensor codes = tensors.get(name).to(DType.F32).mul(100).to(DType.F8_E4M3);
+            Tensor scales = Generator.seeded(name.hashCode()).uniform(0.005, 0.02, Math.ceilDiv(codes.size(0), rows), Math.ceilDiv(codes.size(1), columns)).to(DType.BF16);
+            Tensor spread = scales.indexSelect(0, Tensor.arange(codes.size(0)).floorDiv(rows)).indexSelect(1, Tensor.arange(codes.size(1)).floorDiv(columns));
+            meant.put(name, codes.to(DType.F32).mul(spread));
+            tensors.put(name, codes);
+            tensors.put(name.replace("weight", scaleName), rows == 99 ? scales.reshape() : scales);
+            tensors.put(name.replace("weight", "input_scale"), Tensor.scalar(0.1f));
+        }));
+        Fixtures.edit(published.resolve("config.json"), "{'quantization_config': %s}".formatted(config));
+        Fixtures.editWeights(wide, tensors -> tensors.putAll(meant));
+        Fixtures.assertClose("outputs", outputs(Decoder.load(published)), outputs(Decoder.load(wide)), 1e-5);
+        Fixtures.assertClose("narrowed again", outputs(Decoder.load(published, ScaledFormat.MXFP4)), outputs(Decoder.load(wide, ScaledFormat.MXFP4)), 0);
+    }
+
+    @Test
+    void aFolderThatCannotBeReadRightIsRefused() throws IOException {
+        String weight = "model.layers.0.mlp.up_proj.weight";
+        Map<String, Consumer<Map<String, Tensor>>> damages = Map.of(
+                "zero points", tensors -> tensors.put(weight + "_zero_point", Tensor.ones(DType.I8, 20, 1)),
+                "do not make a weight", tensors -> tensors.put(weight + "_scale", Tensor.ones(7, 1)),
+                "floating-point", tensors -> tensors.remove(weight + "_scale"),
+                "weight_g_idx", tensors -> tensors.put(weight + "_g_idx", Tensor.arange(16)));
+        for (var damage : damages.entrySet()) {
+            narrowed("llama", ScaledFormat.INT8).save(folder);
+            Fixtures.editWeights(folder, damage.getValue());
+            assertThatIOException().isThrownBy(() -> Decoder.load(folder)).withMessageContaining(damage.getKey());
+        }
+        Path file = folder.resolve("model.safetensors");
+        Safetensors.save(file, Safetensors.load(file), Map.of("mezzo.scaled_weights", "2"));
+        assertThatIOException().isThrownBy(() -> Decoder.load(folder)).withMessageContaining("newer Mezzo");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"llama", "gpt2"})
+    void loraOnAFourBitModelLearnsResumesAndSavesWhatItLearned(String name) throws IOException {
+        FineTuningOptions options = FineTuningOptions.DEFAULT.withEpochs(20).withMaxLength(32).withLearningRate(0.01).withPrecision(DType.F32);
+        List<Decoder> models = new ArrayList<>();
+        for (int i = 0; i < 2; i++) {
+            models.add((Decoder) narrowed(name, ScaledFormat.MXFP4));
+            Lora.addTo(models.get(i), 4, Generator.seeded(0));
+        }
+        double before = models.getFirst().loss(Fixtures.STORY, 32);
+        try (FineTuning whole = FineTuning.onText(models.getFirst(), Fixtures.STORY, options);
+                FineTuning resumed = FineTuning.onText(models.getLast(), Fixtures.STORY, options.withRecompute(true))) {
+            while (!whole.isFinished()) {
+                whole.step();
+                if (whole.steps() == 5) {
+                    whole.save(folder.resolve("run"));
+                }
+            }
+            resumed.resume(folder.resolve("run"));
+            while (!resumed.isFinished()) {
+                resumed.step();
+            }
+            assertThat(resumed.losses()).isEqualTo(whole.losses());
+        }
+        Decoder model = models.getFirst();
+        double after = model.loss(Fixtures.STORY, 32);
+        assertThat(after).isLessThan(before - 0.3);
+        model.save(folder);
+        Lora.merge(model);
+        assertThat(Decoder.load(folder).loss(Fixtures.STORY, 32)).isEqualTo(model.loss(Fixtures.STORY, 32)).isCloseTo(after, within(0.02));
+    }
+}
