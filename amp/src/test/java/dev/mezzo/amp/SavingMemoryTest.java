@@ -1,5 +1,8 @@
 package dev.mezzo.amp;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.nn.Activation;
@@ -22,12 +25,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.UnaryOperator;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
-
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Each way to save memory is held against the same training without it. */
@@ -42,9 +41,17 @@ final class SavingMemoryTest extends Scoped {
         private Tensor gate;
 
         Block(Generator random) {
- gate = random.rand(WIDTH);
-            inner = child("inner", new Sequential(new LayerNorm(WIDTH), new MultiheadAttention(WIDTH, 2, 0.1, true, random), new Linear(WIDTH, 4 * WIDTH, random),
-                    new BatchNorm(4 * WIDTH), Activation.of(Tensor::gelu), new Dropout(0.2, random), new Linear(4 * WIDTH, WIDTH, random)));
+            gate = random.rand(WIDTH);
+            inner = child(
+                    "inner",
+                    new Sequential(
+                            new LayerNorm(WIDTH),
+                            new MultiheadAttention(WIDTH, 2, 0.1, true, random),
+                            new Linear(WIDTH, 4 * WIDTH, random),
+                            new BatchNorm(4 * WIDTH),
+                            Activation.of(Tensor::gelu),
+                            new Dropout(0.2, random),
+                            new Linear(4 * WIDTH, WIDTH, random)));
         }
 
         @Override
@@ -65,16 +72,21 @@ final class SavingMemoryTest extends Scoped {
         Tensor loss(DType precision, boolean narrow) {
             long before = Memory.liveBytes();
             Tensor loss;
-            try (var _ = MemoryScope.open(); var _ = Autocast.to(precision, Policy.standard().exceptLayer("1.inner.2"));
+            try (var _ = MemoryScope.open();
+                    var _ = Autocast.to(precision, Policy.standard().exceptLayer("1.inner.2"));
                     var _ = narrow ? Autograd.narrowActivations() : Autograd.on()) {
-                                loss = model.forward(input).mseLoss(input.sin()).keep();
+                loss = model.forward(input).mseLoss(input.sin()).keep();
             }
             held = Memory.liveBytes() - before;
             return loss;
         }
 
         Tensor gradients() {
-            return Tensor.cat(model.parameters().stream().map(parameter -> parameter.grad().flatten()).toList(), 0);
+            return Tensor.cat(
+                    model.parameters().stream()
+                            .map(parameter -> parameter.grad().flatten())
+                            .toList(),
+                    0);
         }
 
         @Override
@@ -85,23 +97,26 @@ final class SavingMemoryTest extends Scoped {
 
     private static Map<String, List<Double>> values(Map<String, Tensor> state) {
         Map<String, List<Double>> values = new TreeMap<>();
-        state.forEach((name, tensor) -> values.put(name, Arrays.stream(tensor.toDoubleArray()).boxed().toList()));
+        state.forEach((name, tensor) ->
+                values.put(name, Arrays.stream(tensor.toDoubleArray()).boxed().toList()));
         return values;
     }
 
     @ParameterizedTest
     @CsvSource({"F32, false", "BF16, false", "F16, false", "BF16, true"})
     void recomputingChangesNoBit(DType precision, boolean narrow) {
-        try (Run plain = new Run(); Run thrifty = new Run()) {
+        try (Run plain = new Run();
+                Run thrifty = new Run()) {
             thrifty.blocks.forEach(Layers::recompute);
             for (Run run : List.of(plain, thrifty)) {
                 // Two passes before one backward, so that the second has moved the buffers on.
                 Tensor loss = run.loss(precision, narrow).add(run.loss(precision, narrow));
-run.blocks.forEach(block -> block.gate.free());
-GradScaler.of(precision).backward(loss);
+                run.blocks.forEach(block -> block.gate.free());
+                GradScaler.of(precision).backward(loss);
             }
             assertThat(thrifty.gradients().isFinite().all().item()).isEqualTo(1);
-            assertThat(thrifty.gradients().toFloatArray()).isEqualTo(plain.gradients().toFloatArray());
+            assertThat(thrifty.gradients().toFloatArray())
+                    .isEqualTo(plain.gradients().toFloatArray());
             assertThat(values(thrifty.model.state())).isEqualTo(values(plain.model.state()));
             assertThat(thrifty.random.nextLong()).isEqualTo(plain.random.nextLong());
             // The inputs of two blocks, and two tensors for the loss.
@@ -119,7 +134,8 @@ GradScaler.of(precision).backward(loss);
             Tensor loss = run.loss(DType.F32, false);
             List<Tensor> first = run.model.parameters().subList(0, 1);
             try (var _ = Autograd.keepGraph()) {
-                assertThat(Autograd.gradients(loss, first).getFirst().toFloatArray()).isEqualTo(Autograd.gradients(loss, first).getFirst().toFloatArray());
+                assertThat(Autograd.gradients(loss, first).getFirst().toFloatArray())
+                        .isEqualTo(Autograd.gradients(loss, first).getFirst().toFloatArray());
             }
         }
     }
@@ -143,7 +159,8 @@ GradScaler.of(precision).backward(loss);
     @ParameterizedTest
     @CsvSource({"F32, 0.36", "BF16, 0.6"})
     void narrowActivationsKeepTheLossAndNearlyTheGradients(DType precision, double share) {
-        try (Run plain = new Run(); Run thrifty = new Run()) {
+        try (Run plain = new Run();
+                Run thrifty = new Run()) {
             Tensor exact = plain.loss(precision, false);
             Tensor loss = thrifty.loss(precision, true);
             assertThat(loss.item()).isEqualTo(exact.item());
@@ -151,7 +168,12 @@ GradScaler.of(precision).backward(loss);
             exact.backward();
             loss.backward();
             // Rounding to E4M3 moves a value by at most a sixteenth.
-            assertThat(thrifty.gradients().sub(plain.gradients()).norm(2).div(plain.gradients().norm(2)).item()).isStrictlyBetween(0.0, 1.0 / 16);
+            assertThat(thrifty.gradients()
+                            .sub(plain.gradients())
+                            .norm(2)
+                            .div(plain.gradients().norm(2))
+                            .item())
+                    .isStrictlyBetween(0.0, 1.0 / 16);
         }
     }
 
@@ -160,14 +182,19 @@ GradScaler.of(precision).backward(loss);
         Tensor weight = Generator.seeded(1).randn(WIDTH, WIDTH);
         Tensor x = Generator.seeded(2).randn(TOKENS, WIDTH).requiresGrad(true);
         List<UnaryOperator<Tensor>> chains = List.of(
-                y -> y.linear(weight, null), y -> y.add(1).max(1), y -> y.add(1).logSoftmax(1).select(1, 0),
+                y -> y.linear(weight, null),
+                y -> y.add(1).max(1),
+                y -> y.add(1).logSoftmax(1).select(1, 0),
                 y -> y.add(1).maskedFill(y.gt(2), Double.NEGATIVE_INFINITY).sigmoid());
         for (UnaryOperator<Tensor> chain : chains) {
             Tensor loss;
             try (var _ = Autograd.narrowActivations()) {
                 loss = chain.apply(x).sum();
             }
-            assertThat(Autograd.gradients(loss, List.of(x)).getFirst().toFloatArray()).isEqualTo(Autograd.gradients(chain.apply(x).sum(), List.of(x)).getFirst().toFloatArray());
+            assertThat(Autograd.gradients(loss, List.of(x)).getFirst().toFloatArray())
+                    .isEqualTo(Autograd.gradients(chain.apply(x).sum(), List.of(x))
+                            .getFirst()
+                            .toFloatArray());
         }
     }
 
@@ -183,8 +210,11 @@ GradScaler.of(precision).backward(loss);
         Descent steps(int count) {
             for (int i = 0; i < count; i++) {
                 try (var _ = MemoryScope.open()) {
-                    Tensor steepness = Generator.seeded(0).uniform(-7, 0, 61, 101).exp();
-                    weight.setGrad(weight.detach().add(Generator.seeded(optimizer.steps()).randn(61, 101)).mul(steepness));
+                    Tensor steepness =
+                            Generator.seeded(0).uniform(-7, 0, 61, 101).exp();
+                    weight.setGrad(weight.detach()
+                            .add(Generator.seeded(optimizer.steps()).randn(61, 101))
+                            .mul(steepness));
                     optimizer.step();
                 }
             }
@@ -209,14 +239,19 @@ GradScaler.of(precision).backward(loss);
         Descent narrow = new Descent(8).steps(100);
         assertThat(wide.weight.mean().item()).isLessThan(0.5);
         assertThat(narrow.distanceTo(wide)).isStrictlyBetween(0.0, 0.03);
-        assertThat(narrow.optimizer.state().values().stream().mapToLong(part -> part.numel() * part.dtype().byteSize()).sum()).isLessThan(61 * 101 * 21 / 10);
+        assertThat(narrow.optimizer.state().values().stream()
+                        .mapToLong(part -> part.numel() * part.dtype().byteSize())
+                        .sum())
+                .isLessThan(61 * 101 * 21 / 10);
     }
 
     @Test
     void eightBitAveragesResumeExactlyAndConvertBothWays() {
         Descent whole = new Descent(8).steps(40);
-        assertThat(new Descent(8).steps(20).resumedWith(8).steps(20).distanceTo(whole)).isZero();
-        assertThat(new Descent(8).steps(20).resumedWith(32).steps(20).distanceTo(whole)).isLessThan(0.01);
+        assertThat(new Descent(8).steps(20).resumedWith(8).steps(20).distanceTo(whole))
+                .isZero();
+        assertThat(new Descent(8).steps(20).resumedWith(32).steps(20).distanceTo(whole))
+                .isLessThan(0.01);
         Descent loaded = new Descent(32).steps(20).resumedWith(8).steps(20);
         assertThat(loaded.distanceTo(new Descent(32).steps(40))).isLessThan(0.01);
         Descent switched = new Descent(32).steps(20);

@@ -63,7 +63,7 @@ final class Cases {
         all.cases.addAll(ModelCases.cases());
         all.cases.addAll(FusedCases.cases());
         all.cases.addAll(ScaledCases.cases());
-all.cases.addAll(Limits.cases());
+        all.cases.addAll(Limits.cases());
         return all.cases;
     }
 

@@ -1,12 +1,11 @@
 package dev.mezzo.bench;
 
-import dev.mezzo.tensor.ScaledFormat;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Safetensors;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.Embedder;
 import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -49,7 +48,8 @@ final class RandomModels {
                 model.add(prefix + "mlp.up_proj.weight", 1536, 576);
                 model.add(prefix + "mlp.down_proj.weight", 576, 1536);
             }
-            return model.load(folder -> scaled ? Decoder.load(folder, ScaledFormat.parse(weights)) : Decoder.load(folder), """
+            return model.load(
+                    folder -> scaled ? Decoder.load(folder, ScaledFormat.parse(weights)) : Decoder.load(folder), """
                     {"model_type": "llama", "vocab_size": 49152, "hidden_size": 576, "intermediate_size": 1536,
                      "num_hidden_layers": 30, "num_attention_heads": 9, "num_key_value_heads": 3,
                      "max_position_embeddings": 2048, "tie_word_embeddings": true}""");

@@ -1,8 +1,5 @@
 package dev.mezzo.cli;
 
-import dev.mezzo.tensor.ScaledFormat;
-import java.util.function.Function;
-
 import dev.mezzo.cli.console.Arguments;
 import dev.mezzo.cli.files.ConvertCommand;
 import dev.mezzo.cli.files.InspectCommand;
@@ -17,11 +14,13 @@ import dev.mezzo.cli.train.CompareCommand;
 import dev.mezzo.cli.train.TrainCommand;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Backend;
+import dev.mezzo.tensor.ScaledFormat;
 import java.io.UncheckedIOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Function;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExecutionException;
@@ -86,7 +85,7 @@ public final class Main {
         mezzo.getCommandSpec().version("mezzo " + Main.class.getPackage().getImplementationVersion());
         return mezzo.setExecutionStrategy(main::execute)
                 .registerConverter(DType.class, name -> parsed(name, DType::parse))
-.registerConverter(ScaledFormat.class, name -> parsed(name, ScaledFormat::parse))
+                .registerConverter(ScaledFormat.class, name -> parsed(name, ScaledFormat::parse))
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExpandAtFiles(false)
                 .setParameterExceptionHandler((misuse, _) -> {

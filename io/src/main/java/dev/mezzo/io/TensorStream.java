@@ -146,7 +146,9 @@ public final class TensorStream {
                     buffer.slice(0, filled, filled + count).copyInPlace(piece.slice(0, done, done + count));
                     done += count;
                     if (filled + count == room || start + done == shape.numel()) {
-                        receiver.accept(buffer.slice(0, 0, filled + count).reshape(-1, columns), (start + done - filled - count) / columns);
+                        receiver.accept(
+                                buffer.slice(0, 0, filled + count).reshape(-1, columns),
+                                (start + done - filled - count) / columns);
                     }
                 }
             });

@@ -1,5 +1,7 @@
 package dev.mezzo.io;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.ScaledTensor;
@@ -9,9 +11,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import static org.assertj.core.api.Assertions.assertThat;
-
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -21,11 +20,14 @@ final class ScaledFixturesTest {
     @ValueSource(strings = {"int8", "e4m3", "mxfp8", "mxfp4"})
     void hardValuesComeOutAsFromMlDtypes(String name) throws IOException {
         try (var _ = MemoryScope.open()) {
-            Map<String, Tensor> file = Safetensors.load(Path.of("src/test/resources/python/scaled-formats.safetensors"));
-            Tensor actual = ScaledTensor.of(file.get("values"), ScaledFormat.parse(name)).toTensor();
+            Map<String, Tensor> file =
+                    Safetensors.load(Path.of("src/test/resources/python/scaled-formats.safetensors"));
+            Tensor actual = ScaledTensor.of(file.get("values"), ScaledFormat.parse(name))
+                    .toTensor();
             // An integer has no negative zero.
             double zero = name.equals("int8") ? 0.0 : -0.0;
-            assertThat(actual.add(zero).toFloatArray()).isEqualTo(file.get(name).add(zero).toFloatArray());
+            assertThat(actual.add(zero).toFloatArray())
+                    .isEqualTo(file.get(name).add(zero).toFloatArray());
         }
     }
 
@@ -37,7 +39,10 @@ final class ScaledFixturesTest {
             Tensor matrix = flat.reshape(-1, columns);
             List<Tensor> pieces = new ArrayList<>();
             TensorStream.of(flat.reshape(3, -1, columns)).forEachRows((rows, first) -> {
-                assertThat(first).isEqualTo(pieces.stream().mapToLong(piece -> piece.size(0)).sum());
+                assertThat(first)
+                        .isEqualTo(pieces.stream()
+                                .mapToLong(piece -> piece.size(0))
+                                .sum());
                 pieces.add(rows.copy().persist());
             });
             assertThat(pieces).hasSizeGreaterThan(2);

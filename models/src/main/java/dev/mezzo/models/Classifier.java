@@ -1,8 +1,5 @@
 package dev.mezzo.models;
 
-import dev.mezzo.models.internal.folder.WeightPlan;
-import dev.mezzo.tensor.ScaledFormat;
-
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
@@ -10,11 +7,13 @@ import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Labels;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.Config;
+import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
@@ -99,7 +98,7 @@ public final class Classifier extends Pretrained {
         return Loading.run(folder, WeightPlan.casting(dtype), Classifier::stored);
     }
 
-/** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
+    /** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
     public static Classifier load(Path folder, ScaledFormat format) throws IOException {
         return Loading.run(folder, WeightPlan.narrowing(format), Classifier::stored);
     }
@@ -123,11 +122,13 @@ public final class Classifier extends Pretrained {
     }
 
     /** As {@link #forLabels(Path, Collection, Generator)}, narrowing as {@link #load(Path, ScaledFormat)} does. Add {@link Lora} adapters to train it. */
-    public static Classifier forLabels(Path folder, Collection<String> labels, Generator random, ScaledFormat format) throws IOException {
+    public static Classifier forLabels(Path folder, Collection<String> labels, Generator random, ScaledFormat format)
+            throws IOException {
         return forLabels(folder, labels, random, WeightPlan.narrowing(format));
     }
 
-    private static Classifier forLabels(Path folder, Collection<String> labels, Generator random, WeightPlan plan) throws IOException {
+    private static Classifier forLabels(Path folder, Collection<String> labels, Generator random, WeightPlan plan)
+            throws IOException {
         List<String> names = labels.stream().distinct().sorted().toList();
         if (names.size() < 2 || names.size() > MAX_LABELS) {
             throw new IllegalArgumentException(

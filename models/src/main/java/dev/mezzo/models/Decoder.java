@@ -1,25 +1,24 @@
 package dev.mezzo.models;
 
-import dev.mezzo.models.internal.folder.WeightPlan;
-import dev.mezzo.nn.Embedding;
-import dev.mezzo.tensor.ScaledFormat;
-
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.DecoderFamily;
 import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.ModelFolder;
+import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.models.internal.texts.Continuation;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.nn.Embedding;
 import dev.mezzo.nn.KvCache;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Reduction;
+import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -85,7 +84,7 @@ public final class Decoder extends Pretrained {
         return Loading.run(folder, WeightPlan.casting(dtype), Decoder::new);
     }
 
-/** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks and the head as they are read. */
+    /** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks and the head as they are read. */
     public static Decoder load(Path folder, ScaledFormat format) throws IOException {
         return Loading.run(folder, WeightPlan.narrowing(format), Decoder::new);
     }
@@ -245,6 +244,9 @@ public final class Decoder extends Pretrained {
     void describe(ObjectNode config) {
         config.putArray("architectures").add(className);
         Embedding table = body.embeddings().tokens();
-        config.put("tie_word_embeddings", head.scaledWeight() == table.scaledWeight() && (head.scaledWeight() != null || head.weight() == table.weight()));
+        config.put(
+                "tie_word_embeddings",
+                head.scaledWeight() == table.scaledWeight()
+                        && (head.scaledWeight() != null || head.weight() == table.weight()));
     }
 }

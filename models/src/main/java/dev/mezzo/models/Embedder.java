@@ -1,18 +1,17 @@
 package dev.mezzo.models;
 
-import dev.mezzo.models.internal.folder.WeightPlan;
-import dev.mezzo.tensor.ScaledFormat;
-
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.FolderWriter;
+import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.models.internal.texts.Prompts;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.texts.SentenceModules;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -59,7 +58,7 @@ public final class Embedder extends Pretrained {
         return Loading.run(folder, WeightPlan.casting(dtype), loading -> new Embedder(loading, dtype));
     }
 
-/** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
+    /** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
     public static Embedder load(Path folder, ScaledFormat format) throws IOException {
         return Loading.run(folder, WeightPlan.narrowing(format), loading -> new Embedder(loading, null));
     }

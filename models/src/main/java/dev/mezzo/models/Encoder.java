@@ -1,13 +1,12 @@
 package dev.mezzo.models;
 
-import dev.mezzo.models.internal.folder.WeightPlan;
-import dev.mezzo.tensor.ScaledFormat;
-
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.DecoderFamily;
 import dev.mezzo.models.internal.family.Loading;
+import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.models.internal.transformer.Inputs;
+import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -35,7 +34,7 @@ public final class Encoder extends Pretrained {
         return Loading.run(folder, WeightPlan.casting(dtype), Encoder::new);
     }
 
-/** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
+    /** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
     public static Encoder load(Path folder, ScaledFormat format) throws IOException {
         return Loading.run(folder, WeightPlan.narrowing(format), Encoder::new);
     }

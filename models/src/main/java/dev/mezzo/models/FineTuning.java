@@ -1,7 +1,5 @@
 package dev.mezzo.models;
 
-import dev.mezzo.nn.Adam;
-
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.core.DType;
@@ -11,11 +9,11 @@ import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.tuning.Fingerprint;
 import dev.mezzo.models.internal.tuning.Lesson;
 import dev.mezzo.models.internal.tuning.RunFile;
+import dev.mezzo.nn.Adam;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.Gradients;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
-import dev.mezzo.nn.Optimizer;
 import dev.mezzo.nn.Schedule;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
@@ -87,7 +85,7 @@ public final class FineTuning implements AutoCloseable {
                 drawn.stream().flatMap(layer -> layer.parameters().stream()).collect(Collectors.toSet());
         this.optimizer = optimizer(model, fresh, rate, losses.length);
         optimizer.setStateBits(options.savings.optimizerBits());
-this.scaler = GradScaler.of(options.precision);
+        this.scaler = GradScaler.of(options.precision);
         Map<String, String> settings = new LinkedHashMap<>();
         settings.put("epochs", Integer.toString(options.epochs));
         settings.put("batch size", Integer.toString(batchSize));
@@ -191,7 +189,10 @@ this.scaler = GradScaler.of(options.precision);
                     "step: all %d steps are taken; check isFinished(), or pass more epochs".formatted(steps));
         }
         model.train();
-        List<Layers.Attachment> recomputing = model.body.blocks().stream().filter(_ -> options.savings.recompute()).map(block -> Layers.recompute(block.part())).toList();
+        List<Layers.Attachment> recomputing = model.body.blocks().stream()
+                .filter(_ -> options.savings.recompute())
+                .map(block -> Layers.recompute(block.part()))
+                .toList();
         try {
             double loss = backward(nextBatch());
             if (!Double.isFinite(loss)) {
@@ -234,7 +235,8 @@ this.scaler = GradScaler.of(options.precision);
             try (var _ = MemoryScope.open();
                     var _ = Autograd.on()) {
                 Tensor loss;
-                try (var _ = Autocast.to(options.precision); var _ = options.savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
+                try (var _ = Autocast.to(options.precision);
+                        var _ = options.savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
                     loss = lesson.summedLoss().apply(part).div(targets);
                 }
                 scaler.backward(loss);

@@ -1,17 +1,22 @@
 package dev.mezzo.models;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.tensor.Autograd;
-
-import dev.mezzo.core.DType;
 import java.util.OptionalDouble;
 import java.util.OptionalInt;
 
 /** The settings of a {@link FineTuning}. Immutable. */
 public final class FineTuningOptions {
     /** One epoch under bf16 autocast, with the seed 0. The other settings follow the task, as each method tells. */
-    public static final FineTuningOptions DEFAULT =
-            new FineTuningOptions(1, OptionalInt.empty(), OptionalInt.empty(), OptionalDouble.empty(), DType.BF16, 0, new Savings(false, 32, false));
+    public static final FineTuningOptions DEFAULT = new FineTuningOptions(
+            1,
+            OptionalInt.empty(),
+            OptionalInt.empty(),
+            OptionalDouble.empty(),
+            DType.BF16,
+            0,
+            new Savings(false, 32, false));
 
     private static final int MAX_EPOCHS = 10_000;
 
@@ -21,24 +26,25 @@ public final class FineTuningOptions {
     final OptionalDouble learningRate;
     final DType precision;
     final long seed;
-final Savings savings;
+    final Savings savings;
 
     record Savings(boolean narrowActivations, int optimizerBits, boolean recompute) {}
 
-private FineTuningOptions(
+    private FineTuningOptions(
             int epochs,
             OptionalInt batchSize,
             OptionalInt maxLength,
             OptionalDouble learningRate,
             DType precision,
-            long seed, Savings savings) {
+            long seed,
+            Savings savings) {
         this.epochs = epochs;
         this.batchSize = batchSize;
         this.maxLength = maxLength;
         this.learningRate = learningRate;
         this.precision = precision;
         this.seed = seed;
-this.savings = savings;
+        this.savings = savings;
     }
 
     /** Goes through the examples so many times. */
@@ -55,7 +61,8 @@ this.savings = savings;
                 maxLength,
                 learningRate,
                 precision,
-                seed, savings);
+                seed,
+                savings);
     }
 
     /** Cuts labelled texts to so many tokens in place of 512, or a text into windows of so many in place of 128. The model's own limit still holds. */
@@ -66,7 +73,8 @@ this.savings = savings;
                 OptionalInt.of(within("withMaxLength", tokens, Integer.MAX_VALUE)),
                 learningRate,
                 precision,
-                seed, savings);
+                seed,
+                savings);
     }
 
     /** Sets AdamW's highest rate, in place of 1e-4, or 1e-3 with {@link Lora}. A classifier's new layers learn at 3e-3, or at this rate if it is higher. */

@@ -1,13 +1,12 @@
 package dev.mezzo.models;
 
-import dev.mezzo.tensor.ScaledTensor;
-import java.util.Collection;
-
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.ScaledTensor;
+import java.util.Collection;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;

@@ -1,12 +1,5 @@
 package dev.mezzo.models;
 
-import dev.mezzo.nn.Layers;
-import dev.mezzo.nn.Linear;
-
-import dev.mezzo.models.internal.folder.Quantization;
-import dev.mezzo.tensor.ScaledFormat;
-import dev.mezzo.tensor.ScaledTensor;
-
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
@@ -15,6 +8,7 @@ import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.FolderWriter;
 import dev.mezzo.models.internal.folder.ModelFolder;
+import dev.mezzo.models.internal.folder.Quantization;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.texts.SentenceModules;
 import dev.mezzo.models.internal.texts.TextEncoder;
@@ -22,9 +16,13 @@ import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.nn.Layer;
+import dev.mezzo.nn.Layers;
+import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.TokenBatch;
 import dev.mezzo.text.Tokenizer;
@@ -180,7 +178,9 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
             Map<String, TensorStream> state = Adapter.mergedState(this);
             Layers.all(this).forEach((path, layer) -> {
                 // Merging an adapter into a scaled weight leaves an ordinary linear layer.
-                if (family.transposes(path) && !scaled.containsKey(path) && Layers.children(layer).getOrDefault(Adapter.BASE, layer) instanceof Linear) {
+                if (family.transposes(path)
+                        && !scaled.containsKey(path)
+                        && Layers.children(layer).getOrDefault(Adapter.BASE, layer) instanceof Linear) {
                     state.computeIfPresent(path + ".weight", (_, weight) -> FolderWriter.transposed(weight));
                 }
             });

@@ -1,5 +1,9 @@
 package dev.mezzo.models;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
+import static org.assertj.core.api.Assertions.within;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.io.Safetensors;
@@ -19,17 +23,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIOException;
-import static org.assertj.core.api.Assertions.within;
-
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
-import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The oracle is the wide model, given the values that the codes stand for. */
 final class ScaledModelsTest {
@@ -54,12 +54,25 @@ final class ScaledModelsTest {
 
     private static Pretrained narrowed(String name, ScaledFormat format) throws IOException {
         Path path = Fixtures.folder(name);
-        return name.equals("sentences") ? Embedder.load(path, format) : name.endsWith("classifier") ? Classifier.load(path, format)
-                : name.contains("bert") ? Encoder.load(path, format) : Decoder.load(path, format);
+        return name.equals("sentences")
+                ? Embedder.load(path, format)
+                : name.endsWith("classifier")
+                        ? Classifier.load(path, format)
+                        : name.contains("bert") ? Encoder.load(path, format) : Decoder.load(path, format);
     }
 
     @ParameterizedTest
-    @CsvSource({"llama, int8", "llama3, mxfp4", "gpt2, e4m3", "gpt2, mxfp4", "qwen2, mxfp8", "qwen3-classifier, int8", "bert, mxfp4", "distilbert-classifier, e4m3", "sentences, int8"})
+    @CsvSource({
+        "llama, int8",
+        "llama3, mxfp4",
+        "gpt2, e4m3",
+        "gpt2, mxfp4",
+        "qwen2, mxfp8",
+        "qwen3-classifier, int8",
+        "bert, mxfp4",
+        "distilbert-classifier, e4m3",
+        "sentences, int8"
+    })
     void everyWayToNarrowAModelGivesTheSameOne(String name, String formatName) throws IOException {
         ScaledFormat format = ScaledFormat.parse(formatName);
         Pretrained model = narrowed(name, format);
@@ -69,16 +82,22 @@ final class ScaledModelsTest {
         Pretrained oracle = Fixtures.load(name, Fixtures.folder(name));
         oracle.to(DType.F32);
         Map<String, Tensor> state = oracle.state();
-        scaled.forEach((path, weight) -> state.get(path + ".weight").copyInPlace(path.contains(".c_") ? weight.toTensor().transpose(0, 1) : weight.toTensor()));
+        scaled.forEach((path, weight) -> state.get(path + ".weight")
+                .copyInPlace(path.contains(".c_") ? weight.toTensor().transpose(0, 1) : weight.toTensor()));
         Fixtures.assertClose("outputs", outputs(model), outputs(oracle), 1e-5);
 
         Pretrained inMemory = Fixtures.load(name, Fixtures.folder(name));
         Layers.narrow(inMemory, format, scaled::containsKey);
         model.save(folder.resolve("saved"));
-        FolderNarrowing.run(Fixtures.folder(name), folder.resolve("converted"), format, Rounding.NEAREST_EVEN, _ -> false);
-        for (Pretrained other : List.of(inMemory, Fixtures.load(name, folder.resolve("saved")), Fixtures.load(name, folder.resolve("converted")))) {
+        FolderNarrowing.run(
+                Fixtures.folder(name), folder.resolve("converted"), format, Rounding.NEAREST_EVEN, _ -> false);
+        for (Pretrained other : List.of(
+                inMemory,
+                Fixtures.load(name, folder.resolve("saved")),
+                Fixtures.load(name, folder.resolve("converted")))) {
             assertThat(outputs(other).toFloatArray()).isEqualTo(outputs(model).toFloatArray());
-            assertThat(other.state().keySet()).containsExactlyInAnyOrderElementsOf(model.state().keySet());
+            assertThat(other.state().keySet())
+                    .containsExactlyInAnyOrderElementsOf(model.state().keySet());
             assertThat(Set.copyOf(Adapter.scaledLayers(other).values())).hasSameSizeAs(Set.copyOf(scaled.values()));
         }
     }
@@ -90,7 +109,8 @@ final class ScaledModelsTest {
         Layers.narrow(model, ScaledFormat.E4M3.perBlock(1, 6), path -> path.contains("q_proj"));
         Layers.narrow(model, ScaledFormat.E4M3.perTensor(), path -> path.equals("lm_head"));
         model.save(folder);
-        assertThat(outputs(Decoder.load(folder)).toFloatArray()).isEqualTo(outputs(model).toFloatArray());
+        assertThat(outputs(Decoder.load(folder)).toFloatArray())
+                .isEqualTo(outputs(model).toFloatArray());
     }
 
     @ParameterizedTest
@@ -103,19 +123,36 @@ final class ScaledModelsTest {
         Path wide = Fixtures.copy("llama", folder.resolve("wide"));
         Path published = Fixtures.copy("llama", folder.resolve("published"));
         Map<String, Tensor> meant = new HashMap<>();
-        Fixtures.editWeights(published, tensors -> List.copyOf(tensors.keySet()).stream().filter(name -> name.endsWith("proj.weight")).forEach(name -> {
-            Tensor codes = tensors.get(name).to(DType.F32).mul(100).to(DType.F8_E4M3);
-            Tensor scales = Generator.seeded(name.hashCode()).uniform(0.005, 0.02, Math.ceilDiv(codes.size(0), rows), Math.ceilDiv(codes.size(1), columns)).to(DType.BF16);
-            Tensor spread = scales.indexSelect(0, Tensor.arange(codes.size(0)).floorDiv(rows)).indexSelect(1, Tensor.arange(codes.size(1)).floorDiv(columns));
-            meant.put(name, codes.to(DType.F32).mul(spread));
-            tensors.put(name, codes);
-            tensors.put(name.replace("weight", scaleName), rows == 99 ? scales.reshape() : scales);
-            tensors.put(name.replace("weight", "input_scale"), Tensor.scalar(0.1f));
-        }));
+        Fixtures.editWeights(
+                published,
+                tensors -> List.copyOf(tensors.keySet()).stream()
+                        .filter(name -> name.endsWith("proj.weight"))
+                        .forEach(name -> {
+                            Tensor codes =
+                                    tensors.get(name).to(DType.F32).mul(100).to(DType.F8_E4M3);
+                            Tensor scales = Generator.seeded(name.hashCode())
+                                    .uniform(
+                                            0.005,
+                                            0.02,
+                                            Math.ceilDiv(codes.size(0), rows),
+                                            Math.ceilDiv(codes.size(1), columns))
+                                    .to(DType.BF16);
+                            Tensor spread = scales.indexSelect(
+                                            0, Tensor.arange(codes.size(0)).floorDiv(rows))
+                                    .indexSelect(1, Tensor.arange(codes.size(1)).floorDiv(columns));
+                            meant.put(name, codes.to(DType.F32).mul(spread));
+                            tensors.put(name, codes);
+                            tensors.put(name.replace("weight", scaleName), rows == 99 ? scales.reshape() : scales);
+                            tensors.put(name.replace("weight", "input_scale"), Tensor.scalar(0.1f));
+                        }));
         Fixtures.edit(published.resolve("config.json"), "{'quantization_config': %s}".formatted(config));
         Fixtures.editWeights(wide, tensors -> tensors.putAll(meant));
         Fixtures.assertClose("outputs", outputs(Decoder.load(published)), outputs(Decoder.load(wide)), 1e-5);
-        Fixtures.assertClose("narrowed again", outputs(Decoder.load(published, ScaledFormat.MXFP4)), outputs(Decoder.load(wide, ScaledFormat.MXFP4)), 0);
+        Fixtures.assertClose(
+                "narrowed again",
+                outputs(Decoder.load(published, ScaledFormat.MXFP4)),
+                outputs(Decoder.load(wide, ScaledFormat.MXFP4)),
+                0);
     }
 
     @Test
@@ -139,7 +176,11 @@ final class ScaledModelsTest {
     @ParameterizedTest
     @ValueSource(strings = {"llama", "gpt2"})
     void loraOnAFourBitModelLearnsResumesAndSavesWhatItLearned(String name) throws IOException {
-        FineTuningOptions options = FineTuningOptions.DEFAULT.withEpochs(20).withMaxLength(32).withLearningRate(0.01).withPrecision(DType.F32);
+        FineTuningOptions options = FineTuningOptions.DEFAULT
+                .withEpochs(20)
+                .withMaxLength(32)
+                .withLearningRate(0.01)
+                .withPrecision(DType.F32);
         List<Decoder> models = new ArrayList<>();
         for (int i = 0; i < 2; i++) {
             models.add((Decoder) narrowed(name, ScaledFormat.MXFP4));
@@ -165,6 +206,8 @@ final class ScaledModelsTest {
         assertThat(after).isLessThan(before - 0.3);
         model.save(folder);
         Lora.merge(model);
-        assertThat(Decoder.load(folder).loss(Fixtures.STORY, 32)).isEqualTo(model.loss(Fixtures.STORY, 32)).isCloseTo(after, within(0.02));
+        assertThat(Decoder.load(folder).loss(Fixtures.STORY, 32))
+                .isEqualTo(model.loss(Fixtures.STORY, 32))
+                .isCloseTo(after, within(0.02));
     }
 }

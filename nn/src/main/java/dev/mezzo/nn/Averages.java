@@ -15,9 +15,13 @@ final class Averages {
 
     /** Replaces the entries of the other form, if they are all there and have the parameter's shape, and returns them. */
     static List<Tensor> convert(Map<String, Tensor> state, String prefix, Shape parameter, boolean narrow) {
-        List<String> from = (narrow ? WIDE : NarrowAverages.NAMES).stream().map(prefix::concat).toList();
-        List<Tensor> old = from.stream().map(state::get).filter(Objects::nonNull).toList();
-        if (old.size() < from.size() || !old.getFirst().shape().equals(parameter) || !old.get(old.size() / 2).shape().equals(parameter)) {
+        List<String> from = (narrow ? WIDE : NarrowAverages.NAMES)
+                .stream().map(prefix::concat).toList();
+        List<Tensor> old =
+                from.stream().map(state::get).filter(Objects::nonNull).toList();
+        if (old.size() < from.size()
+                || !old.getFirst().shape().equals(parameter)
+                || !old.get(old.size() / 2).shape().equals(parameter)) {
             return List.of();
         }
         List<Tensor> made = narrow ? NarrowAverages.narrowed(old.get(0), old.get(1)) : NarrowAverages.widened(old);

@@ -1,11 +1,10 @@
 package dev.mezzo.nn;
 
-import dev.mezzo.tensor.ScaledTensor;
-import org.jspecify.annotations.Nullable;
-
 import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
 
 /** Replaces each integer by its row of a "weight" of shape [count, width]. */
 public final class Embedding extends Layer {
@@ -68,6 +67,8 @@ public final class Embedding extends Layer {
         if (scaled != null) {
             return indices.embedding(scaled);
         }
-        return padding.isPresent() ? indices.embedding(weight.wide(), padding.getAsLong()) : indices.embedding(weight.wide());
+        return padding.isPresent()
+                ? indices.embedding(weight.wide(), padding.getAsLong())
+                : indices.embedding(weight.wide());
     }
 }

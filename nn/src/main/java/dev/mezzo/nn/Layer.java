@@ -1,8 +1,7 @@
 package dev.mezzo.nn;
 
-import dev.mezzo.tensor.ScaledTensor;
-
 import dev.mezzo.core.DType;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.hooks.Leaves;
@@ -38,8 +37,8 @@ public abstract class Layer implements Stateful {
     private final Map<String, Tensor> parameters = new LinkedHashMap<>();
     private final Map<String, Buffer> buffers = new LinkedHashMap<>();
 
-/** The codes and scales of a scaled weight, which are saved, and never learned or cast. */
-private final Map<String, Tensor> scaledParts = new LinkedHashMap<>();
+    /** The codes and scales of a scaled weight, which are saved, and never learned or cast. */
+    private final Map<String, Tensor> scaledParts = new LinkedHashMap<>();
 
     @SuppressWarnings("this-escape") // A new place only stores the reference.
     final Place place = new Place(this);
@@ -176,7 +175,8 @@ private final Map<String, Tensor> scaledParts = new LinkedHashMap<>();
     /** Returns views of the parameters and buffers, named as in PyTorch's {@code state_dict}. Tied names share one. */
     @Override
     public final Map<String, Tensor> state() {
-        Map<String, Tensor> state = collect(List.of(layer -> layer.scaledParts, layer -> layer.parameters, layer -> layer.ownBuffers(Buffer::saved)));
+        Map<String, Tensor> state = collect(List.of(
+                layer -> layer.scaledParts, layer -> layer.parameters, layer -> layer.ownBuffers(Buffer::saved)));
         IdentityHashMap<Tensor, Tensor> views = new IdentityHashMap<>();
         state.replaceAll((_, tensor) -> views.computeIfAbsent(tensor, Tensor::detach));
         return state;
@@ -220,6 +220,6 @@ private final Map<String, Tensor> scaledParts = new LinkedHashMap<>();
     /** Frees the parameters, their gradients and the buffers now. */
     public final void free() {
         parametersAndBuffers(_ -> true).values().forEach(Tensor::free);
-collect(List.of(layer -> layer.scaledParts)).values().forEach(Tensor::free);
+        collect(List.of(layer -> layer.scaledParts)).values().forEach(Tensor::free);
     }
 }

@@ -1,15 +1,14 @@
 package dev.mezzo.nn;
 
 import dev.mezzo.tensor.ScaledFormat;
-import dev.mezzo.tensor.internal.hooks.Recomputing;
-import java.util.function.Predicate;
-
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.Recomputing;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
+import java.util.function.Predicate;
 
 /** Works on a model from outside: walks its layers, replaces one, or hooks into the calls of one. */
 public final class Layers {

@@ -1,8 +1,7 @@
 package dev.mezzo.nn;
 
-import dev.mezzo.tensor.ScaledTensor;
-
 import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import org.jspecify.annotations.Nullable;
 
@@ -57,6 +56,6 @@ public final class Linear extends Layer {
     @Override
     protected Tensor compute(Tensor input) {
         ScaledTensor scaled = weight.scaled();
-return scaled == null ? input.linear(weight.wide(), bias) : input.linear(scaled, bias);
+        return scaled == null ? input.linear(weight.wide(), bias) : input.linear(scaled, bias);
     }
 }

@@ -35,10 +35,12 @@ final class Narrower {
         Map<String, Layer> targets = Layers.all(model);
         targets.entrySet().removeIf(layer -> wideWeight(layer.getValue()) == null || !chosen.test(layer.getKey()));
         if (targets.isEmpty()) {
-            throw new IllegalArgumentException("Layers.narrow: no linear layer or embedding with a wide weight was chosen; choose among the paths of Layers.all");
+            throw new IllegalArgumentException(
+                    "Layers.narrow: no linear layer or embedding with a wide weight was chosen; choose among the paths of Layers.all");
         }
         Map<String, Tensor> weights = new LinkedHashMap<>();
-        targets.forEach((path, layer) -> weights.put(path, requireNarrowable(path, Objects.requireNonNull(wideWeight(layer)))));
+        targets.forEach(
+                (path, layer) -> weights.put(path, requireNarrowable(path, Objects.requireNonNull(wideWeight(layer)))));
         weights.forEach((path, wide) -> {
             try (var _ = MemoryScope.open()) {
                 narrow(path, Objects.requireNonNull(targets.get(path)), wide);
@@ -56,12 +58,16 @@ final class Narrower {
 
     private static @Nullable Tensor wideWeight(Layer layer) {
         Weight weight = weightOf(layer);
-        return layer instanceof Affine affine ? affine.transposedWeight() : weight == null || weight.scaled() != null ? null : weight.wide();
+        return layer instanceof Affine affine
+                ? affine.transposedWeight()
+                : weight == null || weight.scaled() != null ? null : weight.wide();
     }
 
     private static Tensor requireNarrowable(String path, Tensor weight) {
         if (weight.dtype() == DType.F64 || !Leaves.isFinite(weight)) {
-            throw new IllegalArgumentException("Layers.narrow: the weight of '%s' is F64 or not finite; cast the model to F32, or leave that layer out".formatted(path));
+            throw new IllegalArgumentException(
+                    "Layers.narrow: the weight of '%s' is F64 or not finite; cast the model to F32, or leave that layer out"
+                            .formatted(path));
         }
         return weight;
     }
@@ -69,10 +75,12 @@ final class Narrower {
     private void narrow(String path, Layer layer, Tensor wide) {
         if (layer instanceof Affine affine) {
             boolean learns = affine.bias().requiresGrad();
-            Layers.replace(model, path, new Linear(ScaledTensor.of(wide.detach().transpose(0, 1), format), affine.bias()));
+            Layers.replace(
+                    model, path, new Linear(ScaledTensor.of(wide.detach().transpose(0, 1), format), affine.bias()));
             affine.bias().requiresGrad(learns);
         } else {
-            Objects.requireNonNull(weightOf(layer)).narrowTo(narrowed.computeIfAbsent(wide, _ -> ScaledTensor.of(wide, format)));
+            Objects.requireNonNull(weightOf(layer))
+                    .narrowTo(narrowed.computeIfAbsent(wide, _ -> ScaledTensor.of(wide, format)));
         }
     }
 }

@@ -32,7 +32,7 @@ public abstract class Optimizer implements Stateful {
     private OptionalLong roundingSeed = OptionalLong.empty();
     private Schedule schedule = Schedule.constant();
     private boolean narrowAverages;
-private long steps;
+    private long steps;
     private long skippedSteps;
     private long skippedInARow;
 

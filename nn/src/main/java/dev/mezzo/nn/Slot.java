@@ -1,12 +1,11 @@
 package dev.mezzo.nn;
 
-import dev.mezzo.tensor.MemoryScope;
-import dev.mezzo.tensor.internal.hooks.NarrowAverages;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
+import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.NarrowAverages;
 import dev.mezzo.tensor.internal.hooks.States;
 import dev.mezzo.tensor.internal.hooks.Stepper;
 import java.util.LinkedHashMap;

@@ -32,7 +32,8 @@ final class Weight {
 
     Tensor wide() {
         if (wide == null) {
-            throw new IllegalStateException("weight: this layer's weight is %s; get it from scaledWeight()".formatted(scaled));
+            throw new IllegalStateException(
+                    "weight: this layer's weight is %s; get it from scaledWeight()".formatted(scaled));
         }
         return wide;
     }

@@ -1,12 +1,11 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.handle.Narrowing;
-import java.util.Objects;
-import org.jspecify.annotations.Nullable;
-
 import dev.mezzo.tensor.internal.autograd.Backward;
 import dev.mezzo.tensor.internal.handle.Context;
+import dev.mezzo.tensor.internal.handle.Narrowing;
 import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** A stretch of code in which this thread records operations for gradients, or does not. Recording starts on. */
 public final class Autograd implements AutoCloseable {
@@ -14,7 +13,7 @@ public final class Autograd implements AutoCloseable {
     private final boolean before = context.recording;
     private final boolean keptBefore = context.keepsGraphs;
     private final @Nullable Narrowing narrowingBefore = context.narrowing;
-private final int depth = ++context.autogradDepth;
+    private final int depth = ++context.autogradDepth;
     private boolean closed;
 
     private Autograd(boolean recording) {
@@ -93,6 +92,6 @@ private final int depth = ++context.autogradDepth;
         context.autogradDepth--;
         context.recording = before;
         context.keepsGraphs = keptBefore;
-context.narrowing = narrowingBefore;
+        context.narrowing = narrowingBefore;
     }
 }

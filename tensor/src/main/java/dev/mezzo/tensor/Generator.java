@@ -1,11 +1,10 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.handle.Context;
-import dev.mezzo.tensor.internal.handle.Replay;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.pointwise.Draws;
+import dev.mezzo.tensor.internal.handle.Context;
+import dev.mezzo.tensor.internal.handle.Replay;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.hooks.States;
 import dev.mezzo.tensor.internal.ops.layout.Factories;

@@ -41,7 +41,8 @@ public final class ScaledFormat {
         return Stream.of(INT8, E4M3, MXFP8, MXFP4)
                 .filter(format -> format.name().equalsIgnoreCase(name))
                 .findAny()
-                .orElseThrow(() -> new IllegalArgumentException("unknown format '%s'; use int8, e4m3, mxfp8 or mxfp4".formatted(name)));
+                .orElseThrow(() -> new IllegalArgumentException(
+                        "unknown format '%s'; use int8, e4m3, mxfp8 or mxfp4".formatted(name)));
     }
 
     /** Returns this format with one scale for a whole tensor. */
@@ -52,9 +53,11 @@ public final class ScaledFormat {
     /** Returns this format with a scale for each block of this size. The last blocks of a tensor may be part empty. */
     public ScaledFormat perBlock(long rows, long columns) {
         if (code.scale == DType.U8) {
-            throw new IllegalArgumentException("ScaledFormat: %s always has blocks of 32; use INT8 or E4M3".formatted(name()));
+            throw new IllegalArgumentException(
+                    "ScaledFormat: %s always has blocks of 32; use INT8 or E4M3".formatted(name()));
         } else if (rows < 1 || columns < 1) {
-            throw new IllegalArgumentException("perBlock: got %d by %d; pass sizes of 1 or more".formatted(rows, columns));
+            throw new IllegalArgumentException(
+                    "perBlock: got %d by %d; pass sizes of 1 or more".formatted(rows, columns));
         }
         return new ScaledFormat(code, rows, columns);
     }
@@ -76,7 +79,10 @@ public final class ScaledFormat {
 
     @Override
     public boolean equals(@Nullable Object other) {
-        return other instanceof ScaledFormat that && code == that.code && blockRows == that.blockRows && blockColumns == that.blockColumns;
+        return other instanceof ScaledFormat that
+                && code == that.code
+                && blockRows == that.blockRows
+                && blockColumns == that.blockColumns;
     }
 
     @Override
@@ -89,6 +95,9 @@ public final class ScaledFormat {
         if (equals(parse(name()))) {
             return name();
         }
-        return name() + (blockRows == ALL && blockColumns == ALL ? " per tensor" : " per block of %d by %d".formatted(blockRows, blockColumns));
+        return name()
+                + (blockRows == ALL && blockColumns == ALL
+                        ? " per tensor"
+                        : " per block of %d by %d".formatted(blockRows, blockColumns));
     }
 }

@@ -74,8 +74,6 @@ public final class ScaledTensor {
         return parts.widened();
     }
 
-    
-
     /** As {@link Tensor#keep}. */
     public ScaledTensor keep() {
         codes().keep();

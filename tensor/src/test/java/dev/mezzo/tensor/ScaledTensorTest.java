@@ -1,30 +1,31 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.core.DType;
-import dev.mezzo.core.Rounding;
-import dev.mezzo.core.Shape;
-import java.util.List;
-import java.util.SplittableRandom;
-import java.util.stream.IntStream;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatIndexOutOfBoundsException;
 import static org.assertj.core.api.Assertions.within;
 
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
-import java.math.BigDecimal;
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
+import dev.mezzo.core.Shape;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
-import java.util.stream.DoubleStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 final class ScaledTensorTest {
     private static final double[] E2M1 = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
-    private static final double[] E4M3 = IntStream.range(0, 127).mapToDouble(code -> code < 8 ? code * 0x1p-9 : Math.scalb(8.0 + code % 8, code / 8 - 10)).toArray();
-    private static final double[] INT8 = IntStream.range(0, 128).asDoubleStream().toArray();
+    private static final double[] E4M3 = IntStream.range(0, 127)
+            .mapToDouble(code -> code < 8 ? code * 0x1p-9 : Math.scalb(8.0 + code % 8, code / 8 - 10))
+            .toArray();
+    private static final double[] INT8 =
+            IntStream.range(0, 128).asDoubleStream().toArray();
 
     private static double[] magnitudes(ScaledFormat format) {
         return format.name().equals("int8") ? INT8 : format.name().equals("mxfp4") ? E2M1 : E4M3;
@@ -64,20 +65,31 @@ final class ScaledTensorTest {
                 } else {
                     codes[i] = stored[i];
                 }
-                blocks[i] = (int) (row / tensor.format().blockRows() * tensor.scales().size(1) + column / tensor.format().blockColumns());
-                scales[i] = tensor.scales().dtype() == DType.U8 ? Math.scalb(1.0, (int) ofBlocks[blocks[i]] - 127) : ofBlocks[blocks[i]];
+                blocks[i] = (int)
+                        (row / tensor.format().blockRows() * tensor.scales().size(1)
+                                + column / tensor.format().blockColumns());
+                scales[i] = tensor.scales().dtype() == DType.U8
+                        ? Math.scalb(1.0, (int) ofBlocks[blocks[i]] - 127)
+                        : ofBlocks[blocks[i]];
             }
         }
 
         Tensor values(Shape shape) {
-            return Tensor.of(IntStream.range(0, codes.length).mapToDouble(i -> codes[i] * scales[i]).toArray(), shape.toArray());
+            return Tensor.of(
+                    IntStream.range(0, codes.length)
+                            .mapToDouble(i -> codes[i] * scales[i])
+                            .toArray(),
+                    shape.toArray());
         }
     }
 
     /** Many values lie on a tie between two codes or right beside one, if the first element is the largest of their block. */
     private static float[] hardValues(SplittableRandom random, int count, double[] grid) {
-        float largest = Math.scalb(random.nextFloat(1, 2), random.nextBoolean() ? random.nextInt(-8, 8) : random.nextInt(-149, 128));
-        double scale = random.nextBoolean() ? (float) (largest / grid[grid.length - 1]) : Math.scalb(1.0, Math.getExponent(largest) - Math.getExponent(grid[grid.length - 1]));
+        float largest = Math.scalb(
+                random.nextFloat(1, 2), random.nextBoolean() ? random.nextInt(-8, 8) : random.nextInt(-149, 128));
+        double scale = random.nextBoolean()
+                ? (float) (largest / grid[grid.length - 1])
+                : Math.scalb(1.0, Math.getExponent(largest) - Math.getExponent(grid[grid.length - 1]));
         float[] values = new float[count];
         for (int i = 0; i < count; i++) {
             int below = random.nextInt(grid.length - 1);
@@ -104,10 +116,13 @@ final class ScaledTensorTest {
         int rows = random.nextInt(1, 7);
         int columns = random.nextInt(10) == 0 ? random.nextInt(1000, 5000) : random.nextInt(1, 140);
         float[] values = hardValues(random, rows * columns, grid);
-        Rounding rounding = List.of(Rounding.NEAREST_EVEN, Rounding.NEAREST_EVEN, Rounding.TOWARD_ZERO, Rounding.stochastic(seed)).get(random.nextInt(4));
+        Rounding rounding = List.of(
+                        Rounding.NEAREST_EVEN, Rounding.NEAREST_EVEN, Rounding.TOWARD_ZERO, Rounding.stochastic(seed))
+                .get(random.nextInt(4));
         try (var _ = MemoryScope.open()) {
             Tensor x = Tensor.of(values, rows, columns);
-            ScaledTensor scaled = ScaledTensor.of(random.nextBoolean() ? x : x.transpose(0, 1).contiguous().transpose(0, 1), format, rounding);
+            ScaledTensor scaled = ScaledTensor.of(
+                    random.nextBoolean() ? x : x.transpose(0, 1).contiguous().transpose(0, 1), format, rounding);
             Decoded decoded = new Decoded(scaled);
             float[] widened = scaled.toTensor().toFloatArray();
             double[] largest = new double[(int) scaled.scales().numel()];
@@ -117,9 +132,12 @@ final class ScaledTensorTest {
             for (int i = 0; i < values.length; i++) {
                 double code = decoded.codes[i];
                 double scale = decoded.scales[i];
-                if (!isScaleOf(format, largest[decoded.blocks[i]], scale) || !isRounding(grid, Math.abs(values[i]), scale, rounding, Math.abs(code))
-                        || code * values[i] < 0 || widened[i] != (float) (code * scale)) {
-                    throw new AssertionError("%s, %s: %a became %s times %a, read as %a".formatted(format, rounding, values[i], code, scale, widened[i]));
+                if (!isScaleOf(format, largest[decoded.blocks[i]], scale)
+                        || !isRounding(grid, Math.abs(values[i]), scale, rounding, Math.abs(code))
+                        || code * values[i] < 0
+                        || widened[i] != (float) (code * scale)) {
+                    throw new AssertionError("%s, %s: %a became %s times %a, read as %a"
+                            .formatted(format, rounding, values[i], code, scale, widened[i]));
                 }
             }
             assertThat(scaled.shape()).isEqualTo(x.shape());
@@ -132,7 +150,9 @@ final class ScaledTensorTest {
             return scale == Math.scalb(1.0, Math.max(Math.getExponent(largest) - Math.getExponent(top), -127));
         }
         float nearest = (float) (largest / top);
-        return nearest < Float.MIN_NORMAL ? scale * top >= largest && scale <= Math.nextUp(nearest) : scale == (Float.isFinite(nearest * (float) top) ? nearest : Math.nextDown(nearest));
+        return nearest < Float.MIN_NORMAL
+                ? scale * top >= largest && scale <= Math.nextUp(nearest)
+                : scale == (Float.isFinite(nearest * (float) top) ? nearest : Math.nextDown(nearest));
     }
 
     private static boolean isRounding(double[] grid, double magnitude, double scale, Rounding rounding, double code) {
@@ -140,7 +160,9 @@ final class ScaledTensorTest {
         while (scale > 0 && below + 1 < grid.length && grid[below + 1] * scale <= magnitude) {
             below++;
         }
-        if (below + 1 == grid.length || grid[below] * scale == magnitude || rounding.mode() == Rounding.Mode.TOWARD_ZERO) {
+        if (below + 1 == grid.length
+                || grid[below] * scale == magnitude
+                || rounding.mode() == Rounding.Mode.TOWARD_ZERO) {
             return code == grid[below];
         } else if (rounding.mode() == Rounding.Mode.STOCHASTIC) {
             return code == grid[below] || code == grid[below + 1];
@@ -163,10 +185,16 @@ final class ScaledTensorTest {
                 double gap = gaps.select(0, i).item();
                 assertThat(gap).isPositive();
                 // Four standard deviations of the mean at the most.
-                assertThat(rounded.select(1, i).to(DType.F64).mean().item()).isCloseTo(row[i], within(2 * gap / Math.sqrt(rows)));
+                assertThat(rounded.select(1, i).to(DType.F64).mean().item())
+                        .isCloseTo(row[i], within(2 * gap / Math.sqrt(rows)));
             }
-            Tensor rest = ScaledTensor.of(x.slice(0, 100, rows), format, Rounding.stochastic(7).startingAt(100L * row.length)).toTensor();
-            assertThat(rest.toFloatArray()).isEqualTo(rounded.slice(0, 100, rows).toFloatArray());
+            Tensor rest = ScaledTensor.of(
+                            x.slice(0, 100, rows),
+                            format,
+                            Rounding.stochastic(7).startingAt(100L * row.length))
+                    .toTensor();
+            assertThat(rest.toFloatArray())
+                    .isEqualTo(rounded.slice(0, 100, rows).toFloatArray());
         }
     }
 
@@ -178,7 +206,8 @@ final class ScaledTensorTest {
         int out = random.nextInt(8) == 0 ? random.nextInt(400, 600) : random.nextInt(1, 50);
         int tokens = List.of(1, 1, 1, 3, 16, 40).get(random.nextInt(6));
         try (var _ = MemoryScope.open()) {
-            ScaledTensor weight = ScaledTensor.of(draws.randn(out, in).mul(draws.randn(out, 1).exp()), anyFormat(random));
+            ScaledTensor weight =
+                    ScaledTensor.of(draws.randn(out, in).mul(draws.randn(out, 1).exp()), anyFormat(random));
             Tensor exact = new Decoded(weight).values(weight.shape());
             Tensor x = draws.randn(tokens, in).requiresGrad(true);
             Tensor bias = draws.randn(out).requiresGrad(true);
@@ -189,7 +218,8 @@ final class ScaledTensorTest {
             assertProduct(x.grad(), seeds, exact, Tensor.scalar(0f));
             assertThat(bias.grad().toFloatArray()).isEqualTo(seeds.sum(0).toFloatArray());
             Tensor ids = draws.randint(0, out, 2, 3);
-            assertThat(ids.embedding(weight).toFloatArray()).isEqualTo(ids.embedding(exact).toFloatArray());
+            assertThat(ids.embedding(weight).toFloatArray())
+                    .isEqualTo(ids.embedding(exact).toFloatArray());
         }
     }
 
@@ -198,7 +228,8 @@ final class ScaledTensorTest {
         Tensor wide = a.detach().to(DType.F64);
         Tensor bound = wide.abs().matmul(b.abs()).add(addend.abs()).mul((double) (b.size(0) + 3) * 0x1p-24);
         assertThat(actual.dtype()).isEqualTo(DType.F32);
-        assertThat(actual.sub(wide.matmul(b).add(addend)).abs().le(bound).all().item()).isEqualTo(1);
+        assertThat(actual.sub(wide.matmul(b).add(addend)).abs().le(bound).all().item())
+                .isEqualTo(1);
     }
 
     @Test
@@ -210,7 +241,10 @@ final class ScaledTensorTest {
             assertThat(y.toFloatArray()).containsExactly(128, -125);
             assertThat(Tensor.zeros(0, 2).linear(weight, null).shape()).isEqualTo(Shape.of(0, 2));
             assertThat(Tensor.zeros(DType.I64, 0).embedding(weight).shape()).isEqualTo(Shape.of(0, 2));
-            assertThat(Tensor.zeros(1, 0).linear(ScaledTensor.of(Tensor.zeros(2, 0), ScaledFormat.MXFP4), Tensor.ones(2)).toFloatArray()).containsExactly(1, 1);
+            assertThat(Tensor.zeros(1, 0)
+                            .linear(ScaledTensor.of(Tensor.zeros(2, 0), ScaledFormat.MXFP4), Tensor.ones(2))
+                            .toFloatArray())
+                    .containsExactly(1, 1);
         }
     }
 
@@ -219,16 +253,33 @@ final class ScaledTensorTest {
         try (var _ = MemoryScope.open()) {
             ScaledTensor weight = ScaledTensor.of(Tensor.ones(3, 40), ScaledFormat.MXFP8);
             assertThat(weight.byteSize()).isEqualTo(3 * 42);
-            assertThatIllegalArgumentException().isThrownBy(() -> Tensor.ones(39).linear(weight, null)).withMessageContaining("[3, 40]");
-            assertThatIllegalArgumentException().isThrownBy(() -> Tensor.ones(DType.F64, 40).linear(weight, null)).withMessageContaining("F64");
-            assertThatIndexOutOfBoundsException().isThrownBy(() -> Tensor.of(new long[] {3}).embedding(weight)).withMessageStartingWith("embedding");
-            assertThatIllegalArgumentException().isThrownBy(() -> ScaledTensor.of(Tensor.arange(3), ScaledFormat.INT8)).withMessageContaining("I64");
-            assertThatIllegalArgumentException().isThrownBy(() -> ScaledTensor.ofParts(weight.codes(), weight.scales(), ScaledFormat.MXFP8, Shape.of(3, 80))).withMessageContaining("[3, 80]");
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> Tensor.ones(39).linear(weight, null))
+                    .withMessageContaining("[3, 40]");
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> Tensor.ones(DType.F64, 40).linear(weight, null))
+                    .withMessageContaining("F64");
+            assertThatIndexOutOfBoundsException()
+                    .isThrownBy(() -> Tensor.of(new long[] {3}).embedding(weight))
+                    .withMessageStartingWith("embedding");
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> ScaledTensor.of(Tensor.arange(3), ScaledFormat.INT8))
+                    .withMessageContaining("I64");
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() ->
+                            ScaledTensor.ofParts(weight.codes(), weight.scales(), ScaledFormat.MXFP8, Shape.of(3, 80)))
+                    .withMessageContaining("[3, 80]");
             Tensor nan = Tensor.full(Double.NaN, DType.F8_E4M3, 3, 40);
-            assertThatIllegalArgumentException().isThrownBy(() -> ScaledTensor.ofParts(nan, weight.scales(), ScaledFormat.MXFP8, nan.shape())).withMessageContaining("NaN");
-            assertThatIllegalArgumentException().isThrownBy(ScaledFormat.MXFP4::perTensor).withMessageContaining("32");
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> ScaledTensor.ofParts(nan, weight.scales(), ScaledFormat.MXFP8, nan.shape()))
+                    .withMessageContaining("NaN");
+            assertThatIllegalArgumentException()
+                    .isThrownBy(ScaledFormat.MXFP4::perTensor)
+                    .withMessageContaining("32");
             weight.free();
-            assertThatIllegalStateException().isThrownBy(() -> Tensor.ones(40).linear(weight, null)).withMessageContaining("freed");
+            assertThatIllegalStateException()
+                    .isThrownBy(() -> Tensor.ones(40).linear(weight, null))
+                    .withMessageContaining("freed");
         }
     }
 }

@@ -16,7 +16,7 @@ public final class Flags {
     public static final String PRECISION_HELP = "What autocast lowers to. Default: bf16.";
     public static final String SEED_HELP = "Decides the first weights and the batches" + DEFAULT;
     public static final String FORMATS = "int8|e4m3|mxfp8|mxfp4";
-public static final String THREADS_HELP = "Default: one per processor.";
+    public static final String THREADS_HELP = "Default: one per processor.";
 
     private Flags() {}
 

@@ -43,7 +43,14 @@ public final class Plots {
 
     public static final String PER_CHARACTER = "nats per character";
 
-    private static final List<Color> COLORS = List.of(new Color(0x0072B2), new Color(0xE69F00), new Color(0x009E73), new Color(0xCC79A7), new Color(0x56B4E9), new Color(0xD55E00), new Color(0x555555));
+    private static final List<Color> COLORS = List.of(
+            new Color(0x0072B2),
+            new Color(0xE69F00),
+            new Color(0x009E73),
+            new Color(0xCC79A7),
+            new Color(0x56B4E9),
+            new Color(0xD55E00),
+            new Color(0x555555));
     private static final int MAX_POINTS = 250;
     private static final float DASH = 14;
     private static final int HEIGHT = 600;
@@ -139,7 +146,7 @@ public final class Plots {
         chart.getCategoryPlot().setRenderer(bars);
         chart.getCategoryPlot().getRangeAxis().setUpperMargin(0.15);
         chart.getCategoryPlot().getDomainAxis().setCategoryLabelPositions(CategoryLabelPositions.UP_45);
-chart.removeLegend();
+        chart.removeLegend();
         return styled(chart);
     }
 

@@ -1,17 +1,14 @@
 package dev.mezzo.cli.files;
 
-import dev.mezzo.cli.console.Flags;
-import dev.mezzo.models.internal.convert.FolderNarrowing;
-import dev.mezzo.tensor.ScaledFormat;
-import java.util.function.Predicate;
-import org.jspecify.annotations.Nullable;
-
 import dev.mezzo.cli.console.Display;
+import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.io.TensorFile;
 import dev.mezzo.io.TensorStream;
+import dev.mezzo.models.internal.convert.FolderNarrowing;
+import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -24,7 +21,9 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.function.Predicate;
 import me.tongfei.progressbar.ProgressBar;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
@@ -59,7 +58,11 @@ public final class ConvertCommand implements Callable<Integer> {
     @Nullable
     DType target;
 
-    @Option(names = "--weights", paramLabel = Flags.FORMATS, description = "In place of --to: writes the model in the folder IN to the folder OUT, with scaled matrices.")
+    @Option(
+            names = "--weights",
+            paramLabel = Flags.FORMATS,
+            description =
+                    "In place of --to: writes the model in the folder IN to the folder OUT, with scaled matrices.")
     @Nullable
     ScaledFormat format;
 
@@ -99,8 +102,18 @@ public final class ConvertCommand implements Callable<Integer> {
                 before += Files.size(path);
             }
         }
-        int count = FolderNarrowing.run(in, out, chosen, rounding(), globs.stream().map(Glob::matching).reduce(_ -> false, Predicate::or));
-        spec.commandLine().getOut().printf(Locale.ROOT, "%s: %d matrices in %s; %,d bytes, from %,d%n", out, count, chosen, Files.size(out.resolve("model.safetensors")), before);
+        int count = FolderNarrowing.run(
+                in, out, chosen, rounding(), globs.stream().map(Glob::matching).reduce(_ -> false, Predicate::or));
+        spec.commandLine()
+                .getOut()
+                .printf(
+                        Locale.ROOT,
+                        "%s: %d matrices in %s; %,d bytes, from %,d%n",
+                        out,
+                        count,
+                        chosen,
+                        Files.size(out.resolve("model.safetensors")),
+                        before);
         return 0;
     }
 

@@ -12,7 +12,8 @@ import java.util.function.Supplier;
 
 /** What each scaled format would do to a tensor, gathered from whole rows. */
 final class ScaledErrors {
-    static final List<ScaledFormat> FORMATS = List.of(ScaledFormat.INT8, ScaledFormat.E4M3, ScaledFormat.MXFP8, ScaledFormat.MXFP4);
+    static final List<ScaledFormat> FORMATS =
+            List.of(ScaledFormat.INT8, ScaledFormat.E4M3, ScaledFormat.MXFP8, ScaledFormat.MXFP4);
 
     private final double[] squaredErrors = new double[FORMATS.size()];
     private double squares;
@@ -26,7 +27,8 @@ final class ScaledErrors {
         squares += sumOfSquares(() -> rows.to(DType.F64));
         for (int i = 0; i < FORMATS.size(); i++) {
             ScaledFormat format = FORMATS.get(i);
-            squaredErrors[i] += sumOfSquares(() -> ScaledTensor.of(rows, format).toTensor().to(DType.F64).sub(rows));
+            squaredErrors[i] += sumOfSquares(
+                    () -> ScaledTensor.of(rows, format).toTensor().to(DType.F64).sub(rows));
         }
     }
 
@@ -37,6 +39,8 @@ final class ScaledErrors {
     /** Returns the 2-norm of the errors over that of the values, unless some value is not finite. */
     OptionalDouble of(ScaledFormat format) {
         double errors = squaredErrors[FORMATS.indexOf(format)];
-        return Double.isFinite(errors + squares) ? OptionalDouble.of(errors == 0 ? 0 : Math.sqrt(errors / squares)) : OptionalDouble.empty();
+        return Double.isFinite(errors + squares)
+                ? OptionalDouble.of(errors == 0 ? 0 : Math.sqrt(errors / squares))
+                : OptionalDouble.empty();
     }
 }

@@ -1,13 +1,12 @@
 package dev.mezzo.cli.files;
 
-import org.jspecify.annotations.Nullable;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalDouble;
+import org.jspecify.annotations.Nullable;
 
 /** A tensor's range, and what the narrow formats would do to it, gathered piece by piece. */
 final class Survey {
@@ -79,9 +78,10 @@ final class Survey {
     final List<Damage> damages;
 
     /** Null unless the tensor could be scaled. */
-@Nullable ScaledErrors scaled;
+    @Nullable
+    ScaledErrors scaled;
 
-long nans;
+    long nans;
     long infinities;
 
     private final DType dtype;

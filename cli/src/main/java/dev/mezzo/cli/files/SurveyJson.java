@@ -1,7 +1,5 @@
 package dev.mezzo.cli.files;
 
-import dev.mezzo.tensor.ScaledFormat;
-
 import com.fasterxml.jackson.core.json.JsonWriteFeature;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.node.ArrayNode;
@@ -10,6 +8,7 @@ import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.files.Survey.Damage;
 import dev.mezzo.cli.files.Survey.Range;
 import dev.mezzo.io.TensorFile;
+import dev.mezzo.tensor.ScaledFormat;
 import java.io.IOException;
 import java.util.Map;
 

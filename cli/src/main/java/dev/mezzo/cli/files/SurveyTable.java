@@ -22,7 +22,7 @@ final class SurveyTable {
     static void print(TensorFile file, Map<String, Survey> surveys, PrintWriter out) {
         List<String> heading = new ArrayList<>(List.of("tensor", "dtype", "shape", "range"));
         Survey.FORMATS.forEach(format -> heading.add(Display.name(format)));
-ScaledErrors.FORMATS.forEach(format -> heading.add(format.name()));
+        ScaledErrors.FORMATS.forEach(format -> heading.add(format.name()));
         List<List<String>> rows = new ArrayList<>(List.of(heading));
         long values = 0;
         for (String name : file.names()) {
@@ -36,10 +36,10 @@ ScaledErrors.FORMATS.forEach(format -> heading.add(format.name()));
             } else {
                 row.add(describeRange(survey));
                 survey.damages.forEach(damage -> row.add(describe(damage)));
-ScaledErrors scaled = survey.scaled;
-if (scaled != null) {
-ScaledErrors.FORMATS.forEach(format -> row.add(describe(scaled.of(format))));
-}
+                ScaledErrors scaled = survey.scaled;
+                if (scaled != null) {
+                    ScaledErrors.FORMATS.forEach(format -> row.add(describe(scaled.of(format))));
+                }
             }
             rows.add(row);
             values += file.shape(name).numel();
@@ -62,11 +62,15 @@ ScaledErrors.FORMATS.forEach(format -> row.add(describe(scaled.of(format))));
     }
 
     private static String describe(Damage damage) {
-        return describe(damage.relativeError()) + count(damage.overflowed, "overflowed") + count(damage.flushed, "flushed");
+        return describe(damage.relativeError())
+                + count(damage.overflowed, "overflowed")
+                + count(damage.flushed, "flushed");
     }
 
     private static String describe(OptionalDouble error) {
-        return error.isEmpty() ? "-" : error.getAsDouble() == 0 ? "0" : String.format(Locale.ROOT, "%.1e", error.getAsDouble());
+        return error.isEmpty()
+                ? "-"
+                : error.getAsDouble() == 0 ? "0" : String.format(Locale.ROOT, "%.1e", error.getAsDouble());
     }
 
     private static String count(long count, String what) {

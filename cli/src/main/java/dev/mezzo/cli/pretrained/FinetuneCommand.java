@@ -1,14 +1,11 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.cli.console.SavingsOptions;
-import dev.mezzo.models.examples.gpt.Savings;
-import dev.mezzo.tensor.ScaledFormat;
-
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
 import dev.mezzo.cli.console.Plots;
 import dev.mezzo.cli.console.Progress;
+import dev.mezzo.cli.console.SavingsOptions;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.kernels.Threads;
@@ -18,7 +15,9 @@ import dev.mezzo.models.FineTuningOptions;
 import dev.mezzo.models.Hub;
 import dev.mezzo.models.Lora;
 import dev.mezzo.models.Pretrained;
+import dev.mezzo.models.examples.gpt.Savings;
 import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.ScaledFormat;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Files;
@@ -73,7 +72,11 @@ public final class FinetuneCommand implements Callable<Integer> {
     @Nullable
     Integer rank;
 
-    @Option(names = "--weights", paramLabel = Flags.FORMATS, description = "With --lora, holds the frozen matrices in 8 or 4 bits. Those with adapters are saved in bf16.")
+    @Option(
+            names = "--weights",
+            paramLabel = Flags.FORMATS,
+            description =
+                    "With --lora, holds the frozen matrices in 8 or 4 bits. Those with adapters are saved in bf16.")
     @Nullable
     ScaledFormat weights;
 
@@ -140,20 +143,25 @@ public final class FinetuneCommand implements Callable<Integer> {
         }
         Generator random = Generator.seeded(seed);
         Task task = Decoder.isIn(folder) && !file.toString().matches("(?is).*\\.[ct]sv")
-                ? TextTask.load(folder, weights, file, test, maxLength == null ? TextTask.USUAL_WINDOW : maxLength, notes())
+                ? TextTask.load(
+                        folder, weights, file, test, maxLength == null ? TextTask.USUAL_WINDOW : maxLength, notes())
                 : LabelTask.load(folder, weights, file, test, csv, random, notes());
         try {
-            boolean scaled = task.model().state().keySet().stream().anyMatch(tensor -> tensor.endsWith(".weight_scale"));
+            boolean scaled =
+                    task.model().state().keySet().stream().anyMatch(tensor -> tensor.endsWith(".weight_scale"));
             if (rank != null) {
                 Lora.addTo(task.model(), rank, random);
             } else if (scaled) {
-                throw new IllegalArgumentException("%s has weights in 8 or 4 bits, which do not learn; pass --lora, as in --lora 8".formatted(name));
+                throw new IllegalArgumentException(
+                        "%s has weights in 8 or 4 bits, which do not learn; pass --lora, as in --lora 8"
+                                .formatted(name));
             }
             OptionalDouble speed = train(task, options);
             if (speed.isEmpty()) {
                 return Interruption.STATUS;
             }
-            // Measured as it was saved, so that predict gives the same labels, unless that would take the memory that was spared.
+            // Measured as it was saved, so that predict gives the same labels, unless that would take the memory that
+            // was spared.
             if (!scaled) {
                 Lora.merge(task.model());
             }
@@ -177,7 +185,10 @@ public final class FinetuneCommand implements Callable<Integer> {
             throw new IllegalArgumentException("--weights leaves no matrix that can learn; add --lora, as in --lora 8");
         }
         Savings chosen = savings.over(Savings.NONE);
-        FineTuningOptions options = FineTuningOptions.DEFAULT.withNarrowActivations(chosen.narrowActivations()).withOptimizerBits(chosen.optimizerBits()).withRecompute(chosen.recompute())
+        FineTuningOptions options = FineTuningOptions.DEFAULT
+                .withNarrowActivations(chosen.narrowActivations())
+                .withOptimizerBits(chosen.optimizerBits())
+                .withRecompute(chosen.recompute())
                 .withEpochs(epochs)
                 .withPrecision(precision)
                 .withSeed(seed);

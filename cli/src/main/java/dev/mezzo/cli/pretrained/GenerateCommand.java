@@ -90,7 +90,8 @@ public final class GenerateCommand implements Callable<Integer> {
 
     private void writeWithCheckpoint(Path checkpoint) throws IOException {
         if (model.weights != null) {
-            throw new IllegalArgumentException("--weights is for a model's folder, and %s is a file; leave it out".formatted(checkpoint));
+            throw new IllegalArgumentException(
+                    "--weights is for a model's folder, and %s is a file; leave it out".formatted(checkpoint));
         } else if (topP != 1 || !stops.isEmpty()) {
             throw new IllegalArgumentException(
                     "--top-p and --stop are for a model's folder, and %s is a file; leave them out"

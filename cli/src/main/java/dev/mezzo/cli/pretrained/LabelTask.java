@@ -1,12 +1,11 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.tensor.ScaledFormat;
-
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.models.Classifier;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
 import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.ScaledFormat;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
@@ -20,7 +19,13 @@ import org.jspecify.annotations.Nullable;
 /** Labels for texts, measured by the share of test texts that get theirs. */
 record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, PrintWriter notes) implements Task {
     static LabelTask load(
-            Path folder, @Nullable ScaledFormat format, Path file, @Nullable Path testFile, CsvOptions csv, Generator random, PrintWriter notes)
+            Path folder,
+            @Nullable ScaledFormat format,
+            Path file,
+            @Nullable Path testFile,
+            CsvOptions csv,
+            Generator random,
+            PrintWriter notes)
             throws IOException {
         LabelledTexts all = csv.read(file);
         Set<String> labels = Set.copyOf(all.labels());
@@ -37,7 +42,9 @@ record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, Prin
             throw new IOException("%s has none of the labels of %s, but such as '%s'; pass files with the same labels"
                     .formatted(testFile, file, Display.printable(unknown.getFirst())));
         }
-        Classifier model = format == null ? Classifier.forLabels(folder, labels, random) : Classifier.forLabels(folder, labels, random, format);
+        Classifier model = format == null
+                ? Classifier.forLabels(folder, labels, random)
+                : Classifier.forLabels(folder, labels, random, format);
         if (testFile == null) {
             notes.printf(
                     Locale.ROOT,

@@ -1,14 +1,13 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.nn.Layer;
-import dev.mezzo.tensor.ScaledFormat;
-
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
 import dev.mezzo.models.Hub;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.ScaledFormat;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -37,7 +36,11 @@ final class ModelOptions {
     @Nullable
     DType precision;
 
-    @Option(names = "--weights", order = 100, paramLabel = Flags.FORMATS, description = "Narrows the large matrices to 8 or 4 bits as they are read.")
+    @Option(
+            names = "--weights",
+            order = 100,
+            paramLabel = Flags.FORMATS,
+            description = "Narrows the large matrices to 8 or 4 bits as they are read.")
     @Nullable
     ScaledFormat weights;
 

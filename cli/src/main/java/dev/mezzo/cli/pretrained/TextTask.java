@@ -1,11 +1,10 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.tensor.ScaledFormat;
-
 import dev.mezzo.cli.console.Texts;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
+import dev.mezzo.tensor.ScaledFormat;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
@@ -17,7 +16,13 @@ import org.jspecify.annotations.Nullable;
 record TextTask(Decoder model, String train, String test, int window) implements Task {
     static final int USUAL_WINDOW = 128;
 
-    static TextTask load(Path folder, @Nullable ScaledFormat format, Path file, @Nullable Path testFile, int window, PrintWriter notes)
+    static TextTask load(
+            Path folder,
+            @Nullable ScaledFormat format,
+            Path file,
+            @Nullable Path testFile,
+            int window,
+            PrintWriter notes)
             throws IOException {
         String text = Texts.read(file);
         int split = text.offsetByCodePoints(0, (int) (text.codePointCount(0, text.length()) * 9L / 10));

@@ -1,17 +1,16 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.core.DType;
-import dev.mezzo.models.examples.gpt.Savings;
-import java.util.ArrayList;
-
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Outcome;
 import dev.mezzo.cli.console.Plots;
 import dev.mezzo.cli.console.Progress;
+import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
+import dev.mezzo.models.examples.gpt.Savings;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
@@ -24,7 +23,8 @@ import picocli.CommandLine.Spec;
 
 @Command(
         name = "compare",
-        description = "Trains the GPT in f32, bf16 and f16 and with each way to save memory, and shows loss, speed and memory.",
+        description =
+                "Trains the GPT in f32, bf16 and f16 and with each way to save memory, and shows loss, speed and memory.",
         sortOptions = false)
 public final class CompareCommand implements Callable<Integer> {
     private static final int WARM_UP_STEPS = 40;
@@ -45,7 +45,9 @@ public final class CompareCommand implements Callable<Integer> {
         options.apply();
         Plots.requireWritable(plot, options.file);
         List<Entrant> entrants = new ArrayList<>();
-        Flags.PRECISIONS.stream().map(options::recipe).forEach(recipe -> entrants.add(new Entrant(recipe.precisionName(), recipe, Savings.NONE)));
+        Flags.PRECISIONS.stream()
+                .map(options::recipe)
+                .forEach(recipe -> entrants.add(new Entrant(recipe.precisionName(), recipe, Savings.NONE)));
         Recipe bf16 = options.recipe(DType.BF16);
         entrants.add(new Entrant("bf16+act", bf16, new Savings(true, 32, false)));
         entrants.add(new Entrant("bf16+opt", bf16, new Savings(false, 8, false)));
@@ -53,7 +55,8 @@ public final class CompareCommand implements Callable<Integer> {
         entrants.add(new Entrant("bf16+all", bf16, new Savings(true, 8, true)));
         Corpus corpus = options.corpus();
         entrants.forEach(entrant -> warmUp(entrant, corpus));
-List<Outcome> outcomes = entrants.stream().map(entrant -> measure(entrant, corpus)).toList();
+        List<Outcome> outcomes =
+                entrants.stream().map(entrant -> measure(entrant, corpus)).toList();
         PrintWriter out = spec.commandLine().getOut();
         out.println("precision  validation loss  steps/s  speed  peak MiB  memory");
         Outcome base = outcomes.getFirst();
@@ -68,7 +71,8 @@ List<Outcome> outcomes = entrants.stream().map(entrant -> measure(entrant, corpu
                     outcome.peakMebibytes(),
                     outcome.peakMebibytes() / base.peakMebibytes());
         }
-        out.println("+act is --activations e4m3, +opt is --optimizer-bits 8, +rec is --recompute, and +all is the three together.");
+        out.println(
+                "+act is --activations e4m3, +opt is --optimizer-bits 8, +rec is --recompute, and +all is the three together.");
         Plots.comparison(plot, outcomes);
         out.println("plot: " + plot);
         return 0;

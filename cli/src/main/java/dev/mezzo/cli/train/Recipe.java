@@ -1,12 +1,11 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.models.examples.gpt.Savings;
-
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.models.examples.gpt.Gpt;
+import dev.mezzo.models.examples.gpt.Savings;
 import java.util.Map;
 import java.util.function.UnaryOperator;
 
@@ -65,9 +64,11 @@ record Recipe(
     /** Refuses a run that cannot fit even by a low estimate, before any time goes into it. */
     void requireMemory(int vocabulary, Savings savings) {
         long parameters = (12L * layers * width + 2L * vocabulary + context) * width;
-        long activations = (long) batch * context * ((savings.recompute() ? 14L + layers : 14L * layers) * width + vocabulary);
+        long activations =
+                (long) batch * context * ((savings.recompute() ? 14L + layers : 14L * layers) * width + vocabulary);
         // An f32 parameter has a gradient and AdamW's two averages beside it.
-        long bytes = (8 + savings.optimizerBits() / 4) * parameters + (savings.narrowActivations() ? 1 : precision.byteSize()) * activations;
+        long bytes = (8 + savings.optimizerBits() / 4) * parameters
+                + (savings.narrowActivations() ? 1 : precision.byteSize()) * activations;
         if (bytes > Memory.limit()) {
             throw new IllegalArgumentException(
                     "training needs over %d MiB, and there are %d; lower --width, --layers, --context or --batch, or pass --recompute"

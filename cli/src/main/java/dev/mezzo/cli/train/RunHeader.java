@@ -1,9 +1,8 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.models.examples.gpt.Savings;
-
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.io.Checkpoint;
+import dev.mezzo.models.examples.gpt.Savings;
 import dev.mezzo.models.examples.gpt.Vocabulary;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -26,7 +25,11 @@ record RunHeader(Recipe recipe, Savings savings, Vocabulary vocabulary, String t
             int step = Integer.parseInt(entry.apply("step"));
             Flags.requireWithin("its step", step, 0, TrainingOptions.MAX_STEPS);
             return new RunHeader(
-                    Recipe.parse(entry), savings(metadata), new Vocabulary(entry.apply("vocabulary")), entry.apply("text-sha256"), step);
+                    Recipe.parse(entry),
+                    savings(metadata),
+                    new Vocabulary(entry.apply("vocabulary")),
+                    entry.apply("text-sha256"),
+                    step);
         } catch (IllegalArgumentException e) {
             throw new IOException(
                     "%s is no checkpoint of the GPT (%s); pass one from 'mezzo train --save'"
@@ -37,7 +40,10 @@ record RunHeader(Recipe recipe, Savings savings, Vocabulary vocabulary, String t
 
     /** A run that saves no memory has none of these entries. */
     private static Savings savings(Map<String, String> metadata) {
-        return new Savings("e4m3".equals(metadata.get("activations")), "8".equals(metadata.get("optimizer-bits")) ? 8 : 32, Boolean.parseBoolean(metadata.get("recompute")));
+        return new Savings(
+                "e4m3".equals(metadata.get("activations")),
+                "8".equals(metadata.get("optimizer-bits")) ? 8 : 32,
+                Boolean.parseBoolean(metadata.get("recompute")));
     }
 
     Map<String, String> metadata() {

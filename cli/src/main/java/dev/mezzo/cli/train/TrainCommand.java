@@ -1,14 +1,13 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.cli.console.SavingsOptions;
-import dev.mezzo.models.examples.gpt.Savings;
-
 import dev.mezzo.amp.Trace;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
 import dev.mezzo.cli.console.Plots;
+import dev.mezzo.cli.console.SavingsOptions;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
+import dev.mezzo.models.examples.gpt.Savings;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;

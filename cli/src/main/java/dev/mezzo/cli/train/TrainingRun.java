@@ -1,11 +1,10 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.models.examples.gpt.Savings;
-
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.models.examples.gpt.Sampler;
+import dev.mezzo.models.examples.gpt.Savings;
 import dev.mezzo.models.examples.gpt.Trainer;
 import dev.mezzo.models.examples.gpt.Vocabulary;
 import dev.mezzo.tensor.Generator;
@@ -25,14 +24,14 @@ import me.tongfei.progressbar.ProgressBar;
 final class TrainingRun implements AutoCloseable {
     private final Recipe recipe;
     private final Savings savings;
-private final Corpus corpus;
+    private final Corpus corpus;
     private final Vocabulary vocabulary;
     private final Gpt model;
     private final Trainer trainer;
     private LossCurve curve = new LossCurve(0);
 
     TrainingRun(Recipe recipe, Savings savings, Corpus corpus) {
-this.savings = savings;
+        this.savings = savings;
         this.recipe = recipe;
         this.corpus = corpus;
         corpus.requireLongEnough(recipe.context());
@@ -44,7 +43,7 @@ this.savings = savings;
             model = new Gpt(size, random);
             Tensor tokens = vocabulary.encode(corpus.text());
             trainer = new Trainer(model, tokens, recipe.precision(), recipe.batch(), recipe.learningRate(), random);
-trainer.useSavings(savings);
+            trainer.useSavings(savings);
         }
     }
 

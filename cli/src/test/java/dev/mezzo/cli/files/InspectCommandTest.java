@@ -72,8 +72,12 @@ class InspectCommandTest {
         assertThat(scaled.fieldNames()).toIterable().containsExactly("int8", "e4m3", "mxfp8", "mxfp4");
         assertThat(scaled.at("/int8/relative_error").asDouble()).isCloseTo(0.5 / norm, withinPercentage(1e-8));
         assertThat(scaled.at("/mxfp8/relative_error").asDouble()).isCloseTo(15 / norm, withinPercentage(1e-8));
-        assertThat(scaled.at("/mxfp4/relative_error").asDouble()).isCloseTo(Math.hypot(31, 2.5) / norm, withinPercentage(1e-8));
-        assertThat(inspect(Tensor.of(AWKWARD, 7, 1)).at("/scaled/int8/relative_error").isNull()).isTrue();
+        assertThat(scaled.at("/mxfp4/relative_error").asDouble())
+                .isCloseTo(Math.hypot(31, 2.5) / norm, withinPercentage(1e-8));
+        assertThat(inspect(Tensor.of(AWKWARD, 7, 1))
+                        .at("/scaled/int8/relative_error")
+                        .isNull())
+                .isTrue();
     }
 
     @Test

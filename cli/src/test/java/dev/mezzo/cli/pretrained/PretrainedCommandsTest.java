@@ -72,17 +72,19 @@ class PretrainedCommandsTest {
         write("texts", TEXTS);
         succeed("convert #bert-classifier @narrow --weights " + format);
         assertThat(succeed("predict @narrow @texts").out())
-                .isEqualTo(succeed("predict #bert-classifier @texts --weights " + format).out())
+                .isEqualTo(succeed("predict #bert-classifier @texts --weights " + format)
+                        .out())
                 .isNotEqualTo(succeed("predict #bert-classifier @texts").out());
         assertThat(run("convert @narrow @narrow --weights int8").err()).contains("name a new folder");
-        
     }
 
     @Test
     void narrowWeightsLearnOnlyThroughLora() throws IOException {
         write("train.csv", CSV);
         String command = "finetune #bert @train.csv --test @train.csv --epochs 20 --learning-rate 0.01 ";
-        assertThat(succeed(command + "--weights mxfp4 --lora 4 --activations e4m3 --optimizer-bits 8 --recompute").out()).startsWith("test accuracy 100.00%");
+        assertThat(succeed(command + "--weights mxfp4 --lora 4 --activations e4m3 --optimizer-bits 8 --recompute")
+                        .out())
+                .startsWith("test accuracy 100.00%");
         assertThat(run(command + "--weights mxfp4").err()).contains("add --lora");
         succeed("convert #bert @narrow --weights int8 --keep *.query.weight");
         assertThat(Safetensors.load(folder.resolve("narrow/model.safetensors")).keySet())

@@ -1,7 +1,5 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.models.examples.gpt.Savings;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.cli.CommandRun;
@@ -11,6 +9,7 @@ import dev.mezzo.io.Checkpoint;
 import dev.mezzo.io.Safetensors;
 import dev.mezzo.io.TensorFile;
 import dev.mezzo.kernels.Backend;
+import dev.mezzo.models.examples.gpt.Savings;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import java.awt.image.BufferedImage;
@@ -104,14 +103,16 @@ class GptCommandsTest {
 
     @Test
     void aRunThatSavesMemoryResumesWithItsFlagsOrWithOthers() throws IOException {
-        String start = "train @text --context 8 --width 64 --layers 1 --batch 4 --activations e4m3 --optimizer-bits 8 --recompute";
+        String start =
+                "train @text --context 8 --width 64 --layers 1 --batch 4 --activations e4m3 --optimizer-bits 8 --recompute";
         succeed(start + " --steps 6 --save @whole");
         succeed(start + " --steps 3 --save @parts");
         succeed("train @text --steps 6 --resume @parts --save @wide --optimizer-bits 32 --no-recompute");
         succeed("train @text --steps 6 --resume @parts --save @parts");
         assertThat(folder.resolve("parts")).hasSameBinaryContentAs(folder.resolve("whole"));
         String average = "optimizer.model.blocks.0.up.weight.exp_avg";
-        try (TensorFile narrow = TensorFile.open(folder.resolve("whole")); TensorFile wide = TensorFile.open(folder.resolve("wide"))) {
+        try (TensorFile narrow = TensorFile.open(folder.resolve("whole"));
+                TensorFile wide = TensorFile.open(folder.resolve("wide"))) {
             assertThat(narrow.names()).contains(average + "_codes").doesNotContain(average);
             assertThat(wide.names()).contains(average).doesNotContain(average + "_codes");
         }
@@ -144,8 +145,8 @@ class GptCommandsTest {
     void aRunStopsBetweenStepsWhenAskedAndFreesItsMemory() {
         Memory.trim();
         long live = Memory.liveBytes();
-        try (TrainingRun run =
-                new TrainingRun(new Recipe(DType.BF16, 4, 8, 2, 1, 2, 0.01, 0), Savings.NONE, new Corpus("text", TEXT))) {
+        try (TrainingRun run = new TrainingRun(
+                new Recipe(DType.BF16, 4, 8, 2, 1, 2, 0.01, 0), Savings.NONE, new Corpus("text", TEXT))) {
             run.train(100, () -> run.steps() == 3);
             assertThat(run.losses()).hasSize(3);
             assertThat(run.sample(6)).hasSize(7);
@@ -196,7 +197,17 @@ class GptCommandsTest {
                 .toList();
         assertThat(lines)
                 .extracting(line -> line.split(" ", -1)[0])
-                .containsExactly("precision", "f32", "bf16", "f16", "bf16+act", "bf16+opt", "bf16+rec", "bf16+all", "+act", "plot:");
+                .containsExactly(
+                        "precision",
+                        "f32",
+                        "bf16",
+                        "f16",
+                        "bf16+act",
+                        "bf16+opt",
+                        "bf16+rec",
+                        "bf16+all",
+                        "+act",
+                        "plot:");
         assertThat(List.of(lines.get(2), lines.get(6))).allMatch(line -> line.contains(validationLoss(trained)));
         assertThat(colors("compare.png")).contains(0x0072B2, 0xE69F00, 0x009E73);
     }

@@ -1,19 +1,15 @@
 package dev.mezzo.kernels.internal.cast;
 
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static jdk.incubator.vector.VectorOperators.I2F;
+import static jdk.incubator.vector.VectorOperators.LSHL;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.simd.Inline;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Simd;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
-
-import static dev.mezzo.kernels.internal.simd.Simd.INTS;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static jdk.incubator.vector.VectorOperators.I2F;
-import static jdk.incubator.vector.VectorOperators.LSHL;
-import static jdk.incubator.vector.VectorOperators.LSHR;
-import static jdk.incubator.vector.VectorOperators.XOR;
 
 /** The kinds of element that a {@link ScaledMatrix} holds, and how vectors of them become f32. */
 public enum Code {
@@ -28,8 +24,10 @@ public enum Code {
     public static final float[] POWERS = new float[256];
 
     private static final float[] E2M1 = {0, 0.5f, 1, 1.5f, 2, 3, 4, 6, -0f, -0.5f, -1, -1.5f, -2, -3, -4, -6};
-    public static final IntVector E2M1_FIRST = FloatVector.fromArray(Simd.FLOATS, E2M1, 0).reinterpretAsInts();
-    public static final IntVector E2M1_SECOND = FloatVector.fromArray(Simd.FLOATS, E2M1, LANES % 16).reinterpretAsInts();
+    public static final IntVector E2M1_FIRST =
+            FloatVector.fromArray(Simd.FLOATS, E2M1, 0).reinterpretAsInts();
+    public static final IntVector E2M1_SECOND =
+            FloatVector.fromArray(Simd.FLOATS, E2M1, LANES % 16).reinterpretAsInts();
 
     static {
         for (int biased = 0; biased < 255; biased++) {
@@ -67,7 +65,8 @@ public enum Code {
         }
         IntVector normal = bytes.and(0x7F).lanewise(LSHL, 20).add(120 << 23);
         // Read as if normal, a subnormal v comes out as (smallest + v) / 2, which is below the smallest normal.
-        IntVector subnormal = normal.reinterpretAsFloats().fma(2f, -0x1p-6f).reinterpretAsInts();
+        IntVector subnormal =
+                normal.add(1 << 23).reinterpretAsFloats().sub(0x1p-6f).reinterpretAsInts();
         return normal.min(subnormal).or(bytes.and(Integer.MIN_VALUE)).reinterpretAsFloats();
     }
 

@@ -1,5 +1,22 @@
 package dev.mezzo.kernels.internal.cast;
 
+import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
+import static dev.mezzo.kernels.internal.simd.Simd.INTS;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.load;
+import static dev.mezzo.kernels.internal.simd.Simd.loadBits;
+import static dev.mezzo.kernels.internal.simd.Simd.splat;
+import static dev.mezzo.kernels.internal.simd.Simd.store;
+import static dev.mezzo.kernels.internal.simd.Simd.storeBits;
+import static jdk.incubator.vector.VectorOperators.ASHR;
+import static jdk.incubator.vector.VectorOperators.F2I;
+import static jdk.incubator.vector.VectorOperators.GE;
+import static jdk.incubator.vector.VectorOperators.I2F;
+import static jdk.incubator.vector.VectorOperators.LSHR;
+import static jdk.incubator.vector.VectorOperators.MAX;
+import static jdk.incubator.vector.VectorOperators.NE;
+import static jdk.incubator.vector.VectorOperators.XOR;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.internal.Layout;
@@ -13,25 +30,6 @@ import dev.mezzo.kernels.internal.simd.Vectors;
 import java.util.concurrent.atomic.AtomicBoolean;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
-
-import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
-import static dev.mezzo.kernels.internal.simd.Simd.INTS;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.loadBits;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.storeBits;
-import static jdk.incubator.vector.VectorOperators.ASHR;
-import static jdk.incubator.vector.VectorOperators.F2I;
-import static jdk.incubator.vector.VectorOperators.GE;
-import static jdk.incubator.vector.VectorOperators.I2F;
-import static jdk.incubator.vector.VectorOperators.LSHL;
-import static jdk.incubator.vector.VectorOperators.LSHR;
-import static jdk.incubator.vector.VectorOperators.LT;
-import static jdk.incubator.vector.VectorOperators.MAX;
-import static jdk.incubator.vector.VectorOperators.NE;
-import static jdk.incubator.vector.VectorOperators.XOR;
 
 /**
  * One thread's work of filling a {@link ScaledMatrix}. A block's scale follows from its largest magnitude, and each code
@@ -156,7 +154,9 @@ public final class Quantizer {
             float largest = Raw.getFloat(blocks, block);
             finite &= Float.isFinite(largest);
             if (out.code.scale == DType.U8) {
-                int biased = !Float.isFinite(largest) ? 255 : Math.max(Math.getExponent(largest) - Math.getExponent(out.code.largest) + 127, 0);
+                int biased = !Float.isFinite(largest)
+                        ? 255
+                        : Math.max(Math.getExponent(largest) - Math.getExponent(out.code.largest) + 127, 0);
                 Raw.setByte(stored, block, (byte) biased);
             } else {
                 Raw.setFloat(stored, block, scaleFor(largest, out.code.largest));
@@ -201,7 +201,8 @@ public final class Quantizer {
             Raw.setFloat(quotients, n, 0);
             pairUp(quotients, (n + 1) / 2);
         }
-        Codec.narrow(Domain.FLOAT, quotients, out.code.stored, to, (int) out.code.bytes(n), Rounding.NEAREST_EVEN, 0, space);
+        Codec.narrow(
+                Domain.FLOAT, quotients, out.code.stored, to, (int) out.code.bytes(n), Rounding.NEAREST_EVEN, 0, space);
     }
 
     /** Rounds each quotient to odd, which keeps a trace of what was lost, so that the next rounding sees no false tie. */
@@ -215,7 +216,8 @@ public final class Quantizer {
             FloatVector quotient = x.div(divisor);
             FloatVector remainder = quotient.fma(splat(-divisor), x);
             IntVector bits = quotient.reinterpretAsInts();
-            IntVector truncated = bits.add(bits.lanewise(XOR, remainder.reinterpretAsInts()).lanewise(ASHR, 31));
+            IntVector truncated =
+                    bits.add(bits.lanewise(XOR, remainder.reinterpretAsInts()).lanewise(ASHR, 31));
             FloatVector odd = quotient.blend(truncated.or(1).reinterpretAsFloats(), remainder.compare(NE, 0f));
             storeBits(to, i, odd.reinterpretAsInts().max(leastBits));
         }
@@ -229,17 +231,26 @@ public final class Quantizer {
     private static void roundToCodes(Code code, long quotients, long noise, int toEven, int n) {
         for (int i = 0; i < n; i += LANES) {
             IntVector bits = loadBits(quotients, i);
-            FloatVector scaled = Vectors.magnitudeAtMost(bits, code == Code.INT8 ? 127 : 6).mul(1 << POINT);
+            FloatVector scaled =
+                    Vectors.magnitudeAtMost(bits, code == Code.INT8 ? 127 : 6).mul(1 << POINT);
             IntVector whole = (IntVector) scaled.convert(F2I, 0);
-            IntVector lost = scaled.reinterpretAsInts().sub(whole.convert(I2F, 0).reinterpretAsInts()).min(1);
+            IntVector lost = scaled.reinterpretAsInts()
+                    .sub(whole.convert(I2F, 0).reinterpretAsInts())
+                    .min(1);
             IntVector steps = whole.or(lost);
             if (code == Code.MXFP4) {
-                steps = steps.add(steps).min(steps.add(2 << POINT)).min(steps.lanewise(LSHR, 1).or(steps.and(1)).add(4 << POINT));
+                steps = steps.add(steps)
+                        .min(steps.add(2 << POINT))
+                        .min(steps.lanewise(LSHR, 1).or(steps.and(1)).add(4 << POINT));
             }
-            IntVector added = loadBits(noise, i).lanewise(LSHR, 32 - POINT).add(steps.lanewise(LSHR, POINT).and(toEven));
+            IntVector added = loadBits(noise, i)
+                    .lanewise(LSHR, 32 - POINT)
+                    .add(steps.lanewise(LSHR, POINT).and(toEven));
             IntVector magnitude = steps.add(added).lanewise(LSHR, POINT);
             IntVector sign = bits.lanewise(ASHR, 31);
-            IntVector signed = code == Code.MXFP4 ? magnitude.or(sign.and(8)) : magnitude.lanewise(XOR, sign).sub(sign);
+            IntVector signed = code == Code.MXFP4
+                    ? magnitude.or(sign.and(8))
+                    : magnitude.lanewise(XOR, sign).sub(sign);
             store(quotients, i, (FloatVector) signed.convert(I2F, 0));
         }
     }

@@ -1,5 +1,12 @@
 package dev.mezzo.kernels.internal.cast;
 
+import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
+import static dev.mezzo.kernels.internal.simd.Simd.INTS;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.store;
+import static jdk.incubator.vector.VectorOperators.GE;
+import static jdk.incubator.vector.VectorOperators.LSHR;
+
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
@@ -11,20 +18,15 @@ import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.VectorMask;
 
-import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
-import static dev.mezzo.kernels.internal.simd.Simd.INTS;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static jdk.incubator.vector.VectorOperators.GE;
-import static jdk.incubator.vector.VectorOperators.LSHR;
-
 /**
  * Codes and their scales, both row-major and without gaps, by their addresses. A value is its code times the scale of its
  * block, rounded to f32. The last block of a row or a column may be part empty.
  */
 public final class ScaledMatrix {
-    private static final IntVector NIBBLE_SHIFTS = IntVector.zero(INTS).addIndex(4).and(31);
-    private static final VectorMask<Integer> SECOND_WORD = IntVector.zero(INTS).addIndex(1).compare(GE, 8);
+    private static final IntVector NIBBLE_SHIFTS =
+            IntVector.zero(INTS).addIndex(4).and(31);
+    private static final VectorMask<Integer> SECOND_WORD =
+            IntVector.zero(INTS).addIndex(1).compare(GE, 8);
 
     public final Code code;
     public final long rows;
@@ -41,7 +43,8 @@ public final class ScaledMatrix {
     private final long scaleStep;
 
     /** No size is zero. A block may be larger than the matrix. */
-    public ScaledMatrix(Code code, long codes, long scales, long rows, long columns, long blockRows, long blockColumns) {
+    public ScaledMatrix(
+            Code code, long codes, long scales, long rows, long columns, long blockRows, long blockColumns) {
         this.code = code;
         this.codes = codes;
         this.scales = scales;
@@ -71,9 +74,11 @@ public final class ScaledMatrix {
         long row = Layout.quotient(index, columns);
         long column = index - row * columns;
         for (int done = 0; done < n; ) {
-            long within = column < blockColumns ? column : column - Layout.quotient(column, blockColumns) * blockColumns;
+            long within =
+                    column < blockColumns ? column : column - Layout.quotient(column, blockColumns) * blockColumns;
             boolean several = shift >= 0 && within == 0;
-            int count = (int) Math.min(Math.min(Math.min(n - done, TILE), columns - column), several ? n : blockColumns - within);
+            int count = (int)
+                    Math.min(Math.min(Math.min(n - done, TILE), columns - column), several ? n : blockColumns - within);
             int skipped = code == Code.MXFP4 ? (int) column & 1 : 0;
             boolean direct = skipped == 0 && done % LANES == 0;
             long to = direct ? tile + 4L * done : space.halfway;

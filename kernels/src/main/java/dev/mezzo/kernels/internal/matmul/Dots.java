@@ -1,7 +1,5 @@
 package dev.mezzo.kernels.internal.matmul;
 
-import dev.mezzo.kernels.internal.cast.ScaledMatrix;
-
 import static dev.mezzo.kernels.internal.simd.Simd.FLOATS;
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
 import static dev.mezzo.kernels.internal.simd.Simd.VECTOR_BYTES;
@@ -9,6 +7,7 @@ import static dev.mezzo.kernels.internal.simd.Simd.load;
 import static dev.mezzo.kernels.internal.simd.Simd.store;
 
 import dev.mezzo.kernels.internal.cast.Reading;
+import dev.mezzo.kernels.internal.cast.ScaledMatrix;
 import dev.mezzo.kernels.internal.parallel.Primer;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Inline;
@@ -139,11 +138,7 @@ final class Dots {
             for (int row = 0; row < taken; row++) {
                 long rows = direct == null ? widened : many.row(first + row);
                 if (direct == null) {
-                    pack(
-                            many.from(first + row, 0).everyNthRow(apart),
-                            STREAMS,
-                            depth,
-                            widened);
+                    pack(many.from(first + row, 0).everyNthRow(apart), STREAMS, depth, widened);
                 }
                 long to = lanes + (long) row * LANE_BYTES;
                 for (int lane = 0; lane < STEP && count == 1; lane += 2 * LANES) {

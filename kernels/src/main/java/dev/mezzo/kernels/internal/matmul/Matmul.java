@@ -1,18 +1,17 @@
 package dev.mezzo.kernels.internal.matmul;
 
-import dev.mezzo.kernels.internal.cast.ScaledMatrix;
-import java.util.function.LongFunction;
-
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.cast.Fill;
 import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.cast.ScaledMatrix;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.pointwise.Elementwise;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.kernels.internal.simd.Domain;
+import java.util.function.LongFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -77,7 +76,8 @@ public final class Matmul {
     }
 
     /** A product with few columns is made as its transpose, which has few rows. The threads share out the long side. */
-    private static void thin(Operand a, LongFunction<Matrix> b, @Nullable Operand bias, Operand out, boolean transposed) {
+    private static void thin(
+            Operand a, LongFunction<Matrix> b, @Nullable Operand bias, Operand out, boolean transposed) {
         int rows = (int) out.size(transposed ? -1 : -2);
         long columns = out.size(transposed ? -2 : -1);
         long inner = a.size(-1);
@@ -122,7 +122,8 @@ public final class Matmul {
         });
     }
 
-    private static void tiled(Operand a, LongFunction<Matrix> b, Multiplier multiplier, @Nullable Operand bias, Operand out) {
+    private static void tiled(
+            Operand a, LongFunction<Matrix> b, Multiplier multiplier, @Nullable Operand bias, Operand out) {
         long m = out.size(-2);
         long n = out.size(-1);
         long inner = a.size(-1);

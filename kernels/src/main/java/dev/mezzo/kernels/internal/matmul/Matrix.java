@@ -1,7 +1,5 @@
 package dev.mezzo.kernels.internal.matmul;
 
-import dev.mezzo.kernels.internal.cast.ScaledMatrix;
-
 import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
 import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 
@@ -10,6 +8,7 @@ import dev.mezzo.core.Rounding;
 import dev.mezzo.kernels.internal.cast.Codec;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.cast.Reading;
+import dev.mezzo.kernels.internal.cast.ScaledMatrix;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Runs;
@@ -23,7 +22,13 @@ import org.jspecify.annotations.Nullable;
  * @param scaled where the values are, if they are scaled codes; address and steps then count its elements, and only its
  *     own rows can be read
  */
-public record Matrix(long address, DType stored, DType dtype, long rowStep, long columnStep, @Nullable ScaledMatrix scaled) {
+public record Matrix(
+        long address,
+        DType stored,
+        DType dtype,
+        long rowStep,
+        long columnStep,
+        @Nullable ScaledMatrix scaled) {
     public Matrix(long address, DType stored, DType dtype, long rowStep, long columnStep) {
         this(address, stored, dtype, rowStep, columnStep, null);
     }

@@ -1,5 +1,11 @@
 package dev.mezzo.kernels.internal.matmul;
 
+import static dev.mezzo.kernels.internal.simd.Simd.FLOATS;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.load;
+import static dev.mezzo.kernels.internal.simd.Simd.store;
+import static jdk.incubator.vector.VectorOperators.LSHR;
+
 import dev.mezzo.kernels.internal.cast.Code;
 import dev.mezzo.kernels.internal.cast.IntCodec;
 import dev.mezzo.kernels.internal.cast.ScaledMatrix;
@@ -17,12 +23,6 @@ import java.util.stream.Stream;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 
-import static dev.mezzo.kernels.internal.simd.Simd.FLOATS;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static jdk.incubator.vector.VectorOperators.LSHR;
-
 /**
  * The dot products of one vector with the rows of a {@link ScaledMatrix}, which is all that decoding a token does. Codes
  * are multiplied as they are loaded, and scaled in runs of 32. The sums run in the 16 logical lanes of {@link Dots}.
@@ -37,7 +37,10 @@ final class ScaledDots {
     private static final int LANE_BYTES = 4 * Dots.STEP;
     private static final int WORTH_PRIMING = 1 << 16;
     private static final Map<Code, Primer> PRIMERS = Stream.of(Code.values())
-            .collect(Collectors.toMap(code -> code, code -> new Primer(zeros -> sum(code, zeros, zeros, 0, zeros, zeros, zeros, zeros, 5, 0, 4 * RUN, zeros))));
+            .collect(Collectors.toMap(
+                    code -> code,
+                    code -> new Primer(
+                            zeros -> sum(code, zeros, zeros, 0, zeros, zeros, zeros, zeros, 5, 0, 4 * RUN, zeros))));
 
     private ScaledDots() {}
 
@@ -66,8 +69,18 @@ final class ScaledDots {
                 for (int i = 0; i < taken; i++) {
                     long row = firstRow + first + i;
                     for (int lane = 0; lane < Dots.STEP; lane += LANES) {
-                        sum(many.code, x, many.codeAt(row, start), codeStep, many.scaleAt(row, start), many.scaleAt(row + apart, start),
-                                many.scaleAt(row + 2L * apart, start), many.scaleAt(row + 3L * apart, start), many.shift, lane, depth,
+                        sum(
+                                many.code,
+                                x,
+                                many.codeAt(row, start),
+                                codeStep,
+                                many.scaleAt(row, start),
+                                many.scaleAt(row + apart, start),
+                                many.scaleAt(row + 2L * apart, start),
+                                many.scaleAt(row + 3L * apart, start),
+                                many.shift,
+                                lane,
+                                depth,
                                 lanes + (long) i * LANE_BYTES + 4L * lane);
                     }
                 }
@@ -101,7 +114,19 @@ final class ScaledDots {
 
     /** Sums one vector's worth of lanes of four rows. */
     @PerConstant
-    private static void sum(Code code, long x, long codes, long step, long scalesA, long scalesB, long scalesC, long scalesD, int shift, int lane, int depth, long to) {
+    private static void sum(
+            Code code,
+            long x,
+            long codes,
+            long step,
+            long scalesA,
+            long scalesB,
+            long scalesC,
+            long scalesD,
+            int shift,
+            int lane,
+            int depth,
+            long to) {
         FloatVector zero = FloatVector.zero(FLOATS);
         FloatVector a = zero, b = zero, c = zero, d = zero;
         for (int p = 0; p < depth; p += RUN) {
@@ -109,9 +134,12 @@ final class ScaledDots {
             FloatVector second = load(x + 4L * (lane + Dots.STEP), p);
             int block = p >>> shift;
             a = products(code, codes + lane, p, first, second).fma(Simd.splat(Code.scale(code, scalesA, block)), a);
-            b = products(code, codes + lane + step, p, first, second).fma(Simd.splat(Code.scale(code, scalesB, block)), b);
-            c = products(code, codes + lane + 2 * step, p, first, second).fma(Simd.splat(Code.scale(code, scalesC, block)), c);
-            d = products(code, codes + lane + 3 * step, p, first, second).fma(Simd.splat(Code.scale(code, scalesD, block)), d);
+            b = products(code, codes + lane + step, p, first, second)
+                    .fma(Simd.splat(Code.scale(code, scalesB, block)), b);
+            c = products(code, codes + lane + 2 * step, p, first, second)
+                    .fma(Simd.splat(Code.scale(code, scalesC, block)), c);
+            d = products(code, codes + lane + 3 * step, p, first, second)
+                    .fma(Simd.splat(Code.scale(code, scalesD, block)), d);
         }
         store(to, 0, a);
         store(to + GROUP * LANE_BYTES, 0, b);
@@ -123,8 +151,10 @@ final class ScaledDots {
     private static FloatVector products(Code code, long codes, int p, FloatVector first, FloatVector second) {
         if (code == Code.MXFP4) {
             IntVector bytes = IntCodec.loadBytes(codes, p >> 1);
-            return Code.ofNibbles(bytes).fma(first, Code.ofNibbles(bytes.lanewise(LSHR, 4)).mul(second));
+            return Code.ofNibbles(bytes)
+                    .fma(first, Code.ofNibbles(bytes.lanewise(LSHR, 4)).mul(second));
         }
-        return Code.ofBytes(code, codes, p).fma(first, Code.ofBytes(code, codes + Dots.STEP, p).mul(second));
+        return Code.ofBytes(code, codes, p)
+                .fma(first, Code.ofBytes(code, codes + Dots.STEP, p).mul(second));
     }
 }

@@ -11,7 +11,6 @@ import dev.mezzo.core.internal.FloatFormat;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
-import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.reduce.Finite;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
@@ -45,7 +44,8 @@ public sealed interface Update {
         Workers.splitTiles(weight.count(), 2, (from, to, space) -> {
             Kept.Editor weights = Kept.plain(weight).open(domain, space);
             long tile = space.tile(domain);
-            List<Kept.Editor> editors = state.stream().map(kept -> kept.open(domain, space)).toList();
+            List<Kept.Editor> editors =
+                    state.stream().map(kept -> kept.open(domain, space)).toList();
             long[] values = new long[state.size()];
             for (long index = from; index < to; index += TILE) {
                 int n = (int) Math.min(TILE, to - index);
@@ -73,8 +73,6 @@ public sealed interface Update {
             }
         });
     }
-
-    
 
     private static double within(double value, double bound) {
         return Math.abs(value) <= bound ? value : Math.copySign(bound, value);

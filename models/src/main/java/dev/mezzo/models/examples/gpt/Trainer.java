@@ -1,20 +1,18 @@
 package dev.mezzo.models.examples.gpt;
 
-import dev.mezzo.nn.Adam;
-import dev.mezzo.nn.Layers;
-import java.util.List;
-
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.amp.Trace;
 import dev.mezzo.core.DType;
+import dev.mezzo.nn.Adam;
 import dev.mezzo.nn.AdamW;
-import dev.mezzo.nn.Optimizer;
+import dev.mezzo.nn.Layers;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
+import java.util.List;
 import java.util.Map;
 
 /** Teaches a {@link Gpt} the first 90% of a text, and measures it on the rest. The loop is the same in every precision. */
@@ -30,8 +28,8 @@ public final class Trainer implements AutoCloseable {
     private final GradScaler scaler;
     private final Tensor training;
     private final Tensor validation;
-private Savings savings = Savings.NONE;
-private List<Layers.Attachment> recomputing = List.of();
+    private Savings savings = Savings.NONE;
+    private List<Layers.Attachment> recomputing = List.of();
 
     public Trainer(Gpt model, Tensor tokens, DType precision, int batch, double learningRate, Generator random) {
         this.model = model;
@@ -51,7 +49,9 @@ private List<Layers.Attachment> recomputing = List.of();
         savings = chosen;
         optimizer.setStateBits(chosen.optimizerBits());
         recomputing.forEach(Layers.Attachment::close);
-        recomputing = chosen.recompute() ? model.blocks().stream().map(Layers::recompute).toList() : List.of();
+        recomputing = chosen.recompute()
+                ? model.blocks().stream().map(Layers::recompute).toList()
+                : List.of();
     }
 
     /** Returns the fewest tokens whose last tenth holds one window. */
@@ -79,7 +79,8 @@ private List<Layers.Attachment> recomputing = List.of();
 
     private double backward(Tensor starts) {
         Tensor loss;
-        try (var _ = Autocast.to(precision); var _ = savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
+        try (var _ = Autocast.to(precision);
+                var _ = savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
             loss = lossAt(training, starts);
         }
         scaler.backward(loss);

@@ -26,13 +26,18 @@ public final class FolderNarrowing {
     private FolderNarrowing() {}
 
     /** Returns how many matrices are scaled. Those whose stored names are {@code spared} stay as they are. */
-    public static int run(Path source, Path target, ScaledFormat format, Rounding rounding, Predicate<String> spared) throws IOException {
+    public static int run(Path source, Path target, ScaledFormat format, Rounding rounding, Predicate<String> spared)
+            throws IOException {
         if (Files.exists(target) && Files.exists(source) && Files.isSameFile(source, target)) {
-            throw new FileSystemException(target.toString(), null, "is the model itself, whose wide weights would be lost; name a new folder");
+            throw new FileSystemException(
+                    target.toString(),
+                    null,
+                    "is the model itself, whose wide weights would be lost; name a new folder");
         }
         return Loading.run(source, new WeightPlan(null, format, rounding, spared), loading -> {
             Transformer body = loading.bodyUnderHead();
-            if (loading.family() instanceof DecoderFamily decoder && loading.root().has("lm_head")) {
+            if (loading.family() instanceof DecoderFamily decoder
+                    && loading.root().has("lm_head")) {
                 decoder.languageHead(loading.root(), body);
             }
             write(loading, new SentenceModules(loading, body.width().value(), null), target);
@@ -46,7 +51,10 @@ public final class FolderNarrowing {
         ObjectNode config = (ObjectNode) loading.folder().config().root().copy();
         Quantization.describe(weights.scaledLayers(), config);
         Map<String, TensorStream> loaded = new HashMap<>();
-        loading.root().top().forEach((path, layer) -> layer.state().forEach((name, tensor) -> loaded.put(path + "." + name, TensorStream.of(tensor))));
+        loading.root()
+                .top()
+                .forEach((path, layer) -> layer.state()
+                        .forEach((name, tensor) -> loaded.put(path + "." + name, TensorStream.of(tensor))));
         FolderWriter writer = new FolderWriter(loading.folder(), target);
         writer.weights("", weights.rewritten());
         modules.save(writer, loaded);

@@ -1,8 +1,5 @@
 package dev.mezzo.models.internal.family;
 
-import dev.mezzo.tensor.ScaledTensor;
-import org.jspecify.annotations.Nullable;
-
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.folder.StoredWeights;
 import dev.mezzo.models.internal.transformer.Norm;
@@ -13,6 +10,7 @@ import dev.mezzo.nn.Embedding;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -21,6 +19,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /** Makes layers from stored tensors, and puts each at the path that its tensors have. One instance stands at one path. */
 public final class Assembly {
@@ -137,7 +136,11 @@ public final class Assembly {
 
     private Linear linear(String name, Size in, Size out, boolean hasBias, boolean large) throws IOException {
         ScaledTensor scaled = scaledWeight(name, out, in, large);
-        return add(name, scaled == null ? new Linear(weight(name, out, in), hasBias ? bias(name, out) : null) : new Linear(scaled, hasBias ? bias(name, out) : null));
+        return add(
+                name,
+                scaled == null
+                        ? new Linear(weight(name, out, in), hasBias ? bias(name, out) : null)
+                        : new Linear(scaled, hasBias ? bias(name, out) : null));
     }
 
     @Nullable
@@ -155,7 +158,11 @@ public final class Assembly {
 
     Layer transposedLinear(String name, Size in, Size out) throws IOException {
         ScaledTensor scaled = weights.readScaled(pathOf(name + ".weight"), out, in, true, true);
-        return add(name, scaled == null ? new TransposedLinear(weight(name, in, out), bias(name, out)) : new Linear(scaled, bias(name, out)));
+        return add(
+                name,
+                scaled == null
+                        ? new TransposedLinear(weight(name, in, out), bias(name, out))
+                        : new Linear(scaled, bias(name, out)));
     }
 
     Layer layerNorm(String name, Size width, double epsilon) throws IOException {
@@ -168,7 +175,7 @@ public final class Assembly {
 
     Embedding embedding(String name, Size count, Size width) throws IOException {
         ScaledTensor scaled = scaledWeight(name, count, width, false);
-return add(name, scaled == null ? new Embedding(weight(name, count, width)) : new Embedding(scaled));
+        return add(name, scaled == null ? new Embedding(weight(name, count, width)) : new Embedding(scaled));
     }
 
     /** The table of tokens, whose row for padding does not learn. A tied one may be stored under the name of the head alone. */

@@ -1,16 +1,15 @@
 package dev.mezzo.models.internal.family;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.nn.Embedding;
-import dev.mezzo.tensor.Fusion;
-import dev.mezzo.tensor.MemoryScope;
-import dev.mezzo.tensor.ScaledTensor;
-
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.nn.Embedding;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
+import dev.mezzo.tensor.Fusion;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 
@@ -43,16 +42,24 @@ public abstract class DecoderFamily implements Family {
         }
         ScaledTensor own = root.scaledWeight("lm_head", body.vocabulary(), width, true);
         if (own != null) {
-            return root.add("lm_head", new Linear(tied && narrow != null && areEqual(own, narrow) ? narrow : own, null));
+            return root.add(
+                    "lm_head", new Linear(tied && narrow != null && areEqual(own, narrow) ? narrow : own, null));
         }
         boolean same = tied && narrow == null && root.hasWeight("lm_head", table.weight(), body.vocabulary(), width);
-        return root.add("lm_head", new Linear(same ? table.weight() : root.weight("lm_head", body.vocabulary(), width), null));
+        return root.add(
+                "lm_head", new Linear(same ? table.weight() : root.weight("lm_head", body.vocabulary(), width), null));
     }
 
     private static boolean areEqual(ScaledTensor a, ScaledTensor b) {
         try (var _ = MemoryScope.open()) {
-            return a.format().equals(b.format()) && a.scales().eq(b.scales()).all().item() != 0
-                    && Fusion.run(() -> a.codes().to(DType.F32).eq(b.codes().to(DType.F32)).all()).item() != 0;
+            return a.format().equals(b.format())
+                    && a.scales().eq(b.scales()).all().item() != 0
+                    && Fusion.run(() -> a.codes()
+                                            .to(DType.F32)
+                                            .eq(b.codes().to(DType.F32))
+                                            .all())
+                                    .item()
+                            != 0;
         }
     }
 

@@ -1,8 +1,7 @@
 package dev.mezzo.models.internal.family;
 
-import dev.mezzo.models.internal.folder.Quantization;
-
 import dev.mezzo.models.internal.folder.Config;
+import dev.mezzo.models.internal.folder.Quantization;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;

@@ -1,11 +1,9 @@
 package dev.mezzo.models.internal.family;
 
-import dev.mezzo.models.internal.folder.WeightPlan;
-
 import dev.mezzo.amp.Autocast;
-import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.StoredWeights;
+import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.MemoryScope;
@@ -13,7 +11,6 @@ import dev.mezzo.tensor.internal.hooks.Compiling;
 import dev.mezzo.text.internal.json.Field;
 import java.io.IOException;
 import java.nio.file.Path;
-import org.jspecify.annotations.Nullable;
 
 /** A model on its way from a folder into memory. If that fails, what was read is freed. */
 public record Loading(ModelFolder folder, Family family, Assembly root) {

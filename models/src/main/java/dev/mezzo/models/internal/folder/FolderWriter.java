@@ -1,12 +1,11 @@
 package dev.mezzo.models.internal.folder;
 
-import dev.mezzo.tensor.Tensor;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.mezzo.io.TensorFile;
 import dev.mezzo.io.TensorStream;
+import dev.mezzo.tensor.Tensor;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -65,7 +64,8 @@ public final class FolderWriter {
     /** Returns the transpose of a matrix, which is held only while its pieces are asked for. */
     public static TensorStream transposed(TensorStream matrix) {
         Tensor[] whole = new Tensor[1];
-        Tensor frame = Tensor.zeros(matrix.dtype()).expand(matrix.shape().size(1), matrix.shape().size(0));
+        Tensor frame = Tensor.zeros(matrix.dtype())
+                .expand(matrix.shape().size(1), matrix.shape().size(0));
         return TensorStream.of(frame).map(matrix.dtype(), (piece, start) -> {
             if (start == 0) {
                 whole[0] = matrix.toTensor().transpose(0, 1).flatten().persist();

@@ -41,7 +41,8 @@ public final class Quantization {
         }
         Field method = root.object().get("quant_method");
         if (!method.isText() || !METHODS.contains(method.text())) {
-            throw root.refusal("a model quantised by this method is not supported; use one in fp8, or the one that it was made from");
+            throw root.refusal(
+                    "a model quantised by this method is not supported; use one in fp8, or the one that it was made from");
         }
         Field transforms = root.get("transform_config");
         if (transforms.isPresent() && !transforms.names().isEmpty()) {
@@ -61,8 +62,11 @@ public final class Quantization {
     private void readGroup(Field group) throws IOException {
         Field weights = group.get("weights");
         Field size = weights.get("group_size");
-        Block block = weights.get("block_structure").isPresent() ? blockOf(weights.get("block_structure"))
-                : size.isPresent() && size.number() > 0 ? new Block(1, size.integer(Integer.MAX_VALUE)) : new Block(0, 0);
+        Block block = weights.get("block_structure").isPresent()
+                ? blockOf(weights.get("block_structure"))
+                : size.isPresent() && size.number() > 0
+                        ? new Block(1, size.integer(Integer.MAX_VALUE))
+                        : new Block(0, 0);
         usual = usual.columns == 0 ? block : usual;
         for (Field target : group.get("targets").isList() ? group.get("targets").list() : List.<Field>of()) {
             byLayer.put(target.text(), block);
@@ -70,7 +74,11 @@ public final class Quantization {
     }
 
     private static Block blockOf(Field sizes) throws IOException {
-        return sizes.isPresent() ? new Block(sizes.list(2, 2).get(0).integer(Integer.MAX_VALUE), sizes.list().get(1).integer(Integer.MAX_VALUE)) : new Block(0, 0);
+        return sizes.isPresent()
+                ? new Block(
+                        sizes.list(2, 2).get(0).integer(Integer.MAX_VALUE),
+                        sizes.list().get(1).integer(Integer.MAX_VALUE))
+                : new Block(0, 0);
     }
 
     Block blockOf(String layer) {
@@ -81,8 +89,11 @@ public final class Quantization {
     static boolean isOwn(TensorFile file) throws IOException {
         String version = file.metadata().get(VERSION_KEY);
         if (version != null && !version.equals(VERSION)) {
-            throw new FileSystemException(file.paths().getFirst().toString(), null,
-                    "has scaled weights of layout %s, and this Mezzo reads layout %s; use a newer Mezzo".formatted(Field.quote(version), VERSION));
+            throw new FileSystemException(
+                    file.paths().getFirst().toString(),
+                    null,
+                    "has scaled weights of layout %s, and this Mezzo reads layout %s; use a newer Mezzo"
+                            .formatted(Field.quote(version), VERSION));
         }
         return version != null;
     }
@@ -98,9 +109,14 @@ public final class Quantization {
             return;
         }
         Map<ScaledFormat, List<String>> paths = new LinkedHashMap<>();
-        new TreeMap<>(layers).forEach((path, weight) -> paths.computeIfAbsent(weight.format(), _ -> new ArrayList<>()).add(path));
-        ObjectNode root = config.putObject(KEY).put("quant_method", "compressed-tensors").put("quantization_status", "compressed");
-        root.put("format", paths.size() == 1 ? layoutOf(paths.keySet().iterator().next()) : "mixed-precision");
+        new TreeMap<>(layers)
+                .forEach((path, weight) -> paths.computeIfAbsent(weight.format(), _ -> new ArrayList<>())
+                        .add(path));
+        ObjectNode root = config.putObject(KEY)
+                .put("quant_method", "compressed-tensors")
+                .put("quantization_status", "compressed");
+        root.put(
+                "format", paths.size() == 1 ? layoutOf(paths.keySet().iterator().next()) : "mixed-precision");
         ObjectNode groups = root.putObject("config_groups");
         paths.forEach((format, targets) -> {
             ObjectNode group = groups.putObject("group_" + groups.size()).put("format", layoutOf(format));
@@ -119,7 +135,10 @@ public final class Quantization {
     }
 
     private static void describe(ScaledFormat format, ObjectNode weights) {
-        weights.put("type", format.name().equals("int8") ? "int" : "float").put("num_bits", format.equals(ScaledFormat.MXFP4) ? 4 : 8).put("symmetric", true).put("dynamic", false);
+        weights.put("type", format.name().equals("int8") ? "int" : "float")
+                .put("num_bits", format.equals(ScaledFormat.MXFP4) ? 4 : 8)
+                .put("symmetric", true)
+                .put("dynamic", false);
         int rows = (int) Math.min(format.blockRows(), Integer.MAX_VALUE);
         int columns = (int) Math.min(format.blockColumns(), Integer.MAX_VALUE);
         if (columns == Integer.MAX_VALUE && (rows == 1 || rows == Integer.MAX_VALUE)) {
@@ -127,7 +146,10 @@ public final class Quantization {
         } else if (rows == 1) {
             weights.put("strategy", "group").put("group_size", columns);
         } else {
-            weights.put("strategy", "block").putArray("block_structure").add(rows).add(columns);
+            weights.put("strategy", "block")
+                    .putArray("block_structure")
+                    .add(rows)
+                    .add(columns);
         }
     }
 }

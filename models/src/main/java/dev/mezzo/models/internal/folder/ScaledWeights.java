@@ -33,33 +33,48 @@ final class ScaledWeights {
 
     /** Returns the stored name of a weight's scales, if it is codes that have some. */
     Optional<String> scalesOf(String weight) {
-        boolean codes = !file.names().contains(weight) || (file.canRead(weight) && file.dtype(weight).byteSize() == 1);
-        return SCALES.stream().map(weight::concat).filter(name -> codes && file.names().contains(name)).findFirst();
+        boolean codes = !file.names().contains(weight)
+                || (file.canRead(weight) && file.dtype(weight).byteSize() == 1);
+        return SCALES.stream()
+                .map(weight::concat)
+                .filter(name -> codes && file.names().contains(name))
+                .findFirst();
     }
 
     ScaledTensor read(String weight, String scaleName, Shape shape) throws IOException {
         String codeName = file.names().contains(weight + PACKED) ? weight + PACKED : weight;
-        String types = file.typeName(codeName) + " " + (file.typeName(scaleName).matches("F32|F16|BF16") ? "float" : file.typeName(scaleName));
+        String types = file.typeName(codeName) + " "
+                + (file.typeName(scaleName).matches("F32|F16|BF16") ? "float" : file.typeName(scaleName));
         ScaledFormat kind = switch (types) {
             case "I8 float" -> ScaledFormat.INT8;
             case "F8_E4M3 float" -> ScaledFormat.E4M3;
             case "F8_E4M3 U8" -> ScaledFormat.MXFP8;
             case "U8 U8" -> ScaledFormat.MXFP4;
-            default -> throw refusal("%s is %s with scales of %s, which is not int8, e4m3, mxfp8 or mxfp4; use the model that this was made from"
-                    .formatted(codeName, file.typeName(codeName), file.typeName(scaleName)));
+            default ->
+                throw refusal(
+                        "%s is %s with scales of %s, which is not int8, e4m3, mxfp8 or mxfp4; use the model that this was made from"
+                                .formatted(codeName, file.typeName(codeName), file.typeName(scaleName)));
         };
         try (var _ = MemoryScope.open()) {
-            if (file.names().contains(weight + ZERO_POINT) && file.read(weight + ZERO_POINT).to(DType.F32).any().item() != 0) {
+            if (file.names().contains(weight + ZERO_POINT)
+                    && file.read(weight + ZERO_POINT).to(DType.F32).any().item() != 0) {
                 throw refusal("%s has zero points; use a model that was quantised symmetrically".formatted(weight));
             }
             Tensor scales = file.read(scaleName);
             scales = scales.rank() < 2 ? scales.reshape(-1, 1) : scales;
             boolean floating = scales.dtype().isFloating();
             Quantization.Block stated = quantization.blockOf(weight.substring(0, Math.max(weight.lastIndexOf('.'), 0)));
-            ScaledFormat format = floating ? kind.perBlock(block(shape.size(0), scales.size(0), stated.rows()), block(shape.size(1), scales.size(1), stated.columns())) : kind;
-            return ScaledTensor.ofParts(file.read(codeName), floating ? scales.to(DType.F32) : scales, format, shape).keep();
+            ScaledFormat format = floating
+                    ? kind.perBlock(
+                            block(shape.size(0), scales.size(0), stated.rows()),
+                            block(shape.size(1), scales.size(1), stated.columns()))
+                    : kind;
+            return ScaledTensor.ofParts(file.read(codeName), floating ? scales.to(DType.F32) : scales, format, shape)
+                    .keep();
         } catch (IllegalArgumentException e) {
-            throw refusal("%s and its scales do not make a weight of shape %s (%s); check that they and config.json are of one model".formatted(codeName, shape, e.getMessage()));
+            throw refusal(
+                    "%s and its scales do not make a weight of shape %s (%s); check that they and config.json are of one model"
+                            .formatted(codeName, shape, e.getMessage()));
         }
     }
 
@@ -75,15 +90,18 @@ final class ScaledWeights {
     ScaledTensor narrow(String weight, TensorStream values, ScaledFormat format, Rounding rounding) throws IOException {
         try (var _ = MemoryScope.open()) {
             if (format.blockRows() > 1) {
-                return ScaledTensor.of(finite(weight, values.toTensor()), format, rounding).keep();
+                return ScaledTensor.of(finite(weight, values.toTensor()), format, rounding)
+                        .keep();
             }
             long rows = values.shape().size(0);
             long columns = values.shape().size(1);
             ScaledTensor one = ScaledTensor.of(Tensor.zeros(1, columns), format);
             Tensor codes = Tensor.zeros(one.codes().dtype(), rows, one.codes().size(1));
-            Tensor scales = Tensor.zeros(one.scales().dtype(), rows, one.scales().size(1));
+            Tensor scales =
+                    Tensor.zeros(one.scales().dtype(), rows, one.scales().size(1));
             values.forEachRows((piece, first) -> {
-                ScaledTensor part = ScaledTensor.of(finite(weight, piece), format, rounding.startingAt(rounding.firstIndex() + first * columns));
+                ScaledTensor part = ScaledTensor.of(
+                        finite(weight, piece), format, rounding.startingAt(rounding.firstIndex() + first * columns));
                 codes.slice(0, first, first + piece.size(0)).copyInPlace(part.codes());
                 scales.slice(0, first, first + piece.size(0)).copyInPlace(part.scales());
             });
@@ -93,7 +111,8 @@ final class ScaledWeights {
 
     private Tensor finite(String weight, Tensor values) throws IOException {
         if (!Leaves.isFinite(values)) {
-            throw refusal("%s is not finite, and so cannot be narrowed; check the weights with 'mezzo inspect'".formatted(weight));
+            throw refusal("%s is not finite, and so cannot be narrowed; check the weights with 'mezzo inspect'"
+                    .formatted(weight));
         }
         return values;
     }

@@ -1,14 +1,13 @@
 package dev.mezzo.models.internal.folder;
 
-import dev.mezzo.core.Rounding;
-import dev.mezzo.tensor.MemoryScope;
-import dev.mezzo.tensor.ScaledFormat;
-import dev.mezzo.tensor.ScaledTensor;
-
 import dev.mezzo.core.DType;
+import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
 import dev.mezzo.io.TensorFile;
 import dev.mezzo.io.TensorStream;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.internal.json.Field;
 import java.io.Closeable;
@@ -33,21 +32,21 @@ public final class StoredWeights implements Closeable {
     private static final List<String> PICKLES = List.of("pytorch_model.bin", "pytorch_model.bin.index.json");
 
     /** What older versions of transformers saved and every version works out again, and the scales for activations in fp8, which stay wide here. */
-    private static final Pattern DERIVED =
-            Pattern.compile(".*\\.(attn\\.bias|attn\\.masked_bias|rotary_emb\\.inv_freq|(input|output|activation|q|k|v|kv|prob)_(scale|scale_ub|zero_point))");
+    private static final Pattern DERIVED = Pattern.compile(
+            ".*\\.(attn\\.bias|attn\\.masked_bias|rotary_emb\\.inv_freq|(input|output|activation|q|k|v|kv|prob)_(scale|scale_ub|zero_point))");
 
     private final TensorFile file;
     private final Config config;
     private final String prefix;
     private final WeightPlan plan;
-private final ScaledWeights scaled;
-private final boolean ownLayout;
+    private final ScaledWeights scaled;
+    private final boolean ownLayout;
 
-/** What has been read as a scaled matrix, by the stored name of its weight. */
-private final Map<String, ScaledTensor> narrowed = new LinkedHashMap<>();
+    /** What has been read as a scaled matrix, by the stored name of its weight. */
+    private final Map<String, ScaledTensor> narrowed = new LinkedHashMap<>();
 
-/** So that no two matrices round with the same random bits. */
-private long narrowedElements;
+    /** So that no two matrices round with the same random bits. */
+    private long narrowedElements;
 
     private final Map<String, String> storedNames = new LinkedHashMap<>();
     private final Set<String> read = new HashSet<>();
@@ -106,15 +105,19 @@ private long narrowedElements;
      * @param large whether the plan applies to it
      * @param transposed whether its wide form is [columns, rows]
      */
-    public @Nullable ScaledTensor readScaled(String name, Size rows, Size columns, boolean large, boolean transposed) throws IOException {
+    public @Nullable ScaledTensor readScaled(String name, Size rows, Size columns, boolean large, boolean transposed)
+            throws IOException {
         String stored = storedName(name);
         ScaledFormat format = large && !plan.spared().test(stored) ? plan.format() : null;
         Rounding rounding = plan.rounding().startingAt(narrowedElements);
         try (var _ = MemoryScope.open()) {
             ScaledTensor found = storedScaled(name, rows, columns, transposed);
             if (format != null && (found == null || !found.format().equals(format))) {
-                TensorStream wide = found != null ? TensorStream.of(found.toTensor())
-                        : transposed ? TensorStream.of(read(name, columns, rows).transpose(0, 1)) : stream(name, rows, columns);
+                TensorStream wide = found != null
+                        ? TensorStream.of(found.toTensor())
+                        : transposed
+                                ? TensorStream.of(read(name, columns, rows).transpose(0, 1))
+                                : stream(name, rows, columns);
                 found = scaled.narrow(stored, wide, format, rounding);
                 narrowedElements += found.shape().numel();
             }
@@ -125,15 +128,20 @@ private long narrowedElements;
         }
     }
 
-    private @Nullable ScaledTensor storedScaled(String name, Size rows, Size columns, boolean transposed) throws IOException {
+    private @Nullable ScaledTensor storedScaled(String name, Size rows, Size columns, boolean transposed)
+            throws IOException {
         String stored = storedName(name);
         Optional<String> scales = scaled.scalesOf(stored);
         if (scales.isEmpty()) {
             return null;
         } else if (transposed && !ownLayout) {
-            throw scaled.refusal("%s is quantised, and does not say which way it lies; use the model that this was made from".formatted(stored));
+            throw scaled.refusal(
+                    "%s is quantised, and does not say which way it lies; use the model that this was made from"
+                            .formatted(stored));
         }
-        Stream.of(stored, scales.get(), stored + ScaledWeights.ZERO_POINT).map(this::plain).forEach(read::add);
+        Stream.of(stored, scales.get(), stored + ScaledWeights.ZERO_POINT)
+                .map(this::plain)
+                .forEach(read::add);
         return scaled.read(stored, scales.get(), Shape.of(rows.value(), columns.value()));
     }
 
@@ -142,8 +150,12 @@ private long narrowedElements;
         Map<String, TensorStream> tensors = new LinkedHashMap<>();
         file.names().stream().filter(file::canCopy).forEach(name -> tensors.put(name, file.stream(name)));
         narrowed.forEach((weight, matrix) -> {
-            Stream.concat(ScaledWeights.SCALES.stream(), Stream.of("", ScaledWeights.PACKED, ScaledWeights.ZERO_POINT)).map(weight::concat).forEach(tensors::remove);
-            tensors.put(weight + (matrix.codes().dtype() == DType.U8 ? ScaledWeights.PACKED : ""), TensorStream.of(matrix.codes()));
+            Stream.concat(ScaledWeights.SCALES.stream(), Stream.of("", ScaledWeights.PACKED, ScaledWeights.ZERO_POINT))
+                    .map(weight::concat)
+                    .forEach(tensors::remove);
+            tensors.put(
+                    weight + (matrix.codes().dtype() == DType.U8 ? ScaledWeights.PACKED : ""),
+                    TensorStream.of(matrix.codes()));
             tensors.put(weight + ScaledWeights.SCALES.getFirst(), TensorStream.of(matrix.scales()));
         });
         return tensors;
@@ -155,8 +167,6 @@ private long narrowedElements;
         narrowed.forEach((weight, matrix) -> layers.put(weight.substring(0, weight.lastIndexOf('.')), matrix));
         return layers;
     }
-
-    
 
     /** Tells whether a stored tensor has the values of one that was read, without holding it. */
     public boolean matches(String name, Tensor other, Size... shape) throws IOException {
@@ -185,7 +195,9 @@ private long narrowedElements;
     private TensorStream stream(String name, Size... shape) throws IOException {
         String stored = storedName(name);
         if (!file.names().contains(stored) || scaled.scalesOf(stored).isPresent()) {
-            throw scaled.refusal("%s is quantised in a way or a place that Mezzo does not read; use the model that this was made from".formatted(stored));
+            throw scaled.refusal(
+                    "%s is quantised in a way or a place that Mezzo does not read; use the model that this was made from"
+                            .formatted(stored));
         }
         if (!file.canRead(stored) || !file.dtype(stored).isFloating()) {
             throw new FileSystemException(
@@ -197,7 +209,8 @@ private long narrowedElements;
         read.add(plain(name));
         TensorStream stream = file.stream(stored);
         // A layer cannot hold fp8, and bf16 has all its values.
-        DType target = plan.dtype() != null ? plan.dtype() : stream.dtype().byteSize() == 1 ? DType.BF16 : stream.dtype();
+        DType target =
+                plan.dtype() != null ? plan.dtype() : stream.dtype().byteSize() == 1 ? DType.BF16 : stream.dtype();
         return target == stream.dtype() ? stream : stream.map(target, (piece, _) -> cast(name, piece, target));
     }
 

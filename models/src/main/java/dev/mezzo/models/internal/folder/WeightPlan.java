@@ -14,7 +14,8 @@ import org.jspecify.annotations.Nullable;
  * @param format what the large matrices are narrowed to, if anything
  * @param spared the stored names of the matrices that stay as they are
  */
-public record WeightPlan(@Nullable DType dtype, @Nullable ScaledFormat format, Rounding rounding, Predicate<String> spared) {
+public record WeightPlan(
+        @Nullable DType dtype, @Nullable ScaledFormat format, Rounding rounding, Predicate<String> spared) {
     public static final WeightPlan AS_STORED = of(null, null);
 
     private static WeightPlan of(@Nullable DType dtype, @Nullable ScaledFormat format) {
@@ -23,7 +24,8 @@ public record WeightPlan(@Nullable DType dtype, @Nullable ScaledFormat format, R
 
     public static WeightPlan casting(@Nullable DType dtype) {
         if (dtype != null && (!dtype.isFloating() || dtype.byteSize() == 1)) {
-            throw new IllegalArgumentException("load: weights cannot be %s; use F64, F32, F16 or BF16".formatted(dtype));
+            throw new IllegalArgumentException(
+                    "load: weights cannot be %s; use F64, F32, F16 or BF16".formatted(dtype));
         }
         return of(dtype, null);
     }

@@ -1,8 +1,5 @@
 package dev.mezzo.models.internal.texts;
 
-import dev.mezzo.models.internal.folder.WeightPlan;
-import dev.mezzo.tensor.ScaledTensor;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.internal.family.Loading;
@@ -11,9 +8,11 @@ import dev.mezzo.models.internal.folder.FolderWriter;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.folder.StoredWeights;
+import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.nn.Dropout;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.internal.json.Field;
 import java.io.IOException;
@@ -127,7 +126,12 @@ public final class SentenceModules {
         try (StoredWeights weights = new StoredWeights(subfolder, config, "linear", WeightPlan.casting(dtype))) {
             ScaledTensor scaled = weights.readScaled("weight", out, in, false, false);
             Tensor bias = config.flag("bias", true) ? weights.read("bias", out) : null;
-            Layer linear = loading.root().add(name + ".linear", scaled == null ? new Linear(weights.read("weight", out, in), bias) : new Linear(scaled, bias));
+            Layer linear = loading.root()
+                    .add(
+                            name + ".linear",
+                            scaled == null
+                                    ? new Linear(weights.read("weight", out, in), bias)
+                                    : new Linear(scaled, bias));
             steps.add(x -> activation.apply(linear.forward(x)));
         }
         denseFolders.put(name, module.get("path").text());

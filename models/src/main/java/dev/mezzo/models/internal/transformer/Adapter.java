@@ -1,20 +1,17 @@
 package dev.mezzo.models.internal.transformer;
 
-import dev.mezzo.core.Shape;
-import dev.mezzo.nn.Embedding;
-import dev.mezzo.tensor.ScaledTensor;
-import java.util.Objects;
-import org.jspecify.annotations.Nullable;
-
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
 import dev.mezzo.io.TensorStream;
+import dev.mezzo.nn.Embedding;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -22,7 +19,9 @@ import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** A linear layer plus a product of two thin matrices. Its children have the names that peft gives them. */
 public final class Adapter extends Layer {
@@ -84,8 +83,12 @@ public final class Adapter extends Layer {
             long offset = start - first * columns;
             try (var _ = Autocast.off();
                     var _ = Autograd.off()) {
-                Tensor rows = scaled == null ? change(first, end) : change(first, end).add(Tensor.arange(first, end, 1, DType.I64).embedding(scaled));
-                return piece.add(rows.flatten().slice(0, offset, offset + piece.numel())).to(weight.dtype());
+                Tensor rows = scaled == null
+                        ? change(first, end)
+                        : change(first, end)
+                                .add(Tensor.arange(first, end, 1, DType.I64).embedding(scaled));
+                return piece.add(rows.flatten().slice(0, offset, offset + piece.numel()))
+                        .to(weight.dtype());
             }
         });
     }
@@ -122,7 +125,9 @@ public final class Adapter extends Layer {
     public static Map<String, ScaledTensor> scaledLayers(Layer model) {
         Map<String, ScaledTensor> found = new LinkedHashMap<>();
         Layers.all(model).forEach((path, layer) -> {
-            ScaledTensor scaled = layer instanceof Linear linear ? linear.scaledWeight() : layer instanceof Embedding table ? table.scaledWeight() : null;
+            ScaledTensor scaled = layer instanceof Linear linear
+                    ? linear.scaledWeight()
+                    : layer instanceof Embedding table ? table.scaledWeight() : null;
             if (scaled != null) {
                 found.put(path, scaled);
             }
@@ -142,7 +147,9 @@ public final class Adapter extends Layer {
         Layers.all(model).forEach((path, layer) -> {
             if (layer instanceof Adapter adapter) {
                 adapter.state().keySet().forEach(name -> streams.remove(path + "." + name));
-                adapter.base().namedParameters().forEach((name, tensor) -> streams.put(path + "." + name, TensorStream.of(tensor)));
+                adapter.base()
+                        .namedParameters()
+                        .forEach((name, tensor) -> streams.put(path + "." + name, TensorStream.of(tensor)));
                 streams.put(path + ".weight", adapter.mergedWeight());
             }
         });

@@ -1,9 +1,8 @@
 package dev.mezzo.models.internal.transformer;
 
-import dev.mezzo.tensor.ScaledTensor;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.nn.Embedding;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
@@ -30,8 +29,8 @@ public record Embeddings(
         if (positions != null) {
             long end = inputs.start() + inputs.ids().size(1);
             ScaledTensor scaled = positions.scaledWeight();
-long known = (scaled == null ? positions.weight().shape() : scaled.shape()).size(0);
-if (end > known) {
+            long known = (scaled == null ? positions.weight().shape() : scaled.shape()).size(0);
+            if (end > known) {
                 throw new IllegalArgumentException(
                         "forward: there are %d tokens in a row, and the model has %d positions; truncate the text"
                                 .formatted(end, known));

@@ -1,9 +1,8 @@
 package dev.mezzo.models.internal.transformer;
 
-import dev.mezzo.tensor.internal.hooks.Affine;
-
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.hooks.Affine;
 
 /** A linear layer whose weight is [in, out], as GPT-2 stores it. */
 public final class TransposedLinear extends Layer implements Affine {

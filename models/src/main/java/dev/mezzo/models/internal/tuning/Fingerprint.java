@@ -1,13 +1,12 @@
 package dev.mezzo.models.internal.tuning;
 
 import dev.mezzo.models.internal.transformer.Adapter;
-import java.util.Map;
-
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.nio.ByteBuffer;
 import java.util.HexFormat;
+import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.DoubleStream;
@@ -35,14 +34,13 @@ public final class Fingerprint {
         Map<String, Tensor> weights = new TreeMap<>(model.namedParameters());
         Adapter.scaledLayers(model).forEach((path, scaled) -> weights.put(path + ".weight", scaled.codes()));
         weights.values().stream().filter(tensor -> !drawn.contains(tensor)).forEach(tensor -> {
-                    try (var _ = MemoryScope.open()) {
-                        Tensor first =
-                                tensor.detach().flatten().slice(0, 0, Math.min(VALUES_PER_TENSOR, tensor.numel()));
-                        print.add(DoubleStream.of(first.toDoubleArray())
-                                .mapToLong(Double::doubleToLongBits)
-                                .toArray());
-                    }
-                });
+            try (var _ = MemoryScope.open()) {
+                Tensor first = tensor.detach().flatten().slice(0, 0, Math.min(VALUES_PER_TENSOR, tensor.numel()));
+                print.add(DoubleStream.of(first.toDoubleArray())
+                        .mapToLong(Double::doubleToLongBits)
+                        .toArray());
+            }
+        });
         return print.toString();
     }
 

@@ -219,7 +219,7 @@ public final class Backward {
             List<Tensor> ofResults = takeResults(step);
             if (!ofResults.isEmpty()) {
                 step.restoreSaved();
-// Another thread's pass over the same graph would free these under a running kernel.
+                // Another thread's pass over the same graph would free these under a running kernel.
                 step.savedValues().forEach(saved -> Handle.of(saved).pin("backward"));
                 @Nullable Tensor[] ofArguments = step.gradients(ofResults);
                 List<Tensor> delivered = new ArrayList<>();

@@ -1,15 +1,13 @@
 package dev.mezzo.tensor.internal.autograd;
 
-import dev.mezzo.core.internal.Storage;
-import dev.mezzo.tensor.internal.handle.Replay;
-import java.util.concurrent.atomic.AtomicReference;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Storage;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Node;
+import dev.mezzo.tensor.internal.handle.Replay;
 import dev.mezzo.tensor.internal.handle.Scope;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -17,6 +15,7 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /** A recorded operation: its gradient rules, the values saved for them, and an edge to each argument's node. */
@@ -41,8 +40,8 @@ public final class Step extends Node {
     private final List<GradientRule> rules;
     private final List<Saved> saved = new ArrayList<>();
 
-/** The block that works out the saved values again, until they are freed. */
-private final AtomicReference<@Nullable Replay> replay = new AtomicReference<>();
+    /** The block that works out the saved values again, until they are freed. */
+    private final AtomicReference<@Nullable Replay> replay = new AtomicReference<>();
 
     private Step(Context context, String operation, int arity, List<GradientRule> rules) {
         this.operation = context.calledAs(operation);

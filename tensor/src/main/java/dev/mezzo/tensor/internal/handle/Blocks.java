@@ -36,6 +36,7 @@ public record Blocks(Code code, Shape shape, long blockRows, long blockColumns) 
 
     /** The shape is not empty, and the two operands are contiguous. */
     public ScaledMatrix matrix(Operand codes, Operand scales) {
-        return new ScaledMatrix(code, codes.address(0), scales.address(0), rows(), shape.size(-1), blockRows, blockColumns);
+        return new ScaledMatrix(
+                code, codes.address(0), scales.address(0), rows(), shape.size(-1), blockRows, blockColumns);
     }
 }

@@ -1,8 +1,7 @@
 package dev.mezzo.tensor.internal.handle;
 
-import dev.mezzo.core.internal.Storage;
-
 import dev.mezzo.core.internal.Custody;
+import dev.mezzo.core.internal.Storage;
 import dev.mezzo.kernels.internal.simd.Platform;
 import dev.mezzo.tensor.internal.intercept.Observer;
 import dev.mezzo.tensor.internal.intercept.Recaster;
@@ -97,16 +96,27 @@ public final class Context {
     }
 
     /** All that decides what a stretch of code computes and records. */
-    record Modes(boolean recording, boolean fusing, @Nullable Recaster recaster, @Nullable Observer observer, String layer, UnaryOperator<String> spelling,
-            @Nullable String outermost, @Nullable Narrowing narrowing, @Nullable Replay replay, Map<Handle, Handle> standIns) {
+    record Modes(
+            boolean recording,
+            boolean fusing,
+            @Nullable Recaster recaster,
+            @Nullable Observer observer,
+            String layer,
+            UnaryOperator<String> spelling,
+            @Nullable String outermost,
+            @Nullable Narrowing narrowing,
+            @Nullable Replay replay,
+            Map<Handle, Handle> standIns) {
         /** A trace has seen the first run already. */
         Modes replaying(Replay block, Map<Handle, Handle> outsiders) {
-            return new Modes(recording, fusing, recaster, null, layer, spelling, outermost, narrowing, block, outsiders);
+            return new Modes(
+                    recording, fusing, recaster, null, layer, spelling, outermost, narrowing, block, outsiders);
         }
     }
 
     Modes modes() {
-        return new Modes(recording, fusing, recaster, observer, layer, spelling, outermost, narrowing, replay, standIns);
+        return new Modes(
+                recording, fusing, recaster, observer, layer, spelling, outermost, narrowing, replay, standIns);
     }
 
     void setModes(Modes modes) {

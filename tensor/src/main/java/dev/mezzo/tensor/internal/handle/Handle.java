@@ -103,7 +103,7 @@ public final class Handle implements Tensor {
 
     public Handle pin(String operation, Context context) {
         Elements own = retain(operation);
-return alias(context.replay == null ? own : context.replay.read(this, own, context), context);
+        return alias(context.replay == null ? own : context.replay.read(this, own, context), context);
     }
 
     /** Returns a view of this storage. Only for a handle that the running operation made, whose layout cannot change. */

@@ -1,7 +1,5 @@
 package dev.mezzo.tensor.internal.handle;
 
-import java.util.WeakHashMap;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
@@ -15,6 +13,7 @@ import java.util.Collections;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.WeakHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,8 +26,27 @@ public final class Narrowing {
 
     /** The operations whose gradients change as little as their saved values do. Others divide by them, compare or subtract them. */
     private static final Set<String> TOLERANT = Set.of(
-            "linear", "matmul", "conv1d", "conv2d", "attention", "softmax", "layerNorm", "rmsNorm", "batchNorm", "mul", "exp", "erf",
-            "tanh", "sigmoid", "relu", "leakyRelu", "elu", "softplus", "gelu", "geluTanh", "silu");
+            "linear",
+            "matmul",
+            "conv1d",
+            "conv2d",
+            "attention",
+            "softmax",
+            "layerNorm",
+            "rmsNorm",
+            "batchNorm",
+            "mul",
+            "exp",
+            "erf",
+            "tanh",
+            "sigmoid",
+            "relu",
+            "leakyRelu",
+            "elu",
+            "softplus",
+            "gelu",
+            "geluTanh",
+            "silu");
 
     /** From this argument on, an operation has a mask, whose huge values would drown the others. */
     private static final int MASK = 3;
@@ -50,7 +68,9 @@ public final class Narrowing {
     public void narrow(Handle saved, String operation, Tensor[] arguments) {
         Storage wide = saved.storage();
         Optional<Storage> known = made.get(wide);
-        if (known == null || !TOLERANT.contains(operation) || !Types.isRecastable(saved.stored())
+        if (known == null
+                || !TOLERANT.contains(operation)
+                || !Types.isRecastable(saved.stored())
                 || wide.bytes() / saved.stored().byteSize() < LEAST_ELEMENTS
                 || (arguments.length > MASK && Handle.of(arguments[MASK]).storage() == wide)) {
             return;
@@ -87,7 +107,9 @@ public final class Narrowing {
         public synchronized void fulfil() {
             if (result.recipe() != null) {
                 Storage filled = result.allocateLike();
-                Blocks.inRuns(codes.numel()).matrix(codes.operand(), scales.operand()).widen(whole(filled, dtype));
+                Blocks.inRuns(codes.numel())
+                        .matrix(codes.operand(), scales.operand())
+                        .widen(whole(filled, dtype));
                 result.adopt(filled);
                 discard();
             }

@@ -30,7 +30,8 @@ public final class Pointwise {
             write(out.operand(), computation, elementsOf(inputs));
             return out;
         }
-        Elements result = new Elements(context.made(Storage.unallocated(bytes, context.custody())), layout, dtype, dtype, false);
+        Elements result =
+                new Elements(context.made(Storage.unallocated(bytes, context.custody())), layout, dtype, dtype, false);
         Deferred.define(result, computation, elementsOf(inputs));
         return new Handle(result, context);
     }
@@ -39,7 +40,9 @@ public final class Pointwise {
     public static void into(Handle out, Computation computation, Tensor... inputs) {
         Elements[] arguments = elementsOf(inputs);
         // A recomputed block must see the write, to keep the old values.
-if (!out.isDeferred() || Context.current().replay != null || !Deferred.redefine(out.liveElements(), computation, arguments)) {
+        if (!out.isDeferred()
+                || Context.current().replay != null
+                || !Deferred.redefine(out.liveElements(), computation, arguments)) {
             write(out.target(), computation, arguments);
         }
     }

@@ -1,8 +1,5 @@
 package dev.mezzo.tensor.internal.handle;
 
-import java.util.Collections;
-import java.util.Set;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Storage;
@@ -11,9 +8,11 @@ import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.pointwise.Draws;
 import dev.mezzo.tensor.Tensor;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
@@ -139,7 +138,9 @@ public final class Replay {
     }
 
     void beforeWrite(Storage storage) {
-        if (second == null && !before.containsKey(storage) && reads.values().stream().anyMatch(read -> read.own.storage() == storage)) {
+        if (second == null
+                && !before.containsKey(storage)
+                && reads.values().stream().anyMatch(read -> read.own.storage() == storage)) {
             before.put(storage, Handle.of(bytesOf(storage).persist()));
         }
     }
@@ -165,8 +166,9 @@ public final class Replay {
     public synchronized void requireIntact() {
         for (Read read : reads.values()) {
             if (hollow && read.own.storage().version() != read.version && !before.containsKey(read.own.storage())) {
-                throw new IllegalStateException("backward: a tensor of shape %s that a recomputed layer read has since been changed in place; change a copy, or change it after backward"
-                        .formatted(read.own.shape()));
+                throw new IllegalStateException(
+                        "backward: a tensor of shape %s that a recomputed layer read has since been changed in place; change a copy, or change it after backward"
+                                .formatted(read.own.shape()));
             }
         }
     }
@@ -181,7 +183,8 @@ public final class Replay {
         SecondRun run = new SecondRun();
         try (Scope own = Scope.open()) {
             scope = own;
-            before.forEach((storage, bytes) -> run.copies.put(storage, bytesOf(bytes.storage()).storage()));
+            before.forEach((storage, bytes) ->
+                    run.copies.put(storage, bytesOf(bytes.storage()).storage()));
             Map<Handle, Handle> standIns = new IdentityHashMap<>();
             reads.forEach((handle, read) -> standIns.put(handle, read.own));
             context.setModes(modes.replaying(this, standIns));
@@ -199,7 +202,11 @@ public final class Replay {
     }
 
     private void refill(List<Handle> values) {
-        if (values.size() != saved.size() || IntStream.range(0, saved.size()).anyMatch(i -> !saved.get(i).shape().equals(values.get(i).shape()) || saved.get(i).dtype() != values.get(i).dtype())) {
+        if (values.size() != saved.size()
+                || IntStream.range(0, saved.size())
+                        .anyMatch(
+                                i -> !saved.get(i).shape().equals(values.get(i).shape())
+                                        || saved.get(i).dtype() != values.get(i).dtype())) {
             throw differs();
         }
         for (int i = 0; i < saved.size(); i++) {
@@ -208,7 +215,8 @@ public final class Replay {
     }
 
     private static IllegalStateException differs() {
-        return new IllegalStateException("backward: a recomputed layer did something else the second time; keep its fields, its training mode and which parameters are frozen until after backward");
+        return new IllegalStateException(
+                "backward: a recomputed layer did something else the second time; keep its fields, its training mode and which parameters are frozen until after backward");
     }
 
     public void release() {

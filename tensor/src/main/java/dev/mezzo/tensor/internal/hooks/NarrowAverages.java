@@ -18,13 +18,16 @@ import java.util.Map;
  * one row of E4M3. Every step rounds them stochastically, since it changes them by less than a code.
  */
 public final class NarrowAverages {
-    public static final List<String> NAMES = List.of("exp_avg_codes", "exp_avg_scales", "exp_avg_root_codes", "exp_avg_root_scales");
+    public static final List<String> NAMES =
+            List.of("exp_avg_codes", "exp_avg_scales", "exp_avg_root_codes", "exp_avg_root_scales");
 
     private NarrowAverages() {}
 
     public static Map<String, Shape> shapes(Shape parameter) {
         Map<String, Shape> shapes = new LinkedHashMap<>();
-        NAMES.forEach(name -> shapes.put(name, holdsCodes(name) ? parameter : Blocks.inRuns(parameter.numel()).ofScales()));
+        NAMES.forEach(name -> shapes.put(
+                name,
+                holdsCodes(name) ? parameter : Blocks.inRuns(parameter.numel()).ofScales()));
         return shapes;
     }
 
@@ -38,11 +41,16 @@ public final class NarrowAverages {
 
     /** The random bits depend on the step alone, so a resumed run draws the same. */
     static List<Kept> kept(List<Tensor> parts, long step) {
-        return List.of(Kept.scaled(row(parts, 0), false, Rounding.stochastic(2 * step + 1)), Kept.scaled(row(parts, 2), true, Rounding.stochastic(2 * step + 2)));
+        return List.of(
+                Kept.scaled(row(parts, 0), false, Rounding.stochastic(2 * step + 1)),
+                Kept.scaled(row(parts, 2), true, Rounding.stochastic(2 * step + 2)));
     }
 
     private static ScaledMatrix row(List<Tensor> parts, int first) {
-        return Blocks.inRuns(parts.get(first).numel()).matrix(Handle.of(parts.get(first)).pin("step").target(), Handle.of(parts.get(first + 1)).pin("step").target());
+        return Blocks.inRuns(parts.get(first).numel())
+                .matrix(
+                        Handle.of(parts.get(first)).pin("step").target(),
+                        Handle.of(parts.get(first + 1)).pin("step").target());
     }
 
     /** Returns the four parts for the two averages. */
@@ -59,8 +67,10 @@ public final class NarrowAverages {
     public static List<Tensor> widened(List<Tensor> parts) {
         Blocks blocks = Blocks.inRuns(parts.getFirst().numel());
         long[] sizes = parts.getFirst().shape().toArray();
-        Tensor mean = Scaled.checked(parts.get(0).flatten(), parts.get(1), blocks).widened();
-        Tensor root = Scaled.checked(parts.get(2).flatten(), parts.get(3), blocks).widened();
+        Tensor mean =
+                Scaled.checked(parts.get(0).flatten(), parts.get(1), blocks).widened();
+        Tensor root =
+                Scaled.checked(parts.get(2).flatten(), parts.get(3), blocks).widened();
         return List.of(mean.reshape(sizes), root.mul(root).reshape(sizes));
     }
 }

@@ -1,11 +1,10 @@
 package dev.mezzo.tensor.internal.hooks;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.kernels.internal.nn.Kept;
-
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.nn.Kept;
 import dev.mezzo.kernels.internal.nn.Update;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -29,7 +28,9 @@ public record Stepper(
     /** Refuses here what cannot be stepped, so that an optimizer finds out before it changes any parameter. */
     public Stepper {
         if (Handle.of(parameter).layout().overlapsItself()
-                || (NarrowAverages.are(state) ? parameter.dtype() == DType.F64 : state.stream().anyMatch(part -> part.dtype() != Promotion.accumulator(parameter.dtype())))) {
+                || (NarrowAverages.are(state)
+                        ? parameter.dtype() == DType.F64
+                        : state.stream().anyMatch(part -> part.dtype() != Promotion.accumulator(parameter.dtype())))) {
             throw new IllegalStateException(("step: the %s parameter of shape %s is an expanded view, or changed dtype"
                             + " after its first step; make the optimizer from final, contiguous parameters")
                     .formatted(parameter.dtype(), parameter.shape()));
@@ -63,7 +64,11 @@ public record Stepper(
             update.apply(
                     held(parameter).target(),
                     held(gradient).operand(),
-                    NarrowAverages.are(state) ? NarrowAverages.kept(state, step) : state.stream().map(part -> Kept.plain(held(part).target())).toList(),
+                    NarrowAverages.are(state)
+                            ? NarrowAverages.kept(state, step)
+                            : state.stream()
+                                    .map(part -> Kept.plain(held(part).target()))
+                                    .toList(),
                     carried,
                     rounding);
             Handle.of(parameter).storage().markChanged();

@@ -18,13 +18,19 @@ public record Scaled(Handle codes, Handle scales, Blocks blocks) {
 
     public static Scaled quantised(Tensor values, Blocks blocks, Rounding rounding) {
         if (!values.dtype().isFloating()) {
-            throw new IllegalArgumentException("%s: the values are %s; cast them to a floating dtype, or pass codes to ofParts".formatted(NAME, values.dtype()));
+            throw new IllegalArgumentException(
+                    "%s: the values are %s; cast them to a floating dtype, or pass codes to ofParts"
+                            .formatted(NAME, values.dtype()));
         }
         try (var _ = Scope.open()) {
             Handle in = Handle.of(values).pin(NAME);
-            Scaled out = new Scaled(Handle.empty(blocks.code().stored, blocks.ofCodes()), Handle.empty(blocks.code().scale, blocks.ofScales()), blocks);
+            Scaled out = new Scaled(
+                    Handle.empty(blocks.code().stored, blocks.ofCodes()),
+                    Handle.empty(blocks.code().scale, blocks.ofScales()),
+                    blocks);
             if (values.numel() > 0) {
-                Quantizer.fill(out.matrix(), (in.operand().liesAcross() ? in.packed(in.dtype()) : in).operand(), rounding);
+                Quantizer.fill(
+                        out.matrix(), (in.operand().liesAcross() ? in.packed(in.dtype()) : in).operand(), rounding);
             }
             return out.kept();
         }
@@ -32,14 +38,31 @@ public record Scaled(Handle codes, Handle scales, Blocks blocks) {
 
     public static Scaled checked(Tensor codes, Tensor scales, Blocks blocks) {
         Code code = blocks.code();
-        if (codes.dtype() != code.stored || scales.dtype() != code.scale || !codes.shape().equals(blocks.ofCodes()) || !scales.shape().equals(blocks.ofScales())) {
-            throw new IllegalArgumentException("ofParts: the codes are %s %s and the scales %s %s; values of shape %s in this format need %s %s and %s %s"
-                    .formatted(codes.dtype(), codes.shape(), scales.dtype(), scales.shape(), blocks.shape(), code.stored, blocks.ofCodes(), code.scale, blocks.ofScales()));
+        if (codes.dtype() != code.stored
+                || scales.dtype() != code.scale
+                || !codes.shape().equals(blocks.ofCodes())
+                || !scales.shape().equals(blocks.ofScales())) {
+            throw new IllegalArgumentException(
+                    "ofParts: the codes are %s %s and the scales %s %s; values of shape %s in this format need %s %s and %s %s"
+                            .formatted(
+                                    codes.dtype(),
+                                    codes.shape(),
+                                    scales.dtype(),
+                                    scales.shape(),
+                                    blocks.shape(),
+                                    code.stored,
+                                    blocks.ofCodes(),
+                                    code.scale,
+                                    blocks.ofScales()));
         }
         try (var _ = Scope.open()) {
-            Scaled parts = new Scaled(Handle.of(codes).pin(NAME).packed(code.stored), Handle.of(scales).pin(NAME).packed(code.scale), blocks);
+            Scaled parts = new Scaled(
+                    Handle.of(codes).pin(NAME).packed(code.stored),
+                    Handle.of(scales).pin(NAME).packed(code.scale),
+                    blocks);
             if (code.stored.isFloating() && !Folds.allFinite(parts.codes)) {
-                throw new IllegalArgumentException("ofParts: a code is NaN; give its block the scale NaN instead, or replace it");
+                throw new IllegalArgumentException(
+                        "ofParts: a code is NaN; give its block the scale NaN instead, or replace it");
             }
             return parts.kept();
         }
@@ -75,14 +98,20 @@ public record Scaled(Handle codes, Handle scales, Blocks blocks) {
     /** Looks up the codes and the scales of each row, and only then widens them. */
     public Tensor rowsAt(Tensor indices) {
         if (blocks.shape().rank() != 2) {
-            throw new IllegalArgumentException("embedding: the table has shape %s; pass a matrix with a row per index".formatted(blocks.shape()));
+            throw new IllegalArgumentException(
+                    "embedding: the table has shape %s; pass a matrix with a row per index".formatted(blocks.shape()));
         }
         return Lookup.EMBEDDING.apply(
                 call -> {
                     Tensor rows = Types.indices("embedding", call.argument(0));
                     Tensor ownCodes = rows.embedding(codes);
-                    Tensor ownScales = (blocks.blockRows() == 1 ? rows : rows.floorDiv(blocks.blockRows())).embedding(scales);
-                    Blocks chosen = new Blocks(blocks.code(), Dims.withLast(indices.shape(), blocks.shape().size(1)), 1, blocks.blockColumns());
+                    Tensor ownScales =
+                            (blocks.blockRows() == 1 ? rows : rows.floorDiv(blocks.blockRows())).embedding(scales);
+                    Blocks chosen = new Blocks(
+                            blocks.code(),
+                            Dims.withLast(indices.shape(), blocks.shape().size(1)),
+                            1,
+                            blocks.blockColumns());
                     return new Scaled(Handle.of(ownCodes), Handle.of(ownScales), chosen).widened();
                 },
                 indices);

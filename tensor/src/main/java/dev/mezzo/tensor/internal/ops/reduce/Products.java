@@ -1,8 +1,5 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
-import dev.mezzo.tensor.internal.handle.Types;
-import dev.mezzo.tensor.internal.ops.layout.Scaled;
-
 import static dev.mezzo.tensor.internal.ops.layout.Dims.batchOf;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withRank;
@@ -17,6 +14,8 @@ import dev.mezzo.kernels.internal.matmul.Matmul;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.layout.Scaled;
 import dev.mezzo.tensor.internal.ops.layout.Views;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -105,15 +104,17 @@ public final class Products {
         requireFit(shape, sizes, bias);
         Tensor[] arguments = bias == null ? new Tensor[] {input} : new Tensor[] {input, bias};
         if (!Types.isRecastable(resultType(arguments)) || !input.dtype().isFloating()) {
-            throw new IllegalArgumentException("linear: a scaled weight needs F32, BF16 or F16 beside it, and the input is %s%s; cast them"
-                    .formatted(input.dtype(), bias == null ? "" : " and the bias " + bias.dtype()));
+            throw new IllegalArgumentException(
+                    "linear: a scaled weight needs F32, BF16 or F16 beside it, and the input is %s%s; cast them"
+                            .formatted(input.dtype(), bias == null ? "" : " and the bias " + bias.dtype()));
         }
         return LINEAR.apply(
                 call -> {
                     Tensor x = asRows(call.argument(0));
                     Scaled w = weight.pin("linear");
                     Tensor b = bias == null ? null : call.argument(1);
-                    call.gradient(0, dy -> Views.reshaped(product(asRows(dy), w, false, null), shape), w.codes(), w.scales());
+                    call.gradient(
+                            0, dy -> Views.reshaped(product(asRows(dy), w, false, null), shape), w.codes(), w.scales());
                     if (b != null) {
                         call.gradient(1, dy -> dy);
                     }
@@ -126,10 +127,19 @@ public final class Products {
         DType dtype = bias == null ? resultType(a) : resultType(a, bias);
         Shape sizes = b.blocks().shape();
         if (a.numel() == 0 || sizes.numel() == 0) {
-            return product(a, Handle.zeros(dtype, Shapes.SCALAR).expand(a.size(1), sizes.size(transposed ? 0 : 1)), bias, dtype);
+            return product(
+                    a,
+                    Handle.zeros(dtype, Shapes.SCALAR).expand(a.size(1), sizes.size(transposed ? 0 : 1)),
+                    bias,
+                    dtype);
         }
         Handle out = Handle.empty(dtype, Shape.of(a.size(0), sizes.size(transposed ? 0 : 1)));
-        Matmul.multiply(Handle.of(a).operand(), b.matrix(), transposed, bias == null ? null : Handle.of(bias).operand(), out.operand());
+        Matmul.multiply(
+                Handle.of(a).operand(),
+                b.matrix(),
+                transposed,
+                bias == null ? null : Handle.of(bias).operand(),
+                out.operand());
         return out;
     }
 
