@@ -20,10 +20,10 @@ final class Narrower {
     private final ScaledFormat format;
 
     /** So that tied weights stay tied. */
-    private final Map<Tensor, ScaledTensor> narrowed = new IdentityHashMap<>();
+    private final IdentityHashMap<Tensor, ScaledTensor> narrowed = new IdentityHashMap<>();
 
     /** How many names each parameter still has. */
-    private final Map<Tensor, Integer> names = new IdentityHashMap<>();
+    private final IdentityHashMap<Tensor, Integer> names = new IdentityHashMap<>();
 
     Narrower(Layer model, ScaledFormat format) {
         this.model = model;

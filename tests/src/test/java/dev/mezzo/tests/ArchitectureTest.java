@@ -168,7 +168,7 @@ class ArchitectureTest {
     }
 
     @Test
-    void theModelsShareOnlyTheReadingOfFilesAndTheStartOfCompiling() {
+    void theModelsShareOnlyTheReadingOfFilesAndTwoHooks() {
         noClasses()
                 .that()
                 .resideInAPackage("dev.mezzo.models..")
@@ -176,18 +176,19 @@ class ArchitectureTest {
                 .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..")
                         .and(JavaClass.Predicates.resideOutsideOfPackages(
                                 "dev.mezzo.models..", "dev.mezzo.io.internal", "dev.mezzo.text.internal.json"))
-                        .and(DescribedPredicate.not(JavaClass.Predicates.simpleName("Compiling"))))
+                        .and(DescribedPredicate.not(JavaClass.Predicates.simpleName("Compiling")
+                                .or(JavaClass.Predicates.simpleName("Affine")))))
                 .check(MEZZO);
     }
 
     @Test
-    void theExamplesTheCommandAndTheBenchmarksUseThePublicApiOnly() {
+    void theExamplesTheCommandAndTheBenchmarksUseThePublicApiApartFromRewritingAFolder() {
         noClasses()
                 .that()
                 .resideInAnyPackage("dev.mezzo.models.examples..", "dev.mezzo.cli..", "dev.mezzo.bench..")
                 .should()
-                .dependOnClassesThat()
-                .resideInAPackage("dev.mezzo..internal..")
+                .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..")
+                        .and(DescribedPredicate.not(JavaClass.Predicates.simpleName("FolderNarrowing"))))
                 .check(MEZZO);
     }
 

@@ -21,6 +21,7 @@ public enum Code {
     MXFP4(DType.U8, DType.U8, 6);
 
     /** The value of each E8M0 byte. */
+    @SuppressWarnings("MutablePublicArray") // The kernels of other packages get copies of the method that reads it.
     public static final float[] POWERS = new float[256];
 
     private static final float[] E2M1 = {0, 0.5f, 1, 1.5f, 2, 3, 4, 6, -0f, -0.5f, -1, -1.5f, -2, -3, -4, -6};

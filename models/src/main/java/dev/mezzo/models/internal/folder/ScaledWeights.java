@@ -9,7 +9,6 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Leaves;
 import dev.mezzo.text.internal.json.JsonFile;
 import java.io.IOException;
 import java.util.List;
@@ -110,7 +109,7 @@ final class ScaledWeights {
     }
 
     private Tensor finite(String weight, Tensor values) throws IOException {
-        if (!Leaves.isFinite(values)) {
+        if (values.isFinite().all().item() == 0) {
             throw refusal("%s is not finite, and so cannot be narrowed; check the weights with 'mezzo inspect'"
                     .formatted(weight));
         }

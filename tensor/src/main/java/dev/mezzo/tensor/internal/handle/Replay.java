@@ -32,12 +32,12 @@ public final class Replay {
 
     private final Supplier<List<Tensor>> code;
     private final Context.Modes modes;
-    private final Map<Handle, Read> reads = new IdentityHashMap<>();
+    private final IdentityHashMap<Handle, Read> reads = new IdentityHashMap<>();
     private final List<Draws> draws = new ArrayList<>();
     private final List<Handle> saved = new ArrayList<>();
 
     /** For each storage from outside that the block writes to, all of its bytes as they were before. */
-    private final Map<Storage, Handle> before = new IdentityHashMap<>();
+    private final IdentityHashMap<Storage, Handle> before = new IdentityHashMap<>();
 
     /** The steps that still need this, and the first run while it lasts. */
     private final AtomicInteger holders = new AtomicInteger(1);
@@ -53,7 +53,7 @@ public final class Replay {
 
     private static final class SecondRun {
         final List<Handle> saved = new ArrayList<>();
-        final Map<Storage, Storage> copies = new IdentityHashMap<>();
+        final IdentityHashMap<Storage, Storage> copies = new IdentityHashMap<>();
         int drawn;
     }
 
@@ -185,11 +185,11 @@ public final class Replay {
             scope = own;
             before.forEach((storage, bytes) ->
                     run.copies.put(storage, bytesOf(bytes.storage()).storage()));
-            Map<Handle, Handle> standIns = new IdentityHashMap<>();
+            IdentityHashMap<Handle, Handle> standIns = new IdentityHashMap<>();
             reads.forEach((handle, read) -> standIns.put(handle, read.own));
             context.setModes(modes.replaying(this, standIns));
             second = run;
-            code.get();
+            var _ = code.get();
             context.setModes(outer);
             refill(run.saved);
         } finally {
