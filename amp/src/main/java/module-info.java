@@ -7,4 +7,5 @@ module dev.mezzo.amp {
     requires static org.jspecify;
 
     exports dev.mezzo.amp;
+    exports dev.mezzo.amp.search;
 }

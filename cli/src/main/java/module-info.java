@@ -15,6 +15,8 @@ module dev.mezzo.cli {
 
     opens dev.mezzo.cli to
             info.picocli;
+    opens dev.mezzo.cli.console to
+            info.picocli;
     opens dev.mezzo.cli.files to
             info.picocli;
     opens dev.mezzo.cli.machine to

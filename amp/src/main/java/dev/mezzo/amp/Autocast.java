@@ -17,6 +17,7 @@ import org.jspecify.annotations.Nullable;
 public final class Autocast implements AutoCloseable {
     private final @Nullable Recaster outer = Interceptors.recaster();
     private final Recaster chooser;
+    private final Runnable atClose;
     private boolean closed;
 
     /** What a scope does, as an immutable value that any thread may {@link #open}. */
@@ -31,7 +32,8 @@ public final class Autocast implements AutoCloseable {
         Autocast open();
     }
 
-    Autocast(Recaster chooser) {
+    Autocast(Recaster chooser, Runnable atClose) {
+ this.atClose = atClose;
         this.chooser = chooser;
         Interceptors.setRecaster(chooser);
     }
@@ -47,6 +49,14 @@ public final class Autocast implements AutoCloseable {
     /** As {@link #to(DType)}, under the given policy. */
     public static Autocast to(DType dtype, Policy policy) {
         return new AutocastSettings(dtype, policy).open();
+    }
+
+    /** As {@link #to(DType, Policy)}, with the {@linkplain Policy#precision precision} that the policy names. */
+    public static Autocast to(Policy policy) {
+        return to(
+                policy.precision().orElseThrow(() -> new IllegalArgumentException(
+                        "Autocast.to: the policy names no precision; pass one too, as in Autocast.to(DType.BF16, policy)")),
+                policy);
     }
 
     /** Opens a scope in which the program runs as written, and lowered tensors are read as their nominal dtype. */
@@ -75,5 +85,6 @@ public final class Autocast implements AutoCloseable {
         }
         closed = true;
         Interceptors.setRecaster(outer);
+ atClose.run();
     }
 }

@@ -14,6 +14,8 @@ final class Census {
     private long overflowed;
     private long flushed;
     private double largest;
+    private double squaredError;
+    private double squaredExact;
 
     private Census() {}
 
@@ -58,6 +60,10 @@ final class Census {
                 overflowed += Double.isFinite(got[i]) ? 0 : 1;
                 flushed += got[i] == 0 && exact[i] != 0 ? 1 : 0;
             }
+            if (Double.isFinite(exact[i]) && Double.isFinite(got[i])) {
+                squaredError += (got[i] - exact[i]) * (got[i] - exact[i]);
+                squaredExact += exact[i] * exact[i];
+            }
             nans += Double.isNaN(got[i]) ? 1 : 0;
             infinities += Double.isInfinite(got[i]) ? 1 : 0;
         }
@@ -76,6 +82,8 @@ final class Census {
     }
 
     Trace.Checks checks() {
-        return new TraceChecks(values, largest, nans + infinities, overflowed, flushed);
+        // Results that should all be zero have no digits to lose.
+        double error = squaredExact == 0 ? 0 : Math.sqrt(squaredError / squaredExact);
+        return new TraceChecks(values, largest, nans + infinities, overflowed, flushed, error);
     }
 }

@@ -66,10 +66,7 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
         } else if (!settings.isOnIn(event.layer())) {
             return blame(overflow() + "; autocast is off there, so cast its inputs with to(DType.F32)");
         }
-        // NEVER would leave a tensor that the program itself made narrow as it is.
-        boolean narrowAsWritten =
-                event.inputs().stream().map(Tensor::nominalDtype).anyMatch(Diagnosis::isNarrow);
-        return override(narrowAsWritten ? Rule.FP32 : Rule.NEVER, "");
+        return override(TraceCulprit.widening(event), "");
     }
 
     private Trace.Culprit backwardOverflow() {
@@ -80,11 +77,7 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
     }
 
     private Trace.Culprit override(Rule rule, String alternative) {
-        String name = event.operation();
-        String argument = Operations.builtIn().contains(name) ? '"' + name + '"' : Operations.nameOf(name);
-        String finding =
-                "%s; %skeep it in f32 with policy.with(%s, Rule.%s)".formatted(overflow(), alternative, argument, rule);
-        return new TraceCulprit(name, event.layer(), event.backward(), finding, Optional.of(rule));
+        return TraceCulprit.cured(event.operation(), event.layer(), event.backward(), overflow() + "; " + alternative, rule, Optional.empty());
     }
 
     private String overflow() {
@@ -100,7 +93,7 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
     }
 
     private Trace.Culprit blame(String finding) {
-        return new TraceCulprit(event.operation(), event.layer(), event.backward(), finding, Optional.empty());
+        return TraceCulprit.of(event, finding);
     }
 
     static boolean isNarrow(DType dtype) {

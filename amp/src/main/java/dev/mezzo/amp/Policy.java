@@ -1,5 +1,12 @@
 package dev.mezzo.amp;
 
+import dev.mezzo.core.DType;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.nn.Layers;
+import dev.mezzo.tensor.ScaledFormat;
+import java.util.Optional;
+import java.util.stream.Collectors;
+
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.internal.hooks.LayerPaths;
 import dev.mezzo.tensor.internal.hooks.Operations;
@@ -14,29 +21,26 @@ import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A {@link Rule} for each operation, by the name of its {@code Tensor} method. An immutable value.
+ * A {@link Rule} for each operation, by the name of its {@code Tensor} method, with exceptions for some layers. It may also
+ * name a precision, and formats for the layers' weights. An immutable value.
  *
  * {@snippet :
- * Policy policy = Policy.standard().with("attention", Rule.NEVER).exceptLayer("head");
+ * Policy policy = Policy.standard().with("matmul", Rule.NEVER, "layers.*.attention").exceptLayer("head");
  * }
+ *
+ * <p>A path names layers as a {@link Trace} and their parameters' names spell them, and takes in their children. A
+ * {@code *} stands for any text within one name. A dot at the end leaves the children out, and "." alone is the model itself.
  */
 public final class Policy {
-    private static final Policy STANDARD = new Policy(Presets.STANDARD, Rule.NEVER, Set.of());
-    private static final Policy PYTORCH_CPU = new Policy(Presets.PYTORCH_CPU, Rule.FOLLOW, Set.of());
-    private static final Policy PYTORCH_CUDA = new Policy(Presets.PYTORCH_CUDA, Rule.FOLLOW, Set.of());
-    private static final Policy TVM_RELAX = new Policy(Presets.TVM_RELAX, Rule.NEVER, Set.of());
+    private static final Policy STANDARD = new Policy(PolicyContent.of(Presets.STANDARD, Rule.NEVER));
+    private static final Policy PYTORCH_CPU = new Policy(PolicyContent.of(Presets.PYTORCH_CPU, Rule.FOLLOW));
+    private static final Policy PYTORCH_CUDA = new Policy(PolicyContent.of(Presets.PYTORCH_CUDA, Rule.FOLLOW));
+    private static final Policy TVM_RELAX = new Policy(PolicyContent.of(Presets.TVM_RELAX, Rule.NEVER));
 
-    /** Only the rules that differ from {@link #otherwise}, so that policies which act alike are equal. */
-    private final Map<String, Rule> rules;
+    final PolicyContent content;
 
-    private final Rule otherwise;
-    private final Set<String> exceptedLayers;
-
-    private Policy(Map<String, Rule> rules, Rule otherwise, Set<String> exceptedLayers) {
-        this.rules = new HashMap<>(rules);
-        this.rules.values().removeIf(otherwise::equals);
-        this.otherwise = otherwise;
-        this.exceptedLayers = Set.copyOf(exceptedLayers);
+    Policy(PolicyContent content) {
+        this.content = content;
     }
 
     /** Returns Mezzo's own policy: products are low, cheap operations follow, and the rest see what they always would. */
@@ -65,6 +69,19 @@ public final class Policy {
      * @throws IllegalArgumentException if there is no such operation, or it is a view or a cast
      */
     public Policy with(String operation, Rule rule) {
+        return new Policy(content.with(builtIn(operation), given(rule)));
+    }
+
+    /** As {@link #with(String, Rule)}, within a path. That holds over a rule without a path, and over those of earlier paths. */
+    public Policy with(String operation, Rule rule, String path) {
+        return new Policy(content.with(builtIn(operation), given(rule), LayerPattern.parse("Policy.with", path)));
+    }
+
+    private static Rule given(Rule rule) {
+        return Objects.requireNonNull(rule, "Policy.with: the rule is null");
+    }
+
+    private static String builtIn(String operation) {
         if (Operations.isNeverRecast(operation)) {
             throw new IllegalArgumentException(
                     ("Policy.with: '%s' is a view, a copy or an explicit cast, which autocast"
@@ -79,24 +96,23 @@ public final class Policy {
                     "Policy.with: there is no operation '%s'; pass your own as its Operation, or name one of %s"
                             .formatted(operation, known));
         }
-        return withUnchecked(operation, rule);
+        return operation;
     }
 
     /** Returns this policy with a rule for an operation of your own. */
     public Policy with(Operation operation, Rule rule) {
-        return withUnchecked(Operations.label(operation), rule);
+        return new Policy(content.with(Operations.label(operation), given(rule)));
     }
 
-    Policy withUnchecked(String operation, Rule rule) {
-        Map<String, Rule> changed = new HashMap<>(rules);
-        changed.put(operation, Objects.requireNonNull(rule, "Policy.with: the rule is null"));
-        return new Policy(changed, otherwise, exceptedLayers);
+    /** As {@link #with(String, Rule, String)}, for an operation of your own. */
+    public Policy with(Operation operation, Rule rule, String path) {
+        return new Policy(content.with(Operations.label(operation), given(rule), LayerPattern.parse("Policy.with", path)));
     }
 
     /**
-     * Returns this policy with autocast off inside a layer and its children, which keeps an f32 layer in f32.
+     * Returns this policy with autocast off inside a layer and its children, whatever their rules, which keeps an f32 layer in f32.
      *
-     * @param path the layer as a {@link Trace} and its parameters' names spell it, such as "blocks.0.qkv"
+     * @param path such as "blocks.0.qkv", without a dot at its end
      */
     public Policy exceptLayer(String path) {
         if (List.of(path.split("\\.", -1)).contains("")) {
@@ -104,48 +120,87 @@ public final class Policy {
                     "Policy.exceptLayer: '%s' is no layer's path; pass one such as blocks.0.qkv, or use Autocast.off()"
                             .formatted(path));
         }
-        Set<String> layers = new HashSet<>(exceptedLayers);
-        layers.add(path);
-        return new Policy(rules, otherwise, layers);
+        return new Policy(content.except(new LayerPattern(path)));
     }
 
-    /** Returns the rule for an operation, outside the excepted layers. Any name that has none gets the default. */
+    /**
+     * Returns this policy with a format for the weights of the linear layers and embeddings within a path, which holds over
+     * those of earlier paths. It takes effect in {@link #applyTo}.
+     *
+     * @param format null to leave them wide
+     */
+    public Policy withWeights(@Nullable ScaledFormat format, String path) {
+        return new Policy(content.withWeights(Optional.ofNullable(format), LayerPattern.parse("Policy.withWeights", path)));
+    }
+
+    /** Returns this policy with the dtype that {@link Autocast#to(Policy)} lowers to: {@code F16}, {@code BF16}, or {@code F32} for none. */
+    public Policy withPrecision(DType dtype) {
+        return new Policy(content.withPrecision(AutocastSettings.requirePrecision(dtype)));
+    }
+
+    /** Returns the dtype that this policy was made for, if it names one. */
+    public Optional<DType> precision() {
+        return content.precision();
+    }
+
+    /** Returns the rule for an operation, outside the layers that have exceptions. Any name that has none gets the default. */
     public Rule rule(String operation) {
-        return rules.getOrDefault(Operations.ownLabel(operation), ruleOfLabel(operation));
+        return content.rules().getOrDefault(Operations.ownLabel(operation), content.rule(operation));
     }
 
-    Rule ruleOfLabel(String label) {
-        return rules.getOrDefault(label, otherwise);
+    /** Returns the rule for an operation in the layer that has this path in {@link Layers#all}. */
+    public Rule rule(String operation, String layer) {
+        String own = Operations.ownLabel(operation);
+        String label = content.rules().containsKey(own) || content.rulesByLayer().containsKey(own) ? own : operation;
+        return content.excepts(path -> path.covers(layer)) ? Rule.NEVER : content.rule(label, path -> path.covers(layer));
     }
 
-    boolean excepts(String layer) {
-        for (String excepted : exceptedLayers) {
-            String path = LayerPaths.spelled(excepted);
-            if (path.isEmpty()
-                    || (layer.startsWith(path)
-                            && (layer.length() == path.length() || layer.charAt(path.length()) == '.'))) {
-                return true;
-            }
-        }
-        return false;
+    /** Returns the format for the weight of the layer that has this path in {@link Layers#all}; empty if it stays wide. */
+    public Optional<ScaledFormat> weights(String layer) {
+        return content.weights().find(path -> path.covers(layer), Optional.empty());
+    }
+
+    /** Tells whether this policy gives any weight a format. */
+    public boolean narrowsWeights() {
+        return content.weights().lines().stream().anyMatch(line -> line.value().isPresent());
+    }
+
+    /**
+     * Checks this policy's paths against a model, and then {@linkplain Layers#narrow narrows} the weights that it has formats
+     * for. Tied weights all take the first format that one of them has, and those that are scaled already stay as they are.
+     *
+     * @throws IllegalArgumentException naming the paths that match no layer, before it changes anything
+     */
+    public void applyTo(Layer model) {
+        new PolicyFitting(this, model).run();
+    }
+
+    /** Returns the text form, which has a version, and which {@link #parse} reads in this release and in every later one. */
+    public String toText() {
+        return PolicyText.write(content);
+    }
+
+    /**
+     * Reads what {@link #toText} or a person wrote.
+     *
+     * @throws IllegalArgumentException naming the line at fault
+     */
+    public static Policy parse(String text) {
+        return PolicyText.read(text);
     }
 
     @Override
     public boolean equals(@Nullable Object other) {
-        return other instanceof Policy that
-                && rules.equals(that.rules)
-                && otherwise == that.otherwise
-                && exceptedLayers.equals(that.exceptedLayers);
+        return this == other || (other instanceof Policy that && content.equals(that.content));
     }
 
     @Override
     public int hashCode() {
-        return Objects.hash(rules, otherwise, exceptedLayers);
+        return content.hashCode();
     }
 
     @Override
     public String toString() {
-        return "Policy[%s, otherwise %s, except layers %s]"
-                .formatted(new TreeMap<>(rules), otherwise, new TreeSet<>(exceptedLayers));
+        return toText().lines().skip(1).collect(Collectors.joining("; ", "Policy[", "]"));
     }
 }

@@ -28,6 +28,7 @@ public final class Trace implements AutoCloseable {
     private final @Nullable Observer outer = Interceptors.observer();
     private final Observer recorder = new Recorder();
     private final List<Entry> entries = new ArrayList<>();
+    private final QuietLosses quietLosses = new QuietLosses();
     private Optional<Culprit> culprit = Optional.empty();
     private boolean closed;
 
@@ -74,9 +75,12 @@ public final class Trace implements AutoCloseable {
 
         /** Returns how many are zero, but not when the operation runs in f32. */
         long flushed();
+
+        /** Returns the L2 norm of what differs from the operation in f32 on the same inputs, over that of the f32 values. It leaves out what is not finite. */
+        double relativeError();
     }
 
-    /** The first operation to go non-finite. Its {@code toString} is a sentence for users. */
+    /** An operation that went non-finite or lost its digits. Its {@code toString} is a sentence for users. */
     public sealed interface Culprit permits TraceCulprit {
         /** Returns the operation's name. */
         String operation();
@@ -84,7 +88,7 @@ public final class Trace implements AutoCloseable {
         /** Returns the path of the layer that ran it; empty outside any child layer. */
         String layer();
 
-        /** Tells whether it was the operation's gradient that went non-finite. */
+        /** Tells whether it was the operation's gradient that went wrong. */
         boolean backward();
 
         /** Returns what happened and what to do, in words that may change between releases. */
@@ -93,7 +97,7 @@ public final class Trace implements AutoCloseable {
         /** Returns the rule for the operation that avoids it, if there is one. */
         Optional<Rule> override();
 
-        /** Returns the policy with the {@link #override}, or as it is if there is none. */
+        /** Returns the policy with the {@link #override}, or as it is if there is none. That of a quiet loss holds in its layer only. */
         Policy applyTo(Policy policy);
     }
 
@@ -122,6 +126,19 @@ public final class Trace implements AutoCloseable {
         return TraceTable.format(entries, checked);
     }
 
+    /** Returns a row for each layer, with its children summed up in it. It goes as deep into the model as fits a screen. */
+    public String tableByLayer() {
+        return tableByLayer(TraceTable.depthThatFits(entries));
+    }
+
+    /** As {@link #tableByLayer()}, with a row for each path of up to so many names. */
+    public String tableByLayer(int depth) {
+        if (depth < 1) {
+            throw new IllegalArgumentException("Trace.tableByLayer: the depth is %d; pass 1 or more".formatted(depth));
+        }
+        return TraceTable.byLayer(entries, checked, depth);
+    }
+
     /**
      * Returns the first operation that went non-finite. Infinities that a mask put in, or that were only passed on, do
      * not count.
@@ -129,10 +146,25 @@ public final class Trace implements AutoCloseable {
      * @throws IllegalStateException if this trace has no checks
      */
     public Optional<Culprit> culprit() {
-        if (!checked) {
-            throw new IllegalStateException("Trace.culprit: this trace saw no values; open it with Trace.withChecks()");
-        }
+        requireChecks("culprit");
         return culprit;
+    }
+
+    /**
+     * Returns the operations that stayed finite and lost most of their digits, the worst first. Either their own error was far
+     * above the dtype's usual, or a later operation magnified it, as {@code sin} does with a large angle.
+     *
+     * @throws IllegalStateException if this trace has no checks
+     */
+    public List<Culprit> quietLosses() {
+        requireChecks("quietLosses");
+        return quietLosses.worstFirst();
+    }
+
+    private void requireChecks(String method) {
+        if (!checked) {
+            throw new IllegalStateException("Trace.%s: this trace saw no values; open it with Trace.withChecks()".formatted(method));
+        }
     }
 
     /** Stops recording. Closing again does nothing. */
@@ -195,13 +227,14 @@ public final class Trace implements AutoCloseable {
             boolean rounds = Operations.isNeverRecast(event.operation())
                     || Stream.concat(dtypes.stream(), event.readAs().stream()).anyMatch(Diagnosis::isNarrow);
             Census results =
-                    Census.of(event.results(), rounds ? event.unrounded().get() : event.results());
+                    Census.of(event.results(), rounds ? event.unrounded() : event.results());
             if (culprit.isEmpty() && (results.hasNaN() || results.hasInfinity())) {
                 Census inputs = beforeWrite != null && Operations.isInPlace(event.operation())
                         ? beforeWrite
                         : Census.of(event.inputs());
                 culprit = new Diagnosis(event, inputs, results, AutocastSettings.current()).culprit();
             }
+            quietLosses.note(event, results.checks(), AutocastSettings.current());
             return results.checks();
         }
     }

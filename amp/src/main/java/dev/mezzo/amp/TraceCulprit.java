@@ -1,10 +1,34 @@
 package dev.mezzo.amp;
 
+import dev.mezzo.tensor.internal.intercept.Observer.Event;
+import dev.mezzo.tensor.Tensor;
+
 import dev.mezzo.tensor.internal.hooks.Operations;
 import java.util.Optional;
 
-record TraceCulprit(String label, String layer, boolean backward, String finding, Optional<Rule> override)
+/** @param path where the override holds; empty for everywhere */
+record TraceCulprit(String label, String layer, boolean backward, String finding, Optional<Rule> override, Optional<LayerPattern> path)
         implements Trace.Culprit {
+    /** Blames an operation that no rule would help. */
+    static TraceCulprit of(Event event, String finding) {
+        return new TraceCulprit(event.operation(), event.layer(), event.backward(), finding, Optional.empty(), Optional.empty());
+    }
+
+    /** Blames an operation, and ends the finding with the call that gives it a rule. */
+    static TraceCulprit cured(String label, String layer, boolean backward, String finding, Rule rule, Optional<LayerPattern> path) {
+        String cure = "keep it in f32 with policy.with(%s, Rule.%s%s)"
+                .formatted(
+                        Operations.builtIn().contains(label) ? '"' + label + '"' : Operations.nameOf(label),
+                        rule,
+                        path.map(within -> ", \"" + within + '"').orElse(""));
+        return new TraceCulprit(label, layer, backward, finding + cure, Optional.of(rule), path);
+    }
+
+    /** NEVER would leave a tensor that the program itself made narrow as it is. */
+    static Rule widening(Event event) {
+        return event.inputs().stream().map(Tensor::nominalDtype).anyMatch(Diagnosis::isNarrow) ? Rule.FP32 : Rule.NEVER;
+    }
+
     @Override
     public String operation() {
         return Operations.nameOf(label);
@@ -12,7 +36,10 @@ record TraceCulprit(String label, String layer, boolean backward, String finding
 
     @Override
     public Policy applyTo(Policy policy) {
-        return override.map(rule -> policy.withUnchecked(label, rule)).orElse(policy);
+        return override.map(rule -> new Policy(path.isPresent()
+                        ? policy.content.with(label, rule, path.get())
+                        : policy.content.with(label, rule)))
+                .orElse(policy);
     }
 
     @Override

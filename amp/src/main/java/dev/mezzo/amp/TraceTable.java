@@ -1,5 +1,9 @@
 package dev.mezzo.amp;
 
+import java.util.Comparator;
+import java.util.Map;
+import java.util.function.ToDoubleFunction;
+
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toList;
@@ -20,7 +24,9 @@ import java.util.stream.Stream;
 final class TraceTable {
     private static final List<String> HEADINGS = List.of("layer", "operation", "rule", "in (given>read)", "out");
     private static final List<String> CHECK_HEADINGS =
-            List.of("largest", "overflow", "flushed", "grad largest", "overflow", "flushed");
+            List.of("largest", "overflow", "flushed", "error", "grad largest", "overflow", "flushed", "error");
+    private static final List<String> LAYER_HEADINGS = List.of("layer", "calls", "out");
+    private static final int ROWS_ON_A_SCREEN = 48;
 
     private TraceTable() {}
 
@@ -33,13 +39,71 @@ final class TraceTable {
                 .collect(groupingBy(entry -> List.of(entry.layer(), entry.operation()), LinkedHashMap::new, toList()))
                 .values()
                 .forEach(group -> rows.add(row(group, checked)));
+        return aligned(rows, HEADINGS.size());
+    }
+
+    static String byLayer(List<Entry> entries, boolean checked, int depth) {
+        List<String> headings = new ArrayList<>(LAYER_HEADINGS);
+        if (checked) {
+            headings.add("worst");
+            headings.addAll(CHECK_HEADINGS);
+        }
+        List<List<String>> rows = new ArrayList<>(List.of(headings));
+        layers(entries, depth).forEach((layer, group) -> {
+            List<Entry> forward = group.stream().filter(entry -> !entry.backward()).toList();
+            List<String> row = new ArrayList<>(List.of(
+                    layer.isEmpty() ? "-" : layer,
+                    Integer.toString(forward.size()),
+                    distinct(forward.stream().flatMap(entry -> entry.results().stream()).filter(DType::isFloating).map(TraceTable::name).sorted())));
+            if (checked) {
+                row.add(worst(forward, layer));
+                row.addAll(numbers(forward));
+                row.addAll(numbers(group.stream().filter(Entry::backward).toList()));
+            }
+            rows.add(row);
+        });
+        return aligned(rows, LAYER_HEADINGS.size() + 1);
+    }
+
+    /** A model with more blocks than a screen has rows still gets a row for each, since no fewer would tell anything. */
+    static int depthThatFits(List<Entry> entries) {
+        int deepest = entries.stream().mapToInt(entry -> entry.layer().split("\\.", -1).length).max().orElse(1);
+        int depth = 1;
+        while (depth < deepest
+                && (layers(entries, depth + 1).size() <= ROWS_ON_A_SCREEN || layers(entries, depth).size() < 8)) {
+            depth++;
+        }
+        return depth;
+    }
+
+    private static Map<String, List<Entry>> layers(List<Entry> entries, int depth) {
+        return entries.stream()
+                .filter(TraceTable::isShown)
+                .collect(groupingBy(
+                        entry -> Stream.of(entry.layer().split("\\.", -1)).limit(depth).collect(joining(".")),
+                        LinkedHashMap::new,
+                        toList()));
+    }
+
+    /** Names the operation with the largest error, after the child layer that ran it. */
+    private static String worst(List<Entry> entries, String layer) {
+        ToDoubleFunction<Entry> error = entry -> entry.checks().map(Checks::relativeError).orElse(0.0);
+        return entries.stream()
+                .filter(entry -> error.applyAsDouble(entry) > 0)
+                .max(Comparator.comparingDouble(error))
+                .map(entry -> (entry.layer().substring(layer.length()).replaceFirst("^\\.", "") + " " + entry.operation()).strip())
+                .orElse("-");
+    }
+
+    /** The first so many columns are words, and the rest are numbers. */
+    private static String aligned(List<List<String>> rows, int words) {
         int[] widths = IntStream.range(0, rows.getFirst().size())
                 .map(i ->
                         rows.stream().mapToInt(row -> row.get(i).length()).max().orElseThrow())
                 .toArray();
         return rows.stream()
                 .map(row -> IntStream.range(0, widths.length)
-                        .mapToObj(i -> ("%" + (i < HEADINGS.size() ? "-" : "") + widths[i] + "s").formatted(row.get(i)))
+                        .mapToObj(i -> ("%" + (i < words ? "-" : "") + widths[i] + "s").formatted(row.get(i)))
                         .collect(joining("  "))
                         .stripTrailing())
                 .collect(joining("\n"));
@@ -89,14 +153,16 @@ final class TraceTable {
                 .filter(check -> check.values() > 0)
                 .toList();
         if (checks.isEmpty()) {
-            return List.of("-", "-", "-");
+            return List.of("-", "-", "-", "-");
         }
         double largest = checks.stream().mapToDouble(Checks::largest).max().orElseThrow();
+        double error = checks.stream().mapToDouble(Checks::relativeError).max().orElseThrow();
         boolean finite = checks.stream().allMatch(check -> check.nonFinite() == 0);
         return List.of(
                 String.format(Locale.ROOT, "%s%.3g", finite ? "" : "! ", largest),
                 share(checks, Checks::overflowed),
-                share(checks, Checks::flushed));
+                share(checks, Checks::flushed),
+                error == 0 ? "0" : String.format(Locale.ROOT, "%.1e", error));
     }
 
     private static String share(List<Checks> checks, ToLongFunction<Checks> count) {

@@ -165,7 +165,7 @@ class TraceTest extends Scoped {
                         List.of(F32, F32),
                         List.of(F16, F16),
                         List.of(F16),
-                        Optional.of(new TraceChecks(4, 80000, 1, 1, 1))));
+                        Optional.of(new TraceChecks(4, 80000, 1, 1, 1, 2 * (double) 1e-10f / 2))));
     }
 
     @Test
@@ -176,7 +176,7 @@ class TraceTest extends Scoped {
                         .entries()
                         .getLast()
                         .checks())
-                .contains(new TraceChecks(80000, 1e6, 1, 1, 0));
+                .contains(new TraceChecks(80000, 1e6, 1, 1, 0, 0));
     }
 
     @Test
@@ -186,11 +186,11 @@ class TraceTest extends Scoped {
         Trace trace = traced(() ->
                 model.forward(input).flatten().relu().relu().sum().mul(0x1p-30).backward());
         assertThat(trace.table()).isEqualTo("""
-                layer  operation  rule    in (given>read)  out   largest  overflow  flushed  grad largest  overflow  flushed
-                0      linear     ALWAYS  f32>f16          f16      8.00         0        0          0.00         0        0
-                -      relu x2    FOLLOW  f16              f16      8.00         0        0          0.00         0        0
-                -      sum        NEVER   f16>f32          f32      8.00         0        0          0.00         0   100.0%
-                -      mul        FOLLOW  f32              f32  7.45e-09         0        0      9.31e-10         0        0""");
+                layer  operation  rule    in (given>read)  out   largest  overflow  flushed  error  grad largest  overflow  flushed    error
+                0      linear     ALWAYS  f32>f16          f16      8.00         0        0      0          0.00         0        0        0
+                -      relu x2    FOLLOW  f16              f16      8.00         0        0      0          0.00         0        0        0
+                -      sum        NEVER   f16>f32          f32      8.00         0        0      0          0.00         0   100.0%  1.0e+00
+                -      mul        FOLLOW  f32              f32  7.45e-09         0        0      0      9.31e-10         0        0        0""");
         model.free();
     }
 

@@ -1,5 +1,7 @@
 package dev.mezzo.cli;
 
+import dev.mezzo.cli.pretrained.TuneCommand;
+
 import dev.mezzo.cli.console.Arguments;
 import dev.mezzo.cli.files.ConvertCommand;
 import dev.mezzo.cli.files.InspectCommand;
@@ -39,6 +41,7 @@ import picocli.CommandLine.TypeConversionException;
             GenerateCommand.class,
             FinetuneCommand.class,
             PredictCommand.class,
+ TuneCommand.class,
             TrainCommand.class,
             CompareCommand.class,
             ClassifyCommand.class,

@@ -1,5 +1,7 @@
 package dev.mezzo.models;
 
+import dev.mezzo.amp.Policy;
+
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
@@ -103,6 +105,16 @@ public final class Classifier extends Pretrained {
         return Loading.run(folder, WeightPlan.narrowing(format), Classifier::stored);
     }
 
+    /** As {@link #load(Path)}, {@linkplain Policy#applyTo applying} a policy as the weights are read. Run it under {@link Autocast#to(Policy)}. */
+    public static Classifier load(Path folder, Policy policy) throws IOException {
+        return Loading.run(folder, policy, Classifier::stored);
+    }
+
+    /** Tells whether a folder's model has learned labels, without reading its weights. */
+    public static boolean isIn(Path folder) throws IOException {
+        return Loading.run(folder, WeightPlan.AS_STORED, Labels::areStored);
+    }
+
     private static Classifier stored(Loading loading) throws IOException {
         if (!Labels.areStored(loading)) {
             throw new FileSystemException(
@@ -118,23 +130,27 @@ public final class Classifier extends Pretrained {
      * one is drawn from {@code random}, for the distinct labels in sorted order.
      */
     public static Classifier forLabels(Path folder, Collection<String> labels, Generator random) throws IOException {
-        return forLabels(folder, labels, random, WeightPlan.AS_STORED);
+        return Loading.run(folder, WeightPlan.AS_STORED, withHead(labels, random));
     }
 
     /** As {@link #forLabels(Path, Collection, Generator)}, narrowing as {@link #load(Path, ScaledFormat)} does. Add {@link Lora} adapters to train it. */
     public static Classifier forLabels(Path folder, Collection<String> labels, Generator random, ScaledFormat format)
             throws IOException {
-        return forLabels(folder, labels, random, WeightPlan.narrowing(format));
+        return Loading.run(folder, WeightPlan.narrowing(format), withHead(labels, random));
     }
 
-    private static Classifier forLabels(Path folder, Collection<String> labels, Generator random, WeightPlan plan)
-            throws IOException {
+    /** As {@link #forLabels(Path, Collection, Generator)}, applying a policy as {@link #load(Path, Policy)} does. */
+    public static Classifier forLabels(Path folder, Collection<String> labels, Generator random, Policy policy) throws IOException {
+        return Loading.run(folder, policy, withHead(labels, random));
+    }
+
+    private static Loading.Builder<Classifier> withHead(Collection<String> labels, Generator random) {
         List<String> names = labels.stream().distinct().sorted().toList();
         if (names.size() < 2 || names.size() > MAX_LABELS) {
             throw new IllegalArgumentException(
                     "forLabels: there are %d distinct labels; pass from 2 to %d".formatted(names.size(), MAX_LABELS));
         }
-        return Loading.run(folder, plan, loading -> {
+        return loading -> {
             Config config = loading.folder().config();
             if (Labels.areStored(loading)
                     && config.get("id2label").isPresent()
@@ -145,7 +161,7 @@ public final class Classifier extends Pretrained {
                 }
             }
             return new Classifier(loading, Labels.drawn(names, config, random));
-        });
+        };
     }
 
     /** Returns the labels, in the order of the logits. */

@@ -1,5 +1,8 @@
 package dev.mezzo.models;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
+
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorStream;
@@ -61,6 +64,11 @@ public final class Embedder extends Pretrained {
     /** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
     public static Embedder load(Path folder, ScaledFormat format) throws IOException {
         return Loading.run(folder, WeightPlan.narrowing(format), loading -> new Embedder(loading, null));
+    }
+
+    /** As {@link #load(Path)}, {@linkplain Policy#applyTo applying} a policy as the weights are read. Run it under {@link Autocast#to(Policy)}. */
+    public static Embedder load(Path folder, Policy policy) throws IOException {
+        return Loading.run(folder, policy, loading -> new Embedder(loading, null));
     }
 
     /** Returns the vector of one text. A list of texts takes less time than each of them alone. */

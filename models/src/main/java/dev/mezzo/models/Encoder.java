@@ -1,5 +1,8 @@
 package dev.mezzo.models;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
+
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.DecoderFamily;
@@ -37,6 +40,11 @@ public final class Encoder extends Pretrained {
     /** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
     public static Encoder load(Path folder, ScaledFormat format) throws IOException {
         return Loading.run(folder, WeightPlan.narrowing(format), Encoder::new);
+    }
+
+    /** As {@link #load(Path)}, {@linkplain Policy#applyTo applying} a policy as the weights are read. Run it under {@link Autocast#to(Policy)}. */
+    public static Encoder load(Path folder, Policy policy) throws IOException {
+        return Loading.run(folder, policy, Encoder::new);
     }
 
     @Override

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.console;
 
+import dev.mezzo.amp.search.PolicySearch;
+
 import java.awt.BasicStroke;
 import java.awt.Color;
 import java.awt.Font;
@@ -89,6 +91,18 @@ public final class Plots {
             curves.draw(canvas, new Rectangle(CURVE_WIDTH, HEIGHT));
             speed.draw(canvas, new Rectangle(CURVE_WIDTH, 0, BAR_WIDTH, HEIGHT / 2));
             memory.draw(canvas, new Rectangle(CURVE_WIDTH, HEIGHT / 2, BAR_WIDTH, HEIGHT / 2));
+        });
+    }
+
+    public static void tuning(Path file, PolicySearch.Result found, double tolerance) throws IOException {
+        JFreeChart byLayer = styled(TuningCharts.errorByLayer(found));
+        JFreeChart bySize = styled(TuningCharts.sizeAgainstError(found, tolerance));
+        for (JFreeChart chart : List.of(byLayer, bySize)) {
+            IntStream.range(0, COLORS.size()).forEach(i -> chart.getXYPlot().getRenderer().setSeriesPaint(i, COLORS.get(i)));
+        }
+        write(file, CURVE_WIDTH + HEIGHT, canvas -> {
+            byLayer.draw(canvas, new Rectangle(CURVE_WIDTH, HEIGHT));
+            bySize.draw(canvas, new Rectangle(CURVE_WIDTH, 0, HEIGHT, HEIGHT));
         });
     }
 

@@ -53,7 +53,7 @@ public final class EmbedCommand implements Callable<Integer> {
         }
         Flags.requireWritable("--out", out, file);
         List<String> texts = Texts.lines(file);
-        Embedder embedder = model.load(Embedder::load, Embedder::load, Embedder::load);
+        Embedder embedder = model.loader().embedder();
         try (var _ = MemoryScope.open();
                 var _ = model.autocast()) {
             Tensor vectors = Tensor.zeros(texts.size(), embedder.width());

@@ -1,5 +1,8 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.cli.console.PolicyOption;
+
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
@@ -125,6 +128,9 @@ public final class FinetuneCommand implements Callable<Integer> {
     int threads = Threads.count();
 
     @Mixin
+    PolicyOption policy;
+
+    @Mixin
     CsvOptions csv;
 
     @Mixin
@@ -132,6 +138,7 @@ public final class FinetuneCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
+        precision = policy.precision(precision);
         FineTuningOptions options = options();
         Threads.setCount(threads);
         Path folder = Hub.find(name);
@@ -142,11 +149,13 @@ public final class FinetuneCommand implements Callable<Integer> {
             Plots.requireWritable(plot, file, test);
         }
         Generator random = Generator.seeded(seed);
+ Loader loader = new Loader(folder, null, weights, rank == null ? policy.forTraining() : policy.policy());
         Task task = Decoder.isIn(folder) && !file.toString().matches("(?is).*\\.[ct]sv")
                 ? TextTask.load(
-                        folder, weights, file, test, maxLength == null ? TextTask.USUAL_WINDOW : maxLength, notes())
-                : LabelTask.load(folder, weights, file, test, csv, random, notes());
-        try {
+                        loader, file, test, maxLength == null ? TextTask.USUAL_WINDOW : maxLength, notes())
+                : LabelTask.load(loader, file, test, csv, random, notes());
+        // The steps open scopes of their own precision, which take over this one's policy.
+        try (var _ = Autocast.to(DType.F32, policy.policy())) {
             boolean scaled =
                     task.model().state().keySet().stream().anyMatch(tensor -> tensor.endsWith(".weight_scale"));
             if (rank != null) {

@@ -103,7 +103,7 @@ public final class GenerateCommand implements Callable<Integer> {
     }
 
     private void writeWithDecoder() throws IOException {
-        Decoder decoder = model.load(Decoder::load, Decoder::load, Decoder::load);
+        Decoder decoder = model.loader().decoder();
         try {
             Tokenizer tokenizer = decoder.tokenizer();
             long[] stopTokens = LongStream.concat(

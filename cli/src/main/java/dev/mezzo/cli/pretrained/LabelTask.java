@@ -19,8 +19,7 @@ import org.jspecify.annotations.Nullable;
 /** Labels for texts, measured by the share of test texts that get theirs. */
 record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, PrintWriter notes) implements Task {
     static LabelTask load(
-            Path folder,
-            @Nullable ScaledFormat format,
+            Loader loader,
             Path file,
             @Nullable Path testFile,
             CsvOptions csv,
@@ -42,9 +41,7 @@ record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, Prin
             throw new IOException("%s has none of the labels of %s, but such as '%s'; pass files with the same labels"
                     .formatted(testFile, file, Display.printable(unknown.getFirst())));
         }
-        Classifier model = format == null
-                ? Classifier.forLabels(folder, labels, random)
-                : Classifier.forLabels(folder, labels, random, format);
+        Classifier model = loader.classifierFor(labels, random);
         if (testFile == null) {
             notes.printf(
                     Locale.ROOT,

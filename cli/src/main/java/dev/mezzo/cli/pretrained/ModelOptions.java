@@ -1,5 +1,8 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.cli.console.PolicyOption;
+import picocli.CommandLine.Mixin;
+
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Progress;
@@ -47,17 +50,8 @@ final class ModelOptions {
     @Option(names = "--threads", order = 101, paramLabel = "N", description = Flags.THREADS_HELP)
     int threads = Threads.count();
 
-    interface AsStored<M> {
-        M load(Path folder) throws IOException;
-    }
-
-    interface Cast<M> {
-        M load(Path folder, DType dtype) throws IOException;
-    }
-
-    interface Narrowed<M> {
-        M load(Path folder, ScaledFormat format) throws IOException;
-    }
+    @Mixin
+    PolicyOption policy;
 
     void apply() {
         if (precision != null) {
@@ -66,20 +60,13 @@ final class ModelOptions {
         Threads.setCount(threads);
     }
 
-    <M extends Layer> M load(AsStored<M> asStored, Cast<M> cast, Narrowed<M> narrowed) throws IOException {
-        Path folder = Hub.find(name);
-        if (weights == null) {
-            return precision == null ? asStored.load(folder) : cast.load(folder, precision);
-        }
-        M model = narrowed.load(folder, weights);
-        if (precision != null) {
-            model.to(precision);
-        }
-        return model;
+    /** A policy's exceptions need the weights as they are stored, so with one, the precision is that of autocast alone. */
+    Loader loader() throws IOException {
+        return new Loader(Hub.find(name), policy.isGiven() ? null : precision, weights, policy.policy());
     }
 
-    Autocast autocast() {
-        return Autocast.to(precision == null ? DType.F32 : precision);
+    Autocast autocast() throws IOException {
+        return Autocast.to(policy.precision(precision == null ? DType.F32 : precision), policy.policy());
     }
 
     /** Hands over the texts in parts, each with the index of its first, under a progress bar. */

@@ -33,7 +33,7 @@ public final class PredictCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         model.apply();
         List<String> texts = Texts.lines(file);
-        Classifier classifier = model.load(Classifier::load, Classifier::load, Classifier::load);
+        Classifier classifier = model.loader().classifier();
         List<Classifier.Prediction> predictions = new ArrayList<>();
         try (var _ = model.autocast()) {
             ModelOptions.inParts("predict", texts, (part, _) -> predictions.addAll(classifier.predict(part)));

@@ -17,8 +17,7 @@ record TextTask(Decoder model, String train, String test, int window) implements
     static final int USUAL_WINDOW = 128;
 
     static TextTask load(
-            Path folder,
-            @Nullable ScaledFormat format,
+            Loader loader,
             Path file,
             @Nullable Path testFile,
             int window,
@@ -28,7 +27,7 @@ record TextTask(Decoder model, String train, String test, int window) implements
         int split = text.offsetByCodePoints(0, (int) (text.codePointCount(0, text.length()) * 9L / 10));
         String train = testFile == null ? text.substring(0, split) : text;
         String test = testFile == null ? text.substring(split) : Texts.read(testFile);
-        Decoder model = format == null ? Decoder.load(folder) : Decoder.load(folder, format);
+        Decoder model = loader.decoder();
         for (String part : List.of(train, test)) {
             if (model.tokenizer().encode(part.substring(0, Math.min(part.length(), 10_000))).length < 2
                     || part.isBlank()) {

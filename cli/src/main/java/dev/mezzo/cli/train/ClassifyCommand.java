@@ -1,5 +1,9 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.cli.console.PolicyOption;
+import picocli.CommandLine.Mixin;
+
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.DType;
@@ -41,20 +45,26 @@ public final class ClassifyCommand implements Callable<Integer> {
     @Option(names = "--threads", paramLabel = "N", description = Flags.THREADS_HELP)
     int threads = Threads.count();
 
+    @Mixin
+    PolicyOption policy;
+
     @Override
     public Integer call() throws IOException {
+        precision = policy.precision(precision);
         Flags.requirePrecision(precision);
         if (epochs < 1) {
             throw new IllegalArgumentException("--epochs cannot be %d; use 1 or more".formatted(epochs));
         }
         Threads.setCount(threads);
         try (var _ = MemoryScope.open();
+ var _ = Autocast.to(DType.F32, policy.forTraining());
                 Classifier classifier = new Classifier(
                         Examples.read(folder, "train"),
                         Examples.read(folder, "t10k"),
                         epochs,
                         precision,
                         Generator.seeded(seed))) {
+            policy.policy().applyTo(classifier.model());
             for (int epoch = 1; epoch <= epochs; epoch++) {
                 double loss = trainEpoch(classifier, epoch);
                 spec.commandLine()

@@ -1,5 +1,8 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.amp.Policy;
+import dev.mezzo.cli.console.PolicyOption;
+
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Outcome;
 import dev.mezzo.cli.console.Plots;
@@ -40,6 +43,9 @@ public final class CompareCommand implements Callable<Integer> {
     @Option(names = "--plot", paramLabel = "FILE.png", description = "Where to draw the comparison" + Flags.DEFAULT)
     Path plot = Path.of("compare.png");
 
+    @Mixin
+    PolicyOption policy;
+
     @Override
     public Integer call() throws IOException {
         options.apply();
@@ -54,9 +60,10 @@ public final class CompareCommand implements Callable<Integer> {
         entrants.add(new Entrant("bf16+rec", bf16, new Savings(false, 32, true)));
         entrants.add(new Entrant("bf16+all", bf16, new Savings(true, 8, true)));
         Corpus corpus = options.corpus();
-        entrants.forEach(entrant -> warmUp(entrant, corpus));
+        Policy rules = policy.forTraining();
+ entrants.forEach(entrant -> warmUp(entrant, rules, corpus));
         List<Outcome> outcomes =
-                entrants.stream().map(entrant -> measure(entrant, corpus)).toList();
+                entrants.stream().map(entrant -> measure(entrant, rules, corpus)).toList();
         PrintWriter out = spec.commandLine().getOut();
         out.println("precision  validation loss  steps/s  speed  peak MiB  memory");
         Outcome base = outcomes.getFirst();
@@ -79,9 +86,9 @@ public final class CompareCommand implements Callable<Integer> {
     }
 
     /** Vector code is slow until the JIT has compiled it, and the first run would pay for all. */
-    private void warmUp(Entrant entrant, Corpus corpus) {
+    private void warmUp(Entrant entrant, Policy rules, Corpus corpus) {
         int steps = Math.min(options.steps, WARM_UP_STEPS);
-        try (TrainingRun run = new TrainingRun(entrant.recipe, entrant.savings, corpus);
+        try (TrainingRun run = new TrainingRun(entrant.recipe, entrant.savings, rules, corpus);
                 ProgressBar bar = Progress.bar("warming up " + entrant.name, steps)) {
             while (run.steps() < steps) {
                 run.step();
@@ -90,9 +97,9 @@ public final class CompareCommand implements Callable<Integer> {
         }
     }
 
-    private Outcome measure(Entrant entrant, Corpus corpus) {
+    private Outcome measure(Entrant entrant, Policy rules, Corpus corpus) {
         Memory.resetPeak();
-        try (TrainingRun run = new TrainingRun(entrant.recipe, entrant.savings, corpus)) {
+        try (TrainingRun run = new TrainingRun(entrant.recipe, entrant.savings, rules, corpus)) {
             double speed = run.train(options.steps, () -> false);
             double peak = (double) Memory.peakBytes() / (1 << 20);
             return new Outcome(entrant.name, run.losses(), run.validationLoss(), speed, peak);

@@ -1,5 +1,8 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.amp.Policy;
+import java.util.Optional;
+
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.models.examples.gpt.Savings;
@@ -11,7 +14,7 @@ import java.util.Map;
 import java.util.function.UnaryOperator;
 
 /** The metadata of a checkpoint of {@code train}: enough to build its model again, and to know its text. */
-record RunHeader(Recipe recipe, Savings savings, Vocabulary vocabulary, String textSha256, int step) {
+record RunHeader(Recipe recipe, Savings savings, Policy policy, Vocabulary vocabulary, String textSha256, int step) {
     static RunHeader read(Path file) throws IOException {
         Map<String, String> metadata = Checkpoint.metadata(file);
         UnaryOperator<String> entry = key -> {
@@ -27,6 +30,7 @@ record RunHeader(Recipe recipe, Savings savings, Vocabulary vocabulary, String t
             return new RunHeader(
                     Recipe.parse(entry),
                     savings(metadata),
+ Optional.ofNullable(metadata.get("policy")).map(Policy::parse).orElse(Policy.standard()),
                     new Vocabulary(entry.apply("vocabulary")),
                     entry.apply("text-sha256"),
                     step);
@@ -56,6 +60,9 @@ record RunHeader(Recipe recipe, Savings savings, Vocabulary vocabulary, String t
             metadata.put("optimizer-bits", String.valueOf(savings.optimizerBits()));
             metadata.put("recompute", String.valueOf(savings.recompute()));
         }
+        if (!policy.equals(Policy.standard())) {
+ metadata.put("policy", policy.toText());
+ }
         return metadata;
     }
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.amp.Autocast;
+
 import dev.mezzo.cli.console.Texts;
 import dev.mezzo.io.Weights;
 import dev.mezzo.models.examples.gpt.Gpt;
@@ -15,7 +17,7 @@ import java.nio.file.Path;
 public final class SavedGpt {
     private SavedGpt() {}
 
-    /** Returns the prompt and so many more characters. */
+    /** Returns the prompt and so many more characters, under the policy of the autocast scope. */
     public static String continued(Path checkpoint, String prompt, int length, Sampler sampler, long seed)
             throws IOException {
         RunHeader header = RunHeader.read(checkpoint);
@@ -25,6 +27,7 @@ public final class SavedGpt {
             Gpt model = new Gpt(header.recipe().size(vocabulary.size()), Generator.seeded(0));
             try {
                 Weights.from(checkpoint).loadInto(model);
+ Autocast.current().policy().applyTo(model);
                 Tensor tokens = sampler.continued(model, start, length, Generator.seeded(seed));
                 return vocabulary.decode(tokens.slice(0, prompt.isEmpty() ? 1 : 0, tokens.numel()));
             } finally {

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.cli.console.PolicyOption;
+
 import dev.mezzo.amp.Trace;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
@@ -24,6 +26,7 @@ import picocli.CommandLine.Spec;
 @Command(name = "train", description = "Trains a character-level GPT on a text.", sortOptions = false)
 public final class TrainCommand implements Callable<Integer> {
     private static final int SAMPLE_LENGTH = 300;
+    private static final int QUIET_LOSSES_SHOWN = 5;
 
     @Spec
     CommandSpec spec;
@@ -50,6 +53,9 @@ public final class TrainCommand implements Callable<Integer> {
     boolean explain;
 
     @Mixin
+    PolicyOption policy;
+
+    @Mixin
     SavingsOptions savings;
 
     @Override
@@ -63,20 +69,23 @@ public final class TrainCommand implements Callable<Integer> {
         }
         Corpus corpus = options.corpus();
         if (resume == null) {
-            Recipe recipe = options.recipe(precision);
-            try (TrainingRun run = new TrainingRun(recipe, savings.over(Savings.NONE), corpus)) {
+            Recipe recipe = options.recipe(policy.precision(precision));
+            try (TrainingRun run = new TrainingRun(recipe, savings.over(Savings.NONE), policy.forTraining(), corpus)) {
                 return train(run, recipe);
             }
         }
         RunHeader header = RunHeader.read(resume);
         requireSameRun(header, corpus);
-        try (TrainingRun run = new TrainingRun(header.recipe(), savings.over(header.savings()), corpus)) {
+        try (TrainingRun run = new TrainingRun(header.recipe(), savings.over(header.savings()), header.policy(), corpus)) {
             run.load(resume, header.step());
             return train(run, header.recipe());
         }
     }
 
-    private void requireSameRun(RunHeader header, Corpus corpus) {
+    private void requireSameRun(RunHeader header, Corpus corpus) throws IOException {
+        if (policy.isGiven() && !policy.policy().equals(header.policy())) {
+            throw new IllegalArgumentException("%s was trained under another policy; leave --policy out".formatted(resume));
+        }
         if (!header.textSha256().equals(corpus.sha256())) {
             throw new IllegalArgumentException(
                     "%s was trained on another text than %s; pass the same text, or start anew without --resume"
@@ -128,6 +137,7 @@ public final class TrainCommand implements Callable<Integer> {
         try (Trace trace = Trace.withChecks()) {
             run.step();
             out.println(trace.table());
+ trace.quietLosses().stream().limit(QUIET_LOSSES_SHOWN).forEach(out::println);
         }
         return 1e9 / (double) (System.nanoTime() - start);
     }

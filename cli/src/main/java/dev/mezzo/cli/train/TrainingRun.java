@@ -1,5 +1,9 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
+import dev.mezzo.core.DType;
+
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.models.examples.gpt.Gpt;
@@ -24,13 +28,15 @@ import me.tongfei.progressbar.ProgressBar;
 final class TrainingRun implements AutoCloseable {
     private final Recipe recipe;
     private final Savings savings;
+    private final Policy policy;
     private final Corpus corpus;
     private final Vocabulary vocabulary;
     private final Gpt model;
     private final Trainer trainer;
     private LossCurve curve = new LossCurve(0);
 
-    TrainingRun(Recipe recipe, Savings savings, Corpus corpus) {
+    TrainingRun(Recipe recipe, Savings savings, Policy policy, Corpus corpus) {
+ this.policy = policy;
         this.savings = savings;
         this.recipe = recipe;
         this.corpus = corpus;
@@ -41,6 +47,7 @@ final class TrainingRun implements AutoCloseable {
         try (var _ = MemoryScope.open()) {
             Generator random = Generator.seeded(recipe.seed());
             model = new Gpt(size, random);
+ policy.applyTo(model);
             Tensor tokens = vocabulary.encode(corpus.text());
             trainer = new Trainer(model, tokens, recipe.precision(), recipe.batch(), recipe.learningRate(), random);
             trainer.useSavings(savings);
@@ -54,7 +61,7 @@ final class TrainingRun implements AutoCloseable {
     }
 
     void save(Path file) throws IOException {
-        Checkpoint.save(file, parts(), new RunHeader(recipe, savings, vocabulary, corpus.sha256(), steps()).metadata());
+        Checkpoint.save(file, parts(), new RunHeader(recipe, savings, policy, vocabulary, corpus.sha256(), steps()).metadata());
     }
 
     private Map<String, Stateful> parts() {
@@ -72,9 +79,12 @@ final class TrainingRun implements AutoCloseable {
     }
 
     double step() {
-        double loss = finite("at step " + (steps() + 1), trainer::step);
-        curve.add(loss);
-        return loss;
+        // The trainer opens a scope of its own precision, which takes over this one's policy.
+        try (var _ = Autocast.to(DType.F32, policy)) {
+            double loss = finite("at step " + (steps() + 1), trainer::step);
+            curve.add(loss);
+            return loss;
+        }
     }
 
     /** Steps until there have been {@code total} steps or it is told to stop, and returns the steps per second. */

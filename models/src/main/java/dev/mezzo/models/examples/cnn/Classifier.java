@@ -84,6 +84,10 @@ public final class Classifier implements AutoCloseable {
                 new Linear(128, classes, random));
     }
 
+    public Layer model() {
+        return model;
+    }
+
     public long stepsPerEpoch() {
         return Math.ceilDiv(training.count(), BATCH);
     }

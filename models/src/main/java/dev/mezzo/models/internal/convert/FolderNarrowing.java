@@ -34,7 +34,7 @@ public final class FolderNarrowing {
                     null,
                     "is the model itself, whose wide weights would be lost; name a new folder");
         }
-        return Loading.run(source, new WeightPlan(null, format, rounding, spared), loading -> {
+        return Loading.run(source, WeightPlan.narrowing(format, rounding, spared), loading -> {
             Transformer body = loading.bodyUnderHead();
             if (loading.family() instanceof DecoderFamily decoder
                     && loading.root().has("lm_head")) {

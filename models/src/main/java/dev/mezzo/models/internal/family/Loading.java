@@ -1,5 +1,7 @@
 package dev.mezzo.models.internal.family;
 
+import dev.mezzo.amp.Policy;
+
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.StoredWeights;
@@ -34,6 +36,15 @@ public record Loading(ModelFolder folder, Family family, Assembly root) {
                 throw e;
             }
         }
+    }
+
+    /** Narrows what a policy names as it is read, and then holds the policy against the whole model. */
+    public static <M extends Layer> M run(Path path, Policy policy, Builder<M> builder) throws IOException {
+        return run(path, WeightPlan.following(policy), loading -> {
+            M model = builder.build(loading);
+            policy.applyTo(model);
+            return model;
+        });
     }
 
     /** Builds the transformer of a model without a head, whose names have no prefix. */

@@ -102,13 +102,16 @@ public final class StoredWeights implements Closeable {
     /**
      * Reads a matrix as scaled, [rows, columns], if it is stored so or the plan narrows it. Otherwise it returns null.
      *
-     * @param large whether the plan applies to it
+     * @param large whether a format for the whole model applies to it
      * @param transposed whether its wide form is [columns, rows]
      */
     public @Nullable ScaledTensor readScaled(String name, Size rows, Size columns, boolean large, boolean transposed)
             throws IOException {
         String stored = storedName(name);
-        ScaledFormat format = large && !plan.spared().test(stored) ? plan.format() : null;
+        String layer = name.substring(0, name.lastIndexOf('.'));
+        ScaledFormat format = plan.format()
+                .apply(new WeightPlan.Matrix(layer, stored, large, scaled.scalesOf(stored).isPresent()))
+                .orElse(null);
         Rounding rounding = plan.rounding().startingAt(narrowedElements);
         try (var _ = MemoryScope.open()) {
             ScaledTensor found = storedScaled(name, rows, columns, transposed);

@@ -346,7 +346,7 @@ public final class Backward {
         inputs.addAll(step.savedValues());
         List<DType> readAs = ofResults.stream().map(Tensor::dtype).toList();
         observer.observe(new Observer.Event(
-                step.operation, step.layer, true, inputs, readAs, delivered, () -> unrounded(step, ofResults)));
+                step.operation, step.layer, true, inputs, readAs, delivered, gradients -> unrounded(step, gradients)));
     }
 
     private static List<Tensor> unrounded(Step step, List<Tensor> ofResults) {

@@ -154,7 +154,7 @@ final class Dispatcher {
                 List.of(given),
                 readAs,
                 results,
-                () -> unrounded(forward, results));
+                inputs -> unrounded(forward, inputs, results));
         unobserved(() -> observer.observe(event));
     }
 
@@ -165,11 +165,11 @@ final class Dispatcher {
         });
     }
 
-    private List<Tensor> unrounded(Function<Call, List<Tensor>> forward, List<Tensor> results) {
+    private List<Tensor> unrounded(Function<Call, List<Tensor>> forward, List<Tensor> inputs, List<Tensor> results) {
         if (operation.kind() == Kind.IN_PLACE) {
             return results;
         }
-        Handle[] widened = Arrays.stream(given)
+        Handle[] widened = inputs.stream()
                 .map(Handle::of)
                 .map(x -> x.readAs(operation.label(), Types.isRecastable(x.dtype()) ? DType.F32 : x.dtype()))
                 .toArray(Handle[]::new);

@@ -53,4 +53,9 @@ public final class Operations {
     public static String nameOf(String label) {
         return Definition.nameOf(label);
     }
+
+    /** Returns an object that is the same for a tensor and its views, and that keeps no memory from being freed. */
+    public static Object memoryOf(Tensor tensor) {
+        return Handle.of(tensor).storage();
+    }
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.intercept;
 
+import java.util.function.UnaryOperator;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
 import java.util.List;
@@ -12,7 +14,7 @@ public interface Observer {
      *
      * @param inputs forward, the arguments as given; backward, the results' gradients and then the saved values
      * @param readAs the dtypes that the leading inputs were read as
-     * @param unrounded works out the results again with f32 in place of the half types
+     * @param inF32 works out the results again with f32 in place of the half types, from leading inputs like these
      */
     record Event(
             String operation,
@@ -21,7 +23,12 @@ public interface Observer {
             List<Tensor> inputs,
             List<DType> readAs,
             List<Tensor> results,
-            Supplier<List<Tensor>> unrounded) {}
+            UnaryOperator<List<Tensor>> inF32) {
+        /** Returns the results of the same inputs in f32. */
+        public List<Tensor> unrounded() {
+            return inF32.apply(inputs.subList(0, readAs.size()));
+        }
+    }
 
     /** Shows the arguments of an in-place operation while they still hold their old values. */
     default void beforeWrite(List<Tensor> arguments) {}

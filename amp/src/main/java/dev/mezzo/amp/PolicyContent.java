@@ -1,0 +1,89 @@
+package dev.mezzo.amp;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.ScaledFormat;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+
+/**
+ * All that a policy says. Operations go by their labels.
+ *
+ * @param rules only those that differ from {@code otherwise}, so that policies which act alike are equal
+ * @param weights with an empty format where they stay wide
+ */
+record PolicyContent(
+        Map<String, Rule> rules,
+        Rule otherwise,
+        Map<String, ByLayer<Rule>> rulesByLayer,
+        Set<LayerPattern> excepted,
+        ByLayer<Optional<ScaledFormat>> weights,
+        Optional<DType> precision) {
+    PolicyContent {
+        Map<String, Rule> differing = new HashMap<>(rules);
+        differing.values().removeIf(otherwise::equals);
+        rules = differing;
+    }
+
+    static PolicyContent of(Map<String, Rule> rules, Rule otherwise) {
+        return new PolicyContent(rules, otherwise, Map.of(), Set.of(), ByLayer.none(), Optional.empty());
+    }
+
+    PolicyContent with(String label, Rule rule) {
+        return new PolicyContent(put(rules, label, rule), otherwise, rulesByLayer, excepted, weights, precision);
+    }
+
+    PolicyContent with(String label, Rule rule, LayerPattern path) {
+        ByLayer<Rule> changed = rulesByLayer.getOrDefault(label, ByLayer.none()).with(path, rule);
+        return new PolicyContent(rules, otherwise, put(rulesByLayer, label, changed), excepted, weights, precision);
+    }
+
+    private static <T> Map<String, T> put(Map<String, T> map, String key, T value) {
+        Map<String, T> changed = new HashMap<>(map);
+        changed.put(key, value);
+        return changed;
+    }
+
+    PolicyContent except(LayerPattern path) {
+        Set<LayerPattern> changed = new HashSet<>(excepted);
+        changed.add(path);
+        return new PolicyContent(rules, otherwise, rulesByLayer, changed, weights, precision);
+    }
+
+    PolicyContent withWeights(Optional<ScaledFormat> format, LayerPattern path) {
+        return new PolicyContent(rules, otherwise, rulesByLayer, excepted, weights.with(path, format), precision);
+    }
+
+    PolicyContent withPrecision(DType dtype) {
+        return new PolicyContent(rules, otherwise, rulesByLayer, excepted, weights, Optional.of(dtype));
+    }
+
+    Rule rule(String label) {
+        return rules.getOrDefault(label, otherwise);
+    }
+
+    /** Returns the rule in the layer that {@code covers} tells paths by, unless that layer is excepted. */
+    Rule rule(String label, Predicate<LayerPattern> covers) {
+        ByLayer<Rule> byLayer = rulesByLayer.get(label);
+        return byLayer == null ? rule(label) : byLayer.find(covers, rule(label));
+    }
+
+    boolean excepts(Predicate<LayerPattern> covers) {
+        for (LayerPattern path : excepted) {
+            if (covers.test(path)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    
+
+    Stream<LayerPattern> autocastPaths() {
+        return Stream.concat(excepted.stream(), rulesByLayer.values().stream().flatMap(ByLayer::paths));
+    }
+}

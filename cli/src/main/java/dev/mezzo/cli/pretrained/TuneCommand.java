@@ -1,0 +1,183 @@
+package dev.mezzo.cli.pretrained;
+
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
+import dev.mezzo.amp.search.PolicySearch;
+import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.Plots;
+import dev.mezzo.cli.console.Progress;
+import dev.mezzo.cli.console.Texts;
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.Threads;
+import dev.mezzo.models.Hub;
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.text.Tokenizer;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.Random;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import me.tongfei.progressbar.ProgressBar;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+@Command(name = "tune", description = "Finds the cheapest precision and weight formats that keep a model within a tolerance.", sortOptions = false)
+public final class TuneCommand implements Callable<Integer> {
+    /** The search holds back one of them. */
+    private static final int SAMPLES = 4;
+
+    private static final int TIMED_TURNS = 9;
+    private static final double MEBIBYTE = 1 << 20;
+    private static final Policy AS_STORED = Policy.standard().withPrecision(DType.F32);
+
+    @Spec
+    CommandSpec spec;
+
+    @Parameters(index = "0", paramLabel = "MODEL", description = ModelOptions.MODEL_HELP)
+    String name;
+
+    @Parameters(index = "1", paramLabel = "TEXTS", description = "A UTF-8 file with one text on each line, like those that the model will get.")
+    Path file;
+
+    @Option(names = "--tolerance", required = true, paramLabel = "T", description = "The relative L2 error of the outputs that is allowed, such as 0.05.")
+    double tolerance;
+
+    @Option(names = "--save", required = true, paramLabel = "FILE", description = "Gets the policy, for --policy.")
+    Path save;
+
+    @Option(names = "--precision", split = ",", paramLabel = "f32|bf16|f16", description = "What autocast may lower to. Default: bf16, or with --weights f32.")
+    List<DType> precisions = new ArrayList<>();
+
+    @Option(names = "--weights", split = ",", paramLabel = Flags.FORMATS, description = "The formats that a weight may have. Default: none.")
+    List<ScaledFormat> formats = new ArrayList<>();
+
+    @Option(names = "--plot", paramLabel = "FILE.png", description = "Draws the error by layer, and size against error.")
+    @Nullable
+    Path plot;
+
+    @Option(names = "--for", paramLabel = "embed|predict|generate", description = "The command that will run the model. Default: the one that suits its folder.")
+    TuningJob.@Nullable Use use;
+
+    @Option(names = "--tokens", paramLabel = "N", description = "About how many tokens of TEXTS are used" + Flags.DEFAULT)
+    int tokens = 1024;
+
+    @Option(names = "--budget", paramLabel = "N", description = "How often the model may run on them" + Flags.DEFAULT)
+    int budget = 300;
+
+    @Option(names = "--threads", paramLabel = "N", description = Flags.THREADS_HELP)
+    int threads = Threads.count();
+
+    @Override
+    public Integer call() throws IOException {
+        checkFlags();
+        Threads.setCount(threads);
+        List<String> lines = Texts.lines(file).stream().filter(line -> !line.isBlank()).distinct().collect(Collectors.toCollection(ArrayList::new));
+        if (lines.size() < 2) {
+            throw new IOException("%s has fewer than two different texts, and one is held back to check on; pass a file with one text on each line".formatted(file));
+        }
+        Path folder = Hub.find(name);
+        TuningJob.Use chosen = use == null ? TuningJob.Use.of(folder) : use;
+        TuningJob before = TuningJob.load(chosen, new Loader(folder, null, null, AS_STORED), tokens / SAMPLES);
+        try {
+            List<String> texts = drawn(lines, before.model().tokenizer());
+            PolicySearch.Result found = search(before, texts);
+            if (plot != null) {
+                Plots.tuning(plot, found, tolerance);
+            }
+            if (!found.fits()) {
+                throw new IllegalArgumentException(found.toString());
+            }
+            Files.writeString(save, found.policy().toText());
+            TuningJob after = TuningJob.load(chosen, new Loader(folder, null, null, found.policy()), tokens / SAMPLES);
+            try {
+                report(found, rates(before, after, found.policy(), texts), before.unit());
+            } finally {
+                after.model().free();
+            }
+        } finally {
+            before.model().free();
+        }
+        return 0;
+    }
+
+    private void checkFlags() throws IOException {
+        precisions.forEach(Flags::requirePrecision);
+        Flags.requireWithin("--tolerance", tolerance, 0, 1);
+        Flags.requireWithin("--tokens", tokens, 16, 1_000_000);
+        Flags.requireWithin("--budget", budget, 20, 1_000_000);
+        if (formats.isEmpty() && !precisions.isEmpty() && precisions.stream().allMatch(DType.F32::equals)) {
+            throw new IllegalArgumentException("--precision f32 leaves nothing to lower; add --weights, as in --weights int8,mxfp4");
+        }
+        Flags.requireWritable("--save", save, file);
+        if (plot != null) {
+            Plots.requireWritable(plot, file, save);
+        }
+    }
+
+    /** Draws from the whole file, which may be sorted by topic, and in the same way each time. */
+    private List<String> drawn(List<String> lines, Tokenizer tokenizer) {
+        Collections.shuffle(lines, new Random(0));
+        int count = 0;
+        for (long total = 0; total < tokens && count < lines.size(); count++) {
+            total += Math.clamp(tokenizer.encode(lines.get(count)).length, 1, tokens / SAMPLES);
+        }
+        return lines.subList(0, count);
+    }
+
+    private PolicySearch.Result search(TuningJob job, List<String> texts) {
+        int count = Math.min(SAMPLES, texts.size());
+        List<List<String>> samples = IntStream.range(0, count)
+                .mapToObj(i -> texts.subList(i * texts.size() / count, (i + 1) * texts.size() / count))
+                .toList();
+        List<DType> allowed = precisions.isEmpty() && formats.isEmpty() ? List.of(DType.BF16) : precisions;
+        try (ProgressBar bar = Progress.bar("tune", budget)) {
+            PolicySearch.Result found = PolicySearch.of(job.model(), samples, job.outputs())
+                    .withPrecisions(allowed.toArray(DType[]::new))
+                    .withWeights(formats.toArray(ScaledFormat[]::new))
+                    .withBudget(budget)
+                    .withProgress(bar::stepTo)
+                    .within(tolerance);
+            bar.maxHint(found.runs());
+            return found;
+        }
+    }
+
+    /** The two take turns, so that a slow spell falls on both, and each is warmed up first. Returns their medians. */
+    private static double[] rates(TuningJob before, TuningJob after, Policy policy, List<String> texts) {
+        before.model().warmUp();
+        try (var _ = Autocast.to(policy)) {
+            after.model().warmUp();
+        }
+        double[][] turns = new double[2][TIMED_TURNS];
+        for (int turn = 0; turn < TIMED_TURNS; turn++) {
+            turns[0][turn] = before.rate(texts, AS_STORED);
+            turns[1][turn] = after.rate(texts, policy);
+        }
+        return Stream.of(turns).mapToDouble(rates -> DoubleStream.of(rates).sorted().toArray()[TIMED_TURNS / 2]).toArray();
+    }
+
+    private void report(PolicySearch.Result found, double[] rates, String unit) {
+        PrintWriter out = spec.commandLine().getOut();
+        List<PolicySearch.Decision> exceptions = found.decisions().stream().filter(decision -> decision.exception().isPresent()).toList();
+        exceptions.forEach(out::println);
+        out.printf(Locale.ROOT, "%d exceptions among %d choices, found in %d runs%n%n", exceptions.size(), found.decisions().size(), found.runs());
+        String row = "%-6s  %8.4f  %9.4f  %11.1f  %12.0f%%  %9.1f%n";
+        out.printf(Locale.ROOT, "%-6s  %8s  %9s  %11s  %13s  %9s%n", "", "error", "held back", "weights MiB", "low products", unit);
+        out.printf(Locale.ROOT, row, "before", 0.0, 0.0, (double) found.bytesBefore() / MEBIBYTE, 0.0, rates[0]);
+        out.printf(Locale.ROOT, row, "after", found.error(), found.heldBackError(), (double) found.bytesAfter() / MEBIBYTE, 100 * found.lowShare(), rates[1]);
+        out.println("policy: " + save);
+    }
+}

@@ -1,0 +1,88 @@
+package dev.mezzo.cli.pretrained;
+
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
+import dev.mezzo.models.Classifier;
+import dev.mezzo.models.Decoder;
+import dev.mezzo.models.Embedder;
+import dev.mezzo.models.Pretrained;
+import dev.mezzo.models.Sampling;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.function.BiFunction;
+import java.util.function.Function;
+import java.util.function.ToIntFunction;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+
+/**
+ * A model at the work that it is tuned for.
+ *
+ * @param outputs what the search compares, for some texts
+ * @param work does what the model's command would for some texts, and counts it in {@code unit}
+ */
+record TuningJob(Pretrained model, Function<List<String>, Tensor> outputs, ToIntFunction<List<String>> work, String unit) {
+    private static final int TOKENS_TO_TIME = 32;
+
+    /** The command that will run the model. The layers' paths differ between them. */
+    enum Use {
+        EMBED,
+        PREDICT,
+        GENERATE;
+
+        static Use of(Path folder) throws IOException {
+            if (Classifier.isIn(folder)) {
+                return PREDICT;
+            }
+            return Decoder.isIn(folder) && !Files.exists(folder.resolve("modules.json")) ? GENERATE : EMBED;
+        }
+    }
+
+    /** @param longest how many of a text's tokens a decoder reads, which bounds the logits that the search holds */
+    static TuningJob load(Use use, Loader loader, int longest) throws IOException {
+        return switch (use) {
+            case EMBED -> {
+                Embedder embedder = loader.embedder();
+                yield ofRows(embedder, embedder::embed);
+            }
+            case PREDICT -> {
+                Classifier classifier = loader.classifier();
+                yield ofRows(classifier, classifier::probabilities);
+            }
+            case GENERATE -> ofDecoder(loader.decoder(), longest);
+        };
+    }
+
+    private static TuningJob ofRows(Pretrained model, Function<List<String>, float[][]> rows) {
+        return new TuningJob(
+                model,
+                texts -> Tensor.stack(Stream.of(rows.apply(texts)).map(Tensor::of).toList(), 0),
+                texts -> rows.apply(texts).length,
+                "texts/s");
+    }
+
+    private static TuningJob ofDecoder(Decoder decoder, int longest) {
+        BiFunction<String, Integer, long[]> ids = (text, most) ->
+                LongStream.of(decoder.tokenizer().encode(text)).limit(Math.min(most, decoder.positions())).toArray();
+        return new TuningJob(
+                decoder,
+                texts -> Tensor.cat(
+                        texts.stream()
+                                .map(text -> decoder.forward(Tensor.of(ids.apply(text, longest)).unsqueeze(0)).select(0, 0))
+                                .toList(),
+                        0),
+                texts -> decoder.generate(ids.apply(texts.getFirst(), 1), TOKENS_TO_TIME, Sampling.GREEDY.withStopTokens(), _ -> {}).length,
+                "tokens/s");
+    }
+
+    /** Returns the units of work per second, at one try. */
+    double rate(List<String> texts, Policy policy) {
+        try (var _ = Autocast.to(policy)) {
+            long start = System.nanoTime();
+            return work.applyAsInt(texts) * 1e9 / (double) Math.max(System.nanoTime() - start, 1);
+        }
+    }
+}
