@@ -190,6 +190,13 @@
         <module>bench/peers</module>
       </modules>
     </profile>
+    <!-- Spark is 300 MB, so only a release, `.ci/run` and try-spark build this. -->
+    <profile>
+      <id>spark</id>
+      <modules>
+        <module>spark</module>
+      </modules>
+    </profile>
     <!-- Jars of sources and Javadoc, and in cli the archive of the command. -->
     <profile>
       <id>release</id>

@@ -63,6 +63,11 @@
         <artifactId>mezzo-onednn</artifactId>
         <version>${project.version}</version>
       </dependency>
+      <dependency>
+        <groupId>dev.mezzo</groupId>
+        <artifactId>mezzo-spark</artifactId>
+        <version>${project.version}</version>
+      </dependency>
     </dependencies>
   </dependencyManagement>
 

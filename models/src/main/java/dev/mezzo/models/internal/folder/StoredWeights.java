@@ -108,7 +108,7 @@ public final class StoredWeights implements Closeable {
     public @Nullable ScaledTensor readScaled(String name, Size rows, Size columns, boolean large, boolean transposed)
             throws IOException {
         String stored = storedName(name);
-        String layer = name.substring(0, name.lastIndexOf('.'));
+        String layer = name.substring(0, Math.max(name.lastIndexOf('.'), 0));
         ScaledFormat format = plan.format()
                 .apply(new WeightPlan.Matrix(layer, stored, large, scaled.scalesOf(stored).isPresent()))
                 .orElse(null);

@@ -1,0 +1,50 @@
+package dev.mezzo.spark.internal;
+
+import java.io.Serializable;
+import java.math.BigInteger;
+import java.util.SplittableRandom;
+import java.util.stream.LongStream;
+
+/**
+ * Which examples each step learns from. It depends on their number and not on the partitions, so a run has the same batches on any
+ * cluster.
+ *
+ * <p>The examples are cut into as many stretches as a batch has places, and each step takes one from every stretch. So each
+ * partition has its fair share of every batch, within two examples. An epoch goes through each stretch in an order of its own.
+ */
+public record Batching(long examples, int batchSize, long seed) implements Serializable {
+    public long stepsPerEpoch() {
+        return Math.ceilDiv(examples, batchSize);
+    }
+
+    /** Returns those indices of a step's batch that are at least {@code from} and less than {@code to}. */
+    public long[] batch(long step, long from, long to) {
+        long epoch = step / stepsPerEpoch();
+        long turn = step % stepsPerEpoch();
+        return LongStream.range(0, Math.min(batchSize, examples))
+                .filter(place -> start(place) < to && start(place + 1) > from && turn < start(place + 1) - start(place))
+                .map(place -> start(place) + shuffled(turn, start(place + 1) - start(place), mixed(seed, epoch, place)))
+                .filter(index -> index >= from && index < to)
+                .toArray();
+    }
+
+    private long start(long place) {
+        long places = Math.min(batchSize, examples);
+        return examples / places * place + examples % places * place / places;
+    }
+
+    /** Steps through a stretch by a stride that has no factor in common with its size, which needs no table. */
+    private static long shuffled(long turn, long size, long key) {
+        SplittableRandom random = new SplittableRandom(key);
+        BigInteger modulus = BigInteger.valueOf(size);
+        BigInteger stride;
+        do {
+            stride = BigInteger.valueOf(random.nextLong(size));
+        } while (!stride.gcd(modulus).equals(BigInteger.ONE));
+        return stride.multiply(BigInteger.valueOf(turn)).add(BigInteger.valueOf(random.nextLong(size))).mod(modulus).longValue();
+    }
+
+    public static long mixed(long... parts) {
+        return LongStream.of(parts).reduce(0, (key, part) -> new SplittableRandom(key ^ part).nextLong());
+    }
+}

@@ -1,0 +1,48 @@
+package dev.mezzo.spark.internal;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.ScaledTensor;
+import dev.mezzo.tensor.Tensor;
+import java.util.Map;
+import java.util.Objects;
+
+/** How a vector of updates travels. In 8 bits, each block of it has a scale. */
+public final class Wire {
+    /** The length of such a vector is a multiple of this. */
+    static final int BLOCK = 256;
+
+    private static final String VALUES = "values";
+    private static final String SCALES = "scales";
+
+    private Wire() {}
+
+    /** @param dtype F32, BF16 or I8 */
+    public static Map<String, Packed> encode(Tensor vector, DType dtype) {
+        if (dtype != DType.I8) {
+            return Packed.pack(Map.of(VALUES, vector.to(dtype)));
+        }
+        ScaledTensor scaled = ScaledTensor.of(vector.reshape(-1, BLOCK), ScaledFormat.INT8);
+        return Packed.pack(Map.of(VALUES, scaled.codes(), SCALES, scaled.scales()));
+    }
+
+    public static Tensor decode(Map<String, Packed> message) {
+        Map<String, Tensor> parts = Packed.unpack(message);
+        Tensor values = Objects.requireNonNull(parts.get(VALUES));
+        Tensor scales = parts.get(SCALES);
+        return scales == null ? values.to(DType.F32) : ScaledTensor.ofParts(values, scales, ScaledFormat.INT8, values.shape()).toTensor().reshape(-1);
+    }
+
+    /**
+     * Returns the message that brings the executors' weights to the driver's. It is their difference, so what rounding loses is part of
+     * the next one. In f32 it is the weights themselves, which a sum would round.
+     */
+    public static Map<String, Packed> toward(Tensor weights, Tensor shared, DType dtype) {
+        return encode(dtype == DType.F32 ? weights : weights.sub(shared), dtype);
+    }
+
+    /** Returns the executors' weights after such a message. It gives the same bits on the driver and on each of them. */
+    public static Tensor follow(Tensor shared, Map<String, Packed> message, DType dtype) {
+        return dtype == DType.F32 ? decode(message) : shared.add(decode(message));
+    }
+}

@@ -1,0 +1,5 @@
+/** A job to read and copy, which {@code scripts/try-spark} runs. */
+@NullMarked
+package dev.mezzo.spark.internal.examples;
+
+import org.jspecify.annotations.NullMarked;
