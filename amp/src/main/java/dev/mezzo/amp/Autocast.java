@@ -33,7 +33,7 @@ public final class Autocast implements AutoCloseable {
     }
 
     Autocast(Recaster chooser, Runnable atClose) {
- this.atClose = atClose;
+        this.atClose = atClose;
         this.chooser = chooser;
         Interceptors.setRecaster(chooser);
     }
@@ -54,8 +54,10 @@ public final class Autocast implements AutoCloseable {
     /** As {@link #to(DType, Policy)}, with the {@linkplain Policy#precision precision} that the policy names. */
     public static Autocast to(Policy policy) {
         return to(
-                policy.precision().orElseThrow(() -> new IllegalArgumentException(
-                        "Autocast.to: the policy names no precision; pass one too, as in Autocast.to(DType.BF16, policy)")),
+                policy.precision()
+                        .orElseThrow(
+                                () -> new IllegalArgumentException(
+                                        "Autocast.to: the policy names no precision; pass one too, as in Autocast.to(DType.BF16, policy)")),
                 policy);
     }
 
@@ -85,6 +87,6 @@ public final class Autocast implements AutoCloseable {
         }
         closed = true;
         Interceptors.setRecaster(outer);
- atClose.run();
+        atClose.run();
     }
 }

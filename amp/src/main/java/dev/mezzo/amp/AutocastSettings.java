@@ -28,7 +28,8 @@ record AutocastSettings(DType dtype, Policy policy) implements Autocast.Settings
 
     @Override
     public Autocast open() {
-        if (Interceptors.recaster() instanceof Chooser outer && outer.settings().policy.equals(policy)) {
+        if (Interceptors.recaster() instanceof Chooser outer
+                && outer.settings().policy.equals(policy)) {
             return new Autocast(new Chooser(outer.unused), () -> {});
         }
         UnusedPaths unused = new UnusedPaths(policy);

@@ -77,7 +77,13 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
     }
 
     private Trace.Culprit override(Rule rule, String alternative) {
-        return TraceCulprit.cured(event.operation(), event.layer(), event.backward(), overflow() + "; " + alternative, rule, Optional.empty());
+        return TraceCulprit.cured(
+                event.operation(),
+                event.layer(),
+                event.backward(),
+                overflow() + "; " + alternative,
+                rule,
+                Optional.empty());
     }
 
     private String overflow() {

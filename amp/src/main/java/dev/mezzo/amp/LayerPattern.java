@@ -13,7 +13,8 @@ record LayerPattern(String text) {
         LayerPattern pattern = new LayerPattern(text);
         if (!text.equals(".") && List.of(pattern.path().split("\\.", -1)).contains("")) {
             throw new IllegalArgumentException(
-                    "%s: '%s' is no layer's path; pass one such as blocks.0.qkv or blocks.*.qkv".formatted(operation, text));
+                    "%s: '%s' is no layer's path; pass one such as blocks.0.qkv or blocks.*.qkv"
+                            .formatted(operation, text));
         }
         return pattern;
     }

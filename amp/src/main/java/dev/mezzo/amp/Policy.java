@@ -3,21 +3,13 @@ package dev.mezzo.amp;
 import dev.mezzo.core.DType;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
+import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.internal.hooks.Operations;
+import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Collectors;
-
-import dev.mezzo.tensor.Operation;
-import dev.mezzo.tensor.internal.hooks.LayerPaths;
-import dev.mezzo.tensor.internal.hooks.Operations;
-import java.util.HashMap;
-import java.util.HashSet;
-import java.util.List;
-import java.util.Map;
-import java.util.Objects;
-import java.util.Set;
-import java.util.TreeMap;
-import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -106,7 +98,8 @@ public final class Policy {
 
     /** As {@link #with(String, Rule, String)}, for an operation of your own. */
     public Policy with(Operation operation, Rule rule, String path) {
-        return new Policy(content.with(Operations.label(operation), given(rule), LayerPattern.parse("Policy.with", path)));
+        return new Policy(
+                content.with(Operations.label(operation), given(rule), LayerPattern.parse("Policy.with", path)));
     }
 
     /**
@@ -130,7 +123,8 @@ public final class Policy {
      * @param format null to leave them wide
      */
     public Policy withWeights(@Nullable ScaledFormat format, String path) {
-        return new Policy(content.withWeights(Optional.ofNullable(format), LayerPattern.parse("Policy.withWeights", path)));
+        return new Policy(
+                content.withWeights(Optional.ofNullable(format), LayerPattern.parse("Policy.withWeights", path)));
     }
 
     /** Returns this policy with the dtype that {@link Autocast#to(Policy)} lowers to: {@code F16}, {@code BF16}, or {@code F32} for none. */
@@ -151,8 +145,11 @@ public final class Policy {
     /** Returns the rule for an operation in the layer that has this path in {@link Layers#all}. */
     public Rule rule(String operation, String layer) {
         String own = Operations.ownLabel(operation);
-        String label = content.rules().containsKey(own) || content.rulesByLayer().containsKey(own) ? own : operation;
-        return content.excepts(path -> path.covers(layer)) ? Rule.NEVER : content.rule(label, path -> path.covers(layer));
+        String label =
+                content.rules().containsKey(own) || content.rulesByLayer().containsKey(own) ? own : operation;
+        return content.excepts(path -> path.covers(layer))
+                ? Rule.NEVER
+                : content.rule(label, path -> path.covers(layer));
     }
 
     /** Returns the format for the weight of the layer that has this path in {@link Layers#all}; empty if it stays wide. */

@@ -81,8 +81,6 @@ record PolicyContent(
         return false;
     }
 
-    
-
     Stream<LayerPattern> autocastPaths() {
         return Stream.concat(excepted.stream(), rulesByLayer.values().stream().flatMap(ByLayer::paths));
     }

@@ -33,7 +33,9 @@ final class PolicyFitting {
         requireMatched(
                 policy.content.weights().paths(),
                 layers.entrySet().stream()
-                        .filter(layer -> layer.getValue() instanceof Linear || layer.getValue() instanceof Embedding || layer.getValue() instanceof Affine)
+                        .filter(layer -> layer.getValue() instanceof Linear
+                                || layer.getValue() instanceof Embedding
+                                || layer.getValue() instanceof Affine)
                         .map(Map.Entry::getKey)
                         .toList(),
                 "linear layer or embedding");
@@ -42,7 +44,8 @@ final class PolicyFitting {
             weight.layers().keySet().stream()
                     .flatMap(path -> policy.weights(path).stream())
                     .findFirst()
-                    .ifPresent(format -> chosen.computeIfAbsent(format, _ -> new HashSet<>()).addAll(weight.layers().keySet()));
+                    .ifPresent(format -> chosen.computeIfAbsent(format, _ -> new HashSet<>())
+                            .addAll(weight.layers().keySet()));
         }
         chosen.forEach((format, paths) -> Layers.narrow(model, format, paths::contains));
     }

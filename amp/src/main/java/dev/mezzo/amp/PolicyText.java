@@ -37,17 +37,30 @@ final class PolicyText {
     static String write(PolicyContent policy) {
         Map.Entry<String, Policy> preset = PRESETS.stream()
                 .filter(each -> each.getValue().content.otherwise() == policy.otherwise())
-                .min(Comparator.comparingLong(each -> differences(policy, each.getValue().content).count()))
+                .min(Comparator.comparingLong(
+                        each -> differences(policy, each.getValue().content).count()))
                 .orElseThrow();
         List<String> lines = new ArrayList<>(List.of(HEADING + " " + VERSION, "preset " + preset.getKey()));
         policy.precision().ifPresent(dtype -> lines.add("precision " + TraceTable.name(dtype)));
         differences(policy, preset.getValue().content)
                 .forEach(label -> lines.add("rule %s %s".formatted(operation(label), policy.rule(label))));
-        new TreeMap<>(policy.rulesByLayer()).forEach((label, rules) -> rules.lines()
-                .forEach(line -> lines.add("rule %s %s in %s".formatted(operation(label), line.value(), escaped(line.path().text())))));
-        policy.excepted().stream().map(path -> "except " + escaped(path.text())).sorted().forEach(lines::add);
-        policy.weights().lines().forEach(line -> lines.add("weights %s in %s"
-                .formatted(line.value().map(PolicyText::format).orElse(WIDE), escaped(line.path().text()))));
+        new TreeMap<>(policy.rulesByLayer())
+                .forEach((label, rules) -> rules.lines()
+                        .forEach(line -> lines.add("rule %s %s in %s"
+                                .formatted(
+                                        operation(label),
+                                        line.value(),
+                                        escaped(line.path().text())))));
+        policy.excepted().stream()
+                .map(path -> "except " + escaped(path.text()))
+                .sorted()
+                .forEach(lines::add);
+        policy.weights()
+                .lines()
+                .forEach(line -> lines.add("weights %s in %s"
+                        .formatted(
+                                line.value().map(PolicyText::format).orElse(WIDE),
+                                escaped(line.path().text()))));
         return String.join("\n", lines) + "\n";
     }
 
@@ -66,7 +79,8 @@ final class PolicyText {
         LongFunction<String> side = size -> size == Long.MAX_VALUE ? ALL : Long.toString(size);
         return format.equals(ScaledFormat.parse(format.name()))
                 ? format.name()
-                : "%s/%sx%s".formatted(format.name(), side.apply(format.blockRows()), side.apply(format.blockColumns()));
+                : "%s/%sx%s"
+                        .formatted(format.name(), side.apply(format.blockRows()), side.apply(format.blockColumns()));
     }
 
     private static String escaped(String name) {
@@ -78,10 +92,12 @@ final class PolicyText {
     }
 
     static Policy read(String text) {
-        List<String> lines = text.replaceFirst("^\uFEFF", "").lines().limit(MAX_LINES + 1).toList();
+        List<String> lines =
+                text.replaceFirst("^\uFEFF", "").lines().limit(MAX_LINES + 1).toList();
         if (lines.size() > MAX_LINES) {
             throw new IllegalArgumentException(
-                    "the policy has over %d lines; name several layers at once, as in layers.*.attention".formatted(MAX_LINES));
+                    "the policy has over %d lines; name several layers at once, as in layers.*.attention"
+                            .formatted(MAX_LINES));
         }
         Policy policy = Policy.standard();
         int statements = 0;
@@ -103,7 +119,8 @@ final class PolicyText {
             statements++;
         }
         if (statements == 0) {
-            throw new IllegalArgumentException("the policy is empty; start it with '%s %s'".formatted(HEADING, VERSION));
+            throw new IllegalArgumentException(
+                    "the policy is empty; start it with '%s %s'".formatted(HEADING, VERSION));
         }
         return policy;
     }
@@ -111,10 +128,11 @@ final class PolicyText {
     private static void requireHeading(List<String> words) {
         if (words.size() != 2 || !words.getFirst().equals(HEADING)) {
             throw new IllegalArgumentException(
-                    "a policy starts with '%s %s'; pass one from 'mezzo tune' or Policy.toText".formatted(HEADING, VERSION));
+                    "a policy starts with '%s %s'; pass one from 'mezzo tune' or Policy.toText"
+                            .formatted(HEADING, VERSION));
         } else if (!words.getLast().equals(VERSION)) {
-            throw new IllegalArgumentException(
-                    "its version is %s, and this Mezzo reads version %s; use a newer Mezzo".formatted(words.getLast(), VERSION));
+            throw new IllegalArgumentException("its version is %s, and this Mezzo reads version %s; use a newer Mezzo"
+                    .formatted(words.getLast(), VERSION));
         }
     }
 
@@ -134,14 +152,17 @@ final class PolicyText {
             case "precision 1" -> policy.withPrecision(DType.parse(words.get(1)));
             case "except 1" -> policy.exceptLayer(path);
             case "weights 1 in" -> policy.withWeights(words.get(1).equals(WIDE) ? null : format(words.get(1)), path);
-            case "rule 2" -> words.get(1).startsWith(OWN)
-                    ? policy.with(own(words.get(1)), rule(words.get(2)))
-                    : policy.with(words.get(1), rule(words.get(2)));
-            case "rule 2 in" -> words.get(1).startsWith(OWN)
-                    ? policy.with(own(words.get(1)), rule(words.get(2)), path)
-                    : policy.with(words.get(1), rule(words.get(2)), path);
-            default -> throw new IllegalArgumentException(
-                    "write 'preset NAME' right after the heading, or 'precision DTYPE', 'rule OPERATION RULE [in PATH]', 'except PATH' or 'weights FORMAT in PATH'");
+            case "rule 2" ->
+                words.get(1).startsWith(OWN)
+                        ? policy.with(own(words.get(1)), rule(words.get(2)))
+                        : policy.with(words.get(1), rule(words.get(2)));
+            case "rule 2 in" ->
+                words.get(1).startsWith(OWN)
+                        ? policy.with(own(words.get(1)), rule(words.get(2)), path)
+                        : policy.with(words.get(1), rule(words.get(2)), path);
+            default ->
+                throw new IllegalArgumentException(
+                        "write 'preset NAME' right after the heading, or 'precision DTYPE', 'rule OPERATION RULE [in PATH]', 'except PATH' or 'weights FORMAT in PATH'");
         };
     }
 
@@ -161,7 +182,8 @@ final class PolicyText {
         Matcher blocks = Pattern.compile("(.*)/(\\d{1,18}|all)x(\\d{1,18}|all)").matcher(word);
         ToLongFunction<String> side = size -> size.equals(ALL) ? Long.MAX_VALUE : Long.parseLong(size);
         return blocks.matches()
-                ? ScaledFormat.parse(blocks.group(1)).perBlock(side.applyAsLong(blocks.group(2)), side.applyAsLong(blocks.group(3)))
+                ? ScaledFormat.parse(blocks.group(1))
+                        .perBlock(side.applyAsLong(blocks.group(2)), side.applyAsLong(blocks.group(3)))
                 : ScaledFormat.parse(word);
     }
 }

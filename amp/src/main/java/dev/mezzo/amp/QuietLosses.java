@@ -1,9 +1,9 @@
 package dev.mezzo.amp;
 
-import dev.mezzo.tensor.internal.intercept.Observer.Event;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.internal.intercept.Observer.Event;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.Comparator;
@@ -53,7 +53,8 @@ final class QuietLosses {
         Optional<DType> narrow = Stream.concat(event.results().stream().map(Tensor::dtype), event.readAs().stream())
                 .filter(Diagnosis::isNarrow)
                 .findFirst();
-        boolean governed = !event.backward() && !Operations.isNeverRecast(event.operation()) && settings.isOnIn(event.layer());
+        boolean governed =
+                !event.backward() && !Operations.isNeverRecast(event.operation()) && settings.isOnIn(event.layer());
         boolean lost = narrow.isPresent() && checks.relativeError() > limit(narrow.get());
         if (lost) {
             noteOwn(event, checks, narrow.orElseThrow(), governed);
@@ -61,15 +62,18 @@ final class QuietLosses {
         if (event.backward() || Operations.isInPlace(event.operation()) || checks.values() == 0) {
             return;
         }
-        boolean lowers = governed && narrow.isPresent() && settings.rule(event.operation(), event.layer()) == Rule.ALWAYS;
+        boolean lowers =
+                governed && narrow.isPresent() && settings.rule(event.operation(), event.layer()) == Rule.ALWAYS;
         Optional<Carried> passed = lowers
                 ? Optional.of(new Carried(
-                        new Origin(event.operation(), event.layer(), narrow.orElseThrow(), TraceCulprit.widening(event)),
+                        new Origin(
+                                event.operation(), event.layer(), narrow.orElseThrow(), TraceCulprit.widening(event)),
                         checks.relativeError()))
                 : passOn(event, checks.relativeError());
         // What has been reported is not reported again by each operation that it reaches.
         if (!lost) {
-            passed.ifPresent(error -> event.results().forEach(result -> carried.put(Operations.memoryOf(result), error)));
+            passed.ifPresent(
+                    error -> event.results().forEach(result -> carried.put(Operations.memoryOf(result), error)));
         }
     }
 
@@ -85,12 +89,22 @@ final class QuietLosses {
     private void noteOwn(Event event, Trace.Checks checks, DType dtype, boolean governed) {
         boolean underflows = dtype == DType.F16 && (checks.flushed() > 0 || checks.largest() < 0x1p-14);
         String finding = "is off by %s in %s%s; "
-                .formatted(percent(checks.relativeError()), TraceTable.name(dtype), underflows ? ", where small values underflow" : "");
+                .formatted(
+                        percent(checks.relativeError()),
+                        TraceTable.name(dtype),
+                        underflows ? ", where small values underflow" : "");
         Trace.Culprit culprit;
         if (event.backward() && dtype == DType.F16) {
             culprit = TraceCulprit.of(event, finding + "use a GradScaler or raise its scale, or use BF16");
         } else if (governed || event.backward()) {
-            culprit = curedInLayer(new Origin(event.operation(), event.layer(), dtype, event.backward() ? Rule.FP32 : TraceCulprit.widening(event)), event.backward(), finding);
+            culprit = curedInLayer(
+                    new Origin(
+                            event.operation(),
+                            event.layer(),
+                            dtype,
+                            event.backward() ? Rule.FP32 : TraceCulprit.widening(event)),
+                    event.backward(),
+                    finding);
         } else {
             culprit = TraceCulprit.of(event, finding + "the program chose that dtype, so use F32 there");
         }
@@ -104,8 +118,12 @@ final class QuietLosses {
         if (worst.isEmpty()) {
             return worst;
         }
-        List<Tensor> shaken = event.inputs().stream().map(input -> shaken(input, event.inputs())).toList();
-        double error = Census.of(event.inF32().apply(shaken), event.unrounded()).checks().relativeError();
+        List<Tensor> shaken = event.inputs().stream()
+                .map(input -> shaken(input, event.inputs()))
+                .toList();
+        double error = Census.of(event.inF32().apply(shaken), event.unrounded())
+                .checks()
+                .relativeError();
         Origin origin = worst.get().origin();
         if (error < MAGNIFICATION * worst.get().error() || error < limit(origin.dtype())) {
             return Optional.of(new Carried(origin, Math.hypot(error, ownError)));
@@ -115,7 +133,9 @@ final class QuietLosses {
                         percent(worst.get().error()),
                         TraceTable.name(origin.dtype()),
                         Operations.nameOf(event.operation()),
-                        event.layer().isEmpty() || event.layer().equals(origin.layer()) ? "" : " in layer " + event.layer(),
+                        event.layer().isEmpty() || event.layer().equals(origin.layer())
+                                ? ""
+                                : " in layer " + event.layer(),
                         percent(error));
         keepWorst(curedInLayer(origin, false, finding), error);
         return Optional.empty();
@@ -134,8 +154,11 @@ final class QuietLosses {
         }
         double step = Math.sqrt(2.0 + 3 * all.indexOf(input) + 0.1);
         Tensor turns = Tensor.arange(1, input.numel() + 1, 1, DType.F64).mul(step);
-        Tensor noise = turns.sub(turns.round()).to(DType.F32).reshape(input.shape().toArray());
-        return input.to(DType.F32).mul(noise.mul(Math.sqrt(12) * Math.min(error.get().error(), MOST_SHAKING)).add(1));
+        Tensor noise =
+                turns.sub(turns.round()).to(DType.F32).reshape(input.shape().toArray());
+        return input.to(DType.F32)
+                .mul(noise.mul(Math.sqrt(12) * Math.min(error.get().error(), MOST_SHAKING))
+                        .add(1));
     }
 
     private static Trace.Culprit curedInLayer(Origin origin, boolean backward, String finding) {

@@ -163,7 +163,8 @@ public final class Trace implements AutoCloseable {
 
     private void requireChecks(String method) {
         if (!checked) {
-            throw new IllegalStateException("Trace.%s: this trace saw no values; open it with Trace.withChecks()".formatted(method));
+            throw new IllegalStateException(
+                    "Trace.%s: this trace saw no values; open it with Trace.withChecks()".formatted(method));
         }
     }
 
@@ -226,8 +227,7 @@ public final class Trace implements AutoCloseable {
         private Checks check(Event event, List<DType> dtypes) {
             boolean rounds = Operations.isNeverRecast(event.operation())
                     || Stream.concat(dtypes.stream(), event.readAs().stream()).anyMatch(Diagnosis::isNarrow);
-            Census results =
-                    Census.of(event.results(), rounds ? event.unrounded() : event.results());
+            Census results = Census.of(event.results(), rounds ? event.unrounded() : event.results());
             if (culprit.isEmpty() && (results.hasNaN() || results.hasInfinity())) {
                 Census inputs = beforeWrite != null && Operations.isInPlace(event.operation())
                         ? beforeWrite

@@ -1,21 +1,28 @@
 package dev.mezzo.amp;
 
-import dev.mezzo.tensor.internal.intercept.Observer.Event;
 import dev.mezzo.tensor.Tensor;
-
 import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.internal.intercept.Observer.Event;
 import java.util.Optional;
 
 /** @param path where the override holds; empty for everywhere */
-record TraceCulprit(String label, String layer, boolean backward, String finding, Optional<Rule> override, Optional<LayerPattern> path)
+record TraceCulprit(
+        String label,
+        String layer,
+        boolean backward,
+        String finding,
+        Optional<Rule> override,
+        Optional<LayerPattern> path)
         implements Trace.Culprit {
     /** Blames an operation that no rule would help. */
     static TraceCulprit of(Event event, String finding) {
-        return new TraceCulprit(event.operation(), event.layer(), event.backward(), finding, Optional.empty(), Optional.empty());
+        return new TraceCulprit(
+                event.operation(), event.layer(), event.backward(), finding, Optional.empty(), Optional.empty());
     }
 
     /** Blames an operation, and ends the finding with the call that gives it a rule. */
-    static TraceCulprit cured(String label, String layer, boolean backward, String finding, Rule rule, Optional<LayerPattern> path) {
+    static TraceCulprit cured(
+            String label, String layer, boolean backward, String finding, Rule rule, Optional<LayerPattern> path) {
         String cure = "keep it in f32 with policy.with(%s, Rule.%s%s)"
                 .formatted(
                         Operations.builtIn().contains(label) ? '"' + label + '"' : Operations.nameOf(label),
@@ -36,9 +43,10 @@ record TraceCulprit(String label, String layer, boolean backward, String finding
 
     @Override
     public Policy applyTo(Policy policy) {
-        return override.map(rule -> new Policy(path.isPresent()
-                        ? policy.content.with(label, rule, path.get())
-                        : policy.content.with(label, rule)))
+        return override.map(rule -> new Policy(
+                        path.isPresent()
+                                ? policy.content.with(label, rule, path.get())
+                                : policy.content.with(label, rule)))
                 .orElse(policy);
     }
 

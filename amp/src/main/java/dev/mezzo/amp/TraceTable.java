@@ -1,9 +1,5 @@
 package dev.mezzo.amp;
 
-import java.util.Comparator;
-import java.util.Map;
-import java.util.function.ToDoubleFunction;
-
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toList;
@@ -13,9 +9,12 @@ import dev.mezzo.amp.Trace.Entry;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.internal.hooks.Operations;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
+import java.util.function.ToDoubleFunction;
 import java.util.function.ToLongFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -50,11 +49,16 @@ final class TraceTable {
         }
         List<List<String>> rows = new ArrayList<>(List.of(headings));
         layers(entries, depth).forEach((layer, group) -> {
-            List<Entry> forward = group.stream().filter(entry -> !entry.backward()).toList();
+            List<Entry> forward =
+                    group.stream().filter(entry -> !entry.backward()).toList();
             List<String> row = new ArrayList<>(List.of(
                     layer.isEmpty() ? "-" : layer,
                     Integer.toString(forward.size()),
-                    distinct(forward.stream().flatMap(entry -> entry.results().stream()).filter(DType::isFloating).map(TraceTable::name).sorted())));
+                    distinct(forward.stream()
+                            .flatMap(entry -> entry.results().stream())
+                            .filter(DType::isFloating)
+                            .map(TraceTable::name)
+                            .sorted())));
             if (checked) {
                 row.add(worst(forward, layer));
                 row.addAll(numbers(forward));
@@ -67,10 +71,14 @@ final class TraceTable {
 
     /** A model with more blocks than a screen has rows still gets a row for each, since no fewer would tell anything. */
     static int depthThatFits(List<Entry> entries) {
-        int deepest = entries.stream().mapToInt(entry -> entry.layer().split("\\.", -1).length).max().orElse(1);
+        int deepest = entries.stream()
+                .mapToInt(entry -> entry.layer().split("\\.", -1).length)
+                .max()
+                .orElse(1);
         int depth = 1;
         while (depth < deepest
-                && (layers(entries, depth + 1).size() <= ROWS_ON_A_SCREEN || layers(entries, depth).size() < 8)) {
+                && (layers(entries, depth + 1).size() <= ROWS_ON_A_SCREEN
+                        || layers(entries, depth).size() < 8)) {
             depth++;
         }
         return depth;
@@ -80,18 +88,23 @@ final class TraceTable {
         return entries.stream()
                 .filter(TraceTable::isShown)
                 .collect(groupingBy(
-                        entry -> Stream.of(entry.layer().split("\\.", -1)).limit(depth).collect(joining(".")),
+                        entry -> Stream.of(entry.layer().split("\\.", -1))
+                                .limit(depth)
+                                .collect(joining(".")),
                         LinkedHashMap::new,
                         toList()));
     }
 
     /** Names the operation with the largest error, after the child layer that ran it. */
     private static String worst(List<Entry> entries, String layer) {
-        ToDoubleFunction<Entry> error = entry -> entry.checks().map(Checks::relativeError).orElse(0.0);
+        ToDoubleFunction<Entry> error =
+                entry -> entry.checks().map(Checks::relativeError).orElse(0.0);
         return entries.stream()
                 .filter(entry -> error.applyAsDouble(entry) > 0)
                 .max(Comparator.comparingDouble(error))
-                .map(entry -> (entry.layer().substring(layer.length()).replaceFirst("^\\.", "") + " " + entry.operation()).strip())
+                .map(entry -> (entry.layer().substring(layer.length()).replaceFirst("^\\.", "") + " "
+                                + entry.operation())
+                        .strip())
                 .orElse("-");
     }
 

@@ -31,10 +31,11 @@ final class UnusedPaths {
     void report() {
         for (LayerPattern path : waiting) {
             if (sawLayer && REPORTED.size() < MOST_WARNINGS && REPORTED.add(path)) {
-                System.getLogger("dev.mezzo").log(
-                        System.Logger.Level.WARNING,
-                        "the policy names ''{0}'', which matches no layer that ran in its autocast scope; check it with policy.applyTo(model)",
-                        path.text());
+                System.getLogger("dev.mezzo")
+                        .log(
+                                System.Logger.Level.WARNING,
+                                "the policy names ''{0}'', which matches no layer that ran in its autocast scope; check it with policy.applyTo(model)",
+                                path.text());
             }
         }
     }

@@ -1,5 +1,10 @@
 package dev.mezzo.amp;
 
+import static dev.mezzo.core.DType.BF16;
+import static dev.mezzo.core.DType.F32;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
@@ -11,20 +16,15 @@ import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.logging.Logger;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
-
-import static dev.mezzo.core.DType.BF16;
-import static dev.mezzo.core.DType.F32;
 import net.jqwik.api.constraints.Chars;
 import net.jqwik.api.constraints.Size;
 import net.jqwik.api.constraints.StringLength;
-import java.util.logging.Logger;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class PolicyPathsTest {
     private static final Policy STANDARD = Policy.standard();
@@ -52,7 +52,9 @@ class PolicyPathsTest {
     @Test
     void theLastPathHoldsWhenTheModelRuns() {
         Layer model = model();
-        Policy policy = STANDARD.with("linear", Rule.NEVER, "*.1").with("linear", Rule.ALWAYS, "1").withPrecision(BF16);
+        Policy policy = STANDARD.with("linear", Rule.NEVER, "*.1")
+                .with("linear", Rule.ALWAYS, "1")
+                .withPrecision(BF16);
         try (var _ = MemoryScope.open();
                 var _ = Autocast.to(policy);
                 var trace = Trace.open()) {
@@ -66,13 +68,20 @@ class PolicyPathsTest {
     @Test
     void weightsGetTheirFormatsUnlessAPathMatchesNothing() {
         Layer model = model();
-        Policy policy = STANDARD.withWeights(ScaledFormat.INT8, "*").withWeights(ScaledFormat.MXFP4, "*.1").withWeights(null, "1.1");
+        Policy policy = STANDARD.withWeights(ScaledFormat.INT8, "*")
+                .withWeights(ScaledFormat.MXFP4, "*.1")
+                .withWeights(null, "1.1");
 
-        assertThatIllegalArgumentException().isThrownBy(() -> policy.exceptLayer("2").with("add", Rule.NEVER, "*.qkv").applyTo(model)).withMessageContainingAll("'2'", "'*.qkv'");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() ->
+                        policy.exceptLayer("2").with("add", Rule.NEVER, "*.qkv").applyTo(model))
+                .withMessageContainingAll("'2'", "'*.qkv'");
         assertThat(model.parameters()).hasSize(8);
         policy.applyTo(model);
 
-        assertThat(Layers.all(model).values().stream().filter(Linear.class::isInstance).map(layer -> String.valueOf(((Linear) layer).scaledWeight())))
+        assertThat(Layers.all(model).values().stream()
+                        .filter(Linear.class::isInstance)
+                        .map(layer -> String.valueOf(((Linear) layer).scaledWeight())))
                 .containsExactly("int8 [32, 32]", "mxfp4 [32, 32]", "int8 [32, 32]", "null");
         model.free();
     }
@@ -127,23 +136,28 @@ class PolicyPathsTest {
 
         assertThat(policy.toText()).isEqualTo(text);
         assertThat(Policy.parse(text)).isEqualTo(policy);
-        assertThat(Policy.parse("\uFEFF# mine\r\n" + text.replace("\n", "\t # why\r\n\r\n  "))).isEqualTo(policy);
+        assertThat(Policy.parse("\uFEFF# mine\r\n" + text.replace("\n", "\t # why\r\n\r\n  ")))
+                .isEqualTo(policy);
     }
 
     @ParameterizedTest
-    @CsvSource(delimiter = '|', value = {
-        "# nothing | is empty",
-        "{} | starts with",
-        "mezzo-policy 2 | newer Mezzo",
-        "mezzo-policy 1;;rule layer_norm NEVER | line 3 of the policy: Policy.with: there is no operation",
-        "mezzo-policy 1;rule add SOMETIMES | no rule",
-        "mezzo-policy 1;rule add NEVER on a | [in PATH]",
-        "mezzo-policy 1;weights q4 in a | mxfp4",
-        "mezzo-policy 1;weights int8 in a..b | blocks.0.qkv",
-        "mezzo-policy 1;precision i32 | BF16",
-        "mezzo-policy 1;except a;preset standard | right after the heading"
-    })
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "# nothing | is empty",
+                "{} | starts with",
+                "mezzo-policy 2 | newer Mezzo",
+                "mezzo-policy 1;;rule layer_norm NEVER | line 3 of the policy: Policy.with: there is no operation",
+                "mezzo-policy 1;rule add SOMETIMES | no rule",
+                "mezzo-policy 1;rule add NEVER on a | [in PATH]",
+                "mezzo-policy 1;weights q4 in a | mxfp4",
+                "mezzo-policy 1;weights int8 in a..b | blocks.0.qkv",
+                "mezzo-policy 1;precision i32 | BF16",
+                "mezzo-policy 1;except a;preset standard | right after the heading"
+            })
     void aBadTextIsRefusedWithItsFix(String lines, String message) {
-        assertThatIllegalArgumentException().isThrownBy(() -> Policy.parse(lines.replace(';', '\n'))).withMessageContaining(message);
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Policy.parse(lines.replace(';', '\n')))
+                .withMessageContaining(message);
     }
 }

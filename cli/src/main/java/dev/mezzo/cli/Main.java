@@ -1,7 +1,5 @@
 package dev.mezzo.cli;
 
-import dev.mezzo.cli.pretrained.TuneCommand;
-
 import dev.mezzo.cli.console.Arguments;
 import dev.mezzo.cli.files.ConvertCommand;
 import dev.mezzo.cli.files.InspectCommand;
@@ -11,6 +9,7 @@ import dev.mezzo.cli.pretrained.EmbedCommand;
 import dev.mezzo.cli.pretrained.FinetuneCommand;
 import dev.mezzo.cli.pretrained.GenerateCommand;
 import dev.mezzo.cli.pretrained.PredictCommand;
+import dev.mezzo.cli.pretrained.TuneCommand;
 import dev.mezzo.cli.train.ClassifyCommand;
 import dev.mezzo.cli.train.CompareCommand;
 import dev.mezzo.cli.train.TrainCommand;
@@ -41,7 +40,7 @@ import picocli.CommandLine.TypeConversionException;
             GenerateCommand.class,
             FinetuneCommand.class,
             PredictCommand.class,
- TuneCommand.class,
+            TuneCommand.class,
             TrainCommand.class,
             CompareCommand.class,
             ClassifyCommand.class,

@@ -1,9 +1,8 @@
 package dev.mezzo.models;
 
-import dev.mezzo.amp.Policy;
-
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Labels;
@@ -140,7 +139,8 @@ public final class Classifier extends Pretrained {
     }
 
     /** As {@link #forLabels(Path, Collection, Generator)}, applying a policy as {@link #load(Path, Policy)} does. */
-    public static Classifier forLabels(Path folder, Collection<String> labels, Generator random, Policy policy) throws IOException {
+    public static Classifier forLabels(Path folder, Collection<String> labels, Generator random, Policy policy)
+            throws IOException {
         return Loading.run(folder, policy, withHead(labels, random));
     }
 

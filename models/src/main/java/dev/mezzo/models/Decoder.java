@@ -1,9 +1,8 @@
 package dev.mezzo.models;
 
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
-
-import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.DecoderFamily;
 import dev.mezzo.models.internal.family.Family;

@@ -54,9 +54,13 @@ final class Coordinator<M extends Layer, T> {
         Optimizer stepping = options.localSteps == 1 ? master.optimizer : outer;
         try {
             if (overflowed) {
-                stepping.parameters().stream().filter(Tensor::requiresGrad).limit(1).forEach(first -> first.setGrad(first.detach().mul(Double.NaN)));
+                stepping.parameters().stream()
+                        .filter(Tensor::requiresGrad)
+                        .limit(1)
+                        .forEach(first -> first.setGrad(first.detach().mul(Double.NaN)));
             } else {
-                master.flat.setGradients(sum(replies).div(total), i -> replies.stream().anyMatch(reply -> reply.reached.get(i)));
+                master.flat.setGradients(
+                        sum(replies).div(total), i -> replies.stream().anyMatch(reply -> reply.reached.get(i)));
                 if (options.localSteps == 1) {
                     learner.beforeStep(master.model);
                 }
@@ -74,7 +78,8 @@ final class Coordinator<M extends Layer, T> {
     }
 
     private Tensor sum(List<Reply> replies) {
-        List<Reply> updates = replies.stream().filter(reply -> !reply.update.isEmpty()).toList();
+        List<Reply> updates =
+                replies.stream().filter(reply -> !reply.update.isEmpty()).toList();
         Tensor sum = Wire.decode(updates.getFirst().update);
         for (Reply reply : updates.subList(1, updates.size())) {
             try (var _ = MemoryScope.open()) {
@@ -93,7 +98,11 @@ final class Coordinator<M extends Layer, T> {
                     Packed moved = reply.buffers.get(name);
                     if (moved != null) {
                         movingBuffers.add(name);
-                        buffer.copyInPlace(buffer.dtype().isFloating() ? buffer.add(moved.toTensor().sub(before).mul(reply.weight / total)) : moved.toTensor());
+                        buffer.copyInPlace(
+                                buffer.dtype().isFloating()
+                                        ? buffer.add(
+                                                moved.toTensor().sub(before).mul(reply.weight / total))
+                                        : moved.toTensor());
                     }
                 }
             }

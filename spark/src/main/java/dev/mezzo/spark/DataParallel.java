@@ -20,12 +20,11 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
-
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
-import org.apache.spark.storage.StorageLevel;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.storage.StorageLevel;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Trains a model on the partitions of a {@code Dataset} or an RDD. Each round is one Spark job, in which every partition learns from its
@@ -77,17 +76,20 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
                         learner,
                         options,
                         starts,
-                        JavaSparkContext.fromSparkContext(data.context()).broadcast(Packed.pack(coordinator.master.model.state()))),
+                        JavaSparkContext.fromSparkContext(data.context())
+                                .broadcast(Packed.pack(coordinator.master.model.state()))),
                 examples,
                 new Packed(shared.copyInPlace(coordinator.master.flat.weights())),
-                new Notes(null, options.localSteps == 1 ? Map.of() : Packed.pack(coordinator.master.optimizer.state())));
+                new Notes(
+                        null, options.localSteps == 1 ? Map.of() : Packed.pack(coordinator.master.optimizer.state())));
     }
 
     /**
      * Makes the model on the driver, and caches the examples on the executors' heaps. Have about as many partitions as tasks can run at
      * once. Spark must get the same examples in the same order if it computes one of them again.
      */
-    public static <M extends Layer, T> DataParallel<M> of(Learner<M, T> learner, JavaRDD<T> examples, DataParallelOptions options) throws IOException {
+    public static <M extends Layer, T> DataParallel<M> of(
+            Learner<M, T> learner, JavaRDD<T> examples, DataParallelOptions options) throws IOException {
         try (var _ = MemoryScope.open()) {
             DataParallel<M> training = new DataParallel<>(learner, examples, options);
             if (training.starts.getLast() == 0) {
@@ -100,7 +102,8 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
     }
 
     /** As {@link #of(Learner, JavaRDD, DataParallelOptions)}, on a {@code Dataset}. */
-    public static <M extends Layer, T> DataParallel<M> of(Learner<M, T> learner, Dataset<T> examples, DataParallelOptions options) throws IOException {
+    public static <M extends Layer, T> DataParallel<M> of(
+            Learner<M, T> learner, Dataset<T> examples, DataParallelOptions options) throws IOException {
         return of(learner, examples.javaRDD(), options);
     }
 
@@ -155,16 +158,25 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
             }
             lineage.shortenIfLong(shared, lastWasSkipped);
             Map<String, Packed> weights = Wire.toward(coordinator.master.flat.weights(), shared, options.updates);
-            Order order = new Order(steps, count, stepsTaken, coordinator.scaler.scale(), lastWasSkipped, weights, coordinator.buffers());
+            Order order = new Order(
+                    steps,
+                    count,
+                    stepsTaken,
+                    coordinator.scaler.scale(),
+                    lastWasSkipped,
+                    weights,
+                    coordinator.buffers());
             List<Reply> replies = lineage.round(order);
             shared.copyInPlace(Wire.follow(shared, weights, options.updates));
-            bytes = order.byteSize() + replies.stream().mapToLong(Reply::byteSize).sum();
+            bytes = order.byteSize()
+                    + replies.stream().mapToLong(Reply::byteSize).sum();
             steps += count;
             // It stays so if the step throws.
             lastWasSkipped = true;
             lastWasSkipped = !coordinator.step(replies);
             stepsTaken += lastWasSkipped ? 0 : count;
-            return replies.stream().mapToDouble(reply -> reply.loss).sum() / replies.stream().mapToDouble(reply -> reply.weight).sum();
+            return replies.stream().mapToDouble(reply -> reply.loss).sum()
+                    / replies.stream().mapToDouble(reply -> reply.weight).sum();
         }
     }
 
@@ -176,7 +188,10 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
         requireOpen();
         try (var _ = MemoryScope.open()) {
             if (options.localSteps > 1 && lineage != null) {
-                int largest = IntStream.range(0, starts.size() - 1).boxed().max(Comparator.comparingLong(rank -> starts.get(rank + 1) - starts.get(rank))).orElseThrow();
+                int largest = IntStream.range(0, starts.size() - 1)
+                        .boxed()
+                        .max(Comparator.comparingLong(rank -> starts.get(rank + 1) - starts.get(rank)))
+                        .orElseThrow();
                 Map<String, Tensor> state = Packed.unpack(lineage.notes(largest, lastWasSkipped).optimizer);
                 state.put("steps", Tensor.scalar(stepsTaken));
                 coordinator.master.optimizer.loadState(state);
@@ -195,7 +210,8 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
 
     private void requireOpen() {
         if (closed) {
-            throw new IllegalStateException("DataParallel: this run is closed; train, save and load inside its try block");
+            throw new IllegalStateException(
+                    "DataParallel: this run is closed; train, save and load inside its try block");
         }
     }
 

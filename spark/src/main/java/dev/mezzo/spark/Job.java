@@ -16,7 +16,6 @@ import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.LongStream;
-
 import org.apache.spark.broadcast.Broadcast;
 
 /**
@@ -28,7 +27,11 @@ import org.apache.spark.broadcast.Broadcast;
  * @param firstState the driver's model when the run began, for what never travels again
  */
 record Job<M extends Layer, T>(
-        String id, Learner<M, T> learner, DataParallelOptions options, List<Long> starts, Broadcast<Map<String, Packed>> firstState)
+        String id,
+        Learner<M, T> learner,
+        DataParallelOptions options,
+        List<Long> starts,
+        Broadcast<Map<String, Packed>> firstState)
         implements Serializable {
     Share advance(Share last, List<T> examples, Order order) throws Exception {
         if (examples.size() != starts.get(last.rank + 1) - starts.get(last.rank)) {

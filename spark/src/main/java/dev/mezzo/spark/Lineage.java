@@ -10,7 +10,6 @@ import dev.mezzo.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
-
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.broadcast.Broadcast;
@@ -46,7 +45,11 @@ final class Lineage<T> implements AutoCloseable {
 
     private JavaRDD<Share> start(Packed weights, List<Broadcast<Notes>> notes) {
         Broadcast<Packed> shared = sent(weights);
-        return examples.mapPartitionsWithIndex((rank, _) -> List.of(Share.first(rank, shared.value(), notes.get(rank).value())).iterator(), true);
+        return examples.mapPartitionsWithIndex(
+                (rank, _) -> List.of(Share.first(
+                                rank, shared.value(), notes.get(rank).value()))
+                        .iterator(),
+                true);
     }
 
     /** Runs a round as one job, and returns the replies in the order of the partitions. If it fails, the chain is as it was. */
@@ -54,7 +57,9 @@ final class Lineage<T> implements AutoCloseable {
         Job<?, T> fixed = job;
         Broadcast<Order> sent = sent(order);
         JavaRDD<Share> next = shares.<List<T>, Share>zipPartitions(
-                        examples, (last, own) -> List.of(fixed.advance(last.next(), own.next(), sent.value())).iterator())
+                        examples,
+                        (last, own) -> List.of(fixed.advance(last.next(), own.next(), sent.value()))
+                                .iterator())
                 .persist(StorageLevel.MEMORY_AND_DISK());
         JavaRDD<Share> spent = next;
         try {
@@ -70,7 +75,9 @@ final class Lineage<T> implements AutoCloseable {
     }
 
     Notes notes(int rank, boolean lastWasSkipped) {
-        return shares.map(share -> share.notes(lastWasSkipped)).collectPartitions(new int[] {rank})[0].getFirst();
+        return shares.map(share -> share.notes(lastWasSkipped))
+                .collectPartitions(new int[] {rank})[0]
+                .getFirst();
     }
 
     /** @param weights what the partitions hold */

@@ -10,23 +10,21 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
 import java.util.stream.Stream;
-
-import org.apache.spark.sql.types.StringType;
-
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Row;
-import org.apache.spark.sql.Encoders;
-import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.types.StructField;
-import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.DataType;
 import org.apache.spark.ml.Transformer;
-import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.param.IntParam;
+import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.param.ParamMap;
-import org.apache.spark.ml.util.DefaultParamsWritable;
 import org.apache.spark.ml.util.DefaultParamsReader;
+import org.apache.spark.ml.util.DefaultParamsWritable;
 import org.apache.spark.ml.util.MLReader;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StringType;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
 
 /**
  * A stage of a pipeline that adds a model's results to each row. An executor loads the model once for all its tasks. A null gives null.
@@ -170,7 +168,8 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
 
     final void requireText(DataType input) {
         if (!(input instanceof StringType)) {
-            throw refusal("the column '%s' holds %s; cast it to string".formatted(required(inputCol()), input.simpleString()));
+            throw refusal("the column '%s' holds %s; cast it to string"
+                    .formatted(required(inputCol()), input.simpleString()));
         }
     }
 
@@ -181,7 +180,8 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
     @Override
     public StructType transformSchema(StructType schema) {
         if (!List.of(schema.fieldNames()).contains(required(inputCol()))) {
-            throw refusal("there is no column '%s'; pass one of %s to setInputCol".formatted(required(inputCol()), List.of(schema.fieldNames())));
+            throw refusal("there is no column '%s'; pass one of %s to setInputCol"
+                    .formatted(required(inputCol()), List.of(schema.fieldNames())));
         }
         StructType result = schema;
         for (StructField column : added(schema.apply(required(inputCol())).dataType())) {
@@ -200,10 +200,17 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
         if (rows < 1) {
             throw refusal("the batch size is %d; set 1 or more".formatted(rows));
         }
-        ModelSource source = new ModelSource(kind(), required(model()), optional(precision()), optional(weights()), optional(policy()));
-        return data.toDF().mapPartitions(
-                new Scoring(source, loader(), schema.fieldIndex(required(inputCol())), schema.size() - data.schema().size(), rows),
-                Encoders.row(schema));
+        ModelSource source = new ModelSource(
+                kind(), required(model()), optional(precision()), optional(weights()), optional(policy()));
+        return data.toDF()
+                .mapPartitions(
+                        new Scoring(
+                                source,
+                                loader(),
+                                schema.fieldIndex(required(inputCol())),
+                                schema.size() - data.schema().size(),
+                                rows),
+                        Encoders.row(schema));
     }
 
     @Override
@@ -215,10 +222,13 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
         return new DefaultParamsReader<>() {
             @Override
             public S load(String path) {
-                Object version = DefaultParamsReader.loadMetadata(path, sparkSession(), "").getParamValue("formatVersion").values();
+                Object version = DefaultParamsReader.loadMetadata(path, sparkSession(), "")
+                        .getParamValue("formatVersion")
+                        .values();
                 if (!VERSION.equals(version)) {
                     throw new IllegalArgumentException(
-                            "%s has a stage of format %s, and this Mezzo reads format %s; use a newer Mezzo".formatted(path, version, VERSION));
+                            "%s has a stage of format %s, and this Mezzo reads format %s; use a newer Mezzo"
+                                    .formatted(path, version, VERSION));
                 }
                 return super.load(path);
             }

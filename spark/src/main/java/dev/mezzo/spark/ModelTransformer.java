@@ -9,14 +9,13 @@ import java.io.IOException;
 import java.io.Serial;
 import java.lang.reflect.Constructor;
 import java.util.List;
-
-import org.apache.spark.sql.types.StructField;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.ml.param.Param;
-import org.apache.spark.ml.util.MLReader;
-import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.param.Param;
+import org.apache.spark.ml.util.Identifiable;
+import org.apache.spark.ml.util.MLReader;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructField;
 
 /** Adds the results of a {@link ColumnModel} for each value, flattened to a vector. */
 public final class ModelTransformer extends ModelStage<ModelTransformer> {
@@ -67,10 +66,14 @@ public final class ModelTransformer extends ModelStage<ModelTransformer> {
     /** The name may come from a saved pipeline, so no code of the class runs unless it is of the right kind. */
     private static Constructor<?> constructorOf(String name) {
         try {
-            return Class.forName(name, false, Thread.currentThread().getContextClassLoader()).asSubclass(ColumnModel.class).getConstructor();
+            return Class.forName(name, false, Thread.currentThread().getContextClassLoader())
+                    .asSubclass(ColumnModel.class)
+                    .getConstructor();
         } catch (ReflectiveOperationException | ClassCastException e) {
             throw new IllegalArgumentException(
-                    "ModelTransformer: cannot make %s; ship a public ColumnModel with a public constructor that takes no arguments".formatted(name), e);
+                    "ModelTransformer: cannot make %s; ship a public ColumnModel with a public constructor that takes no arguments"
+                            .formatted(name),
+                    e);
         }
     }
 
@@ -81,10 +84,13 @@ public final class ModelTransformer extends ModelStage<ModelTransformer> {
         return new Scorer(model, values -> {
             Tensor results = own.apply(model, (List<T>) values);
             if (results.rank() == 0 || results.size(0) != values.size()) {
-                throw new IllegalArgumentException("ModelTransformer: %s returned the shape %s for %d values; return one result for each"
-                        .formatted(source.kind(), results.shape(), values.size()));
+                throw new IllegalArgumentException(
+                        "ModelTransformer: %s returned the shape %s for %d values; return one result for each"
+                                .formatted(source.kind(), results.shape(), values.size()));
             }
-            return results.unbind(0).stream().map(row -> List.<Object>of(Vectors.dense(row.toDoubleArray()))).toList();
+            return results.unbind(0).stream()
+                    .map(row -> List.<Object>of(Vectors.dense(row.toDoubleArray())))
+                    .toList();
         });
     }
 }

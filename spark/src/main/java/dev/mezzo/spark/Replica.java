@@ -25,7 +25,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.stream.IntStream;
-
 import org.apache.spark.TaskContext;
 
 /** A copy of the model and its optimizer. On an executor, any partition may use it for a round, which leaves nothing in it that counts. */
@@ -56,7 +55,9 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
     /** Fills in the round's reply, and returns the partition's next notes. */
     Notes round(Round<T> round, Tensor weights, Notes notes) {
         Map<String, Tensor> buffers = Flat.buffers(model);
-        Packed.unpack(round.order.buffers).forEach((name, value) -> Objects.requireNonNull(buffers.get(name)).copyInPlace(value));
+        Packed.unpack(round.order.buffers)
+                .forEach((name, value) ->
+                        Objects.requireNonNull(buffers.get(name)).copyInPlace(value));
         Map<String, Packed> before = Packed.pack(buffers);
         flat.setWeights(weights);
         try {
@@ -73,7 +74,8 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
                     options.localSteps == 1 ? Map.of() : Packed.pack(optimizer.state()));
         } finally {
             flat.parameters.forEach(Tensor::zeroGrad);
-            buffers.forEach((name, buffer) -> takeBack(name, buffer, Objects.requireNonNull(before.get(name)), round.reply));
+            buffers.forEach(
+                    (name, buffer) -> takeBack(name, buffer, Objects.requireNonNull(before.get(name)), round.reply));
         }
     }
 
@@ -118,7 +120,8 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
         List<T> batch = round.batches.get(step);
         double weight = batch.isEmpty() ? 0 : learner.weight(batch);
         if (!(weight >= 0 && Double.isFinite(weight))) {
-            throw new IllegalArgumentException("DataParallel: the learner gave a batch the weight %s; return 0 or more".formatted(weight));
+            throw new IllegalArgumentException(
+                    "DataParallel: the learner gave a batch the weight %s; return 0 or more".formatted(weight));
         } else if (weight == 0) {
             return false;
         }
@@ -126,7 +129,9 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
         random.loadState(Generator.seeded(draws.nextLong()).state());
         for (Layer layer : Layers.all(model).values()) {
             if (layer instanceof Pretrained pretrained) {
-                pretrained.generator().loadState(Generator.seeded(draws.nextLong()).state());
+                pretrained
+                        .generator()
+                        .loadState(Generator.seeded(draws.nextLong()).state());
             }
         }
         Tensor loss;
@@ -136,7 +141,9 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
         scaler.backward(loss);
         round.reply.weight += weight;
         round.reply.loss += weight * loss.item();
-        IntStream.range(0, flat.parameters.size()).filter(i -> flat.parameters.get(i).grad() != null).forEach(round.reply.reached::set);
+        IntStream.range(0, flat.parameters.size())
+                .filter(i -> flat.parameters.get(i).grad() != null)
+                .forEach(round.reply.reached::set);
         return true;
     }
 

@@ -20,7 +20,8 @@ final class RunFile {
     private RunFile() {}
 
     private static Map<String, Stateful> parts(Coordinator<?, ?> run, boolean hasOuter) {
-        Map<String, Stateful> parts = new HashMap<>(Map.of("model", run.master.model, "optimizer", run.master.optimizer, "scaler", run.scaler));
+        Map<String, Stateful> parts = new HashMap<>(
+                Map.of("model", run.master.model, "optimizer", run.master.optimizer, "scaler", run.scaler));
         if (hasOuter) {
             parts.put(OUTER, run.outer);
         }
@@ -37,12 +38,17 @@ final class RunFile {
         Map<String, Stateful> parts = parts(run, hasOuter);
         try (var _ = MemoryScope.open();
                 TensorFile stored = TensorFile.open(file)) {
-            Map<String, List<String>> names = stored.names().stream().collect(Collectors.groupingBy(name -> name.split("\\.", -1)[0]));
+            Map<String, List<String>> names =
+                    stored.names().stream().collect(Collectors.groupingBy(name -> name.split("\\.", -1)[0]));
             parts.keySet().removeIf(part -> (part.equals(OUTER) || part.equals("scaler")) && !names.containsKey(part));
-            names.forEach((part, tensors) -> parts.computeIfAbsent(part, _ -> () -> tensors.stream()
-                    .collect(Collectors.toMap(
-                            name -> name.substring(part.length() + 1),
-                            name -> Tensor.zeros(stored.dtype(name), stored.shape(name).toArray())))));
+            names.forEach((part, tensors) -> parts.computeIfAbsent(
+                    part,
+                    _ -> () -> tensors.stream()
+                            .collect(Collectors.toMap(
+                                    name -> name.substring(part.length() + 1),
+                                    name -> Tensor.zeros(
+                                            stored.dtype(name),
+                                            stored.shape(name).toArray())))));
             Checkpoint.load(file, parts);
         }
         return step.matches("\\d{1,18}") ? Long.parseLong(step) : run.master.optimizer.steps();

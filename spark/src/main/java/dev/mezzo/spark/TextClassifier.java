@@ -5,13 +5,12 @@ import dev.mezzo.spark.internal.Scorer;
 import dev.mezzo.spark.internal.Scoring;
 import java.io.Serial;
 import java.util.List;
-
-import org.apache.spark.sql.types.StructField;
-import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.DataType;
 import org.apache.spark.ml.param.Param;
-import org.apache.spark.ml.util.MLReader;
 import org.apache.spark.ml.util.Identifiable;
+import org.apache.spark.ml.util.MLReader;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructField;
 
 /** Adds a {@link Classifier}'s likeliest label for each text, and its probability. */
 public final class TextClassifier extends ModelStage<TextClassifier> {
@@ -47,16 +46,22 @@ public final class TextClassifier extends ModelStage<TextClassifier> {
     @Override
     List<StructField> added(DataType input) {
         requireText(input);
-        return List.of(column(required(outputCol()), DataTypes.StringType), column(required(probabilityCol()), DataTypes.DoubleType));
+        return List.of(
+                column(required(outputCol()), DataTypes.StringType),
+                column(required(probabilityCol()), DataTypes.DoubleType));
     }
 
     @Override
     Scoring.Loader loader() {
         return source -> {
             Classifier classifier = source.pretrained(Classifier::load, Classifier::load, Classifier::load);
-            return new Scorer(classifier, values -> classifier.predict(values.stream().map(String.class::cast).toList()).stream()
-                    .map(prediction -> List.<Object>of(prediction.label(), prediction.probability()))
-                    .toList());
+            return new Scorer(
+                    classifier,
+                    values -> classifier
+                            .predict(values.stream().map(String.class::cast).toList())
+                            .stream()
+                            .map(prediction -> List.<Object>of(prediction.label(), prediction.probability()))
+                            .toList());
         };
     }
 }

@@ -6,13 +6,12 @@ import dev.mezzo.spark.internal.Scoring;
 import java.io.Serial;
 import java.util.List;
 import java.util.stream.Stream;
-
-import org.apache.spark.sql.types.StructField;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.ml.param.Param;
-import org.apache.spark.ml.util.MLReader;
-import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.ml.param.Param;
+import org.apache.spark.ml.util.Identifiable;
+import org.apache.spark.ml.util.MLReader;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructField;
 
 /** Adds an {@link Embedder}'s vector for each text. */
 public final class TextEmbedder extends ModelStage<TextEmbedder> {

@@ -1,7 +1,6 @@
 package dev.mezzo.spark;
 
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
+import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.File;
 import java.io.IOException;
@@ -14,13 +13,13 @@ import java.util.Properties;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import static org.assertj.core.api.Assertions.assertThat;
-
-import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.SparkConf;
-import org.apache.spark.sql.SparkSession;
-
+import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.api.java.function.Function0;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+
 /** Two executor processes on loopback, for the length of a test class. */
 abstract class Cluster {
     static SparkSession session;
@@ -43,7 +42,8 @@ abstract class Cluster {
         SparkConf conf = new SparkConf().setAppName("tests");
         defaults.stringPropertyNames().forEach(name -> conf.set(name, defaults.getProperty(name)));
         String own = Stream.of(System.getProperty("java.class.path").split(File.pathSeparator, -1))
-                .filter(entry -> !Files.exists(home.resolve("jars").resolve(Path.of(entry).getFileName())))
+                .filter(entry -> !Files.exists(
+                        home.resolve("jars").resolve(Path.of(entry).getFileName())))
                 .collect(Collectors.joining(File.pathSeparator));
         session = SparkSession.builder()
                 .config(conf)
@@ -53,7 +53,7 @@ abstract class Cluster {
                 .config("spark.serializer", "org.apache.spark.serializer.KryoSerializer")
                 .config("spark.sql.warehouse.dir", home.resolve("warehouse").toString())
                 .getOrCreate();
- spark = JavaSparkContext.fromSparkContext(session.sparkContext());
+        spark = JavaSparkContext.fromSparkContext(session.sparkContext());
     }
 
     /** Returns a figure from each executor, by its process id. It waits for one that is starting again. */

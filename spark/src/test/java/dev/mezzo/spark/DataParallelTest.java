@@ -1,5 +1,13 @@
 package dev.mezzo.spark;
 
+import static dev.mezzo.core.DType.BF16;
+import static dev.mezzo.core.DType.F16;
+import static dev.mezzo.core.DType.F32;
+import static dev.mezzo.core.DType.I8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.within;
+
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
@@ -27,41 +35,41 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.sql.Encoders;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
-import static org.assertj.core.api.Assertions.within;
-
-import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.sql.Encoders;
-
-import static dev.mezzo.core.DType.BF16;
-import static dev.mezzo.core.DType.F16;
-import static dev.mezzo.core.DType.F32;
-import static dev.mezzo.core.DType.I8;
 
 class DataParallelTest extends Cluster {
     private static final int EXAMPLES = 100;
     private static final int BATCH = 12;
-    private static final DataParallelOptions EXACT = DataParallelOptions.DEFAULT.withBatchSize(BATCH).withPrecision(F32).withUpdatesIn(F32);
-    private static final List<Integer> ALL = IntStream.range(0, EXAMPLES).boxed().toList();
+    private static final DataParallelOptions EXACT =
+            DataParallelOptions.DEFAULT.withBatchSize(BATCH).withPrecision(F32).withUpdatesIn(F32);
+    private static final List<Integer> ALL =
+            IntStream.range(0, EXAMPLES).boxed().toList();
 
     /** Has a partition from each bound to the next. */
     private static JavaRDD<Integer> examples(int... bounds) {
-        return spark
-                .parallelize(IntStream.range(0, bounds.length - 1).boxed().collect(Collectors.toList()), bounds.length - 1)
+        return spark.parallelize(
+                        IntStream.range(0, bounds.length - 1).boxed().collect(Collectors.toList()), bounds.length - 1)
                 .flatMap(rank -> IntStream.range(bounds[rank], bounds[rank + 1]).iterator());
     }
 
     private static List<Integer> batch(long step, long from, long to) {
-        return LongStream.of(new Batching(EXAMPLES, BATCH, 0).batch(step, from, to)).mapToObj(index -> (int) index).toList();
+        return LongStream.of(new Batching(EXAMPLES, BATCH, 0).batch(step, from, to))
+                .mapToObj(index -> (int) index)
+                .toList();
     }
 
     private static float[] state(Layer model) {
-        return Tensor.cat(model.state().values().stream().map(tensor -> tensor.to(F32).reshape(-1)).toList(), 0).toFloatArray();
+        return Tensor.cat(
+                        model.state().values().stream()
+                                .map(tensor -> tensor.to(F32).reshape(-1))
+                                .toList(),
+                        0)
+                .toFloatArray();
     }
 
     private static void learn(Learner<Layer, Integer> learner, Layer model, Optimizer optimizer, List<Integer> batch) {
@@ -80,7 +88,9 @@ class DataParallelTest extends Cluster {
         return state(model);
     }
 
-    private static float[] trained(Learner<Layer, Integer> learner, JavaRDD<Integer> examples, DataParallelOptions options, int steps) throws IOException {
+    private static float[] trained(
+            Learner<Layer, Integer> learner, JavaRDD<Integer> examples, DataParallelOptions options, int steps)
+            throws IOException {
         try (var training = DataParallel.of(learner, examples, options)) {
             training.trainUntil(steps);
             return state(training.model());
@@ -101,7 +111,8 @@ class DataParallelTest extends Cluster {
         learn(Regression.PLAIN, model, optimizer, batch(12, 0, EXAMPLES));
         Checkpoint.save(file, Map.of("model", model, "optimizer", optimizer, "random", Generator.seeded(0)), Map.of());
 
-        try (var training = DataParallel.of(Regression.PLAIN, session.createDataset(ALL, Encoders.INT()).coalesce(1), EXACT)) {
+        try (var training = DataParallel.of(
+                Regression.PLAIN, session.createDataset(ALL, Encoders.INT()).coalesce(1), EXACT)) {
             training.load(file);
             training.trainUntil(18);
             assertThat(state(training.model())).containsExactly(oneMachine(Regression.PLAIN, 18), within(1e-6f));
@@ -114,12 +125,14 @@ class DataParallelTest extends Cluster {
         for (int[] part : new int[][] {{0, 25}, {25, EXAMPLES}}) {
             Layer model = Regression.PLAIN.model(Generator.seeded(0));
             Optimizer optimizer = Regression.PLAIN.optimizer(model);
-            IntStream.range(0, 3).forEach(step -> learn(Regression.PLAIN, model, optimizer, batch(step, part[0], part[1])));
+            IntStream.range(0, 3)
+                    .forEach(step -> learn(Regression.PLAIN, model, optimizer, batch(step, part[0], part[1])));
             float[] state = state(model);
             Arrays.setAll(mean, i -> mean[i] + state[i] * (part[1] - part[0]) / (double) EXAMPLES);
         }
         DataParallelOptions local = EXACT.withLocalSteps(3);
-        assertThat(trained(Regression.PLAIN, examples(0, 25, 25, EXAMPLES), local.withOuterStep(1, 0), 3)).containsExactly(Tensor.of(mean).toFloatArray(), within(1e-6f));
+        assertThat(trained(Regression.PLAIN, examples(0, 25, 25, EXAMPLES), local.withOuterStep(1, 0), 3))
+                .containsExactly(Tensor.of(mean).toFloatArray(), within(1e-6f));
 
         Path file = folder.resolve("run.safetensors");
         try (var first = DataParallel.of(Regression.PLAIN, examples(0, EXAMPLES), local);
@@ -151,7 +164,8 @@ class DataParallelTest extends Cluster {
 
         @Override
         public Tensor loss(Layer model, List<Integer> examples) {
-            return model.forward(Tensor.cat(List.of(Tensor.full(127, F32, 1), Tensor.full(0.301, F32, 255)), 0)).sum();
+            return model.forward(Tensor.cat(List.of(Tensor.full(127, F32, 1), Tensor.full(0.301, F32, 255)), 0))
+                    .sum();
         }
     }
 
@@ -171,10 +185,14 @@ class DataParallelTest extends Cluster {
     @Test
     void anOverflowOnOnePartitionSkipsTheStepOnAll(@TempDir Path folder) throws IOException {
         Regression poisoned = new Regression(false, batch(2, 50, EXAMPLES).getFirst());
-        assertThat(trained(poisoned, examples(0, 50, EXAMPLES), EXACT, 5)).containsExactly(oneMachine(poisoned, 5), within(1e-6f));
+        assertThat(trained(poisoned, examples(0, 50, EXAMPLES), EXACT, 5))
+                .containsExactly(oneMachine(poisoned, 5), within(1e-6f));
 
         Path file = folder.resolve("run.safetensors");
-        try (var training = DataParallel.of(new Regression(true, poisoned.poison()), examples(0, 50, EXAMPLES), EXACT.withPrecision(F16).withLocalSteps(4))) {
+        try (var training = DataParallel.of(
+                new Regression(true, poisoned.poison()),
+                examples(0, 50, EXAMPLES),
+                EXACT.withPrecision(F16).withLocalSteps(4))) {
             float[] before = state(training.model());
             training.round();
             training.save(file);
@@ -182,7 +200,10 @@ class DataParallelTest extends Cluster {
             assertThat(state(training.model())).isEqualTo(before);
             assertThat(training.skippedSteps()).isEqualTo(4);
             assertThat(Safetensors.load(file).get("scaler.scale").item()).isEqualTo(32768);
-            assertThat(Safetensors.load(file).get("optimizer.model.0.weight.step").item()).isZero();
+            assertThat(Safetensors.load(file)
+                            .get("optimizer.model.0.weight.step")
+                            .item())
+                    .isZero();
         }
     }
 
@@ -194,7 +215,8 @@ class DataParallelTest extends Cluster {
 
         try (var training = DataParallel.of(learner, examples(0, 25, EXAMPLES), EXACT)) {
             training.round();
-            assertThat(training.model().state().get("1.running_mean").toFloatArray()).containsExactly(model.state().get("1.running_mean").toFloatArray(), within(1e-7f));
+            assertThat(training.model().state().get("1.running_mean").toFloatArray())
+                    .containsExactly(model.state().get("1.running_mean").toFloatArray(), within(1e-7f));
         }
     }
 
@@ -212,7 +234,8 @@ class DataParallelTest extends Cluster {
 
         @Override
         public Tensor loss(Layer model, List<Integer> examples) {
-            if (new File(signal).renameTo(new File(signal + "." + ProcessHandle.current().pid()))) {
+            if (new File(signal)
+                    .renameTo(new File(signal + "." + ProcessHandle.current().pid()))) {
                 while (true) {
                     LockSupport.park();
                 }
@@ -223,8 +246,10 @@ class DataParallelTest extends Cluster {
 
     @Test
     void killingAnExecutorInMidRoundLeavesTheSameBitsAndLiveBytesStayFlat(@TempDir Path folder) throws Exception {
-        Learner<Layer, Integer> learner = new Stalling(new Regression(true, -1), folder.resolve("stall").toString());
-        DataParallelOptions options = EXACT.withBatchSize(20).withPrecision(BF16).withUpdatesIn(I8).withLocalSteps(2);
+        Learner<Layer, Integer> learner =
+                new Stalling(new Regression(true, -1), folder.resolve("stall").toString());
+        DataParallelOptions options =
+                EXACT.withBatchSize(20).withPrecision(BF16).withUpdatesIn(I8).withLocalSteps(2);
         int steps = 80;
         float[] undisturbed;
         try (var training = DataParallel.of(learner, examples(0, 40, EXAMPLES), options)) {
@@ -235,7 +260,9 @@ class DataParallelTest extends Cluster {
             training.trainUntil(steps - 2);
 
             assertThat(training.round()).isLessThan(firstLoss / 3);
-            assertThat(ask(Memory::liveBytes)).isEqualTo(live).allSatisfy((_, bytes) -> assertThat(bytes).isPositive());
+            assertThat(ask(Memory::liveBytes))
+                    .isEqualTo(live)
+                    .allSatisfy((_, bytes) -> assertThat(bytes).isPositive());
             assertThat(Memory.liveBytes()).isLessThanOrEqualTo(driver);
             assertThat(spark.getPersistentRDDs()).hasSize(2);
             undisturbed = state(training.model());
@@ -248,7 +275,11 @@ class DataParallelTest extends Cluster {
             while (Files.exists(folder.resolve("stall")) && !rest.isDone()) {
                 Thread.sleep(10);
             }
-            ProcessHandle stalled = ProcessHandle.current().descendants().filter(child -> Files.exists(folder.resolve("stall." + child.pid()))).findAny().orElseThrow();
+            ProcessHandle stalled = ProcessHandle.current()
+                    .descendants()
+                    .filter(child -> Files.exists(folder.resolve("stall." + child.pid())))
+                    .findAny()
+                    .orElseThrow();
             stalled.destroyForcibly();
             rest.get(2, TimeUnit.MINUTES);
 
@@ -259,8 +290,17 @@ class DataParallelTest extends Cluster {
 
     @Test
     void misuseSaysWhatToDo() {
-        assertThatIllegalArgumentException().isThrownBy(() -> DataParallel.of(Regression.PLAIN, examples(0, 0), EXACT)).withMessageContaining("no example");
-        assertThatIllegalArgumentException().isThrownBy(() -> EXACT.withUpdatesIn(F16)).withMessageContaining("F32, BF16 or I8");
-        assertThatIllegalArgumentException().isThrownBy(() -> DataParallel.of(Regression.PLAIN, examples(0, 1), EXACT.withPolicy(Policy.standard().exceptLayer("head")))).withMessageContaining("'head'");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> DataParallel.of(Regression.PLAIN, examples(0, 0), EXACT))
+                .withMessageContaining("no example");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> EXACT.withUpdatesIn(F16))
+                .withMessageContaining("F32, BF16 or I8");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> DataParallel.of(
+                        Regression.PLAIN,
+                        examples(0, 1),
+                        EXACT.withPolicy(Policy.standard().exceptLayer("head"))))
+                .withMessageContaining("'head'");
     }
 }

@@ -39,7 +39,11 @@ record Regression(boolean eventful, int poison) implements Learner<Layer, Intege
     }
 
     static Tensor inputs(List<Integer> examples) {
-        return Tensor.of(examples.stream().mapToInt(i -> i).toArray()).unsqueeze(1).to(DType.F32).mul(Tensor.of(new float[] {0.1f, 0.7f, 1.3f, 2.9f})).sin();
+        return Tensor.of(examples.stream().mapToInt(i -> i).toArray())
+                .unsqueeze(1)
+                .to(DType.F32)
+                .mul(Tensor.of(new float[] {0.1f, 0.7f, 1.3f, 2.9f}))
+                .sin();
     }
 
     @Override

@@ -163,7 +163,8 @@ class ArchitectureTest {
                 .resideInAnyPackage("dev.mezzo.nn..", "dev.mezzo.amp..")
                 .should()
                 .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..")
-                        .and(JavaClass.Predicates.resideOutsideOfPackages("..hooks", "..intercept", "dev.mezzo.amp.internal")))
+                        .and(JavaClass.Predicates.resideOutsideOfPackages(
+                                "..hooks", "..intercept", "dev.mezzo.amp.internal")))
                 .check(MEZZO);
     }
 

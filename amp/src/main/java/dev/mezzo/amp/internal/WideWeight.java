@@ -51,18 +51,22 @@ public record WideWeight(Tensor tensor, Map<String, Layer> layers) {
     public ScaledTensor narrowed(ScaledFormat format) {
         boolean transposed = layers.values().iterator().next() instanceof Affine;
         try (var _ = MemoryScope.open()) {
-            return ScaledTensor.of(transposed ? tensor.detach().transpose(0, 1) : tensor, format).keep();
+            return ScaledTensor.of(transposed ? tensor.detach().transpose(0, 1) : tensor, format)
+                    .keep();
         }
     }
 
     /** Makes its layers compute with a narrowed form, until the results are closed. */
     public List<Layers.Attachment> standIn(ScaledTensor narrowed) {
         return layers.values().stream()
-                .map(layer -> Layers.hook(layer, (inputs, _) -> List.of(switch (layer) {
-                    case Linear linear -> inputs.getFirst().linear(narrowed, linear.bias());
-                    case Affine affine -> inputs.getFirst().linear(narrowed, affine.bias());
-                    default -> inputs.getFirst().embedding(narrowed);
-                })))
+                .map(layer -> Layers.hook(
+                        layer,
+                        (inputs, _) -> List.of(
+                                switch (layer) {
+                                    case Linear linear -> inputs.getFirst().linear(narrowed, linear.bias());
+                                    case Affine affine -> inputs.getFirst().linear(narrowed, affine.bias());
+                                    default -> inputs.getFirst().embedding(narrowed);
+                                })))
                 .toList();
     }
 }

@@ -61,11 +61,14 @@ final class Board {
 
     /** Returns a share of the model's multiply-adds or of its bytes, which count alike. */
     double gain(int knob, int level) {
-        return knobs.get(knob).saving(level) / (knobs.get(knob) instanceof Knob.Product ? multiplyAdds : (double) bytes);
+        return knobs.get(knob).saving(level)
+                / (knobs.get(knob) instanceof Knob.Product ? multiplyAdds : (double) bytes);
     }
 
     double gain(Mix mix) {
-        return IntStream.range(0, knobs.size()).mapToDouble(i -> gain(i, mix.levels().get(i))).sum();
+        return IntStream.range(0, knobs.size())
+                .mapToDouble(i -> gain(i, mix.levels().get(i)))
+                .sum();
     }
 
     /** Without a low product, the precision and the pins make no difference. */
@@ -88,9 +91,13 @@ final class Board {
         Policy policy = Policy.standard().withPrecision(mix.precision());
         Map<String, Map<String, Optional<Site>>> byOperation = new LinkedHashMap<>();
         if (mix.precision() != DType.F32) {
-            survey.multiplyAdds.keySet().forEach(site -> byOperation
-                    .computeIfAbsent(site.label(), _ -> new LinkedHashMap<>())
-                    .put(site.layer(), Optional.of(new Site(site.label(), "")).filter(_ -> wide.contains(site))));
+            survey.multiplyAdds
+                    .keySet()
+                    .forEach(site -> byOperation
+                            .computeIfAbsent(site.label(), _ -> new LinkedHashMap<>())
+                            .put(
+                                    site.layer(),
+                                    Optional.of(new Site(site.label(), "")).filter(_ -> wide.contains(site))));
         }
         for (Map<String, Optional<Site>> layers : byOperation.values()) {
             for (Map.Entry<String, Site> line : shortened(layers).entrySet()) {
@@ -117,10 +124,11 @@ final class Board {
             boolean shared = members.size() > 1
                     && members.stream().allMatch(member -> value.equals(values.get(member)))
                     && families.stream().filter(matched.asMatchPredicate()).count() == 1;
-            boolean hasChildren = layer.isEmpty() || families.stream().anyMatch(other -> {
-                Matcher start = matched.matcher(other);
-                return start.lookingAt() && other.startsWith(".", start.end());
-            });
+            boolean hasChildren = layer.isEmpty()
+                    || families.stream().anyMatch(other -> {
+                        Matcher start = matched.matcher(other);
+                        return start.lookingAt() && other.startsWith(".", start.end());
+                    });
             paths.put((shared ? family : layer) + (hasChildren ? "." : ""), present);
         }));
         return paths;

@@ -41,7 +41,8 @@ final class Descent {
         this.tolerance = tolerance;
         this.lastRun = lastRun;
         Mix wide = precision == DType.F32 ? board.wide(precision) : withPins(precision, trials.runs() + left() / 4);
-        int forLowering = Math.min(left() / 2, 3 * (Integer.SIZE - Integer.numberOfLeadingZeros(board.knobs.size())) + MOST_FAILURES);
+        int forLowering = Math.min(
+                left() / 2, 3 * (Integer.SIZE - Integer.numberOfLeadingZeros(board.knobs.size())) + MOST_FAILURES);
         this.sensitivities = new Sensitivities(trials, wide, lastRun - forLowering);
         this.best = board.plain(checked(wide, sensitivities.ladder()));
     }
@@ -59,11 +60,13 @@ final class Descent {
                 products.put(product.site(), i);
             }
         }
-        Mix traced = wide.with(products.values().stream().map(knob -> new Mix.Step(knob, 1)).toList());
+        Mix traced = wide.with(
+                products.values().stream().map(knob -> new Mix.Step(knob, 1)).toList());
         for (boolean news = true; news && trials.runs() + 2 <= lastTrace; ) {
             Trace trace = trials.trace(traced, trials.score(traced).worstSample());
             news = false;
-            for (Trace.Culprit culprit : Stream.concat(trace.culprit().stream(), trace.quietLosses().stream()).toList()) {
+            for (Trace.Culprit culprit : Stream.concat(trace.culprit().stream(), trace.quietLosses().stream())
+                    .toList()) {
                 Optional<Site> site = siteOf(culprit);
                 String finding = culprit.finding().replaceFirst(";.*", "");
                 if (site.isPresent() && blamed.putIfAbsent(site.get(), "it " + finding) == null) {
@@ -88,7 +91,8 @@ final class Descent {
         double target = MARGIN * tolerance;
         while (left() >= 2) {
             int reserve = Math.max(1, left() / 4);
-            Mix mix = withoutNeedlessPins(filled(longestFit(wide, ladder, target, 1), ladder, target, reserve), target, reserve);
+            Mix mix = withoutNeedlessPins(
+                    filled(longestFit(wide, ladder, target, 1), ladder, target, reserve), target, reserve);
             double heldBack = trials.heldBack(mix).error();
             if (heldBack <= tolerance) {
                 return mix;
@@ -140,7 +144,8 @@ final class Descent {
     /** The user's measure is taken to grow as the distance does. Errors can cancel a little, so a near miss is tried too. */
     private boolean mayFit(Mix mix, Mix.Step step, double target) {
         Trials.Score score = trials.score(mix);
-        double added = sensitivities.square(step.knob(), step.level()) - sensitivities.square(step.knob(), mix.levels().get(step.knob()));
+        double added = sensitivities.square(step.knob(), step.level())
+                - sensitivities.square(step.knob(), mix.levels().get(step.knob()));
         double distance = Math.sqrt(score.distance() * score.distance() + Math.max(added, 0));
         return score.distance() == 0 || score.error() * distance / score.distance() <= 1.02 * target;
     }

@@ -26,7 +26,11 @@ record Findings(
         @Override
         public String toString() {
             return "%s%s stays %s%s"
-                    .formatted(subject, layer.isEmpty() ? "" : " in " + layer, choice, exception.map(why -> ": " + why).orElse(""));
+                    .formatted(
+                            subject,
+                            layer.isEmpty() ? "" : " in " + layer,
+                            choice,
+                            exception.map(why -> ": " + why).orElse(""));
         }
     }
 
@@ -49,9 +53,16 @@ record Findings(
         String summary = String.format(
                 Locale.ROOT,
                 "error %.3g, and %.3g on the samples held back; %.1f%% of the multiply-adds are low; the weights have %,d bytes, from %,d; %d runs",
-                error, heldBackError, 100 * lowShare, bytesAfter, bytesBefore, runs);
+                error,
+                heldBackError,
+                100 * lowShare,
+                bytesAfter,
+                bytesBefore,
+                runs);
         return Stream.concat(
-                        decisions.stream().filter(decision -> decision.exception().isPresent()).map(Object::toString),
+                        decisions.stream()
+                                .filter(decision -> decision.exception().isPresent())
+                                .map(Object::toString),
                         Stream.of(summary))
                 .collect(Collectors.joining("\n"));
     }

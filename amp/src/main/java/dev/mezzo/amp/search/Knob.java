@@ -37,11 +37,13 @@ sealed interface Knob {
     /** A weight, with those of its narrow forms that are smaller than it, from the largest to the smallest. */
     record Weight(WideWeight wide, List<ScaledTensor> forms) implements Knob {
         static Weight of(WideWeight wide, List<ScaledFormat> formats) {
-            return new Weight(wide, formats.stream()
-                    .map(wide::narrowed)
-                    .filter(form -> form.byteSize() < Survey.bytes(wide.tensor()))
-                    .sorted(Comparator.comparingLong(form -> -form.byteSize()))
-                    .toList());
+            return new Weight(
+                    wide,
+                    formats.stream()
+                            .map(wide::narrowed)
+                            .filter(form -> form.byteSize() < Survey.bytes(wide.tensor()))
+                            .sorted(Comparator.comparingLong(form -> -form.byteSize()))
+                            .toList());
         }
 
         @Override
@@ -56,11 +58,16 @@ sealed interface Knob {
 
         @Override
         public double saving(int level) {
-            return level == 0 ? 0 : (double) (Survey.bytes(wide.tensor()) - forms.get(level - 1).byteSize());
+            return level == 0
+                    ? 0
+                    : (double)
+                            (Survey.bytes(wide.tensor()) - forms.get(level - 1).byteSize());
         }
 
         Optional<ScaledFormat> format(int level) {
-            return level == 0 ? Optional.empty() : Optional.of(forms.get(level - 1).format());
+            return level == 0
+                    ? Optional.empty()
+                    : Optional.of(forms.get(level - 1).format());
         }
     }
 }

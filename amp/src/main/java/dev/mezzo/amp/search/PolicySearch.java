@@ -122,11 +122,14 @@ public final class PolicySearch {
     public static <S> PolicySearch of(Layer model, List<? extends S> samples, Function<? super S, Tensor> outputs) {
         if (samples.size() < 2) {
             throw new IllegalArgumentException(
-                    "PolicySearch: got %d samples; pass at least 2, since some are held back to check on".formatted(samples.size()));
+                    "PolicySearch: got %d samples; pass at least 2, since some are held back to check on"
+                            .formatted(samples.size()));
         }
         return new PolicySearch(
                 model,
-                samples.stream().<Supplier<Tensor>>map(sample -> () -> outputs.apply(sample)).toList(),
+                samples.stream()
+                        .<Supplier<Tensor>>map(sample -> () -> outputs.apply(sample))
+                        .toList(),
                 new Aim(List.of(DType.BF16), List.of(), false, null, USUAL_BUDGET, _ -> {}));
     }
 
@@ -142,14 +145,18 @@ public final class PolicySearch {
     /** Allows these precisions, of which a policy has one. The earlier wins a tie. With none, or {@code F32} alone, only weights are lowered. */
     public PolicySearch withPrecisions(DType... precisions) {
         Stream.of(precisions).forEach(Policy.standard()::withPrecision);
-        List<DType> low = Stream.of(precisions).filter(dtype -> dtype != DType.F32).distinct().toList();
+        List<DType> low = Stream.of(precisions)
+                .filter(dtype -> dtype != DType.F32)
+                .distinct()
+                .toList();
         return with(new Aim(low, aim.formats(), aim.ofGradients(), aim.measure(), aim.budget(), aim.progress()));
     }
 
     /** Allows these formats for the weights of linear layers and embeddings. */
     public PolicySearch withWeights(ScaledFormat... formats) {
         List<ScaledFormat> distinct = List.of(formats).stream().distinct().toList();
-        return with(new Aim(aim.precisions(), distinct, aim.ofGradients(), aim.measure(), aim.budget(), aim.progress()));
+        return with(
+                new Aim(aim.precisions(), distinct, aim.ofGradients(), aim.measure(), aim.budget(), aim.progress()));
     }
 
     /**
@@ -174,7 +181,8 @@ public final class PolicySearch {
     /** Limits how often the model runs on each sample, 500 times by default. With less, it measures layers in groups. */
     public PolicySearch withBudget(int runs) {
         if (runs < LEAST_BUDGET) {
-            throw new IllegalArgumentException("PolicySearch: the budget is %d runs; allow %d or more".formatted(runs, LEAST_BUDGET));
+            throw new IllegalArgumentException(
+                    "PolicySearch: the budget is %d runs; allow %d or more".formatted(runs, LEAST_BUDGET));
         }
         return with(new Aim(aim.precisions(), aim.formats(), aim.ofGradients(), aim.measure(), runs, aim.progress()));
     }
@@ -187,9 +195,11 @@ public final class PolicySearch {
     /** Runs the search. A tolerance of 0.01 allows a relative error of 1%. */
     public Result within(double tolerance) {
         if (!(tolerance >= 0 && Double.isFinite(tolerance))) {
-            throw new IllegalArgumentException("PolicySearch: the tolerance is %s; pass 0 or more, such as 0.01".formatted(tolerance));
+            throw new IllegalArgumentException(
+                    "PolicySearch: the tolerance is %s; pass 0 or more, such as 0.01".formatted(tolerance));
         } else if (aim.precisions().isEmpty() && aim.formats().isEmpty()) {
-            throw new IllegalArgumentException("PolicySearch: nothing may be lowered; allow BF16, F16 or a format for the weights");
+            throw new IllegalArgumentException(
+                    "PolicySearch: nothing may be lowered; allow BF16, F16 or a format for the weights");
         }
         try (var _ = MemoryScope.open();
                 var _ = Autocast.to(DType.F32, Policy.standard());

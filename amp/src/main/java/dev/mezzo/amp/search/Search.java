@@ -46,7 +46,10 @@ final class Search {
                 decisions(winner, precisions.get(descents.indexOf(winner))),
                 winner.tried.stream()
                         .distinct()
-                        .<PolicySearch.Trial>map(each -> new Findings.Point(board.bytes(each), board.lowShare(each), trials.score(each).error()))
+                        .<PolicySearch.Trial>map(each -> new Findings.Point(
+                                board.bytes(each),
+                                board.lowShare(each),
+                                trials.score(each).error()))
                         .toList(),
                 trials.runs());
     }
@@ -56,7 +59,8 @@ final class Search {
         for (int i = 0; i < board.knobs.size(); i++) {
             Knob knob = board.knobs.get(i);
             int level = descent.best.levels().get(i);
-            Optional<String> exception = level == knob.lowest() ? Optional.empty() : Optional.of(reason(descent, i, level + 1, precision));
+            Optional<String> exception =
+                    level == knob.lowest() ? Optional.empty() : Optional.of(reason(descent, i, level + 1, precision));
             decisions.add(new Findings.Verdict(
                     knob.layer(),
                     knob instanceof Knob.Product product ? product.site().operation() : "weight",
@@ -65,7 +69,8 @@ final class Search {
                     exception));
         }
         for (Site site : descent.best.pinned()) {
-            decisions.add(new Findings.Verdict(site.layer(), site.operation(), "f32", Double.NaN, Optional.ofNullable(descent.blamed.get(site))));
+            decisions.add(new Findings.Verdict(
+                    site.layer(), site.operation(), "f32", Double.NaN, Optional.ofNullable(descent.blamed.get(site))));
         }
         if (!aim.formats().isEmpty()) {
             board.survey.obstacles.forEach((weight, obstacle) -> decisions.add(new Findings.Verdict(
@@ -90,7 +95,9 @@ final class Search {
         if (finding != null) {
             return finding;
         } else if (!Double.isFinite(error)) {
-            return alone ? "in %s, the results are not finite".formatted(lower) : "the budget was too small to show that %s is safe".formatted(lower);
+            return alone
+                    ? "in %s, the results are not finite".formatted(lower)
+                    : "the budget was too small to show that %s is safe".formatted(lower);
         }
         return String.format(
                 Locale.ROOT,

@@ -32,7 +32,9 @@ final class Sensitivities {
         List<Knob> knobs = trials.board.knobs;
         for (int i = 0; i < knobs.size(); i++) {
             for (int level = 1; level <= knobs.get(i).lowest(); level++) {
-                String kind = knobs.get(i) instanceof Knob.Weight weight ? weight.format(level).toString() : "";
+                String kind = knobs.get(i) instanceof Knob.Weight weight
+                        ? weight.format(level).toString()
+                        : "";
                 kinds.computeIfAbsent(kind, _ -> new ArrayList<>()).add(new Mix.Step(i, level));
             }
         }
@@ -44,7 +46,8 @@ final class Sensitivities {
     }
 
     private void halve(Collection<List<Mix.Step>> kinds, int lastRun) {
-        PriorityQueue<Group> groups = new PriorityQueue<>(Comparator.comparingDouble(Group::square).reversed());
+        PriorityQueue<Group> groups =
+                new PriorityQueue<>(Comparator.comparingDouble(Group::square).reversed());
         kinds.stream().limit(Math.max(lastRun - trials.runs(), 0)).forEach(steps -> groups.add(measure(steps)));
         while (!groups.isEmpty() && trials.runs() + 2 <= lastRun) {
             List<Mix.Step> steps = groups.remove().steps();
@@ -91,6 +94,9 @@ final class Sensitivities {
                 from = best == null ? -1 : best.step().level();
             }
         }
-        return all.stream().sorted(Comparator.comparingDouble(Priced::price)).map(Priced::step).toList();
+        return all.stream()
+                .sorted(Comparator.comparingDouble(Priced::price))
+                .map(Priced::step)
+                .toList();
     }
 }

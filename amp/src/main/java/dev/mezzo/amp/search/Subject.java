@@ -35,7 +35,8 @@ final class Subject implements AutoCloseable {
         this.ofGradients = ofGradients;
         this.learning = model.parameters().stream().filter(Tensor::requiresGrad).toList();
         if (ofGradients && learning.isEmpty()) {
-            throw new IllegalArgumentException("PolicySearch: no parameter of the model requires a gradient; compare its outputs instead");
+            throw new IllegalArgumentException(
+                    "PolicySearch: no parameter of the model requires a gradient; compare its outputs instead");
         }
         Set<String> parameters = model.namedParameters().keySet();
         model.state().forEach((name, view) -> {
@@ -82,7 +83,8 @@ final class Subject implements AutoCloseable {
     private Tensor gradients(Tensor loss, double firstScale) {
         if (loss.numel() != 1) {
             throw new IllegalArgumentException(
-                    "PolicySearch: the function returned the shape %s; to compare gradients, return the loss".formatted(loss.shape()));
+                    "PolicySearch: the function returned the shape %s; to compare gradients, return the loss"
+                            .formatted(loss.shape()));
         }
         for (double scale = firstScale; ; scale /= SCALE_STEP) {
             try (var _ = MemoryScope.open();

@@ -52,15 +52,17 @@ final class Survey implements Observer {
         List<Layers.Attachment> hooks = new ArrayList<>();
         Observer outer = Interceptors.observer();
         try {
-            weights.forEach(weight -> weight.layers().values().forEach(layer -> hooks.add(Layers.hook(layer, (inputs, inner) -> {
-                running = weight;
-                used.add(weight);
-                try {
-                    return inner.apply(inputs);
-                } finally {
-                    running = null;
-                }
-            }))));
+            weights.forEach(weight -> weight.layers()
+                    .values()
+                    .forEach(layer -> hooks.add(Layers.hook(layer, (inputs, inner) -> {
+                        running = weight;
+                        used.add(weight);
+                        try {
+                            return inner.apply(inputs);
+                        } finally {
+                            running = null;
+                        }
+                    }))));
             Interceptors.setObserver(this);
             IntStream.range(0, subject.samples()).forEach(subject::forward);
         } finally {
@@ -88,7 +90,8 @@ final class Survey implements Observer {
         }
         if (!event.backward()
                 && !Operations.isNeverRecast(event.operation())
-                && event.inputs().stream().anyMatch(input -> input.dtype().isFloating() && input.dtype() != DType.F64)) {
+                && event.inputs().stream()
+                        .anyMatch(input -> input.dtype().isFloating() && input.dtype() != DType.F64)) {
             Site site = new Site(event.operation(), event.layer());
             multiplyAdds.merge(site, multiplyAdds(event), Double::sum);
             used.add(site);
@@ -100,8 +103,13 @@ final class Survey implements Observer {
         List<Tensor> inputs = event.inputs();
         return switch (event.operation()) {
             case "matmul", "linear" -> results * (double) inputs.getFirst().size(-1);
-            case "conv1d", "conv2d" -> results * (double) inputs.get(1).numel() / (double) Math.max(inputs.get(1).size(0), 1);
-            case "attention" -> (results + (double) inputs.getFirst().numel()) * (double) inputs.get(1).size(-2);
+            case "conv1d", "conv2d" ->
+                results
+                        * (double) inputs.get(1).numel()
+                        / (double) Math.max(inputs.get(1).size(0), 1);
+            case "attention" ->
+                (results + (double) inputs.getFirst().numel())
+                        * (double) inputs.get(1).size(-2);
             default -> results;
         };
     }
@@ -127,9 +135,14 @@ final class Survey implements Observer {
     long bytes() {
         Stream<Tensor> scaled = Layers.all(subject.model).values().stream()
                 .flatMap(layer -> Stream.ofNullable(
-                        layer instanceof Linear linear ? linear.scaledWeight() : layer instanceof Embedding table ? table.scaledWeight() : null))
+                        layer instanceof Linear linear
+                                ? linear.scaledWeight()
+                                : layer instanceof Embedding table ? table.scaledWeight() : null))
                 .flatMap(weight -> Stream.of(weight.codes(), weight.scales()));
-        return Stream.concat(subject.model.parameters().stream(), scaled).distinct().mapToLong(Survey::bytes).sum();
+        return Stream.concat(subject.model.parameters().stream(), scaled)
+                .distinct()
+                .mapToLong(Survey::bytes)
+                .sum();
     }
 
     static long bytes(Tensor tensor) {

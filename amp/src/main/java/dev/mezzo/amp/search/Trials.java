@@ -49,7 +49,8 @@ final class Trials {
         for (int i = 0; i < count; i++) {
             if (exact.get(i).isNaN().any().item() != 0) {
                 throw new IllegalArgumentException(
-                        "PolicySearch: sample %d gives NaN before anything is lowered; find the cause with Trace.withChecks()".formatted(i));
+                        "PolicySearch: sample %d gives NaN before anything is lowered; find the cause with Trace.withChecks()"
+                                .formatted(i));
             }
         }
         if (measure(searched).distance() != 0) {
@@ -110,15 +111,24 @@ final class Trials {
         for (int sample : samples) {
             try (var _ = MemoryScope.open()) {
                 Tensor wanted = exact.get(sample);
-                Optional<Tensor> got = attempt(sample).filter(tensor -> tensor.shape().equals(wanted.shape()));
+                Optional<Tensor> got =
+                        attempt(sample).filter(tensor -> tensor.shape().equals(wanted.shape()));
                 try (var _ = Autocast.off()) {
                     // An infinity that both have, as a masked logit is, is no error.
-                    double gap = got.map(x -> x.sub(wanted).maskedFill(x.eq(wanted), 0).norm().item()).orElse(Double.NaN);
+                    double gap = got.map(x -> x.sub(wanted)
+                                    .maskedFill(x.eq(wanted), 0)
+                                    .norm()
+                                    .item())
+                            .orElse(Double.NaN);
                     if (!Double.isFinite(gap)) {
                         return new Score(Double.POSITIVE_INFINITY, Double.POSITIVE_INFINITY, sample);
                     }
                     squaredGap += gap * gap;
-                    squaredSize += Math.pow(wanted.maskedFill(wanted.isFinite().logicalNot(), 0).norm().item(), 2);
+                    squaredSize += Math.pow(
+                            wanted.maskedFill(wanted.isFinite().logicalNot(), 0)
+                                    .norm()
+                                    .item(),
+                            2);
                     measured += own == null ? 0 : own.applyAsDouble(wanted, got.orElseThrow()) / samples.size();
                     if (gap > worstGap) {
                         worstGap = gap;
@@ -128,7 +138,8 @@ final class Trials {
             }
         }
         double distance = squaredGap == 0 ? 0 : Math.sqrt(squaredGap / squaredSize);
-        return new Score(own == null ? distance : Double.isNaN(measured) ? Double.POSITIVE_INFINITY : measured, distance, worst);
+        return new Score(
+                own == null ? distance : Double.isNaN(measured) ? Double.POSITIVE_INFINITY : measured, distance, worst);
     }
 
     /** A model may refuse to go on from values that are not finite, as Mezzo's own do. */

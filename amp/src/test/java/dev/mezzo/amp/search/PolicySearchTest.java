@@ -1,7 +1,16 @@
 package dev.mezzo.amp.search;
 
+import static dev.mezzo.core.DType.BF16;
+import static dev.mezzo.core.DType.F16;
+import static dev.mezzo.core.DType.F32;
+import static dev.mezzo.tensor.ScaledFormat.INT8;
+import static dev.mezzo.tensor.ScaledFormat.MXFP4;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
+import dev.mezzo.amp.search.Faulty.Fault;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.nn.Activation;
@@ -28,15 +37,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
-
-import static dev.mezzo.core.DType.BF16;
-import static dev.mezzo.core.DType.F16;
-import static dev.mezzo.core.DType.F32;
-import static dev.mezzo.tensor.ScaledFormat.INT8;
-import static dev.mezzo.tensor.ScaledFormat.MXFP4;
-import dev.mezzo.amp.search.Faulty.Fault;
 
 class PolicySearchTest {
     private final Generator random = Generator.seeded(7);
@@ -70,8 +70,12 @@ class PolicySearchTest {
     }
 
     private static double distance(float[] exact, float[] got) {
-        return Math.sqrt(IntStream.range(0, exact.length).mapToDouble(i -> Math.pow(got[i] - exact[i], 2)).sum()
-                / IntStream.range(0, exact.length).mapToDouble(i -> Math.pow(exact[i], 2)).sum());
+        return Math.sqrt(IntStream.range(0, exact.length)
+                        .mapToDouble(i -> Math.pow(got[i] - exact[i], 2))
+                        .sum()
+                / IntStream.range(0, exact.length)
+                        .mapToDouble(i -> Math.pow(exact[i], 2))
+                        .sum());
     }
 
     /** Goes through the policy's text, and narrows the model for good. */
@@ -86,7 +90,10 @@ class PolicySearchTest {
     }
 
     private static List<String> exceptions(PolicySearch.Result found) {
-        return found.decisions().stream().filter(decision -> decision.exception().isPresent()).map(Object::toString).toList();
+        return found.decisions().stream()
+                .filter(decision -> decision.exception().isPresent())
+                .map(Object::toString)
+                .toList();
     }
 
     @ParameterizedTest
@@ -97,9 +104,15 @@ class PolicySearchTest {
         "ROTARY_ANGLES, BF16, 0.01, matmul in blocks.%d stays f32: it is off by"
     })
     void aPlantedFaultIsFoundAndTheRestStaysLow(Fault fault, DType precision, double tolerance, String exception) {
-        for (int place : new Random(fault.name().hashCode()).ints(0, Faulty.BLOCKS).distinct().limit(3).toArray()) {
+        for (int place : new Random(fault.name().hashCode())
+                .ints(0, Faulty.BLOCKS)
+                .distinct()
+                .limit(3)
+                .toArray()) {
             Layer model = model(fault, place);
-            assertThat(freshError(model, Policy.standard().withPrecision(precision)) < 5 * tolerance).as("the fault does no harm").isFalse();
+            assertThat(freshError(model, Policy.standard().withPrecision(precision)) < 5 * tolerance)
+                    .as("the fault does no harm")
+                    .isFalse();
 
             PolicySearch.Result found = search(model).withPrecisions(precision).within(tolerance);
 
@@ -111,7 +124,8 @@ class PolicySearchTest {
 
     @Test
     void aLayerThatFourBitsWouldSpoilGetsEight() {
-        for (int place : new Random(1).ints(0, Faulty.BLOCKS).distinct().limit(3).toArray()) {
+        for (int place :
+                new Random(1).ints(0, Faulty.BLOCKS).distinct().limit(3).toArray()) {
             Layer model = model(Fault.NEEDS_MORE_THAN_FOUR_BITS, place);
 
             PolicySearch.Result found = search(model).withWeights(MXFP4, INT8).within(0.06);
@@ -121,14 +135,25 @@ class PolicySearchTest {
             assertThat(found.lowShare()).isGreaterThan(0.8);
             assertThat(freshError(model, found.policy())).isLessThan(1.5 * 0.06);
             assertThat(found.bytesBefore()).isEqualTo(2 * Faulty.BLOCKS * 64 * 64 * 4);
-            assertThat(found.bytesAfter()).isEqualTo(model.state().values().stream().mapToLong(Survey::bytes).sum());
+            assertThat(found.bytesAfter())
+                    .isEqualTo(model.state().values().stream()
+                            .mapToLong(Survey::bytes)
+                            .sum());
         }
     }
 
     @Test
     void thePrecisionThatLowersMoreWins() {
-        assertThat(search(model(Fault.PRODUCT_OVERFLOWS, 2)).withPrecisions(F16, BF16).within(0.02).policy()).isEqualTo(Policy.standard().withPrecision(BF16));
-        assertThat(search(model(Fault.NONE, 2)).withPrecisions(BF16, F16).within(5e-4).policy()).isEqualTo(Policy.standard().withPrecision(F16));
+        assertThat(search(model(Fault.PRODUCT_OVERFLOWS, 2))
+                        .withPrecisions(F16, BF16)
+                        .within(0.02)
+                        .policy())
+                .isEqualTo(Policy.standard().withPrecision(BF16));
+        assertThat(search(model(Fault.NONE, 2))
+                        .withPrecisions(BF16, F16)
+                        .within(5e-4)
+                        .policy())
+                .isEqualTo(Policy.standard().withPrecision(F16));
     }
 
     @Test
@@ -136,8 +161,12 @@ class PolicySearchTest {
         Layer model = new Sequential(new Linear(64, 64, random), Activation.tanh(), new Linear(64, 64, random));
         models.add(model);
         // Even the loss scale leaves these gradients below what f16 holds.
-        PolicySearch faint = PolicySearch.of(model, samples, x -> model.forward(x).pow(2).mean().mul(1e-9)).withPrecisions(F16);
-        PolicySearch small = PolicySearch.of(model, samples, x -> model.forward(x).pow(2).mean().mul(1e-4)).withPrecisions(F16);
+        PolicySearch faint = PolicySearch.of(
+                        model, samples, x -> model.forward(x).pow(2).mean().mul(1e-9))
+                .withPrecisions(F16);
+        PolicySearch small = PolicySearch.of(
+                        model, samples, x -> model.forward(x).pow(2).mean().mul(1e-4))
+                .withPrecisions(F16);
 
         assertThat(faint.within(0.01).lowShare()).isOne();
         assertThat(faint.comparingGradients().within(0.01).fits()).isFalse();
@@ -152,12 +181,23 @@ class PolicySearchTest {
     void theUsersMeasureDecides() {
         Layer model = model(Fault.NONE, 0);
 
-        PolicySearch.Result found = search(model).withPrecisions().withWeights(INT8, MXFP4).withMeasure((exact, got) -> got.sub(exact).abs().max().item()).within(0.06);
+        PolicySearch.Result found = search(model)
+                .withPrecisions()
+                .withWeights(INT8, MXFP4)
+                .withMeasure((exact, got) -> got.sub(exact).abs().max().item())
+                .within(0.06);
 
         assertThat(found.policy().toText()).contains("int8", "mxfp4", "precision f32");
-        float[][] exact = samples.stream().map(x -> model.forward(x).toFloatArray()).toArray(float[][]::new);
+        float[][] exact =
+                samples.stream().map(x -> model.forward(x).toFloatArray()).toArray(float[][]::new);
         found.policy().applyTo(model);
-        assertThat(model.forward(samples.getLast()).sub(Tensor.of(exact[3], Faulty.TOKENS, Faulty.WIDTH)).abs().max().item()).isEqualTo(found.heldBackError()).isLessThanOrEqualTo(0.06);
+        assertThat(model.forward(samples.getLast())
+                        .sub(Tensor.of(exact[3], Faulty.TOKENS, Faulty.WIDTH))
+                        .abs()
+                        .max()
+                        .item())
+                .isEqualTo(found.heldBackError())
+                .isLessThanOrEqualTo(0.06);
     }
 
     @Test
@@ -166,7 +206,9 @@ class PolicySearchTest {
         List<Tensor> withOutlier = List.of(input(), input(), input(), input().mul(1e5));
 
         assertThat(search(model).withPrecisions(F16).within(0.01).fits()).isTrue();
-        PolicySearch.Result found = PolicySearch.of(model, withOutlier, model::forward).withPrecisions(F16).within(0.01);
+        PolicySearch.Result found = PolicySearch.of(model, withOutlier, model::forward)
+                .withPrecisions(F16)
+                .within(0.01);
 
         assertThat(found.heldBackError()).isLessThanOrEqualTo(0.01);
         assertThat(found.lowShare()).isLessThan(0.6);
@@ -178,7 +220,10 @@ class PolicySearchTest {
         Layer model = model(Fault.NEEDS_MORE_THAN_FOUR_BITS, 5);
         List<Tensor> calls = new ArrayList<>();
 
-        PolicySearch.Result found = PolicySearch.of(model, samples, x -> model.forward(calls.add(x) ? x : null)).withWeights(INT8, MXFP4).withBudget(budget).within(0.03);
+        PolicySearch.Result found = PolicySearch.of(model, samples, x -> model.forward(calls.add(x) ? x : null))
+                .withWeights(INT8, MXFP4)
+                .withBudget(budget)
+                .within(0.03);
 
         assertThat(Collections.frequency(calls, samples.getFirst())).isLessThanOrEqualTo(found.runs());
         assertThat(found.runs()).isLessThanOrEqualTo(budget);
@@ -198,11 +243,13 @@ class PolicySearchTest {
                 return input.add(calls);
             }
         };
-        Layer model = new Sequential(new Linear(64, 64, random), new Dropout(0.5, random), new BatchNorm(64), frozen, counter);
+        Layer model = new Sequential(
+                new Linear(64, 64, random), new Dropout(0.5, random), new BatchNorm(64), frozen, counter);
         models.add(model);
         frozen.eval();
         Supplier<List<Object>> state = () -> Stream.<Object>concat(
-                        Stream.concat(model.state().values().stream(), random.state().values().stream()).map(tensor -> Arrays.toString(tensor.toDoubleArray())),
+                        Stream.concat(model.state().values().stream(), random.state().values().stream())
+                                .map(tensor -> Arrays.toString(tensor.toDoubleArray())),
                         Layers.all(model).values().stream().map(Layer::isTraining))
                 .toList();
         List<Object> before = state.get();
@@ -222,7 +269,10 @@ class PolicySearchTest {
 
         PolicySearch.Result found = search(model).withWeights(INT8).within(0.05);
 
-        assertThat(exceptions(found)).singleElement().asString().startsWith("weight in 0 stays wide: the model reads it outside");
+        assertThat(exceptions(found))
+                .singleElement()
+                .asString()
+                .startsWith("weight in 0 stays wide: the model reads it outside");
         assertThat(freshError(model, found.policy())).isLessThan(0.05);
     }
 
@@ -235,9 +285,17 @@ class PolicySearchTest {
         assertThat(found.fits()).isFalse();
         assertThat(found.policy()).isEqualTo(Policy.standard().withPrecision(F32));
         assertThat(found.toString()).startsWith("nothing could be lowered within 1.00e-08");
-        assertThatIllegalArgumentException().isThrownBy(() -> PolicySearch.of(samples, x -> x.add(input())).within(0.1)).withMessageContaining("two results");
-        assertThatIllegalArgumentException().isThrownBy(() -> PolicySearch.of(samples, Tensor::log).within(0.1)).withMessageContaining("gives NaN");
-        assertThatIllegalArgumentException().isThrownBy(() -> search(model).comparingGradients().within(0.1)).withMessageContaining("return the loss");
-        assertThatIllegalArgumentException().isThrownBy(() -> search(model).within(Double.NaN)).withMessageContaining("tolerance");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> PolicySearch.of(samples, x -> x.add(input())).within(0.1))
+                .withMessageContaining("two results");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> PolicySearch.of(samples, Tensor::log).within(0.1))
+                .withMessageContaining("gives NaN");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> search(model).comparingGradients().within(0.1))
+                .withMessageContaining("return the loss");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> search(model).within(Double.NaN))
+                .withMessageContaining("tolerance");
     }
 }

@@ -1,7 +1,6 @@
 package dev.mezzo.cli.console;
 
 import dev.mezzo.amp.search.PolicySearch;
-
 import java.awt.BasicStroke;
 import java.awt.Color;
 import java.awt.Font;
@@ -98,7 +97,8 @@ public final class Plots {
         JFreeChart byLayer = styled(TuningCharts.errorByLayer(found));
         JFreeChart bySize = styled(TuningCharts.sizeAgainstError(found, tolerance));
         for (JFreeChart chart : List.of(byLayer, bySize)) {
-            IntStream.range(0, COLORS.size()).forEach(i -> chart.getXYPlot().getRenderer().setSeriesPaint(i, COLORS.get(i)));
+            IntStream.range(0, COLORS.size())
+                    .forEach(i -> chart.getXYPlot().getRenderer().setSeriesPaint(i, COLORS.get(i)));
         }
         write(file, CURVE_WIDTH + HEIGHT, canvas -> {
             byLayer.draw(canvas, new Rectangle(CURVE_WIDTH, HEIGHT));

@@ -18,7 +18,8 @@ public final class PolicyOption {
             names = "--policy",
             order = 100,
             paramLabel = "FILE",
-            description = "A policy, as from tune: the precision unless --precision is given, its exceptions, and the weights' formats.")
+            description =
+                    "A policy, as from tune: the precision unless --precision is given, its exceptions, and the weights' formats.")
     @Nullable
     Path file;
 

@@ -1,6 +1,8 @@
 package dev.mezzo.cli.console;
 
 import dev.mezzo.amp.search.PolicySearch;
+import java.awt.BasicStroke;
+import java.awt.Color;
 import java.text.DecimalFormat;
 import java.text.DecimalFormatSymbols;
 import java.util.Collection;
@@ -11,26 +13,28 @@ import java.util.TreeMap;
 import java.util.function.DoubleBinaryOperator;
 import org.jfree.chart.ChartFactory;
 import org.jfree.chart.JFreeChart;
-import org.jfree.data.xy.XYSeries;
-import org.jfree.data.xy.XYSeriesCollection;
-
-import java.awt.BasicStroke;
-import java.awt.Color;
 import org.jfree.chart.axis.LogAxis;
 import org.jfree.chart.axis.SymbolAxis;
 import org.jfree.chart.plot.ValueMarker;
+import org.jfree.data.xy.XYSeries;
+import org.jfree.data.xy.XYSeriesCollection;
 
 /** What the picture of a policy search shows. Errors that are zero or infinite have no place on its logarithmic axes. */
 final class TuningCharts {
     private TuningCharts() {}
 
     static JFreeChart errorByLayer(PolicySearch.Result found) {
-        List<String> layers = found.decisions().stream().filter(decision -> canDraw(decision.errorAlone())).map(PolicySearch.Decision::layer).distinct().toList();
+        List<String> layers = found.decisions().stream()
+                .filter(decision -> canDraw(decision.errorAlone()))
+                .map(PolicySearch.Decision::layer)
+                .distinct()
+                .toList();
         Map<String, XYSeries> byChoice = new TreeMap<>();
         for (PolicySearch.Decision decision : found.decisions()) {
             if (canDraw(decision.errorAlone())) {
                 String kind = decision.subject().equals("weight") ? "weight" : "product";
-                byChoice.computeIfAbsent(kind + " left " + decision.choice(), XYSeries::new).add(layers.indexOf(decision.layer()), decision.errorAlone());
+                byChoice.computeIfAbsent(kind + " left " + decision.choice(), XYSeries::new)
+                        .add(layers.indexOf(decision.layer()), decision.errorAlone());
             }
         }
         JFreeChart chart = scatter("Error by layer, when it alone is at its lowest", "", byChoice.values());
@@ -51,8 +55,12 @@ final class TuningCharts {
         XYSeries tried = new XYSeries("tried");
         found.trials().stream()
                 .filter(trial -> canDraw(trial.error()))
-                .forEach(trial -> tried.add(place.applyAsDouble((double) trial.bytes(), trial.lowShare()), trial.error()));
-        JFreeChart chart = scatter("Size against error, with the tolerance", bySize ? "weights, MiB" : "multiply-adds in low precision, %", List.of(chosen, tried));
+                .forEach(trial ->
+                        tried.add(place.applyAsDouble((double) trial.bytes(), trial.lowShare()), trial.error()));
+        JFreeChart chart = scatter(
+                "Size against error, with the tolerance",
+                bySize ? "weights, MiB" : "multiply-adds in low precision, %",
+                List.of(chosen, tried));
         chart.getXYPlot().addRangeMarker(new ValueMarker(tolerance, Color.GRAY, new BasicStroke(1)));
         return chart;
     }

@@ -1,12 +1,11 @@
 package dev.mezzo.cli.pretrained;
 
 import dev.mezzo.amp.Autocast;
-import dev.mezzo.cli.console.PolicyOption;
-
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
 import dev.mezzo.cli.console.Plots;
+import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.SavingsOptions;
 import dev.mezzo.core.DType;
@@ -149,10 +148,9 @@ public final class FinetuneCommand implements Callable<Integer> {
             Plots.requireWritable(plot, file, test);
         }
         Generator random = Generator.seeded(seed);
- Loader loader = new Loader(folder, null, weights, rank == null ? policy.forTraining() : policy.policy());
+        Loader loader = new Loader(folder, null, weights, rank == null ? policy.forTraining() : policy.policy());
         Task task = Decoder.isIn(folder) && !file.toString().matches("(?is).*\\.[ct]sv")
-                ? TextTask.load(
-                        loader, file, test, maxLength == null ? TextTask.USUAL_WINDOW : maxLength, notes())
+                ? TextTask.load(loader, file, test, maxLength == null ? TextTask.USUAL_WINDOW : maxLength, notes())
                 : LabelTask.load(loader, file, test, csv, random, notes());
         // The steps open scopes of their own precision, which take over this one's policy.
         try (var _ = Autocast.to(DType.F32, policy.policy())) {

@@ -5,7 +5,6 @@ import dev.mezzo.models.Classifier;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
 import dev.mezzo.tensor.Generator;
-import dev.mezzo.tensor.ScaledFormat;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
@@ -19,12 +18,7 @@ import org.jspecify.annotations.Nullable;
 /** Labels for texts, measured by the share of test texts that get theirs. */
 record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, PrintWriter notes) implements Task {
     static LabelTask load(
-            Loader loader,
-            Path file,
-            @Nullable Path testFile,
-            CsvOptions csv,
-            Generator random,
-            PrintWriter notes)
+            Loader loader, Path file, @Nullable Path testFile, CsvOptions csv, Generator random, PrintWriter notes)
             throws IOException {
         LabelledTexts all = csv.read(file);
         Set<String> labels = Set.copyOf(all.labels());

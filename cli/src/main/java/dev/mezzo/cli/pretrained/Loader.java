@@ -21,7 +21,8 @@ record Loader(Path folder, @Nullable DType dtype, @Nullable ScaledFormat format,
 
     Loader {
         if (format != null && policy.narrowsWeights()) {
-            throw new IllegalArgumentException("--weights and the policy both give the weights a format; leave one out");
+            throw new IllegalArgumentException(
+                    "--weights and the policy both give the weights a format; leave one out");
         }
     }
 
@@ -43,7 +44,8 @@ record Loader(Path folder, @Nullable DType dtype, @Nullable ScaledFormat format,
                 : fitted(Classifier.forLabels(folder, labels, random, format));
     }
 
-    private <M extends Layer> M load(Way<Policy, M> following, Way<DType, M> cast, Way<ScaledFormat, M> narrowed) throws IOException {
+    private <M extends Layer> M load(Way<Policy, M> following, Way<DType, M> cast, Way<ScaledFormat, M> narrowed)
+            throws IOException {
         if (format != null) {
             return fitted(narrowed.load(folder, format));
         }

@@ -1,22 +1,19 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.cli.console.PolicyOption;
-import picocli.CommandLine.Mixin;
-
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
 import dev.mezzo.models.Hub;
-import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.ScaledFormat;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.function.ObjIntConsumer;
 import me.tongfei.progressbar.ProgressBar;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 

@@ -4,7 +4,6 @@ import dev.mezzo.cli.console.Texts;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
-import dev.mezzo.tensor.ScaledFormat;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
@@ -16,12 +15,7 @@ import org.jspecify.annotations.Nullable;
 record TextTask(Decoder model, String train, String test, int window) implements Task {
     static final int USUAL_WINDOW = 128;
 
-    static TextTask load(
-            Loader loader,
-            Path file,
-            @Nullable Path testFile,
-            int window,
-            PrintWriter notes)
+    static TextTask load(Loader loader, Path file, @Nullable Path testFile, int window, PrintWriter notes)
             throws IOException {
         String text = Texts.read(file);
         int split = text.offsetByCodePoints(0, (int) (text.codePointCount(0, text.length()) * 9L / 10));

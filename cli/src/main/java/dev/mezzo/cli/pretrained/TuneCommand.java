@@ -34,7 +34,10 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-@Command(name = "tune", description = "Finds the cheapest precision and weight formats that keep a model within a tolerance.", sortOptions = false)
+@Command(
+        name = "tune",
+        description = "Finds the cheapest precision and weight formats that keep a model within a tolerance.",
+        sortOptions = false)
 public final class TuneCommand implements Callable<Integer> {
     /** The search holds back one of them. */
     private static final int SAMPLES = 4;
@@ -49,29 +52,53 @@ public final class TuneCommand implements Callable<Integer> {
     @Parameters(index = "0", paramLabel = "MODEL", description = ModelOptions.MODEL_HELP)
     String name;
 
-    @Parameters(index = "1", paramLabel = "TEXTS", description = "A UTF-8 file with one text on each line, like those that the model will get.")
+    @Parameters(
+            index = "1",
+            paramLabel = "TEXTS",
+            description = "A UTF-8 file with one text on each line, like those that the model will get.")
     Path file;
 
-    @Option(names = "--tolerance", required = true, paramLabel = "T", description = "The relative L2 error of the outputs that is allowed, such as 0.05.")
+    @Option(
+            names = "--tolerance",
+            required = true,
+            paramLabel = "T",
+            description = "The relative L2 error of the outputs that is allowed, such as 0.05.")
     double tolerance;
 
     @Option(names = "--save", required = true, paramLabel = "FILE", description = "Gets the policy, for --policy.")
     Path save;
 
-    @Option(names = "--precision", split = ",", paramLabel = "f32|bf16|f16", description = "What autocast may lower to. Default: bf16, or with --weights f32.")
+    @Option(
+            names = "--precision",
+            split = ",",
+            paramLabel = "f32|bf16|f16",
+            description = "What autocast may lower to. Default: bf16, or with --weights f32.")
     List<DType> precisions = new ArrayList<>();
 
-    @Option(names = "--weights", split = ",", paramLabel = Flags.FORMATS, description = "The formats that a weight may have. Default: none.")
+    @Option(
+            names = "--weights",
+            split = ",",
+            paramLabel = Flags.FORMATS,
+            description = "The formats that a weight may have. Default: none.")
     List<ScaledFormat> formats = new ArrayList<>();
 
-    @Option(names = "--plot", paramLabel = "FILE.png", description = "Draws the error by layer, and size against error.")
+    @Option(
+            names = "--plot",
+            paramLabel = "FILE.png",
+            description = "Draws the error by layer, and size against error.")
     @Nullable
     Path plot;
 
-    @Option(names = "--for", paramLabel = "embed|predict|generate", description = "The command that will run the model. Default: the one that suits its folder.")
+    @Option(
+            names = "--for",
+            paramLabel = "embed|predict|generate",
+            description = "The command that will run the model. Default: the one that suits its folder.")
     TuningJob.@Nullable Use use;
 
-    @Option(names = "--tokens", paramLabel = "N", description = "About how many tokens of TEXTS are used" + Flags.DEFAULT)
+    @Option(
+            names = "--tokens",
+            paramLabel = "N",
+            description = "About how many tokens of TEXTS are used" + Flags.DEFAULT)
     int tokens = 1024;
 
     @Option(names = "--budget", paramLabel = "N", description = "How often the model may run on them" + Flags.DEFAULT)
@@ -84,9 +111,14 @@ public final class TuneCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         checkFlags();
         Threads.setCount(threads);
-        List<String> lines = Texts.lines(file).stream().filter(line -> !line.isBlank()).distinct().collect(Collectors.toCollection(ArrayList::new));
+        List<String> lines = Texts.lines(file).stream()
+                .filter(line -> !line.isBlank())
+                .distinct()
+                .collect(Collectors.toCollection(ArrayList::new));
         if (lines.size() < 2) {
-            throw new IOException("%s has fewer than two different texts, and one is held back to check on; pass a file with one text on each line".formatted(file));
+            throw new IOException(
+                    "%s has fewer than two different texts, and one is held back to check on; pass a file with one text on each line"
+                            .formatted(file));
         }
         Path folder = Hub.find(name);
         TuningJob.Use chosen = use == null ? TuningJob.Use.of(folder) : use;
@@ -119,7 +151,8 @@ public final class TuneCommand implements Callable<Integer> {
         Flags.requireWithin("--tokens", tokens, 16, 1_000_000);
         Flags.requireWithin("--budget", budget, 20, 1_000_000);
         if (formats.isEmpty() && !precisions.isEmpty() && precisions.stream().allMatch(DType.F32::equals)) {
-            throw new IllegalArgumentException("--precision f32 leaves nothing to lower; add --weights, as in --weights int8,mxfp4");
+            throw new IllegalArgumentException(
+                    "--precision f32 leaves nothing to lower; add --weights, as in --weights int8,mxfp4");
         }
         Flags.requireWritable("--save", save, file);
         if (plot != null) {
@@ -166,18 +199,43 @@ public final class TuneCommand implements Callable<Integer> {
             turns[0][turn] = before.rate(texts, AS_STORED);
             turns[1][turn] = after.rate(texts, policy);
         }
-        return Stream.of(turns).mapToDouble(rates -> DoubleStream.of(rates).sorted().toArray()[TIMED_TURNS / 2]).toArray();
+        return Stream.of(turns)
+                .mapToDouble(rates -> DoubleStream.of(rates).sorted().toArray()[TIMED_TURNS / 2])
+                .toArray();
     }
 
     private void report(PolicySearch.Result found, double[] rates, String unit) {
         PrintWriter out = spec.commandLine().getOut();
-        List<PolicySearch.Decision> exceptions = found.decisions().stream().filter(decision -> decision.exception().isPresent()).toList();
+        List<PolicySearch.Decision> exceptions = found.decisions().stream()
+                .filter(decision -> decision.exception().isPresent())
+                .toList();
         exceptions.forEach(out::println);
-        out.printf(Locale.ROOT, "%d exceptions among %d choices, found in %d runs%n%n", exceptions.size(), found.decisions().size(), found.runs());
+        out.printf(
+                Locale.ROOT,
+                "%d exceptions among %d choices, found in %d runs%n%n",
+                exceptions.size(),
+                found.decisions().size(),
+                found.runs());
         String row = "%-6s  %8.4f  %9.4f  %11.1f  %12.0f%%  %9.1f%n";
-        out.printf(Locale.ROOT, "%-6s  %8s  %9s  %11s  %13s  %9s%n", "", "error", "held back", "weights MiB", "low products", unit);
+        out.printf(
+                Locale.ROOT,
+                "%-6s  %8s  %9s  %11s  %13s  %9s%n",
+                "",
+                "error",
+                "held back",
+                "weights MiB",
+                "low products",
+                unit);
         out.printf(Locale.ROOT, row, "before", 0.0, 0.0, (double) found.bytesBefore() / MEBIBYTE, 0.0, rates[0]);
-        out.printf(Locale.ROOT, row, "after", found.error(), found.heldBackError(), (double) found.bytesAfter() / MEBIBYTE, 100 * found.lowShare(), rates[1]);
+        out.printf(
+                Locale.ROOT,
+                row,
+                "after",
+                found.error(),
+                found.heldBackError(),
+                (double) found.bytesAfter() / MEBIBYTE,
+                100 * found.lowShare(),
+                rates[1]);
         out.println("policy: " + save);
     }
 }

@@ -24,7 +24,8 @@ import java.util.stream.Stream;
  * @param outputs what the search compares, for some texts
  * @param work does what the model's command would for some texts, and counts it in {@code unit}
  */
-record TuningJob(Pretrained model, Function<List<String>, Tensor> outputs, ToIntFunction<List<String>> work, String unit) {
+record TuningJob(
+        Pretrained model, Function<List<String>, Tensor> outputs, ToIntFunction<List<String>> work, String unit) {
     private static final int TOKENS_TO_TIME = 32;
 
     /** The command that will run the model. The layers' paths differ between them. */
@@ -59,22 +60,32 @@ record TuningJob(Pretrained model, Function<List<String>, Tensor> outputs, ToInt
     private static TuningJob ofRows(Pretrained model, Function<List<String>, float[][]> rows) {
         return new TuningJob(
                 model,
-                texts -> Tensor.stack(Stream.of(rows.apply(texts)).map(Tensor::of).toList(), 0),
+                texts -> Tensor.stack(
+                        Stream.of(rows.apply(texts)).map(Tensor::of).toList(), 0),
                 texts -> rows.apply(texts).length,
                 "texts/s");
     }
 
     private static TuningJob ofDecoder(Decoder decoder, int longest) {
-        BiFunction<String, Integer, long[]> ids = (text, most) ->
-                LongStream.of(decoder.tokenizer().encode(text)).limit(Math.min(most, decoder.positions())).toArray();
+        BiFunction<String, Integer, long[]> ids =
+                (text, most) -> LongStream.of(decoder.tokenizer().encode(text))
+                        .limit(Math.min(most, decoder.positions()))
+                        .toArray();
         return new TuningJob(
                 decoder,
                 texts -> Tensor.cat(
                         texts.stream()
-                                .map(text -> decoder.forward(Tensor.of(ids.apply(text, longest)).unsqueeze(0)).select(0, 0))
+                                .map(text -> decoder.forward(Tensor.of(ids.apply(text, longest))
+                                                .unsqueeze(0))
+                                        .select(0, 0))
                                 .toList(),
                         0),
-                texts -> decoder.generate(ids.apply(texts.getFirst(), 1), TOKENS_TO_TIME, Sampling.GREEDY.withStopTokens(), _ -> {}).length,
+                texts -> decoder.generate(
+                                ids.apply(texts.getFirst(), 1),
+                                TOKENS_TO_TIME,
+                                Sampling.GREEDY.withStopTokens(),
+                                _ -> {})
+                        .length,
                 "tokens/s");
     }
 

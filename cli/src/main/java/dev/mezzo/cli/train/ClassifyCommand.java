@@ -1,10 +1,8 @@
 package dev.mezzo.cli.train;
 
 import dev.mezzo.amp.Autocast;
-import dev.mezzo.cli.console.PolicyOption;
-import picocli.CommandLine.Mixin;
-
 import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
@@ -18,6 +16,7 @@ import java.util.Locale;
 import java.util.concurrent.Callable;
 import me.tongfei.progressbar.ProgressBar;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -57,7 +56,7 @@ public final class ClassifyCommand implements Callable<Integer> {
         }
         Threads.setCount(threads);
         try (var _ = MemoryScope.open();
- var _ = Autocast.to(DType.F32, policy.forTraining());
+                var _ = Autocast.to(DType.F32, policy.forTraining());
                 Classifier classifier = new Classifier(
                         Examples.read(folder, "train"),
                         Examples.read(folder, "t10k"),

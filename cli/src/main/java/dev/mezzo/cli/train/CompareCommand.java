@@ -1,11 +1,10 @@
 package dev.mezzo.cli.train;
 
 import dev.mezzo.amp.Policy;
-import dev.mezzo.cli.console.PolicyOption;
-
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Outcome;
 import dev.mezzo.cli.console.Plots;
+import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
@@ -61,9 +60,10 @@ public final class CompareCommand implements Callable<Integer> {
         entrants.add(new Entrant("bf16+all", bf16, new Savings(true, 8, true)));
         Corpus corpus = options.corpus();
         Policy rules = policy.forTraining();
- entrants.forEach(entrant -> warmUp(entrant, rules, corpus));
-        List<Outcome> outcomes =
-                entrants.stream().map(entrant -> measure(entrant, rules, corpus)).toList();
+        entrants.forEach(entrant -> warmUp(entrant, rules, corpus));
+        List<Outcome> outcomes = entrants.stream()
+                .map(entrant -> measure(entrant, rules, corpus))
+                .toList();
         PrintWriter out = spec.commandLine().getOut();
         out.println("precision  validation loss  steps/s  speed  peak MiB  memory");
         Outcome base = outcomes.getFirst();

@@ -1,8 +1,6 @@
 package dev.mezzo.cli.train;
 
 import dev.mezzo.amp.Policy;
-import java.util.Optional;
-
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.models.examples.gpt.Savings;
@@ -11,6 +9,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.UnaryOperator;
 
 /** The metadata of a checkpoint of {@code train}: enough to build its model again, and to know its text. */
@@ -30,7 +29,9 @@ record RunHeader(Recipe recipe, Savings savings, Policy policy, Vocabulary vocab
             return new RunHeader(
                     Recipe.parse(entry),
                     savings(metadata),
- Optional.ofNullable(metadata.get("policy")).map(Policy::parse).orElse(Policy.standard()),
+                    Optional.ofNullable(metadata.get("policy"))
+                            .map(Policy::parse)
+                            .orElse(Policy.standard()),
                     new Vocabulary(entry.apply("vocabulary")),
                     entry.apply("text-sha256"),
                     step);
@@ -61,8 +62,8 @@ record RunHeader(Recipe recipe, Savings savings, Policy policy, Vocabulary vocab
             metadata.put("recompute", String.valueOf(savings.recompute()));
         }
         if (!policy.equals(Policy.standard())) {
- metadata.put("policy", policy.toText());
- }
+            metadata.put("policy", policy.toText());
+        }
         return metadata;
     }
 }

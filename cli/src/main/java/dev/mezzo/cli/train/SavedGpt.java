@@ -1,7 +1,6 @@
 package dev.mezzo.cli.train;
 
 import dev.mezzo.amp.Autocast;
-
 import dev.mezzo.cli.console.Texts;
 import dev.mezzo.io.Weights;
 import dev.mezzo.models.examples.gpt.Gpt;
@@ -27,7 +26,7 @@ public final class SavedGpt {
             Gpt model = new Gpt(header.recipe().size(vocabulary.size()), Generator.seeded(0));
             try {
                 Weights.from(checkpoint).loadInto(model);
- Autocast.current().policy().applyTo(model);
+                Autocast.current().policy().applyTo(model);
                 Tensor tokens = sampler.continued(model, start, length, Generator.seeded(seed));
                 return vocabulary.decode(tokens.slice(0, prompt.isEmpty() ? 1 : 0, tokens.numel()));
             } finally {

@@ -1,11 +1,10 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.cli.console.PolicyOption;
-
 import dev.mezzo.amp.Trace;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
 import dev.mezzo.cli.console.Plots;
+import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.SavingsOptions;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
@@ -76,7 +75,8 @@ public final class TrainCommand implements Callable<Integer> {
         }
         RunHeader header = RunHeader.read(resume);
         requireSameRun(header, corpus);
-        try (TrainingRun run = new TrainingRun(header.recipe(), savings.over(header.savings()), header.policy(), corpus)) {
+        try (TrainingRun run =
+                new TrainingRun(header.recipe(), savings.over(header.savings()), header.policy(), corpus)) {
             run.load(resume, header.step());
             return train(run, header.recipe());
         }
@@ -84,7 +84,8 @@ public final class TrainCommand implements Callable<Integer> {
 
     private void requireSameRun(RunHeader header, Corpus corpus) throws IOException {
         if (policy.isGiven() && !policy.policy().equals(header.policy())) {
-            throw new IllegalArgumentException("%s was trained under another policy; leave --policy out".formatted(resume));
+            throw new IllegalArgumentException(
+                    "%s was trained under another policy; leave --policy out".formatted(resume));
         }
         if (!header.textSha256().equals(corpus.sha256())) {
             throw new IllegalArgumentException(
@@ -137,7 +138,7 @@ public final class TrainCommand implements Callable<Integer> {
         try (Trace trace = Trace.withChecks()) {
             run.step();
             out.println(trace.table());
- trace.quietLosses().stream().limit(QUIET_LOSSES_SHOWN).forEach(out::println);
+            trace.quietLosses().stream().limit(QUIET_LOSSES_SHOWN).forEach(out::println);
         }
         return 1e9 / (double) (System.nanoTime() - start);
     }

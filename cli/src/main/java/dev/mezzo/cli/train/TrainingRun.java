@@ -2,9 +2,8 @@ package dev.mezzo.cli.train;
 
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
-import dev.mezzo.core.DType;
-
 import dev.mezzo.cli.console.Progress;
+import dev.mezzo.core.DType;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.models.examples.gpt.Sampler;
@@ -36,7 +35,7 @@ final class TrainingRun implements AutoCloseable {
     private LossCurve curve = new LossCurve(0);
 
     TrainingRun(Recipe recipe, Savings savings, Policy policy, Corpus corpus) {
- this.policy = policy;
+        this.policy = policy;
         this.savings = savings;
         this.recipe = recipe;
         this.corpus = corpus;
@@ -47,7 +46,7 @@ final class TrainingRun implements AutoCloseable {
         try (var _ = MemoryScope.open()) {
             Generator random = Generator.seeded(recipe.seed());
             model = new Gpt(size, random);
- policy.applyTo(model);
+            policy.applyTo(model);
             Tensor tokens = vocabulary.encode(corpus.text());
             trainer = new Trainer(model, tokens, recipe.precision(), recipe.batch(), recipe.learningRate(), random);
             trainer.useSavings(savings);
@@ -61,7 +60,8 @@ final class TrainingRun implements AutoCloseable {
     }
 
     void save(Path file) throws IOException {
-        Checkpoint.save(file, parts(), new RunHeader(recipe, savings, policy, vocabulary, corpus.sha256(), steps()).metadata());
+        Checkpoint.save(
+                file, parts(), new RunHeader(recipe, savings, policy, vocabulary, corpus.sha256(), steps()).metadata());
     }
 
     private Map<String, Stateful> parts() {

@@ -82,17 +82,24 @@ class PretrainedCommandsTest {
     void tuneSavesAPolicyUnderWhichEmbedKeepsTheTolerance() throws IOException {
         write("texts", TEXTS);
 
-        assertThat(succeed("tune #bert @texts --precision bf16 --weights int8,mxfp4 --tolerance 0.05 --save @p --plot @p.png").out())
+        assertThat(succeed(
+                                "tune #bert @texts --precision bf16 --weights int8,mxfp4 --tolerance 0.05 --save @p --plot @p.png")
+                        .out())
                 .containsPattern("stays int8: in mxfp4")
                 .containsPattern("after +0.0[0-4]");
         succeed("embed #bert @texts --policy @p --out @v.npy");
 
         Tensor exact = expected("bert", "vectors");
-        assertThat(Npy.load(folder.resolve("v.npy")).sub(exact).norm().item() / exact.norm().item()).isBetween(0.01, 0.075);
+        assertThat(Npy.load(folder.resolve("v.npy")).sub(exact).norm().item()
+                        / exact.norm().item())
+                .isBetween(0.01, 0.075);
         assertThat(folder.resolve("p.png")).isNotEmptyFile();
         assertThat(run("generate #llama3 --policy @p").err()).contains("which no", "of this model matches");
-        assertThat(run("embed #bert @texts --policy @p --weights int8 --out @v.npy").err()).contains("leave one out");
-        assertThat(run("embed #bert @texts --policy @texts --out @v.npy").err()).contains("texts: line 1 of the policy");
+        assertThat(run("embed #bert @texts --policy @p --weights int8 --out @v.npy")
+                        .err())
+                .contains("leave one out");
+        assertThat(run("embed #bert @texts --policy @texts --out @v.npy").err())
+                .contains("texts: line 1 of the policy");
         assertThat(run("tune #llama3 @texts --tolerance 0 --save @none").err()).contains("nothing could be lowered");
         assertThat(folder.resolve("none")).doesNotExist();
     }
@@ -102,10 +109,16 @@ class PretrainedCommandsTest {
     void aPolicyGivesWhatTheSameFlagsGive(String command, String path) throws IOException {
         write("texts", TEXTS);
         write("off", "mezzo-policy 1\nprecision bf16\nexcept *\nrule add NEVER in .");
-        write("narrow", "mezzo-policy 1\nweights mxfp4 in " + (path.equals("*") ? "*" : "bert.encoder\nweights mxfp4 in bert.*.word_embeddings"));
+        write(
+                "narrow",
+                "mezzo-policy 1\nweights mxfp4 in "
+                        + (path.equals("*") ? "*" : "bert.encoder\nweights mxfp4 in bert.*.word_embeddings"));
 
-        assertThat(succeed(command + " --policy @off").out()).isEqualTo(succeed(command).out());
-        assertThat(succeed(command + " --policy @narrow").out()).isEqualTo(succeed(command + " --weights mxfp4").out()).isNotEqualTo(succeed(command).out());
+        assertThat(succeed(command + " --policy @off").out())
+                .isEqualTo(succeed(command).out());
+        assertThat(succeed(command + " --policy @narrow").out())
+                .isEqualTo(succeed(command + " --weights mxfp4").out())
+                .isNotEqualTo(succeed(command).out());
     }
 
     @Test
@@ -119,13 +132,22 @@ class PretrainedCommandsTest {
         succeed(train + "--steps 4 --resume @a --save @a");
         succeed(train + "--steps 4 --precision f32 --save @b");
 
-        assertThat(Safetensors.load(folder.resolve("a")).get("curve.losses").toFloatArray()).isEqualTo(Safetensors.load(folder.resolve("b")).get("curve.losses").toFloatArray());
+        assertThat(Safetensors.load(folder.resolve("a")).get("curve.losses").toFloatArray())
+                .isEqualTo(Safetensors.load(folder.resolve("b"))
+                        .get("curve.losses")
+                        .toFloatArray());
         assertThat(run(train + "--steps 6 --resume @b --policy @wide").err()).contains("another policy");
-        for (String command : List.of(train + "--policy @narrow", "compare --policy @narrow --plot @c.png", "finetune #bert @train.csv --policy @narrow")) {
+        for (String command : List.of(
+                train + "--policy @narrow",
+                "compare --policy @narrow --plot @c.png",
+                "finetune #bert @train.csv --policy @narrow")) {
             assertThat(run(command).err()).contains("do not learn");
         }
         write("narrow", "mezzo-policy 1\nweights int8 in bert");
-        assertThat(succeed("finetune #bert @train.csv --test @train.csv --epochs 20 --learning-rate 0.01 --lora 4 --policy @narrow").out()).startsWith("test accuracy 100.00%");
+        assertThat(succeed(
+                                "finetune #bert @train.csv --test @train.csv --epochs 20 --learning-rate 0.01 --lora 4 --policy @narrow")
+                        .out())
+                .startsWith("test accuracy 100.00%");
     }
 
     @Test

@@ -1,9 +1,8 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.amp.Policy;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.CommandRun;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
@@ -148,7 +147,10 @@ class GptCommandsTest {
         Memory.trim();
         long live = Memory.liveBytes();
         try (TrainingRun run = new TrainingRun(
-                new Recipe(DType.BF16, 4, 8, 2, 1, 2, 0.01, 0), Savings.NONE, Policy.standard(), new Corpus("text", TEXT))) {
+                new Recipe(DType.BF16, 4, 8, 2, 1, 2, 0.01, 0),
+                Savings.NONE,
+                Policy.standard(),
+                new Corpus("text", TEXT))) {
             run.train(100, () -> run.steps() == 3);
             assertThat(run.losses()).hasSize(3);
             assertThat(run.sample(6)).hasSize(7);

@@ -41,7 +41,10 @@ public record Batching(long examples, int batchSize, long seed) implements Seria
         do {
             stride = BigInteger.valueOf(random.nextLong(size));
         } while (!stride.gcd(modulus).equals(BigInteger.ONE));
-        return stride.multiply(BigInteger.valueOf(turn)).add(BigInteger.valueOf(random.nextLong(size))).mod(modulus).longValue();
+        return stride.multiply(BigInteger.valueOf(turn))
+                .add(BigInteger.valueOf(random.nextLong(size)))
+                .mod(modulus)
+                .longValue();
     }
 
     public static long mixed(long... parts) {

@@ -24,9 +24,12 @@ public final class Flat {
     public Flat(Layer model) {
         parameters = model.parameters().stream().filter(Tensor::requiresGrad).toList();
         length = parameters.stream().mapToLong(Tensor::numel).sum();
-        if (length == 0 || length > MAX_ELEMENTS || parameters.stream().anyMatch(parameter -> parameter.dtype() == DType.F64)) {
+        if (length == 0
+                || length > MAX_ELEMENTS
+                || parameters.stream().anyMatch(parameter -> parameter.dtype() == DType.F64)) {
             throw new IllegalArgumentException(
-                    "DataParallel: the model has %,d values that learn; pass one with 1 to %,d, none of them in F64".formatted(length, MAX_ELEMENTS));
+                    "DataParallel: the model has %,d values that learn; pass one with 1 to %,d, none of them in F64"
+                            .formatted(length, MAX_ELEMENTS));
         }
     }
 
@@ -36,14 +39,21 @@ public final class Flat {
 
     /** A parameter without a gradient has zeros. */
     public Tensor gradients() {
-        return joined(parameter -> Objects.requireNonNullElseGet(parameter.grad(), () -> Tensor.zeros(parameter.numel())));
+        return joined(
+                parameter -> Objects.requireNonNullElseGet(parameter.grad(), () -> Tensor.zeros(parameter.numel())));
     }
 
     private Tensor joined(UnaryOperator<Tensor> part) {
         try (var _ = MemoryScope.open()) {
             Tensor padding = Tensor.zeros(Math.floorMod(-length, Wire.BLOCK));
             return Tensor.cat(
-                            Stream.concat(parameters.stream().map(parameter -> part.apply(parameter).to(DType.F32).reshape(-1)), Stream.of(padding)).toList(),
+                            Stream.concat(
+                                            parameters.stream()
+                                                    .map(parameter -> part.apply(parameter)
+                                                            .to(DType.F32)
+                                                            .reshape(-1)),
+                                            Stream.of(padding))
+                                    .toList(),
                             0)
                     .keep();
         }
@@ -66,7 +76,10 @@ public final class Flat {
             long start = 0;
             for (int i = 0; i < parameters.size(); i++) {
                 Tensor parameter = parameters.get(i);
-                action.accept(vector.slice(0, start, start + parameter.numel()).reshape(parameter.shape().toArray()), i);
+                action.accept(
+                        vector.slice(0, start, start + parameter.numel())
+                                .reshape(parameter.shape().toArray()),
+                        i);
                 start += parameter.numel();
             }
         }

@@ -13,7 +13,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
-
 import org.apache.spark.SparkFiles;
 
 /**
@@ -21,32 +20,45 @@ import org.apache.spark.SparkFiles;
  *
  * @param kind tells apart the stages that make different things of one model
  */
-public record ModelSource(String kind, String name, String precision, String weights, String policyText) implements Serializable {
+public record ModelSource(String kind, String name, String precision, String weights, String policyText)
+        implements Serializable {
     /** One of a pretrained model's {@code load} methods. */
     public interface Way<T, M> {
         M load(Path folder, T how) throws IOException;
     }
 
     public ModelSource {
-        if (!weights.isEmpty() && !policyText.isEmpty() && Policy.parse(policyText).narrowsWeights()) {
-            throw new IllegalArgumentException("the stage's weights and its policy both give the weights a format; leave one out");
+        if (!weights.isEmpty()
+                && !policyText.isEmpty()
+                && Policy.parse(policyText).narrowsWeights()) {
+            throw new IllegalArgumentException(
+                    "the stage's weights and its policy both give the weights a format; leave one out");
         }
     }
 
     /** Returns the policy, with the precision to run under. */
     public Policy policy() {
         Policy policy = policyText.isEmpty() ? Policy.standard() : Policy.parse(policyText);
-        return policy.withPrecision(precision.isEmpty() ? policy.precision().orElse(DType.F32) : DType.parse(precision));
+        return policy.withPrecision(
+                precision.isEmpty() ? policy.precision().orElse(DType.F32) : DType.parse(precision));
     }
 
     /** Returns what an executor knows the loaded model by. A file or folder that has been written again is another model. */
     public Object key() {
         File file = new File(name);
-        return List.of(this, Stream.concat(Stream.of(file), Stream.ofNullable(file.listFiles()).flatMap(Stream::of)).filter(File::isFile).mapToLong(File::lastModified).max());
+        return List.of(
+                this,
+                Stream.concat(
+                                Stream.of(file),
+                                Stream.ofNullable(file.listFiles()).flatMap(Stream::of))
+                        .filter(File::isFile)
+                        .mapToLong(File::lastModified)
+                        .max());
     }
 
     /** Loads it as the command's flags of the same names do. */
-    public <M extends Layer> M pretrained(Way<Policy, M> following, Way<DType, M> cast, Way<ScaledFormat, M> narrowed) throws IOException {
+    public <M extends Layer> M pretrained(Way<Policy, M> following, Way<DType, M> cast, Way<ScaledFormat, M> narrowed)
+            throws IOException {
         Path shipped = Path.of(SparkFiles.get(name));
         Path folder = !Files.exists(Path.of(name)) && Files.isDirectory(shipped) ? shipped : Hub.find(name);
         boolean casts = !precision.isEmpty() && policyText.isEmpty();

@@ -23,7 +23,14 @@ public final class Order implements Serializable {
     /** Those that have ever changed. */
     public final HashMap<String, Packed> buffers;
 
-    public Order(long firstStep, int steps, long stepsTaken, double lossScale, boolean lastWasSkipped, Map<String, Packed> weights, Map<String, Packed> buffers) {
+    public Order(
+            long firstStep,
+            int steps,
+            long stepsTaken,
+            double lossScale,
+            boolean lastWasSkipped,
+            Map<String, Packed> weights,
+            Map<String, Packed> buffers) {
         this.firstStep = firstStep;
         this.steps = steps;
         this.stepsTaken = stepsTaken;

@@ -7,10 +7,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.SequencedMap;
 import java.util.concurrent.Callable;
-import org.jspecify.annotations.Nullable;
-
 import org.apache.spark.TaskContext;
 import org.apache.spark.util.TaskCompletionListener;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The models that this executor has loaded, which outlive the task that loaded them. Those of the last few keys stay, and the
@@ -31,7 +30,9 @@ public final class Residents {
 
     private static final class Resident {
         int users;
-        @Nullable Loaded value;
+
+        @Nullable
+        Loaded value;
 
         /** Tasks that start together wait for the first to load it, and hold up no other model. */
         synchronized Loaded get(Callable<? extends Loaded> loader) throws Exception {
@@ -56,12 +57,13 @@ public final class Residents {
      *
      * @param shared whether tasks may use one value at the same time; if not, each gets its own
      */
-    public static <V extends Loaded> V borrow(Object key, boolean shared, Class<V> type, Callable<V> loader) throws Exception {
+    public static <V extends Loaded> V borrow(Object key, boolean shared, Class<V> type, Callable<V> loader)
+            throws Exception {
         TaskContext task = TaskContext.get();
         int cores = Math.max(task.cpuAmount().intValue(), 1);
- if (Threads.count() != cores) {
- Threads.setCount(cores);
- }
+        if (Threads.count() != cores) {
+            Threads.setCount(cores);
+        }
         Resident resident = enter(key, shared);
         task.addTaskCompletionListener((TaskCompletionListener) _ -> leave(resident));
         return type.cast(resident.get(loader));
@@ -69,12 +71,18 @@ public final class Residents {
 
     private static synchronized Resident enter(Object key, boolean shared) {
         List<Resident> alike = BY_KEY.computeIfAbsent(key, _ -> new ArrayList<>());
-        Resident found = alike.stream().filter(each -> shared || each.users == 0).findFirst().orElseGet(() -> {
-            alike.add(new Resident());
-            return alike.getLast();
-        });
+        Resident found = alike.stream()
+                .filter(each -> shared || each.users == 0)
+                .findFirst()
+                .orElseGet(() -> {
+                    alike.add(new Resident());
+                    return alike.getLast();
+                });
         found.users++;
-        BY_KEY.keySet().stream().limit(Math.max(BY_KEY.size() - MOST_KEYS, 0)).toList().forEach(Residents::evict);
+        BY_KEY.keySet().stream()
+                .limit(Math.max(BY_KEY.size() - MOST_KEYS, 0))
+                .toList()
+                .forEach(Residents::evict);
         return found;
     }
 

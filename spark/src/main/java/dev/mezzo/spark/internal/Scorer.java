@@ -4,9 +4,8 @@ import dev.mezzo.nn.Layer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.Function;
-
-import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
 
 /**
  * A model on an executor.

@@ -10,14 +10,14 @@ import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
-
+import org.apache.spark.api.java.function.MapPartitionsFunction;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
-import org.apache.spark.api.java.function.MapPartitionsFunction;
+import org.jspecify.annotations.Nullable;
 
 /** Adds a model's columns to the rows of a partition, a batch at a time and only as they are asked for. */
-public record Scoring(ModelSource source, Loader loader, int input, int added, int batchSize) implements MapPartitionsFunction<Row, Row> {
+public record Scoring(ModelSource source, Loader loader, int input, int added, int batchSize)
+        implements MapPartitionsFunction<Row, Row> {
     /** Runs on an executor, once for all its tasks. */
     public interface Loader extends Serializable {
         Scorer load(ModelSource source) throws Exception;
@@ -60,7 +60,9 @@ public record Scoring(ModelSource source, Loader loader, int input, int added, i
         try (var _ = MemoryScope.open();
                 var _ = Autograd.off();
                 var _ = Autocast.to(policy)) {
-            Iterator<List<Object>> cells = values.isEmpty() ? Collections.emptyIterator() : scorer.cells().apply(values).iterator();
+            Iterator<List<Object>> cells = values.isEmpty()
+                    ? Collections.emptyIterator()
+                    : scorer.cells().apply(values).iterator();
             List<Row> scored = new ArrayList<>();
             for (Row row : rows) {
                 @Nullable Object[] all = new Object[row.size() + added];

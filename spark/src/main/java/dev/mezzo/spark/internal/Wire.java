@@ -30,7 +30,11 @@ public final class Wire {
         Map<String, Tensor> parts = Packed.unpack(message);
         Tensor values = Objects.requireNonNull(parts.get(VALUES));
         Tensor scales = parts.get(SCALES);
-        return scales == null ? values.to(DType.F32) : ScaledTensor.ofParts(values, scales, ScaledFormat.INT8, values.shape()).toTensor().reshape(-1);
+        return scales == null
+                ? values.to(DType.F32)
+                : ScaledTensor.ofParts(values, scales, ScaledFormat.INT8, values.shape())
+                        .toTensor()
+                        .reshape(-1);
     }
 
     /**

@@ -1,8 +1,7 @@
 package dev.mezzo.models.internal.family;
 
-import dev.mezzo.amp.Policy;
-
 import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.StoredWeights;
 import dev.mezzo.models.internal.folder.WeightPlan;

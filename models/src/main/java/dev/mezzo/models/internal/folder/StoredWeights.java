@@ -110,7 +110,8 @@ public final class StoredWeights implements Closeable {
         String stored = storedName(name);
         String layer = name.substring(0, Math.max(name.lastIndexOf('.'), 0));
         ScaledFormat format = plan.format()
-                .apply(new WeightPlan.Matrix(layer, stored, large, scaled.scalesOf(stored).isPresent()))
+                .apply(new WeightPlan.Matrix(
+                        layer, stored, large, scaled.scalesOf(stored).isPresent()))
                 .orElse(null);
         Rounding rounding = plan.rounding().startingAt(narrowedElements);
         try (var _ = MemoryScope.open()) {

@@ -1,13 +1,12 @@
 package dev.mezzo.models.internal.folder;
 
 import dev.mezzo.amp.Policy;
-import java.util.Optional;
-import java.util.function.Function;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.tensor.ScaledFormat;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -15,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * What is done to a model's weights as they are read.
  *
  * @param dtype what those that stay wide are cast to, if anything
-  * @param format tells what a matrix is narrowed to, if anything
+ * @param format tells what a matrix is narrowed to, if anything
  */
 public record WeightPlan(@Nullable DType dtype, Function<Matrix, Optional<ScaledFormat>> format, Rounding rounding) {
     public static final WeightPlan AS_STORED = casting(null);
@@ -44,11 +43,15 @@ public record WeightPlan(@Nullable DType dtype, Function<Matrix, Optional<Scaled
 
     /** Narrows the large matrices, apart from those whose stored names are spared. */
     public static WeightPlan narrowing(ScaledFormat format, Rounding rounding, Predicate<String> spared) {
-        return new WeightPlan(null, matrix -> Optional.of(format).filter(_ -> matrix.large() && !spared.test(matrix.stored())), rounding);
+        return new WeightPlan(
+                null,
+                matrix -> Optional.of(format).filter(_ -> matrix.large() && !spared.test(matrix.stored())),
+                rounding);
     }
 
     public static WeightPlan following(Policy policy) {
         Objects.requireNonNull(policy, "load: the policy is null");
-        return new WeightPlan(null, matrix -> policy.weights(matrix.layer()).filter(_ -> !matrix.scaled()), Rounding.NEAREST_EVEN);
+        return new WeightPlan(
+                null, matrix -> policy.weights(matrix.layer()).filter(_ -> !matrix.scaled()), Rounding.NEAREST_EVEN);
     }
 }

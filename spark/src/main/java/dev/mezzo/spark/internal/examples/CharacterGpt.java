@@ -2,6 +2,9 @@ package dev.mezzo.spark.internal.examples;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
+import dev.mezzo.models.examples.gpt.Gpt;
+import dev.mezzo.models.examples.gpt.Trainer;
+import dev.mezzo.models.examples.gpt.Vocabulary;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.Optimizer;
 import dev.mezzo.spark.DataParallel;
@@ -17,15 +20,10 @@ import java.text.Normalizer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
-
+import org.apache.spark.SparkConf;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.broadcast.Broadcast;
-import org.apache.spark.SparkConf;
-
-import dev.mezzo.models.examples.gpt.Gpt;
-import dev.mezzo.models.examples.gpt.Trainer;
-import dev.mezzo.models.examples.gpt.Vocabulary;
 
 /** Trains the GPT of {@code mezzo train} on the first 90% of a text, and measures it on the rest. */
 public final class CharacterGpt {
@@ -67,14 +65,14 @@ public final class CharacterGpt {
                 .withBatchSize(BATCH)
                 .withLocalSteps(Integer.getInteger("localSteps", 10))
                 .withUpdatesIn(DType.parse(System.getProperty("updates", "bf16")))
-                .withOuterStep(Double.parseDouble(System.getProperty("r", "1")), Double.parseDouble(System.getProperty("m", "0.5")))
                 .withPrecision(DType.parse(System.getProperty("precision", "bf16")));
         Vocabulary vocabulary = new Vocabulary(text);
         Tensor tokens = vocabulary.encode(text);
         // The executors have this machine's cores.
         Threads.setCount(1);
         try (JavaSparkContext spark = new JavaSparkContext(new SparkConf());
-                DataParallel<Gpt> training = DataParallel.of(new NextCharacter(vocabulary.size()), windows(spark, tokens), options)) {
+                DataParallel<Gpt> training =
+                        DataParallel.of(new NextCharacter(vocabulary.size()), windows(spark, tokens), options)) {
             long start = System.nanoTime();
             for (int tenth = 1; training.steps() < steps; tenth++) {
                 long first = training.steps();
@@ -89,7 +87,8 @@ public final class CharacterGpt {
                         training.bytesOfLastRound());
             }
             double speed = steps * 1e9 / (double) (System.nanoTime() - start);
-            try (Trainer judge = new Trainer(training.model(), tokens, DType.F32, BATCH, LEARNING_RATE, Generator.seeded(0))) {
+            try (Trainer judge =
+                    new Trainer(training.model(), tokens, DType.F32, BATCH, LEARNING_RATE, Generator.seeded(0))) {
                 System.out.printf(Locale.ROOT, "validation loss %.4f  %.1f steps/s%n", judge.validationLoss(), speed);
             }
         }
@@ -103,7 +102,8 @@ public final class CharacterGpt {
             throw new IOException("%s is not UTF-8 text; save it as UTF-8".formatted(file), e);
         }
         if (text.codePointCount(0, text.length()) < Trainer.shortestText(CONTEXT)) {
-            throw new IOException("%s has fewer than %d characters; pass a longer text".formatted(file, Trainer.shortestText(CONTEXT)));
+            throw new IOException("%s has fewer than %d characters; pass a longer text"
+                    .formatted(file, Trainer.shortestText(CONTEXT)));
         }
         return Normalizer.normalize(text, Normalizer.Form.NFC);
     }
@@ -112,9 +112,12 @@ public final class CharacterGpt {
     private static JavaRDD<int[]> windows(JavaSparkContext spark, Tensor tokens) {
         int length = (int) (tokens.numel() * 9 / 10);
         Broadcast<int[]> all = spark.broadcast(tokens.slice(0, 0, length).toIntArray());
-        return spark.sc().range(0, length - CONTEXT, STRIDE, PARTITIONS).toJavaRDD().map(start -> {
-            int first = ((Long) start).intValue();
-            return Arrays.copyOfRange(all.value(), first, first + CONTEXT + 1);
-        });
+        return spark.sc()
+                .range(0, length - CONTEXT, STRIDE, PARTITIONS)
+                .toJavaRDD()
+                .map(start -> {
+                    int first = ((Long) start).intValue();
+                    return Arrays.copyOfRange(all.value(), first, first + CONTEXT + 1);
+                });
     }
 }

@@ -1,11 +1,9 @@
 package dev.mezzo.tensor.internal.intercept;
 
-import java.util.function.UnaryOperator;
-
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
 import java.util.List;
-import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 
 /** Sees each operation that a thread runs, forward and backward. What it computes itself is not recast or recorded. */
 public interface Observer {
