@@ -33,7 +33,7 @@ final class TuningCharts {
         for (PolicySearch.Decision decision : found.decisions()) {
             if (canDraw(decision.errorAlone())) {
                 String kind = decision.subject().equals("weight") ? "weight" : "product";
-                byChoice.computeIfAbsent(kind + " left " + decision.choice(), XYSeries::new)
+                byChoice.computeIfAbsent(kind + " chosen as " + decision.choice(), XYSeries::new)
                         .add(layers.indexOf(decision.layer()), decision.errorAlone());
             }
         }

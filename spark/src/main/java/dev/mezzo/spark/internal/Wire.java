@@ -17,7 +17,7 @@ public final class Wire {
 
     private Wire() {}
 
-    /** @param dtype F32, BF16 or I8 */
+    /** Rounds a vector to F32, BF16 or I8. */
     public static Map<String, Packed> encode(Tensor vector, DType dtype) {
         if (dtype != DType.I8) {
             return Packed.pack(Map.of(VALUES, vector.to(dtype)));

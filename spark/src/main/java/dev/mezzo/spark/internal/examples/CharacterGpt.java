@@ -112,12 +112,13 @@ public final class CharacterGpt {
     private static JavaRDD<int[]> windows(JavaSparkContext spark, Tensor tokens) {
         int length = (int) (tokens.numel() * 9 / 10);
         Broadcast<int[]> all = spark.broadcast(tokens.slice(0, 0, length).toIntArray());
-        return spark.sc()
+        int size = CONTEXT + 1;
+ return spark.sc()
                 .range(0, length - CONTEXT, STRIDE, PARTITIONS)
                 .toJavaRDD()
                 .map(start -> {
                     int first = ((Long) start).intValue();
-                    return Arrays.copyOfRange(all.value(), first, first + CONTEXT + 1);
+                    return Arrays.copyOfRange(all.value(), first, first + size);
                 });
     }
 }
