@@ -130,16 +130,18 @@ final class ScaledDots {
         FloatVector zero = FloatVector.zero(FLOATS);
         FloatVector a = zero, b = zero, c = zero, d = zero;
         for (int p = 0; p < depth; p += RUN) {
+            // The scales come first: after the vector operations, C2 would no longer inline their loads.
+            int block = p >>> shift;
+            float ofA = Code.scale(code, scalesA, block);
+            float ofB = Code.scale(code, scalesB, block);
+            float ofC = Code.scale(code, scalesC, block);
+            float ofD = Code.scale(code, scalesD, block);
             FloatVector first = load(x + 4L * lane, p);
             FloatVector second = load(x + 4L * (lane + Dots.STEP), p);
-            int block = p >>> shift;
-            a = products(code, codes + lane, p, first, second).fma(Simd.splat(Code.scale(code, scalesA, block)), a);
-            b = products(code, codes + lane + step, p, first, second)
-                    .fma(Simd.splat(Code.scale(code, scalesB, block)), b);
-            c = products(code, codes + lane + 2 * step, p, first, second)
-                    .fma(Simd.splat(Code.scale(code, scalesC, block)), c);
-            d = products(code, codes + lane + 3 * step, p, first, second)
-                    .fma(Simd.splat(Code.scale(code, scalesD, block)), d);
+            a = products(code, codes + lane, p, first, second).fma(Simd.splat(ofA), a);
+            b = products(code, codes + lane + step, p, first, second).fma(Simd.splat(ofB), b);
+            c = products(code, codes + lane + 2 * step, p, first, second).fma(Simd.splat(ofC), c);
+            d = products(code, codes + lane + 3 * step, p, first, second).fma(Simd.splat(ofD), d);
         }
         store(to, 0, a);
         store(to + GROUP * LANE_BYTES, 0, b);
