@@ -218,7 +218,10 @@ final class Dots {
         FloatVector b0 = zero, b1 = zero, b2 = zero, b3 = zero;
         FloatVector c0 = zero, c1 = zero, c2 = zero, c3 = zero;
         FloatVector d0 = zero, d1 = zero, d2 = zero, d3 = zero;
-        for (int p = lane; p < depth; p += STEP) {
+        // The depth is whole steps. C2 does not count a loop that ends on "!=", and so neither splits it in three nor, as it
+        // would on AVX2, keeps one of the sums on the stack.
+        int p = lane;
+        do {
             FloatVector a = load(vector, p);
             FloatVector b = load(vector + vectorStep, p);
             FloatVector c = load(vector + 2 * vectorStep, p);
@@ -245,7 +248,8 @@ final class Dots {
                 c3 = c.fma(w, c3);
                 d3 = d.fma(w, d3);
             }
-        }
+            p += STEP;
+        } while (p != depth + lane);
         storeSome(to, toStep, a0, a1, a2, a3);
         storeSome(to + STREAMS * toStep, toStep, b0, b1, b2, b3);
         storeSome(to + 2 * STREAMS * toStep, toStep, c0, c1, c2, c3);
