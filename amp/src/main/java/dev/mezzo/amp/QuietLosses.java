@@ -115,7 +115,8 @@ final class QuietLosses {
         Optional<Carried> worst = event.inputs().stream()
                 .flatMap(input -> carriedBy(input).stream())
                 .max(Comparator.comparingDouble(Carried::error));
-        if (worst.isEmpty()) {
+        // A user's operation may draw random numbers or count its calls, and a trace changes no result.
+        if (worst.isEmpty() || !Operations.builtIn().contains(event.operation())) {
             return worst;
         }
         List<Tensor> shaken = event.inputs().stream()

@@ -111,7 +111,7 @@ public final class Trace implements AutoCloseable {
         return new Trace(false);
     }
 
-    /** As {@link #open}, and inspects every result. Low-precision operations run a second time, in f32. */
+    /** As {@link #open}, and inspects every result. Low-precision operations run again in f32, and so do the built-in ones that read their results. */
     public static Trace withChecks() {
         return new Trace(true);
     }

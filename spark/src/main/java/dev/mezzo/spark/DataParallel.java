@@ -90,15 +90,13 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
      */
     public static <M extends Layer, T> DataParallel<M> of(
             Learner<M, T> learner, JavaRDD<T> examples, DataParallelOptions options) throws IOException {
-        try (var _ = MemoryScope.open()) {
-            DataParallel<M> training = new DataParallel<>(learner, examples, options);
-            if (training.starts.getLast() == 0) {
-                training.close();
-                training.model().free();
-                throw new IllegalArgumentException("DataParallel: there is no example; pass data with at least one");
-            }
-            return training;
+        DataParallel<M> training = new DataParallel<>(learner, examples, options);
+        if (training.starts.getLast() == 0) {
+            training.close();
+            training.model().free();
+            throw new IllegalArgumentException("DataParallel: there is no example; pass data with at least one");
         }
+        return training;
     }
 
     /** As {@link #of(Learner, JavaRDD, DataParallelOptions)}, on a {@code Dataset}. */
@@ -167,7 +165,7 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
                     weights,
                     coordinator.buffers());
             List<Reply> replies = lineage.round(order);
-            shared.copyInPlace(Wire.follow(shared, weights, options.updates));
+            Wire.follow(shared, weights, options.updates);
             bytes = order.byteSize()
                     + replies.stream().mapToLong(Reply::byteSize).sum();
             steps += count;
@@ -192,9 +190,7 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
                         .boxed()
                         .max(Comparator.comparingLong(rank -> starts.get(rank + 1) - starts.get(rank)))
                         .orElseThrow();
-                Map<String, Tensor> state = Packed.unpack(lineage.notes(largest, lastWasSkipped).optimizer);
-                state.put("steps", Tensor.scalar(stepsTaken));
-                coordinator.master.optimizer.loadState(state);
+                coordinator.master.loadOptimizer(lineage.notes(largest, lastWasSkipped), stepsTaken);
             }
             RunFile.save(file, coordinator, options.localSteps > 1, steps);
         }

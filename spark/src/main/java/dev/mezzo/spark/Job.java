@@ -41,24 +41,28 @@ record Job<M extends Layer, T>(
         } else if (examples.isEmpty()) {
             return last;
         }
+        List<List<T>> batches = batches(last.rank, examples, order);
+        @SuppressWarnings("unchecked") // The id is this job's alone.
+        Replica<M, T> replica = batches.stream().allMatch(List::isEmpty)
+                ? null
+                : Residents.borrow(id, false, Replica.class, this::replica);
         try (var _ = MemoryScope.open()) {
-            Tensor weights = Wire.follow(last.weights.toTensor(), order.weights, options.updates);
+            Tensor weights = last.weights.toTensor();
+            Wire.follow(weights, order.weights, options.updates);
             Notes notes = last.notes(order.lastWasSkipped);
-            List<List<T>> batches = batches(last.rank, examples, order);
             Reply reply = new Reply();
-            Notes next = notes;
-            if (batches.stream().anyMatch(batch -> !batch.isEmpty())) {
-                @SuppressWarnings("unchecked") // The id is this job's alone.
-                Replica<M, T> replica = Residents.borrow(id, false, Replica.class, this::replica);
-                next = replica.round(new Replica.Round<>(last.rank, order, batches, reply), weights, notes);
-            }
+            Notes next = replica == null
+                    ? notes
+                    : replica.round(new Replica.Round<>(last.rank, order, batches, reply), weights, notes);
             return new Share(last.rank, new Packed(weights), notes, next, reply);
         }
     }
 
     private Replica<M, T> replica() throws IOException {
         Replica<M, T> replica = new Replica<>(learner, options);
-        replica.model.loadState(Packed.unpack(firstState.value()));
+        try (var _ = MemoryScope.open()) {
+            replica.model.loadState(Packed.unpack(firstState.value()));
+        }
         return replica;
     }
 

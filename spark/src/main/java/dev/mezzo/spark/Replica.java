@@ -62,15 +62,17 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
         flat.setWeights(weights);
         try {
             Tensor update = options.localSteps == 1 ? gradient(round) : afterLocalSteps(round, notes);
-            Tensor owed = update.mul(round.reply.weight);
-            owed = notes.residue == null ? owed : owed.add(notes.residue.toTensor());
+            Tensor owed = update.mulInPlace(round.reply.weight);
+            if (notes.residue != null) {
+                owed.addInPlace(notes.residue.toTensor());
+            }
             round.reply.overflowed |= owed.isFinite().all().item() == 0;
             if (round.reply.overflowed) {
                 return notes;
             }
             round.reply.update.putAll(Wire.encode(owed, options.updates));
             return new Notes(
-                    options.updates == DType.F32 ? null : new Packed(owed.sub(Wire.decode(round.reply.update))),
+                    options.updates == DType.F32 ? null : new Packed(owed.subInPlace(Wire.decode(round.reply.update))),
                     options.localSteps == 1 ? Map.of() : Packed.pack(optimizer.state()));
         } finally {
             flat.parameters.forEach(Tensor::zeroGrad);
@@ -93,9 +95,7 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
     }
 
     private Tensor afterLocalSteps(Round<T> round, Notes notes) {
-        Map<String, Tensor> state = Packed.unpack(notes.optimizer);
-        state.put("steps", Tensor.scalar(round.order.stepsTaken));
-        optimizer.loadState(state);
+        loadOptimizer(notes, round.order.stepsTaken);
         Tensor start = flat.weights();
         GradScaler scaler = scaler(round);
         for (int step = 0; step < round.batches.size() && !round.reply.overflowed; step++) {
@@ -108,7 +108,16 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
                 }
             }
         }
-        return start.sub(flat.weights());
+        return start.subInPlace(flat.weights());
+    }
+
+    /** A partition that had no example in some steps still follows the run's schedule. */
+    void loadOptimizer(Notes notes, long stepsTaken) {
+        try (var _ = MemoryScope.open()) {
+            Map<String, Tensor> state = Packed.unpack(notes.optimizer);
+            state.put("steps", Tensor.scalar(stepsTaken));
+            optimizer.loadState(state);
+        }
     }
 
     private GradScaler scaler(Round<T> round) {

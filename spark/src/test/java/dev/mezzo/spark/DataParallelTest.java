@@ -14,9 +14,11 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.io.Safetensors;
+import dev.mezzo.nn.Activation;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.Optimizer;
+import dev.mezzo.nn.Sequential;
 import dev.mezzo.nn.Sgd;
 import dev.mezzo.spark.internal.Batching;
 import dev.mezzo.tensor.Generator;
@@ -154,7 +156,9 @@ class DataParallelTest extends Cluster {
     private record Lopsided() implements Learner<Layer, Integer> {
         @Override
         public Layer model(Generator random) {
-            return new Linear(Tensor.zeros(1, 256), null);
+            // No layer registers this, so it must be made outside any memory scope.
+            Tensor one = Tensor.ones(1);
+            return new Sequential(new Linear(Tensor.zeros(1, 256), null), Activation.of(one::mul));
         }
 
         @Override

@@ -26,6 +26,10 @@ class ManualTest {
         List<String> expected = new ArrayList<>();
         for (Page page : Page.all()) {
             assertThat(page.blocks("java")).as(page.name()).hasSize(page.text().split("```java", -1).length - 1);
+            if (page.name().equals("spark.md")) {
+                // The Spark module's own tests compile it.
+                continue;
+            }
             PageProgram program = new PageProgram(page);
             for (var source : program.sources().entrySet()) {
                 sources.add(Files.writeString(folder.resolve(source.getKey() + ".java"), source.getValue()));

@@ -23,7 +23,7 @@ record PageProgram(Page page) {
 
     private static final String IMPORTS = LIBRARIES.stream()
             .map("import dev.mezzo.%s.*;"::formatted)
-            .collect(joining("", "import module java.base;", ""));
+            .collect(joining("", "import module java.base;import dev.mezzo.amp.search.*;", ""));
 
     private static final Pattern WHOLE_FILE = Pattern.compile("(?s)\\Apackage ([\\w.]+);.*?public class (\\w+)");
     private static final Pattern DECLARATIONS = Pattern.compile("\\A(static|final class|class|record) ");

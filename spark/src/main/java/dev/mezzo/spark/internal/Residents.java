@@ -1,7 +1,6 @@
 package dev.mezzo.spark.internal;
 
 import dev.mezzo.kernels.Threads;
-import dev.mezzo.tensor.MemoryScope;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -37,9 +36,7 @@ public final class Residents {
         /** Tasks that start together wait for the first to load it, and hold up no other model. */
         synchronized Loaded get(Callable<? extends Loaded> loader) throws Exception {
             if (value == null) {
-                try (var _ = MemoryScope.open()) {
-                    value = loader.call();
-                }
+                value = loader.call();
             }
             return value;
         }
@@ -54,6 +51,7 @@ public final class Residents {
     /**
      * Returns a key's value for the length of the running task, and keeps Mezzo to that task's cores. All tasks share the helper
      * threads, so together they too stay within the executor's.
+     * Call it outside any memory scope, which would free the tensors that a model has not registered.
      *
      * @param shared whether tasks may use one value at the same time; if not, each gets its own
      */

@@ -1,6 +1,7 @@
 package dev.mezzo.spark.internal;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
@@ -19,22 +20,27 @@ public final class Wire {
 
     /** Rounds a vector to F32, BF16 or I8. */
     public static Map<String, Packed> encode(Tensor vector, DType dtype) {
-        if (dtype != DType.I8) {
-            return Packed.pack(Map.of(VALUES, vector.to(dtype)));
+        try (var _ = MemoryScope.open()) {
+            if (dtype != DType.I8) {
+                return Packed.pack(Map.of(VALUES, vector.to(dtype)));
+            }
+            ScaledTensor scaled = ScaledTensor.of(vector.reshape(-1, BLOCK), ScaledFormat.INT8);
+            return Packed.pack(Map.of(VALUES, scaled.codes(), SCALES, scaled.scales()));
         }
-        ScaledTensor scaled = ScaledTensor.of(vector.reshape(-1, BLOCK), ScaledFormat.INT8);
-        return Packed.pack(Map.of(VALUES, scaled.codes(), SCALES, scaled.scales()));
     }
 
+    /** Returns a new vector of f32. */
     public static Tensor decode(Map<String, Packed> message) {
-        Map<String, Tensor> parts = Packed.unpack(message);
-        Tensor values = Objects.requireNonNull(parts.get(VALUES));
-        Tensor scales = parts.get(SCALES);
-        return scales == null
-                ? values.to(DType.F32)
-                : ScaledTensor.ofParts(values, scales, ScaledFormat.INT8, values.shape())
-                        .toTensor()
-                        .reshape(-1);
+        try (var _ = MemoryScope.open()) {
+            Map<String, Tensor> parts = Packed.unpack(message);
+            Tensor values = Objects.requireNonNull(parts.get(VALUES));
+            Tensor scales = parts.get(SCALES);
+            Tensor wide = scales == null
+                    ? values.to(DType.F32)
+                    : ScaledTensor.ofParts(values, scales, ScaledFormat.INT8, values.shape())
+                            .toTensor();
+            return wide.reshape(-1).keep();
+        }
     }
 
     /**
@@ -45,8 +51,10 @@ public final class Wire {
         return encode(dtype == DType.F32 ? weights : weights.sub(shared), dtype);
     }
 
-    /** Returns the executors' weights after such a message. It gives the same bits on the driver and on each of them. */
-    public static Tensor follow(Tensor shared, Map<String, Packed> message, DType dtype) {
-        return dtype == DType.F32 ? decode(message) : shared.add(decode(message));
+    /** Moves the executors' weights by such a message. It gives the same bits on the driver and on each of them. */
+    public static void follow(Tensor shared, Map<String, Packed> message, DType dtype) {
+        try (var _ = MemoryScope.open()) {
+            var _ = dtype == DType.F32 ? shared.copyInPlace(decode(message)) : shared.addInPlace(decode(message));
+        }
     }
 }

@@ -113,7 +113,7 @@ public final class CharacterGpt {
         int length = (int) (tokens.numel() * 9 / 10);
         Broadcast<int[]> all = spark.broadcast(tokens.slice(0, 0, length).toIntArray());
         int size = CONTEXT + 1;
- return spark.sc()
+        return spark.sc()
                 .range(0, length - CONTEXT, STRIDE, PARTITIONS)
                 .toJavaRDD()
                 .map(start -> {
