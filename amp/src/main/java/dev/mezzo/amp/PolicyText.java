@@ -25,7 +25,7 @@ final class PolicyText {
     private static final String OWN = "own:";
     private static final String WIDE = "wide";
     private static final String ALL = "all";
-    private static final int MAX_LINES = 20_000;
+    private static final int MAX_LINES = 5000;
     private static final List<Map.Entry<String, Policy>> PRESETS = List.of(
             Map.entry("standard", Policy.standard()),
             Map.entry("pytorch-cpu", Policy.pytorchCpu()),

@@ -12,8 +12,11 @@ import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Optimizer;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Operation;
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Step;
 import dev.mezzo.tests.PublicApi.Member;
 import java.lang.reflect.AnnotatedType;
 import java.lang.reflect.Array;
@@ -29,6 +32,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -139,6 +143,7 @@ final class WildCall {
     private static void dispose(Object object) {
         switch (object) {
             case Tensor tensor -> tensor.free();
+            case ScaledTensor scaled -> scaled.free();
             case Layer layer -> layer.free();
             case Optimizer optimizer -> optimizer.free();
             case AutoCloseable scope -> assertThat(scope).satisfies(AutoCloseable::close);
@@ -182,6 +187,7 @@ final class WildCall {
             case "Optional" -> wild.oneIn(2) ? Optional.empty() : Optional.of(last.get());
             case "Map" -> state((Stateful) receiver);
             case "Supplier" -> last;
+            case "Predicate" -> (Predicate<Object>) _ -> wild.oneIn(2);
             case "UnaryOperator" -> (UnaryOperator<Object>) given -> wild.oneIn(2) ? given : last.get();
             case "Function" ->
                 (Function<Object, Object>) given -> {
@@ -205,10 +211,23 @@ final class WildCall {
             case "MemorySegment" -> wild.segment();
             case "DType" -> wild.dtype();
             case "Tensor" -> wild.tensor();
+            case "ScaledTensor" -> scaled();
             case "CustomOptimizer" -> ownOptimizer();
             case "Hook" -> (Layers.Hook) (inputs, layer) -> layer.apply(wild.rarely() ? List.of() : inputs);
             default -> type.isEnum() ? wild.oneOf(Arrays.asList(type.getEnumConstants())) : instance(type);
         };
+    }
+
+    private ScaledTensor scaled() {
+        ScaledFormat format = ScaledFormat.parse(wild.oneOf(List.of("int8", "e4m3", "mxfp8", "mxfp4")));
+        Tensor values = wild.tensor();
+        try {
+            made.add(ScaledTensor.of(values.to(DType.F32), format));
+        } catch (IllegalArgumentException | IllegalStateException | MemoryLimitException _) {
+            // It was freed, or made with wild sizes.
+            made.add(ScaledTensor.of(wild.filled(DType.F32, 2, 2), format));
+        }
+        return (ScaledTensor) made.getLast();
     }
 
     private CustomOptimizer ownOptimizer() {

@@ -14,6 +14,7 @@ import java.util.stream.LongStream;
 final class WildValues {
     private static final List<Long> EXTREMES = List.of(
             -100L,
+            32L,
             40L,
             (long) Integer.MIN_VALUE,
             (long) Integer.MAX_VALUE,
@@ -68,7 +69,8 @@ final class WildValues {
     }
 
     String text() {
-        return oneOf(List.of("", " ", "matmul", "reshape", "bf16", "mine", "0", "0.weight", "%s\n"));
+        return oneOf(List.of(
+                "", " ", "matmul", "reshape", "bf16", "mine", "int8", "mezzo-policy 1", "0", "0.weight", "%s\n"));
     }
 
     DType dtype() {

@@ -58,8 +58,16 @@ public final class CharacterGpt {
     private CharacterGpt() {}
 
     /** Takes the text's path. The system properties {@code steps}, {@code localSteps}, {@code updates} and {@code precision} change the run. */
-    public static void main(String[] arguments) throws IOException {
-        String text = read(Path.of(arguments[0]));
+    public static void main(String[] arguments) {
+        try {
+            train(read(Path.of(arguments[0])));
+        } catch (IOException | IllegalArgumentException e) {
+            System.err.println(e.getMessage());
+            System.exit(1);
+        }
+    }
+
+    private static void train(String text) throws IOException {
         int steps = Integer.getInteger("steps", 500);
         DataParallelOptions options = DataParallelOptions.DEFAULT
                 .withBatchSize(BATCH)
