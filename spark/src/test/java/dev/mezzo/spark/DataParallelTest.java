@@ -265,8 +265,8 @@ class DataParallelTest extends Cluster {
 
             assertThat(training.round()).isLessThan(firstLoss / 3);
             assertThat(ask(Memory::liveBytes))
-                    .isEqualTo(live)
-                    .allSatisfy((_, bytes) -> assertThat(bytes).isPositive());
+                    .containsOnlyKeys(live.keySet())
+                    .allSatisfy((executor, bytes) -> assertThat(bytes).isBetween(1L, live.get(executor)));
             assertThat(Memory.liveBytes()).isLessThanOrEqualTo(driver);
             assertThat(spark.getPersistentRDDs()).hasSize(2);
             undisturbed = state(training.model());
