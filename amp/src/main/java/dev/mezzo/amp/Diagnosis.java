@@ -4,7 +4,6 @@ import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.hooks.Operations;
 import dev.mezzo.tensor.internal.intercept.Observer.Event;
-import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
@@ -87,9 +86,8 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
     }
 
     private String overflow() {
-        List<DType> dtypes = Stream.concat(event.results().stream().map(Tensor::dtype), event.readAs().stream())
-                .toList();
-        DType dtype = dtypes.stream().filter(Diagnosis::isNarrow).findFirst().orElse(dtypes.getFirst());
+        DType dtype =
+                narrowDtype(event).orElseGet(() -> event.results().getFirst().dtype());
         return String.format(
                 Locale.ROOT,
                 "overflowed %s (its inputs reach %.3g, and its results %.3g)",
@@ -100,6 +98,13 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
 
     private Trace.Culprit blame(String finding) {
         return TraceCulprit.of(event, finding);
+    }
+
+    /** Returns the first dtype of under 32 bits that an operation wrote or read. */
+    static Optional<DType> narrowDtype(Event event) {
+        return Stream.concat(event.results().stream().map(Tensor::dtype), event.readAs().stream())
+                .filter(Diagnosis::isNarrow)
+                .findFirst();
     }
 
     static boolean isNarrow(DType dtype) {

@@ -66,7 +66,7 @@ record PolicyContent(
         return rules.getOrDefault(label, otherwise);
     }
 
-    /** Returns the rule in the layer that {@code covers} tells paths by, unless that layer is excepted. */
+    /** Returns the rule in the layer that {@code covers} tells paths by. The caller asks {@link #excepts} first. */
     Rule rule(String label, Predicate<LayerPattern> covers) {
         ByLayer<Rule> byLayer = rulesByLayer.get(label);
         return byLayer == null ? rule(label) : byLayer.find(covers, rule(label));

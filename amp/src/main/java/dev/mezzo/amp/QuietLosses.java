@@ -13,7 +13,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.WeakHashMap;
 import java.util.function.BinaryOperator;
-import java.util.stream.Stream;
 
 /**
  * Finds the operations whose results stay finite and lose their digits.
@@ -50,9 +49,7 @@ final class QuietLosses {
     }
 
     void note(Event event, Trace.Checks checks, AutocastSettings settings) {
-        Optional<DType> narrow = Stream.concat(event.results().stream().map(Tensor::dtype), event.readAs().stream())
-                .filter(Diagnosis::isNarrow)
-                .findFirst();
+        Optional<DType> narrow = Diagnosis.narrowDtype(event);
         boolean governed =
                 !event.backward() && !Operations.isNeverRecast(event.operation()) && settings.isOnIn(event.layer());
         boolean lost = narrow.isPresent() && checks.relativeError() > limit(narrow.get());

@@ -8,7 +8,6 @@ import dev.mezzo.tensor.internal.intercept.Observer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -218,15 +217,15 @@ public final class Trace implements AutoCloseable {
                     List.copyOf(inputs),
                     List.copyOf(readAs),
                     results,
-                    checked && computes ? Optional.of(check(event, results)) : Optional.empty()));
+                    checked && computes ? Optional.of(check(event)) : Optional.empty()));
             if (outer != null) {
                 outer.observe(event);
             }
         }
 
-        private Checks check(Event event, List<DType> dtypes) {
+        private Checks check(Event event) {
             boolean rounds = Operations.isNeverRecast(event.operation())
-                    || Stream.concat(dtypes.stream(), event.readAs().stream()).anyMatch(Diagnosis::isNarrow);
+                    || Diagnosis.narrowDtype(event).isPresent();
             Census results = Census.of(event.results(), rounds ? event.unrounded() : event.results());
             if (culprit.isEmpty() && (results.hasNaN() || results.hasInfinity())) {
                 Census inputs = beforeWrite != null && Operations.isInPlace(event.operation())

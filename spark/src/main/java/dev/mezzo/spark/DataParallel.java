@@ -3,6 +3,7 @@ package dev.mezzo.spark;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.nn.Layer;
+import dev.mezzo.spark.internal.Batching;
 import dev.mezzo.spark.internal.Notes;
 import dev.mezzo.spark.internal.Order;
 import dev.mezzo.spark.internal.Packed;
@@ -117,7 +118,7 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
 
     /** Returns how many steps go through all the examples once. */
     public long stepsPerEpoch() {
-        return Math.ceilDiv(starts.getLast(), options.batchSize);
+        return new Batching(starts.getLast(), options.batchSize, options.seed).stepsPerEpoch();
     }
 
     /** Returns how many steps were skipped, because a gradient was not finite on some partition. With local steps, that skips its whole round. */

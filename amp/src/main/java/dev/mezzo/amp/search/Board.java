@@ -7,14 +7,12 @@ import dev.mezzo.nn.Layers;
 import dev.mezzo.tensor.ScaledFormat;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.NavigableSet;
 import java.util.Optional;
 import java.util.Set;
-import java.util.TreeSet;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.regex.Matcher;
@@ -40,7 +38,7 @@ final class Board {
         return new Mix(precision, Collections.nCopies(knobs.size(), 0), Set.of());
     }
 
-    Mix lowest(DType precision) {
+    private Mix lowest(DType precision) {
         return new Mix(precision, knobs.stream().map(Knob::lowest).toList(), Set.of());
     }
 
@@ -76,16 +74,25 @@ final class Board {
         return lowShare(mix) == 0 ? new Mix(DType.F32, mix.levels(), Set.of()) : mix;
     }
 
+    /** Returns the operations that need a rule to stay wide. */
+    private Set<Site> wideSites(Mix mix) {
+        Set<Site> wide = new LinkedHashSet<>(mix.pinned());
+        for (int i = 0; i < knobs.size() && mix.precision() != DType.F32; i++) {
+            if (knobs.get(i) instanceof Knob.Product product && mix.levels().get(i) == 0) {
+                wide.add(product.site());
+            }
+        }
+        return wide;
+    }
+
     Policy policy(Mix mix) {
-        Set<Site> wide = new HashSet<>(mix.pinned());
+        Set<Site> wide = wideSites(mix);
         Map<String, Optional<ScaledFormat>> formats = new LinkedHashMap<>();
         survey.weights.forEach(weight -> weight.layers().keySet().forEach(path -> formats.put(path, Optional.empty())));
         for (int i = 0; i < knobs.size(); i++) {
             int level = mix.levels().get(i);
             if (knobs.get(i) instanceof Knob.Weight weight) {
                 weight.wide().layers().keySet().forEach(path -> formats.put(path, weight.format(level)));
-            } else if (knobs.get(i) instanceof Knob.Product product && level == 0) {
-                wide.add(product.site());
             }
         }
         Policy policy = Policy.standard().withPrecision(mix.precision());
@@ -114,7 +121,7 @@ final class Board {
     private static <T> Map<String, T> shortened(Map<String, Optional<T>> values) {
         UnaryOperator<String> starred = layer -> layer.replaceAll("(?<![^.])\\d+(?![^.])", "*");
         Map<String, List<String>> alike = values.keySet().stream().collect(Collectors.groupingBy(starred));
-        NavigableSet<String> families = new TreeSet<>(alike.keySet());
+        Set<String> families = alike.keySet();
         Map<String, T> paths = new LinkedHashMap<>();
         values.forEach((layer, value) -> value.ifPresent(present -> {
             String family = starred.apply(layer);
@@ -138,7 +145,7 @@ final class Board {
     <T> T under(Mix mix, Supplier<T> code) {
         List<Layers.Attachment> hooks = new ArrayList<>();
         Policy policy = Policy.standard();
-        for (Site site : mix.pinned()) {
+        for (Site site : wideSites(mix)) {
             policy = site.keptWide(policy, site.layer() + ".");
         }
         try {
@@ -146,8 +153,6 @@ final class Board {
                 int level = mix.levels().get(i);
                 if (knobs.get(i) instanceof Knob.Weight weight && level > 0) {
                     hooks.addAll(weight.wide().standIn(weight.forms().get(level - 1)));
-                } else if (knobs.get(i) instanceof Knob.Product product && level == 0 && mix.precision() != DType.F32) {
-                    policy = product.site().keptWide(policy, product.layer() + ".");
                 }
             }
             try (var _ = Autocast.to(mix.precision(), policy)) {

@@ -14,9 +14,7 @@ import java.util.Set;
  */
 record Mix(DType precision, List<Integer> levels, Set<Site> pinned) {
     Mix with(int knob, int level) {
-        List<Integer> changed = new ArrayList<>(levels);
-        changed.set(knob, level);
-        return new Mix(precision, changed, pinned);
+        return with(List.of(new Step(knob, level)));
     }
 
     Mix with(List<Step> steps) {

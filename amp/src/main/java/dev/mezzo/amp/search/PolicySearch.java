@@ -88,7 +88,7 @@ public final class PolicySearch {
         /** Returns the name of a dtype or a format, or "wide" for a weight that stays as it is. */
         String choice();
 
-        /** Returns the relative L2 error of the outputs when this alone is at its lowest; NaN if that was not measured. */
+        /** Returns the relative L2 error of the outputs when this alone is at its lowest. On a small budget it is an even share of its group's. It is not finite if the outputs were not, or if it was not measured. */
         double errorAlone();
 
         /** Returns why it is not at its lowest, in words that may change between releases; empty if it is. */

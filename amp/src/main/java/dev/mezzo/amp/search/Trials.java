@@ -31,6 +31,7 @@ final class Trials {
     private final Subject subject;
     private final Aim aim;
     private final List<Tensor> exact;
+    private final double[] squaredSizes;
     private final List<Integer> searched = new ArrayList<>();
     private final List<Integer> heldBack = new ArrayList<>();
     private final Map<Mix, Score> scores = new HashMap<>();
@@ -46,6 +47,7 @@ final class Trials {
             ((i + 1) % Math.min(HELD_BACK_EVERY, count) == 0 ? heldBack : searched).add(i);
         }
         exact = IntStream.range(0, count).mapToObj(subject::run).toList();
+        squaredSizes = exact.stream().mapToDouble(Trials::squaredSize).toArray();
         for (int i = 0; i < count; i++) {
             if (exact.get(i).isNaN().any().item() != 0) {
                 throw new IllegalArgumentException(
@@ -61,6 +63,16 @@ final class Trials {
         survey.take();
         board = new Board(survey, aim);
         aim.progress().accept(runs);
+    }
+
+    private static double squaredSize(Tensor outputs) {
+        try (var _ = MemoryScope.open()) {
+            return Math.pow(
+                    outputs.maskedFill(outputs.isFinite().logicalNot(), 0)
+                            .norm()
+                            .item(),
+                    2);
+        }
     }
 
     int runs() {
@@ -124,11 +136,7 @@ final class Trials {
                         return new Score(Double.POSITIVE_INFINITY, Double.POSITIVE_INFINITY, sample);
                     }
                     squaredGap += gap * gap;
-                    squaredSize += Math.pow(
-                            wanted.maskedFill(wanted.isFinite().logicalNot(), 0)
-                                    .norm()
-                                    .item(),
-                            2);
+                    squaredSize += squaredSizes[sample];
                     measured += own == null ? 0 : own.applyAsDouble(wanted, got.orElseThrow()) / samples.size();
                     if (gap > worstGap) {
                         worstGap = gap;

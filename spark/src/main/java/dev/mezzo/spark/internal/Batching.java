@@ -1,6 +1,5 @@
 package dev.mezzo.spark.internal;
 
-import java.io.Serializable;
 import java.math.BigInteger;
 import java.util.SplittableRandom;
 import java.util.stream.LongStream;
@@ -12,7 +11,7 @@ import java.util.stream.LongStream;
  * <p>The examples are cut into as many stretches as a batch has places, and each step takes one from every stretch. So each
  * partition has its fair share of every batch, within two examples. An epoch goes through each stretch in an order of its own.
  */
-public record Batching(long examples, int batchSize, long seed) implements Serializable {
+public record Batching(long examples, int batchSize, long seed) {
     public long stepsPerEpoch() {
         return Math.ceilDiv(examples, batchSize);
     }

@@ -218,9 +218,8 @@ final class Dots {
         FloatVector b0 = zero, b1 = zero, b2 = zero, b3 = zero;
         FloatVector c0 = zero, c1 = zero, c2 = zero, c3 = zero;
         FloatVector d0 = zero, d1 = zero, d2 = zero, d3 = zero;
-        // The depth is whole steps. C2 does not count a loop that ends on "!=", and so neither splits it in three nor,
-        // as it
-        // would on AVX2, keeps one of the sums on the stack.
+        // The depth is whole steps. C2 does not count a loop that ends on "!=". It would split a counted
+        // one in three, and on AVX2 keep one of the sums on the stack.
         int p = lane;
         do {
             FloatVector a = load(vector, p);
