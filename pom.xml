@@ -5,7 +5,7 @@
   <parent>
     <groupId>dev.mezzo</groupId>
     <artifactId>mezzo-bom</artifactId>
-    <version>0.2.0</version>
+    <version>0.3.0</version>
     <relativePath>bom</relativePath>
   </parent>
 

@@ -5,7 +5,7 @@
   <!-- The build inherits from this file, and not the reverse, so that importing it manages nothing but Mezzo. -->
   <groupId>dev.mezzo</groupId>
   <artifactId>mezzo-bom</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <packaging>pom</packaging>
 
   <description>One version for all of Mezzo's libraries</description>

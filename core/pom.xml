@@ -5,7 +5,7 @@
   <parent>
     <groupId>dev.mezzo</groupId>
     <artifactId>mezzo-parent</artifactId>
-    <version>0.2.0</version>
+    <version>0.3.0</version>
   </parent>
 
   <artifactId>mezzo-core</artifactId>

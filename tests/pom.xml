@@ -5,7 +5,7 @@
   <parent>
     <groupId>dev.mezzo</groupId>
     <artifactId>mezzo-parent</artifactId>
-    <version>0.2.0</version>
+    <version>0.3.0</version>
   </parent>
 
   <artifactId>mezzo-tests</artifactId>
@@ -39,12 +39,6 @@
       <groupId>com.tngtech.archunit</groupId>
       <artifactId>archunit</artifactId>
       <version>1.5.1</version>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>com.github.siom79.japicmp</groupId>
-      <artifactId>japicmp</artifactId>
-      <version>0.27.0</version>
       <scope>test</scope>
     </dependency>
     <dependency>

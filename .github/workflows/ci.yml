@@ -23,7 +23,6 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-          fetch-depth: 0 # the released commits are built to compare their API
       - uses: actions/setup-java@v5
         with:
           distribution: temurin

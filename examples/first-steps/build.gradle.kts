@@ -2,7 +2,7 @@ plugins { application }
 
 repositories { mavenLocal(); mavenCentral() }
 
-dependencies { implementation("dev.mezzo:mezzo-amp:0.2.0") }
+dependencies { implementation("dev.mezzo:mezzo-amp:0.3.0") }
 
 application {
     mainClass = "example.Circle"
