@@ -8,7 +8,6 @@ import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Labels;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.Config;
-import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
@@ -90,28 +89,33 @@ public final class Classifier extends Pretrained {
      *
      * @throws IOException naming the file and the field, if the model is damaged, is not supported or has no such head
      */
+    public static Classifier load(Path folder, LoadOptions options) throws IOException {
+        return assemble(folder, options, Classifier::stored);
+    }
+
+    /** Loads it with {@link LoadOptions#DEFAULT}. */
     public static Classifier load(Path folder) throws IOException {
-        return Loading.run(folder, WeightPlan.AS_STORED, Classifier::stored);
+        return load(folder, LoadOptions.DEFAULT);
     }
 
-    /** As {@link #load(Path)}, casting the weights as they are read. */
+    /** Loads it with {@link LoadOptions#withDType}. */
     public static Classifier load(Path folder, DType dtype) throws IOException {
-        return Loading.run(folder, WeightPlan.casting(dtype), Classifier::stored);
+        return load(folder, LoadOptions.DEFAULT.withDType(dtype));
     }
 
-    /** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
+    /** Loads it with {@link LoadOptions#withWeights}. */
     public static Classifier load(Path folder, ScaledFormat format) throws IOException {
-        return Loading.run(folder, WeightPlan.narrowing(format), Classifier::stored);
+        return load(folder, LoadOptions.DEFAULT.withWeights(format));
     }
 
-    /** As {@link #load(Path)}, {@linkplain Policy#applyTo applying} a policy as the weights are read. Run it under {@link Autocast#to(Policy)}. */
+    /** Loads it with {@link LoadOptions#withPolicy}. */
     public static Classifier load(Path folder, Policy policy) throws IOException {
-        return Loading.run(folder, policy, Classifier::stored);
+        return load(folder, LoadOptions.DEFAULT.withPolicy(policy));
     }
 
     /** Tells whether a folder's model has learned labels, without reading its weights. */
     public static boolean isIn(Path folder) throws IOException {
-        return Loading.run(folder, WeightPlan.AS_STORED, Labels::areStored);
+        return Loading.run(folder, LoadOptions.DEFAULT.plan(), Labels::areStored);
     }
 
     private static Classifier stored(Loading loading) throws IOException {
@@ -129,19 +133,13 @@ public final class Classifier extends Pretrained {
      * one is drawn from {@code random}, for the distinct labels in sorted order.
      */
     public static Classifier forLabels(Path folder, Collection<String> labels, Generator random) throws IOException {
-        return Loading.run(folder, WeightPlan.AS_STORED, withHead(labels, random));
+        return forLabels(folder, labels, random, LoadOptions.DEFAULT);
     }
 
-    /** As {@link #forLabels(Path, Collection, Generator)}, narrowing as {@link #load(Path, ScaledFormat)} does. Add {@link Lora} adapters to train it. */
-    public static Classifier forLabels(Path folder, Collection<String> labels, Generator random, ScaledFormat format)
+    /** As {@link #forLabels(Path, Collection, Generator)}, with options. Narrow weights learn only through {@link Lora}. */
+    public static Classifier forLabels(Path folder, Collection<String> labels, Generator random, LoadOptions options)
             throws IOException {
-        return Loading.run(folder, WeightPlan.narrowing(format), withHead(labels, random));
-    }
-
-    /** As {@link #forLabels(Path, Collection, Generator)}, applying a policy as {@link #load(Path, Policy)} does. */
-    public static Classifier forLabels(Path folder, Collection<String> labels, Generator random, Policy policy)
-            throws IOException {
-        return Loading.run(folder, policy, withHead(labels, random));
+        return assemble(folder, options, withHead(labels, random));
     }
 
     private static Loading.Builder<Classifier> withHead(Collection<String> labels, Generator random) {

@@ -1,14 +1,12 @@
 package dev.mezzo.models;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.DecoderFamily;
 import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.ModelFolder;
-import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.models.internal.texts.Continuation;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.transformer.Inputs;
@@ -77,23 +75,28 @@ public final class Decoder extends Pretrained {
      *
      * @throws IOException naming the file and the field, if the model is damaged or not supported
      */
+    public static Decoder load(Path folder, LoadOptions options) throws IOException {
+        return assemble(folder, options, Decoder::new);
+    }
+
+    /** Loads it with {@link LoadOptions#DEFAULT}. */
     public static Decoder load(Path folder) throws IOException {
-        return Loading.run(folder, WeightPlan.AS_STORED, Decoder::new);
+        return load(folder, LoadOptions.DEFAULT);
     }
 
-    /** As {@link #load(Path)}, casting the weights as they are read. */
+    /** Loads it with {@link LoadOptions#withDType}. */
     public static Decoder load(Path folder, DType dtype) throws IOException {
-        return Loading.run(folder, WeightPlan.casting(dtype), Decoder::new);
+        return load(folder, LoadOptions.DEFAULT.withDType(dtype));
     }
 
-    /** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks and the head as they are read. */
+    /** Loads it with {@link LoadOptions#withWeights}. */
     public static Decoder load(Path folder, ScaledFormat format) throws IOException {
-        return Loading.run(folder, WeightPlan.narrowing(format), Decoder::new);
+        return load(folder, LoadOptions.DEFAULT.withWeights(format));
     }
 
-    /** As {@link #load(Path)}, {@linkplain Policy#applyTo applying} a policy as the weights are read. Run it under {@link Autocast#to(Policy)}. */
+    /** Loads it with {@link LoadOptions#withPolicy}. */
     public static Decoder load(Path folder, Policy policy) throws IOException {
-        return Loading.run(folder, policy, Decoder::new);
+        return load(folder, LoadOptions.DEFAULT.withPolicy(policy));
     }
 
     /** Tells from its config alone whether a folder has a decoder, rather than an encoder. */

@@ -1,13 +1,11 @@
 package dev.mezzo.models;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.FolderWriter;
-import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.models.internal.texts.Prompts;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.texts.SentenceModules;
@@ -21,7 +19,6 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.LongAdder;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Gives each text a vector, so that texts of like meaning lie close together. {@code forward} returns [batch, width].
@@ -38,10 +35,10 @@ public final class Embedder extends Pretrained {
     private final Prompts prompts;
     private final LongAdder truncated = new LongAdder();
 
-    private Embedder(Loading loading, @Nullable DType dtype) throws IOException {
+    private Embedder(Loading loading) throws IOException {
         loading.folder().tokenizer();
         Transformer transformer = loading.bareBody();
-        modules = new SentenceModules(loading, transformer.width().value(), dtype);
+        modules = new SentenceModules(loading, transformer.width().value());
         super(loading, transformer);
         prompts = Prompts.read(folder, encoder, positions());
     }
@@ -51,23 +48,28 @@ public final class Embedder extends Pretrained {
      *
      * @throws IOException naming the file and the field, if the model is damaged or not supported
      */
+    public static Embedder load(Path folder, LoadOptions options) throws IOException {
+        return assemble(folder, options, Embedder::new);
+    }
+
+    /** Loads it with {@link LoadOptions#DEFAULT}. */
     public static Embedder load(Path folder) throws IOException {
-        return Loading.run(folder, WeightPlan.AS_STORED, loading -> new Embedder(loading, null));
+        return load(folder, LoadOptions.DEFAULT);
     }
 
-    /** As {@link #load(Path)}, casting the weights as they are read. */
+    /** Loads it with {@link LoadOptions#withDType}. */
     public static Embedder load(Path folder, DType dtype) throws IOException {
-        return Loading.run(folder, WeightPlan.casting(dtype), loading -> new Embedder(loading, dtype));
+        return load(folder, LoadOptions.DEFAULT.withDType(dtype));
     }
 
-    /** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
+    /** Loads it with {@link LoadOptions#withWeights}. */
     public static Embedder load(Path folder, ScaledFormat format) throws IOException {
-        return Loading.run(folder, WeightPlan.narrowing(format), loading -> new Embedder(loading, null));
+        return load(folder, LoadOptions.DEFAULT.withWeights(format));
     }
 
-    /** As {@link #load(Path)}, {@linkplain Policy#applyTo applying} a policy as the weights are read. Run it under {@link Autocast#to(Policy)}. */
+    /** Loads it with {@link LoadOptions#withPolicy}. */
     public static Embedder load(Path folder, Policy policy) throws IOException {
-        return Loading.run(folder, policy, loading -> new Embedder(loading, null));
+        return load(folder, LoadOptions.DEFAULT.withPolicy(policy));
     }
 
     /** Returns the vector of one text. A list of texts takes less time than each of them alone. */

@@ -1,12 +1,10 @@
 package dev.mezzo.models;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.DecoderFamily;
 import dev.mezzo.models.internal.family.Loading;
-import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
@@ -27,23 +25,28 @@ public final class Encoder extends Pretrained {
      *
      * @throws IOException naming the file and the field, if the model is damaged or not supported
      */
+    public static Encoder load(Path folder, LoadOptions options) throws IOException {
+        return assemble(folder, options, Encoder::new);
+    }
+
+    /** Loads it with {@link LoadOptions#DEFAULT}. */
     public static Encoder load(Path folder) throws IOException {
-        return Loading.run(folder, WeightPlan.AS_STORED, Encoder::new);
+        return load(folder, LoadOptions.DEFAULT);
     }
 
-    /** As {@link #load(Path)}, casting the weights as they are read. */
+    /** Loads it with {@link LoadOptions#withDType}. */
     public static Encoder load(Path folder, DType dtype) throws IOException {
-        return Loading.run(folder, WeightPlan.casting(dtype), Encoder::new);
+        return load(folder, LoadOptions.DEFAULT.withDType(dtype));
     }
 
-    /** As {@link #load(Path)}, narrowing the table of tokens and the linear layers of the blocks as they are read. */
+    /** Loads it with {@link LoadOptions#withWeights}. */
     public static Encoder load(Path folder, ScaledFormat format) throws IOException {
-        return Loading.run(folder, WeightPlan.narrowing(format), Encoder::new);
+        return load(folder, LoadOptions.DEFAULT.withWeights(format));
     }
 
-    /** As {@link #load(Path)}, {@linkplain Policy#applyTo applying} a policy as the weights are read. Run it under {@link Autocast#to(Policy)}. */
+    /** Loads it with {@link LoadOptions#withPolicy}. */
     public static Encoder load(Path folder, Policy policy) throws IOException {
-        return Loading.run(folder, policy, Encoder::new);
+        return load(folder, LoadOptions.DEFAULT.withPolicy(policy));
     }
 
     @Override

@@ -2,6 +2,7 @@ package dev.mezzo.models;
 
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
+import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.models.internal.texts.Rows;
@@ -235,7 +236,7 @@ public final class FineTuning implements AutoCloseable {
             try (var _ = MemoryScope.open();
                     var _ = Autograd.on()) {
                 Tensor loss;
-                try (var _ = Autocast.to(options.precision);
+                try (var _ = Autocast.to(options.precision, policy());
                         var _ = options.savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
                     loss = lesson.summedLoss().apply(part).div(targets);
                 }
@@ -244,6 +245,12 @@ public final class FineTuning implements AutoCloseable {
             }
         }
         return total;
+    }
+
+    /** Naming the model's policy makes the run's precision override that policy's. */
+    private Policy policy() {
+        Policy callers = Autocast.current().policy();
+        return callers.equals(Policy.standard()) ? model.policy() : callers;
     }
 
     /** Tells whether all the steps are taken. */

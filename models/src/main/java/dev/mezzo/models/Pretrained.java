@@ -2,6 +2,7 @@ package dev.mezzo.models;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.internal.family.Family;
@@ -21,7 +22,6 @@ import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
-import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.TokenBatch;
@@ -38,8 +38,9 @@ import java.util.function.Function;
  * A model from a Hugging Face folder. Its parameters have the names that they have in transformers, and it starts in
  * evaluation mode. Many threads may run one model.
  *
- * <p>The weights keep their stored dtype unless {@code load} is given one, or a {@link ScaledFormat}. Whatever it is, the model computes in f32, or in f64 if that is the
- * weights' dtype, until the caller opens an {@link Autocast} scope.
+ * <p>By default the weights keep their stored dtype, and the model computes in f32, or in f64 if the weights are f64.
+ * {@link LoadOptions} change both. An {@link Autocast} scope overrides the model's precision if it lowers to 16 bits, and
+ * its policy too if it names one.
  */
 public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, Classifier, Embedder {
     /** How many places, padding included, one pass over a list of texts takes. More would only leave the caches. */
@@ -53,6 +54,7 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
     final Transformer body;
     final TextEncoder encoder;
     private final Generator random;
+    private final Policy policy;
 
     /** Takes over all the layers that have been loaded. */
     Pretrained(Loading loading, Transformer body) throws IOException {
@@ -63,6 +65,37 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
         this.random = loading.root().random();
         loading.root().top().forEach(this::child);
         eval();
+        this.policy = loading.plan().policy();
+        if (!policy.equals(Policy.standard())) {
+            var _ = Layers.hook(this, (inputs, model) -> {
+                try (var _ = autocast()) {
+                    return model.apply(inputs);
+                }
+            });
+        }
+    }
+
+    static <M extends Pretrained> M assemble(Path folder, LoadOptions options, Loading.Builder<M> builder)
+            throws IOException {
+        return Loading.run(folder, options.plan(), loading -> {
+            M model = builder.build(loading);
+            options.policy().applyTo(model);
+            return model;
+        });
+    }
+
+    /** Opens the model's policy, with the precision of the caller's scope if that lowers. A caller's own policy replaces it. */
+    private Autocast autocast() {
+        Autocast.Settings caller = Autocast.current();
+        if (!caller.policy().equals(Policy.standard())) {
+            return caller.open();
+        }
+        return Autocast.to(caller.dtype() == DType.F32 ? policy.precision().orElse(DType.F32) : caller.dtype(), policy);
+    }
+
+    /** Returns the policy that this model was loaded with, and runs under. It is the standard one by default. */
+    public final Policy policy() {
+        return policy;
     }
 
     abstract Tensor outputs(Inputs inputs);

@@ -5,6 +5,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.models.Classifier;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.Embedder;
+import dev.mezzo.models.LoadOptions;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.ScaledFormat;
@@ -39,9 +40,8 @@ record Loader(Path folder, @Nullable DType dtype, @Nullable ScaledFormat format,
     }
 
     Classifier classifierFor(Set<String> labels, Generator random) throws IOException {
-        return format == null
-                ? Classifier.forLabels(folder, labels, random, policy)
-                : fitted(Classifier.forLabels(folder, labels, random, format));
+        return Classifier.forLabels(
+                folder, labels, random, LoadOptions.DEFAULT.withWeights(format).withPolicy(policy));
     }
 
     private <M extends Layer> M load(Way<Policy, M> following, Way<DType, M> cast, Way<ScaledFormat, M> narrowed)

@@ -1,6 +1,7 @@
 package dev.mezzo.models.internal.convert;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.mezzo.amp.Policy;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.internal.family.DecoderFamily;
@@ -34,13 +35,13 @@ public final class FolderNarrowing {
                     null,
                     "is the model itself, whose wide weights would be lost; name a new folder");
         }
-        return Loading.run(source, WeightPlan.narrowing(format, rounding, spared), loading -> {
+        return Loading.run(source, new WeightPlan(null, format, Policy.standard(), rounding, spared), loading -> {
             Transformer body = loading.bodyUnderHead();
             if (loading.family() instanceof DecoderFamily decoder
                     && loading.root().has("lm_head")) {
                 decoder.languageHead(loading.root(), body);
             }
-            write(loading, new SentenceModules(loading, body.width().value(), null), target);
+            write(loading, new SentenceModules(loading, body.width().value()), target);
             loading.root().top().values().forEach(Layer::free);
             return loading.root().weights().scaledLayers().size();
         });

@@ -145,7 +145,7 @@ public final class Assembly {
 
     @Nullable
     ScaledTensor scaledWeight(String layer, Size rows, Size columns, boolean large) throws IOException {
-        return weights.readScaled(pathOf(layer + ".weight"), rows, columns, large, false);
+        return weights.readScaled(pathOf(layer + ".weight"), List.of(pathOf(layer)), rows, columns, large, false);
     }
 
     /** Starts a layer as transformers does. */
@@ -157,7 +157,7 @@ public final class Assembly {
     }
 
     Layer transposedLinear(String name, Size in, Size out) throws IOException {
-        ScaledTensor scaled = weights.readScaled(pathOf(name + ".weight"), out, in, true, true);
+        ScaledTensor scaled = weights.readScaled(pathOf(name + ".weight"), List.of(pathOf(name)), out, in, true, true);
         return add(
                 name,
                 scaled == null
@@ -182,7 +182,8 @@ public final class Assembly {
     Embedding tokens(String name, Size count, Size width, long[] padding, boolean tied) throws IOException {
         boolean onlyHead = tied && !has(name) && weights.has("lm_head.weight");
         String stored = onlyHead ? "lm_head.weight" : pathOf(name + ".weight");
-        ScaledTensor scaled = weights.readScaled(stored, count, width, true, false);
+        List<String> layers = tied ? List.of(pathOf(name), "lm_head") : List.of(pathOf(name));
+        ScaledTensor scaled = weights.readScaled(stored, layers, count, width, true, false);
         if (scaled != null) {
             return add(name, new Embedding(scaled));
         }

@@ -1,7 +1,6 @@
 package dev.mezzo.models.internal.family;
 
 import dev.mezzo.amp.Autocast;
-import dev.mezzo.amp.Policy;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.StoredWeights;
 import dev.mezzo.models.internal.folder.WeightPlan;
@@ -14,7 +13,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 
 /** A model on its way from a folder into memory. If that fails, what was read is freed. */
-public record Loading(ModelFolder folder, Family family, Assembly root) {
+public record Loading(ModelFolder folder, Family family, WeightPlan plan, Assembly root) {
     /** Makes a model, of which the transformer is the first part. */
     public interface Builder<M> {
         M build(Loading loading) throws IOException;
@@ -29,21 +28,12 @@ public record Loading(ModelFolder folder, Family family, Assembly root) {
                 var _ = Autocast.off()) {
             Assembly root = new Assembly(weights);
             try {
-                return builder.build(new Loading(folder, family, root));
+                return builder.build(new Loading(folder, family, plan, root));
             } catch (IOException | RuntimeException e) {
                 root.top().values().forEach(Layer::free);
                 throw e;
             }
         }
-    }
-
-    /** Narrows what a policy names as it is read, and then holds the policy against the whole model. */
-    public static <M extends Layer> M run(Path path, Policy policy, Builder<M> builder) throws IOException {
-        return run(path, WeightPlan.following(policy), loading -> {
-            M model = builder.build(loading);
-            policy.applyTo(model);
-            return model;
-        });
     }
 
     /** Builds the transformer of a model without a head, whose names have no prefix. */

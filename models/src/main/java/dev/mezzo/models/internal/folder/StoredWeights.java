@@ -96,22 +96,22 @@ public final class StoredWeights implements Closeable {
 
     /** Reads a tensor, piece by piece if it is cast, into the caller's memory scope. */
     public Tensor read(String name, Size... shape) throws IOException {
-        return stream(name, shape).toTensor();
+        return cast(name, shape).toTensor();
     }
 
     /**
      * Reads a matrix as scaled, [rows, columns], if it is stored so or the plan narrows it. Otherwise it returns null.
      *
+     * @param layers the paths of the layers that will share it
      * @param large whether a format for the whole model applies to it
      * @param transposed whether its wide form is [columns, rows]
      */
-    public @Nullable ScaledTensor readScaled(String name, Size rows, Size columns, boolean large, boolean transposed)
+    public @Nullable ScaledTensor readScaled(
+            String name, List<String> layers, Size rows, Size columns, boolean large, boolean transposed)
             throws IOException {
         String stored = storedName(name);
-        String layer = name.substring(0, Math.max(name.lastIndexOf('.'), 0));
-        ScaledFormat format = plan.format()
-                .apply(new WeightPlan.Matrix(
-                        layer, stored, large, scaled.scalesOf(stored).isPresent()))
+        ScaledFormat format = plan.formatOf(new WeightPlan.Matrix(
+                        layers, stored, large, scaled.scalesOf(stored).isPresent()))
                 .orElse(null);
         Rounding rounding = plan.rounding().startingAt(narrowedElements);
         try (var _ = MemoryScope.open()) {
@@ -120,7 +120,8 @@ public final class StoredWeights implements Closeable {
                 TensorStream wide = found != null
                         ? TensorStream.of(found.toTensor())
                         : transposed
-                                ? TensorStream.of(read(name, columns, rows).transpose(0, 1))
+                                ? TensorStream.of(
+                                        stream(name, columns, rows).toTensor().transpose(0, 1))
                                 : stream(name, rows, columns);
                 found = scaled.narrow(stored, wide, format, rounding);
                 narrowedElements += found.shape().numel();
@@ -175,7 +176,7 @@ public final class StoredWeights implements Closeable {
     /** Tells whether a stored tensor has the values of one that was read, without holding it. */
     public boolean matches(String name, Tensor other, Size... shape) throws IOException {
         AtomicBoolean same = new AtomicBoolean(true);
-        stream(name, shape).forEach((piece, start) -> {
+        cast(name, shape).forEach((piece, start) -> {
             if (piece.ne(other.detach().flatten().slice(0, start, start + piece.numel()))
                             .any()
                             .item()
@@ -212,9 +213,13 @@ public final class StoredWeights implements Closeable {
         requireShape(name, file.shape(stored), shape);
         read.add(plain(name));
         TensorStream stream = file.stream(stored);
-        // A layer cannot hold fp8, and bf16 has all its values.
+        return stream;
+    }
+
+    private TensorStream cast(String name, Size... shape) throws IOException {
+        TensorStream stream = stream(name, shape);
         DType target =
-                plan.dtype() != null ? plan.dtype() : stream.dtype().byteSize() == 1 ? DType.BF16 : stream.dtype();
+                plan.dtypeOf(stream.dtype(), config.get("quantization_config").isPresent());
         return target == stream.dtype() ? stream : stream.map(target, (piece, _) -> cast(name, piece, target));
     }
 

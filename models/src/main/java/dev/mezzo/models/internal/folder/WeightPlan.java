@@ -4,54 +4,90 @@ import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.tensor.ScaledFormat;
-import java.util.Objects;
+import java.util.List;
 import java.util.Optional;
-import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/**
- * What is done to a model's weights as they are read.
- *
- * @param dtype what those that stay wide are cast to, if anything
- * @param format tells what a matrix is narrowed to, if anything
- */
-public record WeightPlan(@Nullable DType dtype, Function<Matrix, Optional<ScaledFormat>> format, Rounding rounding) {
-    public static final WeightPlan AS_STORED = casting(null);
+/** What is done to a model's weights as they are read. */
+public final class WeightPlan {
+    private final @Nullable DType dtype;
+    private final @Nullable ScaledFormat format;
+    private final Policy policy;
+    private final Rounding rounding;
+    private final Predicate<String> kept;
+
+    /** The policy with a first line that narrows every weight. So it has no format only for those that it keeps wide by name. */
+    private final Policy narrowingTheRest;
 
     /**
      * A weight that could be narrowed.
      *
-     * @param layer its layer's path in the model
+     * @param layers the paths of the layers that share it
      * @param stored its name in the file
      * @param large whether it is the table of tokens, the head that predicts them, or in a block
-     * @param scaled whether it is stored so
+     * @param scaled whether it is stored as codes and scales
      */
-    public record Matrix(String layer, String stored, boolean large, boolean scaled) {}
+    record Matrix(List<String> layers, String stored, boolean large, boolean scaled) {}
 
-    public static WeightPlan casting(@Nullable DType dtype) {
-        if (dtype != null && (!dtype.isFloating() || dtype.byteSize() == 1)) {
-            throw new IllegalArgumentException(
-                    "load: weights cannot be %s; use F64, F32, F16 or BF16".formatted(dtype));
+    /**
+     * Plans to round to nearest.
+     *
+     * @param dtype what the weights that stay wide are cast to
+     * @param format what the large matrices are narrowed to, unless the policy says otherwise
+     */
+    public WeightPlan(@Nullable DType dtype, @Nullable ScaledFormat format, Policy policy) {
+        this(dtype, format, policy, Rounding.NEAREST_EVEN, _ -> false);
+    }
+
+    /** The matrices whose stored names are {@code kept} stay as they are. */
+    public WeightPlan(
+            @Nullable DType dtype,
+            @Nullable ScaledFormat format,
+            Policy policy,
+            Rounding rounding,
+            Predicate<String> kept) {
+        this.dtype = dtype;
+        this.format = format;
+        this.policy = policy;
+        this.rounding = rounding;
+        this.kept = kept;
+        this.narrowingTheRest = format == null
+                ? policy
+                : Policy.parse(policy.toText().replaceFirst("(?m)^(?=weights )|\\z", "weights int8 in *\n"));
+    }
+
+    public Policy policy() {
+        return policy;
+    }
+
+    Rounding rounding() {
+        return rounding;
+    }
+
+    Optional<ScaledFormat> formatOf(Matrix matrix) {
+        Optional<ScaledFormat> named = matrix.layers.stream()
+                .flatMap(layer -> policy.weights(layer).stream())
+                .findFirst();
+        if (named.isPresent()) {
+            return named.filter(_ -> !matrix.scaled);
         }
-        return new WeightPlan(dtype, _ -> Optional.empty(), Rounding.NEAREST_EVEN);
+        return Optional.ofNullable(format)
+                .filter(_ -> matrix.large && !kept.test(matrix.stored))
+                .filter(_ -> matrix.layers.stream()
+                        .allMatch(layer -> narrowingTheRest.weights(layer).isPresent()));
     }
 
-    public static WeightPlan narrowing(ScaledFormat format) {
-        return narrowing(Objects.requireNonNull(format, "load: the format is null"), Rounding.NEAREST_EVEN, _ -> false);
-    }
-
-    /** Narrows the large matrices, apart from those whose stored names are spared. */
-    public static WeightPlan narrowing(ScaledFormat format, Rounding rounding, Predicate<String> spared) {
-        return new WeightPlan(
-                null,
-                matrix -> Optional.of(format).filter(_ -> matrix.large() && !spared.test(matrix.stored())),
-                rounding);
-    }
-
-    public static WeightPlan following(Policy policy) {
-        Objects.requireNonNull(policy, "load: the policy is null");
-        return new WeightPlan(
-                null, matrix -> policy.weights(matrix.layer()).filter(_ -> !matrix.scaled()), Rounding.NEAREST_EVEN);
+    /** Returns the dtype in which to hold a tensor that stays wide, in a folder that may have scaled weights already. */
+    DType dtypeOf(DType stored, boolean folderIsScaled) {
+        // Scaled weights are multiplied in f32, so nothing beside them can be f64.
+        boolean scaled = folderIsScaled || format != null || policy.narrowsWeights();
+        if (dtype == DType.F64 && scaled) {
+            throw new IllegalArgumentException("load: a model with weights in 8 or 4 bits cannot be F64; use F32");
+        } else if (dtype != null) {
+            return dtype;
+        }
+        // A layer cannot hold fp8, and bf16 has all its values.
+        return stored.byteSize() == 1 ? DType.BF16 : stored == DType.F64 && scaled ? DType.F32 : stored;
     }
 }

@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.texts;
 
-import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.Config;
@@ -8,7 +7,6 @@ import dev.mezzo.models.internal.folder.FolderWriter;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.folder.StoredWeights;
-import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.nn.Dropout;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
@@ -22,7 +20,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.UnaryOperator;
-import org.jspecify.annotations.Nullable;
 
 /** What follows the transformer in a sentence-transformers folder. In any other, it is the mean, normalised. */
 public final class SentenceModules {
@@ -60,7 +57,7 @@ public final class SentenceModules {
     private boolean poolsPrompt = true;
     private long width;
 
-    public SentenceModules(Loading loading, long tokenWidth, @Nullable DType dtype) throws IOException {
+    public SentenceModules(Loading loading, long tokenWidth) throws IOException {
         ModelFolder folder = loading.folder();
         width = tokenWidth;
         if (!folder.has(LIST)) {
@@ -79,7 +76,7 @@ public final class SentenceModules {
             switch (choose(
                     modules.get(i),
                     Map.of("Dense", Step.DENSE, "Normalize", Step.NORMALIZE, "Dropout", Step.DROPOUT))) {
-                case DENSE -> addDense(loading, modules.get(i), i + "_Dense", dtype);
+                case DENSE -> addDense(loading, modules.get(i), i + "_Dense");
                 case NORMALIZE -> steps.add(x -> x.normalize(-1));
                 case DROPOUT -> {
                     Layer dropout = new Dropout(
@@ -108,7 +105,7 @@ public final class SentenceModules {
         return config;
     }
 
-    private void addDense(Loading loading, Field module, String name, @Nullable DType dtype) throws IOException {
+    private void addDense(Loading loading, Field module, String name) throws IOException {
         ModelFolder folder = loading.folder();
         Config config = configOf(folder, module);
         config.requireUnset("use_residual");
@@ -123,8 +120,8 @@ public final class SentenceModules {
         Path subfolder = folder.path().resolve(module.get("path").text());
         StoredWeights.refusePickles(subfolder);
         folder.inside(module.get("path"), FolderWriter.WEIGHTS);
-        try (StoredWeights weights = new StoredWeights(subfolder, config, "linear", WeightPlan.casting(dtype))) {
-            ScaledTensor scaled = weights.readScaled("weight", out, in, false, false);
+        try (StoredWeights weights = new StoredWeights(subfolder, config, "linear", loading.plan())) {
+            ScaledTensor scaled = weights.readScaled("weight", List.of(name + ".linear"), out, in, false, false);
             Tensor bias = config.flag("bias", true) ? weights.read("bias", out) : null;
             Layer linear = loading.root()
                     .add(
