@@ -46,7 +46,7 @@ public final class Npy {
 
     static void writeStream(Path file, TensorStream tensor) throws IOException {
         ByteBuffer header = NpyHeader.encode(file, tensor);
-        AtomicFile.write(file, out -> {
+        Output.to(file).withOverwrite(true).writeFile(out -> {
             Elements.write(header, out);
             Elements.write(tensor, out);
         });

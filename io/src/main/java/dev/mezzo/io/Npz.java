@@ -167,7 +167,7 @@ public final class Npz {
                         "%s: NumPy cuts a name short at a NUL character; rename the tensor".formatted(file));
             }
         });
-        AtomicFile.write(file, channel -> {
+        Output.to(file).withOverwrite(true).writeFile(channel -> {
             try (ZipOutputStream zip = new ZipOutputStream(leftOpen(channel))) {
                 for (var named : tensors.entrySet()) {
                     store(zip, channel, named.getKey(), NpyHeader.encode(file, named.getValue()), named.getValue());

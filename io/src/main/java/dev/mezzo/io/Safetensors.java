@@ -74,7 +74,7 @@ public final class Safetensors {
         }
         List<Entry> entries = tensors.keySet().stream().map(placed::get).toList();
         ByteBuffer header = new SafetensorsHeader(entries, metadata).encode(file);
-        AtomicFile.write(file, out -> {
+        Output.to(file).withOverwrite(true).writeFile(out -> {
             Elements.write(header, out);
             for (var named : widestFirst) {
                 Elements.write(named.getValue(), out);

@@ -32,6 +32,7 @@ final class Shards implements Closeable {
 
     /** Returns the file that stands for a model's folder. As in transformers, the whole model comes before an index. */
     static Path fileOf(Path folder) throws IOException {
+        Output.recover(folder);
         return Stream.of(WHOLE, INDEX)
                 .map(folder::resolve)
                 .filter(file -> Files.exists(file, LinkOption.NOFOLLOW_LINKS))
