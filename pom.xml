@@ -41,6 +41,7 @@
     <jvm.flags>--add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED</jvm.flags>
     <test.flags/>
     <!-- Tests that take gigabytes or many seconds, which `.ci/run` runs. -->
+    <jackson.version>2.23.0</jackson.version>
     <excludedGroups>heavy</excludedGroups>
     <errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.*</errorprone>
   </properties>
@@ -57,7 +58,7 @@
       <dependency>
         <groupId>com.fasterxml.jackson.core</groupId>
         <artifactId>jackson-databind</artifactId>
-        <version>2.23.0</version>
+        <version>${jackson.version}</version>
       </dependency>
       <dependency>
         <groupId>info.picocli</groupId>

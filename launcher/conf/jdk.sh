@@ -35,11 +35,6 @@ user_flags() {
   printf '%s\n' "$* ${JAVA_TOOL_OPTIONS:-} ${JDK_JAVA_OPTIONS:-} ${_JAVA_OPTIONS:-}"
 }
 
-# Tells whether those flags choose a garbage collector, or name a file that might. The JVM refuses a second one.
-chooses_collector() {
-  user_flags "$@" | grep -Eq "[+]Use(Serial|Parallel|G1|Z|Shenandoah|Epsilon)GC|(^|[[:space:]\"'])@|-XX:(VMOptionsFile|Flags)="
-}
-
 # Tells whether the CPU has AVX-512 and the flags leave its use open. On early Skylake servers the JVM would then do
 # without, at half the speed.
 may_use_avx512() {
@@ -50,7 +45,8 @@ may_use_avx512() {
 use_utf8_for_ascii() {
   case $(locale charmap 2>/dev/null) in
     ANSI_X3.4-1968 | US-ASCII)
-      if [ "$(env LC_ALL=C.UTF-8 locale charmap 2>/dev/null)" = UTF-8 ]; then export LC_ALL=C.UTF-8; fi
+      LC_ALL=$(locale -a | grep -Ei 'utf-?8$' | LC_ALL=C sort | head -n 1)
+      export LC_ALL
       ;;
   esac
 }

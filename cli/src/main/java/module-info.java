@@ -1,6 +1,6 @@
 import org.jspecify.annotations.NullMarked;
 
-/** The mezzo command . */
+/** The mezzo command. */
 @NullMarked
 module dev.mezzo.cli {
     requires com.fasterxml.jackson.databind;
@@ -10,6 +10,7 @@ module dev.mezzo.cli {
     requires java.desktop;
     requires java.management;
     requires me.tongfei.progressbar;
+    requires org.apache.commons.io;
     requires org.jfree.jfreechart;
     requires static org.jspecify;
 
@@ -18,6 +19,8 @@ module dev.mezzo.cli {
     opens dev.mezzo.cli.console to
             info.picocli;
     opens dev.mezzo.cli.files to
+            info.picocli;
+    opens dev.mezzo.cli.input to
             info.picocli;
     opens dev.mezzo.cli.machine to
             info.picocli;

@@ -1,6 +1,7 @@
 package dev.mezzo.cli;
 
-import dev.mezzo.cli.console.Arguments;
+import dev.mezzo.cli.console.Interruption;
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.cli.files.ConvertCommand;
 import dev.mezzo.cli.files.InspectCommand;
 import dev.mezzo.cli.machine.Diagnostics;
@@ -21,6 +22,7 @@ import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.ResourceBundle;
 import java.util.function.Function;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -73,18 +75,24 @@ public final class Main {
         System.getProperties().putIfAbsent("java.util.logging.SimpleFormatter.format", "%4$s: %5$s%n");
         Optional.ofNullable(System.getProperty("mezzo.internal.compilerDirectives"))
                 .ifPresent(Diagnostics::addCompilerDirectives);
-        CommandLine mezzo = commandLine();
-        Arguments.garbled(arguments).ifPresent(error -> {
-            report(mezzo, error);
-            System.exit(2);
-        });
-        System.exit(mezzo.execute(arguments.length == 0 ? new String[] {"--help"} : arguments));
+        int status = 1;
+        try {
+            status = commandLine()
+                    .setOut(Terminal.standardOutput())
+                    .execute(arguments.length == 0 ? new String[] {"--help"} : arguments);
+        } catch (Error e) {
+            e.printStackTrace();
+        } finally {
+            Interruption.exit(status);
+        }
     }
 
     static CommandLine commandLine() {
         Main main = new Main();
         CommandLine mezzo = new CommandLine(main);
-        mezzo.getCommandSpec().version("mezzo " + Main.class.getPackage().getImplementationVersion());
+        mezzo.getCommandSpec()
+                .version("mezzo "
+                        + ResourceBundle.getBundle("dev.mezzo.cli.build").getString("version"));
         return mezzo.setExecutionStrategy(main::execute)
                 .registerConverter(DType.class, name -> parsed(name, DType::parse))
                 .registerConverter(ScaledFormat.class, name -> parsed(name, ScaledFormat::parse))
@@ -105,11 +113,9 @@ public final class Main {
         CommandLine command = parsed.asCommandLineList().getLast();
         try {
             Backend.choose(backend);
-        } catch (IllegalStateException e) {
-            throw new ExecutionException(command, describe(e), e);
-        }
-        try {
             return new RunLast().execute(parsed);
+        } catch (IllegalStateException | UncheckedIOException e) {
+            throw new ExecutionException(command, describe(e), e);
         } catch (OutOfMemoryError e) {
             throw new ExecutionException(command, "the Java heap is too small; raise it, as with MEZZO_OPTS=-Xmx8g");
         }
@@ -124,13 +130,15 @@ public final class Main {
     }
 
     private static void report(CommandLine command, String message) {
-        command.getErr().println(command.getCommandSpec().qualifiedName() + ": " + message);
+        Terminal.of(command.getCommandSpec())
+                .note("%s: %s", command.getCommandSpec().qualifiedName(), message);
     }
 
     private static String describe(Throwable failure) {
         return switch (failure) {
             case UncheckedIOException wrapper -> describe(Objects.requireNonNull(wrapper.getCause()));
-            case NoSuchFileException missing -> missing.getFile() + " does not exist; check the path";
+            case NoSuchFileException missing
+            when missing.getReason() == null -> missing.getFile() + " does not exist; check the path";
             case AccessDeniedException denied -> "no permission to use " + denied.getFile();
             default -> Objects.requireNonNullElse(failure.getMessage(), failure.toString());
         };

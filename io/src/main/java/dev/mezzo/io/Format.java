@@ -8,7 +8,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
 import java.util.Locale;
-import java.util.Map;
 
 /** The formats, told apart by a file's first bytes, along with the files that are often mistaken for them. */
 enum Format {
@@ -22,8 +21,6 @@ enum Format {
             + " safetensors.torch.save_file";
 
     private static final int BYTES_TO_TELL = 32;
-    private static final Map<String, String> PACKERS =
-            Map.of("\037\213", "gzip", "BZh", "bzip2", "\3757zXZ", "xz", "(\265/\375", "zstd");
 
     /** Returns the format to write a file in. */
     static Format byName(Path file) {
@@ -102,21 +99,12 @@ enum Format {
         if (head.matches("(?s)\\x80[\\x02-\\x05].*")) {
             return PICKLE;
         }
-        for (Map.Entry<String, String> packer : PACKERS.entrySet()) {
-            if (head.startsWith(packer.getKey())) {
-                return "this file is compressed with %s; unpack it first".formatted(packer.getValue());
-            }
-        }
+
         if (head.startsWith("version https://git-lfs")) {
             return "this is a Git LFS pointer, not the tensors that it stands for; run 'git lfs pull'";
         }
-        if (head.matches("(?is)\\s*<(!doctype|html).*")) {
-            return "this is a web page; download the raw file that the page shows";
-        }
-        if (head.matches("(?s)\\s*\\{\\s*\".*")) {
-            return "this is JSON; if it is the index of a sharded checkpoint, give it a name that ends in .json";
-        }
-        return "this is not a safetensors, npy or npz file; save the tensors in one of those formats";
+
+        return "this is not a safetensors, npy or npz file, or an index whose name ends in .json; unpack it if it is compressed, or download the raw file";
     }
 
     @Override

@@ -1,5 +1,8 @@
 package dev.mezzo.io;
 
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Shape;
+import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -7,6 +10,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** Loads and saves NumPy files of one array. {@link TensorFile} reads one's header alone, or streams it. */
 public final class Npy {
@@ -28,6 +32,43 @@ public final class Npy {
         writeStream(file, TensorStream.of(tensor));
     }
 
+    /** Gives the rows of a matrix, some at a time. */
+    @FunctionalInterface
+    public interface RowSource {
+        /** Returns the next rows as a matrix, or null after the last. Every tensor made here is freed once it is written. */
+        @Nullable
+        Tensor next() throws IOException;
+    }
+
+    /**
+     * Writes a matrix that need not fit in memory, and whose number of rows need not be known. Returns that number.
+     *
+     * @throws IllegalArgumentException if the source returns another dtype or width
+     */
+    public static long saveRows(Output output, DType dtype, long width, RowSource source) throws IOException {
+        long[] rows = {0};
+        output.writeFile(out -> {
+            // Padding gives the header of every matrix the same length, so it can be written again at the end.
+            RawElements.write(NpyHeader.encode(output.path(), ElementType.of(dtype), Shape.of(0, width)), out);
+            while (true) {
+                try (var _ = MemoryScope.open()) {
+                    Tensor part = source.next();
+                    if (part == null) {
+                        break;
+                    } else if (part.dtype() != dtype || part.shape().rank() != 2 || part.size(1) != width) {
+                        throw new IllegalArgumentException("saveRows: got %s %s; return %s [rows, %d]"
+                                .formatted(part.dtype(), part.shape(), dtype, width));
+                    }
+                    RawElements.write(TensorStream.of(part), out);
+                    rows[0] += part.size(0);
+                }
+            }
+            RawElements.write(
+                    NpyHeader.encode(output.path(), ElementType.of(dtype), Shape.of(rows[0], width)), out.position(0));
+        });
+        return rows[0];
+    }
+
     static TensorFile open(Path file) throws IOException {
         return TensorFile.adopt(FileChannel.open(file), channel -> {
             Origin origin = new Origin(file);
@@ -47,8 +88,8 @@ public final class Npy {
     static void writeStream(Path file, TensorStream tensor) throws IOException {
         ByteBuffer header = NpyHeader.encode(file, tensor);
         Output.to(file).withOverwrite(true).writeFile(out -> {
-            Elements.write(header, out);
-            Elements.write(tensor, out);
+            RawElements.write(header, out);
+            RawElements.write(tensor, out);
         });
     }
 

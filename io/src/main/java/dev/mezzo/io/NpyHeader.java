@@ -155,7 +155,7 @@ record NpyHeader(ElementType type, Shape shape, ByteOrder order, boolean columnM
 
     /** Reads the elements that follow this header, and hands them on in row-major order. */
     void readElements(Input input, Receiver receiver) throws IOException {
-        TensorStream.Source stored = pieces -> Elements.read(input, type.word(), order, type.words(shape), pieces);
+        TensorStream.Source stored = pieces -> RawElements.read(input, type.word(), order, type.words(shape), pieces);
         if (!columnMajor) {
             stored.sendTo(receiver);
             return;
@@ -176,15 +176,17 @@ record NpyHeader(ElementType type, Shape shape, ByteOrder order, boolean columnM
         }
     }
 
-    /** Returns a version 1.0 header, which has room for every shape, for little-endian row-major elements. */
     static ByteBuffer encode(Path file, TensorStream tensor) {
-        ElementType type = tensor.type();
+        return encode(file, tensor.type(), tensor.shape());
+    }
+
+    /** Returns a version 1.0 header, which has room for every shape, for little-endian row-major elements. */
+    static ByteBuffer encode(Path file, ElementType type, Shape shape) {
         if (type.numpyCode().isEmpty()) {
             throw new IllegalArgumentException(
                     "%s: NumPy has no %s; use a .safetensors file, or cast to F32".formatted(file, type.name()));
         }
-        String sizes =
-                inside('[', tensor.shape().toString(), ']') + (tensor.shape().rank() == 1 ? "," : "");
+        String sizes = inside('[', shape.toString(), ']') + (shape.rank() == 1 ? "," : "");
         String text = "{'descr': '%s%s', 'fortran_order': False, 'shape': (%s), }"
                 .formatted(type.bits() == Byte.SIZE ? "|" : "<", type.numpyCode(), sizes);
         int prefix = MAGIC.length() + 4;

@@ -19,8 +19,6 @@ import java.time.LocalDateTime;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import java.util.zip.CRC32;
 import java.util.zip.CheckedInputStream;
 import java.util.zip.CheckedOutputStream;
@@ -41,12 +39,6 @@ public final class Npz {
 
     /** Where a member's checksum is, from the start of its header. */
     private static final int CHECKSUM_FIELD = 14;
-
-    /** The JDK tells a method that it lacks only by number, and only in its message. */
-    private static final Pattern UNKNOWN_METHOD = Pattern.compile("compression method: (\\d+)");
-
-    private static final Map<String, String> METHODS =
-            Map.of("9", "Deflate64", "12", "bzip2", "14", "LZMA", "93", "Zstandard", "95", "xz", "98", "PPMd");
 
     private static final ElementType OTHER_FILE = ElementType.opaque(
             "file", "this member of the archive is not an npy array; read the arrays one by one, with TensorFile");
@@ -80,19 +72,10 @@ public final class Npz {
                     new ZipFile(file.toFile()),
                     zip -> new TensorFile(List.of(file), zip, index(origin, zip), Map.of()));
         } catch (ZipException | EOFException | IllegalArgumentException e) {
-            throw origin.refusal(describe(String.valueOf(e.getMessage())));
+            throw origin.refusal(
+                    "the archive is truncated, damaged, encrypted or not packed with deflate (%s); copy it again, or save it with numpy.savez"
+                            .formatted(e.getMessage()));
         }
-    }
-
-    private static String describe(String failure) {
-        Matcher method = UNKNOWN_METHOD.matcher(failure);
-        if (method.find()) {
-            return "the archive is packed with %s, and Mezzo unpacks only deflate; in Python, load it and save it with numpy.savez"
-                    .formatted(METHODS.getOrDefault(method.group(1), "zip's method " + method.group(1)));
-        }
-        return failure.contains("encrypted")
-                ? "the archive is encrypted; unpack it, and name the npy files in it"
-                : "the archive is truncated or damaged (%s); copy or download it again".formatted(failure);
     }
 
     private static Map<String, TensorStream> index(Origin archive, ZipFile zip) throws IOException {
@@ -189,8 +172,8 @@ public final class Npz {
         zip.putNextEntry(entry);
         CheckedOutputStream checked = new CheckedOutputStream(zip, new CRC32());
         WritableByteChannel out = Channels.newChannel(checked);
-        Elements.write(header, out);
-        Elements.write(tensor, out);
+        RawElements.write(header, out);
+        RawElements.write(tensor, out);
         entry.setCrc(checked.getChecksum().getValue());
         zip.closeEntry();
         zip.flush();
@@ -198,7 +181,7 @@ public final class Npz {
         ByteBuffer checksum = ByteBuffer.allocate(Integer.BYTES)
                 .order(ByteOrder.LITTLE_ENDIAN)
                 .putInt(0, (int) entry.getCrc());
-        Elements.write(checksum, file.position(start + CHECKSUM_FIELD));
+        RawElements.write(checksum, file.position(start + CHECKSUM_FIELD));
         file.position(end);
     }
 

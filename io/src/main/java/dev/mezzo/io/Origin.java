@@ -11,7 +11,7 @@ import java.util.stream.Collectors;
 
 /** A file, or a tensor in one, as a refusal names it. */
 record Origin(Path file, String part) {
-    private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]");
+    private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\u2028-\\u202e\\u2066-\\u2069]");
     private static final int MAX_QUOTED = 200;
 
     Origin(Path file) {

@@ -2,6 +2,9 @@ package dev.mezzo.io;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.mezzo.io.internal.draft.FileDraft;
+import dev.mezzo.io.internal.draft.FolderDraft;
+import dev.mezzo.io.internal.draft.ModelFiles;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
@@ -100,7 +103,7 @@ public final class Output {
 
     /** Writes a file of these bytes. */
     public void write(byte[] bytes) throws IOException {
-        writeFile(channel -> Elements.write(ByteBuffer.wrap(bytes), channel));
+        writeFile(channel -> RawElements.write(ByteBuffer.wrap(bytes), channel));
     }
 
     /** Writes a file. One that it replaces keeps its permissions, and a read-only one is not replaced. */
@@ -156,6 +159,10 @@ public final class Output {
         requireWritable(target);
         if (!overwrite && Files.exists(target) && Files.size(target) > 0) {
             throw refusal("this file exists; name another, or pass --overwrite to replace it");
+        }
+        // A model.safetensors hides the shards beside it from every reader.
+        if (!overwrite && ModelFiles.isWeights(target) && ModelFiles.holdsModel(folder, List.of())) {
+            throw refusal("this would replace the model in its folder; name another file, or pass --overwrite");
         }
         return target;
     }
@@ -229,7 +236,7 @@ public final class Output {
     /** Permissions do not tell of a read-only or a full file system, and a trial does. */
     private void requireRoom(Path folder) throws IOException {
         try (FileDraft trial = FileDraft.of(folder.resolve("trial"))) {
-            Elements.write(ByteBuffer.allocate(1), trial.channel());
+            RawElements.write(ByteBuffer.allocate(1), trial.channel());
         } catch (IOException e) {
             throw refusal("the folder %s takes no new files (%s); name another".formatted(folder, cause(e)));
         }
@@ -256,7 +263,8 @@ public final class Output {
 
     /** An exception about an input, or a refusal, already names its file. */
     private IOException notWritten(IOException failure) {
-        return failure instanceof FileSystemException && !isAboutADraft(failure)
+        return failure instanceof CheckedCast.LossException
+                        || (failure instanceof FileSystemException && !isAboutADraft(failure))
                 ? failure
                 : new IOException("%s: not written, and left as it was: %s".formatted(path, cause(failure)), failure);
     }

@@ -50,7 +50,8 @@ public final class Safetensors {
                 ElementType type = entry.type();
                 TensorStream.Source words = receiver -> {
                     Input elements = Input.of(origin, channel, data + entry.begin());
-                    Elements.read(elements, type.word(), ByteOrder.LITTLE_ENDIAN, type.words(entry.shape()), receiver);
+                    RawElements.read(
+                            elements, type.word(), ByteOrder.LITTLE_ENDIAN, type.words(entry.shape()), receiver);
                 };
                 tensors.put(entry.name(), new TensorStream(origin.tensor(entry.name()), type, entry.shape(), words));
             }
@@ -75,9 +76,9 @@ public final class Safetensors {
         List<Entry> entries = tensors.keySet().stream().map(placed::get).toList();
         ByteBuffer header = new SafetensorsHeader(entries, metadata).encode(file);
         Output.to(file).withOverwrite(true).writeFile(out -> {
-            Elements.write(header, out);
+            RawElements.write(header, out);
             for (var named : widestFirst) {
-                Elements.write(named.getValue(), out);
+                RawElements.write(named.getValue(), out);
             }
         });
     }

@@ -1,22 +1,13 @@
 package dev.mezzo.io;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
-import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.JsonToken;
-import com.fasterxml.jackson.core.StreamReadConstraints;
-import com.fasterxml.jackson.core.StreamReadFeature;
 import dev.mezzo.core.Shape;
-import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.io.InputStreamReader;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.nio.charset.CharacterCodingException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -28,17 +19,9 @@ import java.util.TreeMap;
 
 /** What precedes the elements in a safetensors file: a 64-bit length, and that many bytes of JSON. */
 record SafetensorsHeader(List<Entry> entries, Map<String, String> metadata) {
-    private static final int MAX_BYTES = 100_000_000;
+    private static final int MAX_BYTES = JsonText.MAX_BYTES;
     private static final int MAX_NUMBERS = 64;
     private static final String METADATA = "__metadata__";
-    private static final JsonFactory JSON = JsonFactory.builder()
-            .enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION)
-            .disable(JsonFactory.Feature.CANONICALIZE_FIELD_NAMES)
-            .streamReadConstraints(StreamReadConstraints.builder()
-                    .maxStringLength(MAX_BYTES)
-                    .maxNameLength(MAX_BYTES)
-                    .build())
-            .build();
 
     /** A tensor, whose offsets count from the end of the header. */
     record Entry(String name, ElementType type, Shape shape, long begin) {
@@ -59,37 +42,16 @@ record SafetensorsHeader(List<Entry> entries, Map<String, String> metadata) {
         }
         byte[] text = new byte[(int) length];
         input.fill(ByteBuffer.wrap(text));
-        SafetensorsHeader header;
-        try (JsonParser json =
-                JSON.createParser(new InputStreamReader(new ByteArrayInputStream(text), UTF_8.newDecoder()))) {
-            header = parse(origin, json);
-        } catch (JsonProcessingException e) {
-            throw origin.refusal("its header is not valid JSON: " + e.getOriginalMessage());
-        } catch (CharacterCodingException _) {
-            throw origin.refusal("its header is not valid UTF-8");
-        }
+        var header = new SafetensorsHeader(new ArrayList<>(), new LinkedHashMap<>());
+        JsonText.readObject(origin, "its header", text, (name, json) -> {
+            if (name.equals(METADATA)) {
+                parseMetadata(origin, json, header.metadata);
+            } else {
+                header.entries.add(parseEntry(origin.tensor(name), json, name));
+            }
+        });
         header.requireCover(origin, input.position(), fileSize);
         return header;
-    }
-
-    /** Goes token by token, because a tree of 100 MB of JSON can take gigabytes. */
-    private static SafetensorsHeader parse(Origin origin, JsonParser json) throws IOException {
-        List<Entry> entries = new ArrayList<>();
-        Map<String, String> metadata = new LinkedHashMap<>();
-        if (json.nextToken() != JsonToken.START_OBJECT) {
-            throw origin.refusal("its header is not a JSON object");
-        }
-        for (String name = json.nextFieldName(); name != null; name = json.nextFieldName()) {
-            if (name.equals(METADATA)) {
-                parseMetadata(origin, json, metadata);
-            } else {
-                entries.add(parseEntry(origin.tensor(name), json, name));
-            }
-        }
-        if (json.nextToken() != null) {
-            throw origin.refusal("its header goes on after the end of the JSON object");
-        }
-        return new SafetensorsHeader(entries, metadata);
     }
 
     private static void parseMetadata(Origin origin, JsonParser json, Map<String, String> metadata) throws IOException {
@@ -186,13 +148,13 @@ record SafetensorsHeader(List<Entry> entries, Map<String, String> metadata) {
 
     ByteBuffer encode(Path file) throws IOException {
         ByteArrayOutputStream text = new ByteArrayOutputStream();
-        try (JsonGenerator json = JSON.createGenerator(text)) {
+        try (JsonGenerator json = JsonText.FACTORY.createGenerator(text)) {
             json.writeStartObject();
             if (!metadata.isEmpty()) {
                 json.writeObjectFieldStart(METADATA);
                 // Sorted, so that equal maps give equal files.
                 for (var item : new TreeMap<>(metadata).entrySet()) {
-                    new Origin(file).requireUnicode(item.getKey());
+                    requireName(file, item.getKey());
                     new Origin(file).requireUnicode(item.getValue());
                     json.writeStringField(item.getKey(), item.getValue());
                 }
@@ -218,6 +180,14 @@ record SafetensorsHeader(List<Entry> entries, Map<String, String> metadata) {
                 .flip();
     }
 
+    private static void requireName(Path file, String name) {
+        new Origin(file).requireUnicode(name);
+        if (name.length() > JsonText.MAX_NAME_LENGTH) {
+            throw new IllegalArgumentException("%s: the name %s is over the limit of %d characters; shorten it"
+                    .formatted(file, Origin.quote(name), JsonText.MAX_NAME_LENGTH));
+        }
+    }
+
     private static void encode(Path file, Entry entry, JsonGenerator json) throws IOException {
         if (entry.name().equals(METADATA)) {
             throw new IllegalArgumentException(
@@ -226,7 +196,7 @@ record SafetensorsHeader(List<Entry> entries, Map<String, String> metadata) {
         if (entry.type().equals(ElementType.C128)) {
             throw new IllegalArgumentException("%s: safetensors has no C128; use an .npz file".formatted(file));
         }
-        new Origin(file).requireUnicode(entry.name());
+        requireName(file, entry.name());
         json.writeObjectFieldStart(entry.name());
         json.writeStringField("dtype", entry.type().name());
         json.writeFieldName("shape");

@@ -3,6 +3,7 @@ package dev.mezzo.io;
 import dev.mezzo.core.DType;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
@@ -44,14 +45,37 @@ record Scales(Set<String> taken, Set<String> extra) {
         return dtype.isFloating() && name.endsWith("weight") && companions(name).anyMatch(extra::contains);
     }
 
+    /** Returns the tensors of a file that are, or may be, the scales of a tensor of codes. */
+    static List<String> beside(TensorFile file, String name) {
+        Stream<String> scales = companions(name.replaceFirst("_packed$", "")).filter(file.names()::contains);
+        if (isFp8(file, name)) {
+            // Quantisers do not agree on names. In a file that was only cast, a parameter named scale is fp8 too.
+            String layer = layerOf(name);
+            scales = Stream.concat(
+                    scales,
+                    file.names().stream()
+                            .filter(other -> other.contains(name)
+                                    || (other.startsWith(layer)
+                                            && layerOf(other).equals(layer)))
+                            .filter(other -> other.toLowerCase(Locale.ROOT).contains("scal") && !isFp8(file, other)));
+        }
+        return scales.distinct().toList();
+    }
+
+    private static boolean isFp8(TensorFile file, String name) {
+        return file.canRead(name) && isFp8(file.dtype(name));
+    }
+
+    private static String layerOf(String name) {
+        return name.substring(0, name.lastIndexOf('.') + 1);
+    }
+
     private static Stream<String> companions(String name) {
         return Stream.concat(ENDINGS.stream().map(name::concat), siblings(name, SIBLINGS));
     }
 
     private static Stream<String> siblings(String name, List<String> lastParts) {
-        return lastParts.stream()
-                .map(name.substring(0, name.lastIndexOf('.') + 1)::concat)
-                .filter(other -> !other.equals(name));
+        return lastParts.stream().map(layerOf(name)::concat).filter(other -> !other.equals(name));
     }
 
     private static boolean isFp8(DType dtype) {

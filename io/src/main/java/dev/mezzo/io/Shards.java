@@ -1,27 +1,23 @@
 package dev.mezzo.io;
 
-import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.core.JsonToken;
 import dev.mezzo.io.internal.OwnFiles;
 import java.io.Closeable;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.Stream;
 
 /** A model that is split into several safetensors files, and the JSON index that tells which tensor is in which. */
 final class Shards implements Closeable {
     private static final String WHOLE = "model.safetensors";
     private static final String INDEX = WHOLE + ".index.json";
-    private static final long MAX_INDEX_BYTES = 100 << 20;
 
     private final Path index;
     private final Map<String, TensorFile> shards = new LinkedHashMap<>();
@@ -48,18 +44,17 @@ final class Shards implements Closeable {
 
     private TensorFile join() throws IOException {
         Map<String, TensorStream> tensors = new LinkedHashMap<>();
-        Map<String, String> homes = new HashMap<>();
-        for (Map.Entry<String, JsonNode> entry : weightMap().properties()) {
+        Map<String, String> homes = weightMap();
+        for (Map.Entry<String, String> entry : homes.entrySet()) {
             String name = entry.getKey();
             Origin origin = new Origin(index).tensor(name);
-            TensorFile shard = shard(origin, entry.getValue());
-            String home = entry.getValue().asText();
+            String home = entry.getValue();
+            TensorFile shard = shard(origin, home);
             if (!shard.names().contains(name)) {
                 throw origin.refusal("it is said to be in %s, which lacks it; fetch the index and its shards again"
                         .formatted(Origin.quote(home)));
             }
             tensors.put(name, shard.stream(name));
-            homes.put(name, home);
         }
         List<Path> paths = new ArrayList<>(List.of(index));
         Map<String, String> metadata = new LinkedHashMap<>();
@@ -82,27 +77,30 @@ final class Shards implements Closeable {
         return new TensorFile(paths, this, tensors, metadata);
     }
 
-    private JsonNode weightMap() throws IOException {
+    private Map<String, String> weightMap() throws IOException {
         Origin origin = new Origin(index);
-        if (Files.size(index) > MAX_INDEX_BYTES) {
-            throw origin.refusal(
-                    "it is over an index's limit of %d MiB; pass %s".formatted(MAX_INDEX_BYTES >> 20, INDEX));
+        if (Files.size(index) > JsonText.MAX_BYTES) {
+            throw origin.refusal("it is over an index's limit of 100 MB; pass " + INDEX);
         }
-        try (InputStream in = Files.newInputStream(index)) {
-            JsonNode map = new ObjectMapper().readTree(in).path("weight_map");
-            if (!map.isObject()) {
-                throw origin.refusal("it has no weight_map; pass the model's folder, or its " + INDEX);
+        Map<String, String> homes = new LinkedHashMap<>();
+        JsonText.readObject(origin, "the index", Files.readAllBytes(index), (field, json) -> {
+            if (json.nextToken() == JsonToken.START_OBJECT && field.equals("weight_map")) {
+                for (String name = json.nextFieldName(); name != null; name = json.nextFieldName()) {
+                    homes.put(name, Objects.requireNonNullElse(json.nextTextValue(), ""));
+                    json.skipChildren();
+                }
             }
-            return map;
-        } catch (JsonProcessingException e) {
-            throw origin.refusal("it is not JSON (%s); fetch it again".formatted(e.getOriginalMessage()));
+            json.skipChildren();
+        });
+        if (homes.isEmpty()) {
+            throw origin.refusal("it has no weight_map; pass the model's folder, or its " + INDEX);
         }
+        return homes;
     }
 
     /** An index comes with a download, and must lead to no other file of this machine, by a name or by a link. */
-    private TensorFile shard(Origin origin, JsonNode place) throws IOException {
-        String name = place.asText();
-        if (!place.isTextual() || !OwnFiles.staysInside(name)) {
+    private TensorFile shard(Origin origin, String name) throws IOException {
+        if (!OwnFiles.staysInside(name)) {
             throw origin.refusal("it is said to be in %s; a shard must be a file beside the index, or in a folder there"
                     .formatted(Origin.quote(name)));
         }

@@ -48,6 +48,10 @@ record StoredTensor(TensorFile file, String name, List<UnaryOperator<Tensor>> ch
         return tensor;
     }
 
+    TensorStream stream() throws IOException {
+        return changes.isEmpty() ? file.stream(name) : TensorStream.of(read());
+    }
+
     /** The header tells it, unless the tensor is changed on the way. */
     private Form form() throws IOException {
         file.stream(name).requireReadable();

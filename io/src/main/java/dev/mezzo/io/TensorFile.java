@@ -131,6 +131,15 @@ public final class TensorFile implements Closeable {
         return find(name).dtype();
     }
 
+    /**
+     * Returns the names of the scales and zero points that are stored beside a quantised tensor, whose values are codes
+     * that mean nothing without them. For other tensors the list is empty.
+     */
+    public List<String> scalesOf(String name) {
+        ElementType type = find(name).type();
+        return type.dtype().isFloating() && type.bits() > Byte.SIZE ? List.of() : Scales.beside(this, name);
+    }
+
     /** Returns a tensor's shape. */
     public Shape shape(String name) {
         return find(name).shape();

@@ -201,7 +201,7 @@ public final class TensorStream {
 
     private long checksum() throws IOException {
         var sum = new CheckedOutputStream(OutputStream.nullOutputStream(), new CRC32C());
-        Elements.write(this, Channels.newChannel(sum));
+        RawElements.write(this, Channels.newChannel(sum));
         return sum.getChecksum().getValue();
     }
 

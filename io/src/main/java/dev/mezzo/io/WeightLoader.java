@@ -1,25 +1,21 @@
 package dev.mezzo.io;
 
-import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Mismatches;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** One load of stored tensors, which already have the model's names, into a model's state. */
 final class WeightLoader {
-    private static final System.Logger LOG = System.getLogger(Weights.class.getName());
+
     private static final String BATCH_COUNT = "num_batches_tracked";
 
     private final Map<String, StoredTensor> stored;
@@ -60,63 +56,54 @@ final class WeightLoader {
         return mismatch;
     }
 
-    /** Copies all that fits. What PyTorch would load wrongly without a word is loaded too, with a warning. */
+    /** Copies all that fits, once it is known that no value will be lost on the way. */
     void copy(Path path) throws IOException {
-        Set<String> unfit = new HashSet<>(mismatch.missing());
-        mismatch.misshapen().forEach(tensor -> unfit.add(tensor.name()));
-        IdentityHashMap<Tensor, String> filled = new IdentityHashMap<>();
-        List<String> doubts = new ArrayList<>();
-        for (Map.Entry<String, Tensor> named : targets.entrySet()) {
-            String name = named.getKey();
-            Tensor target = named.getValue();
-            if (unfit.contains(name)) {
-                continue;
-            }
+        Map<String, Tensor> fitting = new LinkedHashMap<>(targets);
+        mismatch.missing().forEach(fitting::remove);
+        mismatch.misshapen().forEach(tensor -> fitting.remove(tensor.name()));
+        IdentityHashMap<Tensor, String> firstNames = new IdentityHashMap<>();
+        for (Map.Entry<String, Tensor> named : fitting.entrySet()) {
             try (var _ = MemoryScope.open()) {
-                Tensor source = Objects.requireNonNull(stored.get(name)).read();
+                check(path, named.getKey(), named.getValue(), firstNames.putIfAbsent(named.getValue(), named.getKey()));
+            }
+        }
+        for (Map.Entry<String, Tensor> named : fitting.entrySet()) {
+            try (var _ = MemoryScope.open()) {
+                Tensor target = named.getValue();
+                Tensor source =
+                        Objects.requireNonNull(stored.get(named.getKey())).read();
                 if (!StoredTensor.Form.of(source).fits(target)) {
                     throw new IllegalStateException(
                             "Weights.transformed: %s first fitted %s, and then became %s %s; return the same each time"
-                                    .formatted(name, target.shape(), source.dtype(), source.shape()));
-                }
-                String tied = filled.put(target, name);
-                if (tied != null
-                        && !TensorStream.of(target).hasSameBitsAs(TensorStream.of(source.to(target.dtype())))) {
-                    doubts.add("%s replaces %s, which differs but is one tensor with it in the model"
-                            .formatted(name, tied));
+                                    .formatted(named.getKey(), target.shape(), source.dtype(), source.shape()));
                 }
                 target.copyInPlace(source);
-                if (source.dtype() != target.dtype() && losesMoreThanDigits(source, target)) {
-                    doubts.add("%s has values that %s cannot hold".formatted(name, target.dtype()));
-                }
             }
         }
-        if (!doubts.isEmpty()) {
-            LOG.log(
-                    System.Logger.Level.WARNING,
-                    "Weights: %s was loaded, but %s; change the model, or use without or transformed"
-                            .formatted(path, Mismatches.describe(List.of(), List.of(), doubts)));
+    }
+
+    /** @param tied an earlier name of the same parameter */
+    private void check(Path path, String name, Tensor target, @Nullable String tied) throws IOException {
+        CheckedCast cast = CheckedCast.to(target.dtype());
+        TensorStream source = stream(name);
+        try {
+            if (!cast.holdsAllOf(source.dtype())) {
+                cast.apply(name, source).forEach((_, _) -> {});
+            }
+        } catch (CheckedCast.LossException e) {
+            throw new IllegalArgumentException(
+                    "Weights: in %s, %s; give the model a wider dtype, or cast the tensor yourself with transformed"
+                            .formatted(path, e.getMessage()),
+                    e);
+        }
+        if (tied != null && !cast.apply(name, source).hasSameBitsAs(cast.apply(tied, stream(tied)))) {
+            throw new IllegalArgumentException(
+                    "Weights: %s has different values for %s and %s, which are one parameter in the model; untie them, or leave one out with without"
+                            .formatted(path, tied, name));
         }
     }
 
-    private static boolean losesMoreThanDigits(Tensor source, Tensor cast) throws IOException {
-        if (!cast.dtype().isFloating()) {
-            return !TensorStream.of(source).hasSameBitsAs(TensorStream.of(cast.to(source.dtype())));
-        }
-        if (cast.dtype().byteSize() > source.dtype().byteSize()) {
-            return false;
-        }
-        long finite = finiteCount(cast);
-        return finite < cast.numel() && finite < finiteCount(source);
-    }
-
-    private static long finiteCount(Tensor tensor) throws IOException {
-        long[] count = {0};
-        // There is no arithmetic in fp8.
-        TensorStream.of(tensor).forEach((piece, _) -> {
-            Tensor wide = piece.dtype().byteSize() == 1 ? piece.to(DType.F32) : piece;
-            count[0] += (long) wide.isFinite().sum().item();
-        });
-        return count[0];
+    private TensorStream stream(String name) throws IOException {
+        return Objects.requireNonNull(stored.get(name)).stream();
     }
 }

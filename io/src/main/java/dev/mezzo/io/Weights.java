@@ -84,8 +84,8 @@ public final class Weights {
 
     /**
      * Returns weights in which the tensors whose names pass a test are what {@code change} makes of them. It gets each in
-     * its stored dtype, and may return any shape and dtype. It runs twice on a tensor that the model has: once to see
-     * whether the result fits, and once to load it. Whatever it makes is freed afterwards.
+     * its stored dtype, and may return any shape and dtype. It runs several times on a tensor that the model has,
+     * since all is checked before anything is loaded. Whatever it makes is freed afterwards.
      *
      * <p>If no name passes, loading throws an {@link IllegalArgumentException}: a square matrix would fit untransposed.
      */
@@ -121,13 +121,17 @@ public final class Weights {
     /**
      * Loads every tensor of the model.
      *
-     * @throws IllegalArgumentException if a tensor is missing, extra or misshapen; nothing has changed then
+     * @throws IllegalArgumentException if a tensor is missing, extra or misshapen, if its {@linkplain CheckedCast cast}
+     *     would do more than round it, or if two names of one parameter have different values; nothing has changed then
      */
     public void loadInto(Stateful model) throws IOException {
         load(model, true);
     }
 
-    /** Loads the tensors that fit, leaves the model's others as they are, and returns what did not match. */
+    /**
+     * Loads the tensors that fit, leaves the model's others as they are, and returns what did not match. Values that
+     * would be lost are refused as in {@link #loadInto}.
+     */
     public Mismatch loadMatchingInto(Stateful model) throws IOException {
         return load(model, false);
     }

@@ -13,7 +13,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.logging.Logger;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -178,42 +177,58 @@ class ForeignWeightsTest {
     }
 
     @Test
-    void warnsOfTiedNamesThatDiffer() throws IOException {
+    void refusesTiedNamesThatDiffer() throws IOException {
         Map<String, Tensor> tied = new TreeMap<>(Map.of("embed", weight, "head", weight));
-        assertThat(warnings(Map.of("embed", Tensor.ones(1), "head", Tensor.ones(1)), tied))
-                .isEmpty();
-        assertThat(warnings(Map.of("embed", Tensor.zeros(1), "head", Tensor.ones(1)), tied))
-                .contains("head replaces embed");
+        Weights untied =
+                stored(Map.of("embed", Tensor.ones(1), "head", Tensor.ones(1).mul(2)));
+
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> untied.loadMatchingInto(() -> tied))
+                .withMessageContaining("different values for embed and head");
+        assertThat(weight.item()).isZero();
+        untied.without("embed"::equals).loadInto(() -> tied);
+        assertThat(weight.item()).isEqualTo(2);
+        stored(Map.of("embed", Tensor.ones(1), "head", Tensor.ones(DType.F16, 1)))
+                .loadInto(() -> tied);
         assertThat(weight.item()).isEqualTo(1);
     }
 
     @ParameterizedTest
     @CsvSource({
-        "F32, 70000, F16, true",
-        "BF16, 500, F8_E4M3, true",
-        "F32, 0.5, I64, true",
-        "I64, 300, I8, true",
-        "F32, 0.1, F16, false",
-        "F32, -Infinity, F16, false",
-        "F16, 7, I64, false"
+        "F32, 70000, F16, 'holds 70000.0, which overflows F16'",
+        "F64, 1e39, F32, overflows F32",
+        "BF16, 512, F8_E4M3, overflows F8_E4M3",
+        "F32, -Infinity, F8_E4M3, holds -Infinity",
+        "F32, 1e-9, F16, would become zero in F16",
+        "F32, 0.5, I64, 'holds 0.5, which I64 lacks'",
+        "F32, NaN, I32, holds NaN",
+        "I64, 300, I8, 'holds 300, which I8 lacks'",
+        "I8, -1, U8, holds -1",
+        "U8, 2, BOOL, holds 2"
     })
-    void warnsOfACastThatDoesMoreThanRound(DType from, double value, DType to, boolean warns) throws IOException {
-        String said = warnings(Map.of("w", Tensor.full(value, from, 1)), Map.of("w", Tensor.zeros(to, 1)));
-        assertThat(said).matches(warns ? ".*w has values that " + to + " cannot hold.*" : "");
+    void refusesACastThatDoesMoreThanRoundAndChangesNothing(DType from, double value, DType to, String message)
+            throws IOException {
+        Weights weights = stored(Map.of("a", Tensor.ones(1), "w", Tensor.full(value, from, 1)));
+        Map<String, Tensor> state = new TreeMap<>(Map.of("a", weight, "w", Tensor.zeros(to, 1)));
+
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> weights.loadInto(() -> state))
+                .withMessageContainingAll("tensor 'w'", message);
+        assertThat(weight.item()).isZero();
     }
 
-    private String warnings(Map<String, Tensor> file, Map<String, Tensor> state) throws IOException {
-        StringBuilder said = new StringBuilder();
-        Logger logger = Logger.getLogger(Weights.class.getName());
-        logger.setFilter(warning -> {
-            said.append(warning.getMessage());
-            return false;
-        });
-        try {
-            stored(file).loadInto(() -> state);
-        } finally {
-            logger.setFilter(null);
-        }
-        return said.toString();
+    @ParameterizedTest
+    @CsvSource({
+        "F32, 2049, F16, 2048",
+        "F32, -Infinity, F16, -Infinity",
+        "F32, NaN, F8_E4M3, NaN",
+        "F16, 7, I64, 7",
+        "F32, 0, F16, 0",
+        "I64, 1, BOOL, 1"
+    })
+    void loadsWhatACastOnlyRounds(DType from, double value, DType to, float expected) throws IOException {
+        Tensor target = Tensor.ones(to, 1);
+        stored(Map.of("w", Tensor.full(value, from, 1))).loadInto(() -> Map.of("w", target));
+        assertThat(target.to(DType.F32).toFloatArray()).containsExactly(expected);
     }
 }

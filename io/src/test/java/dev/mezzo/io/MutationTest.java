@@ -13,6 +13,7 @@ import net.jqwik.api.Combinators;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.Provide;
+import net.jqwik.api.statistics.Statistics;
 
 class MutationTest {
     record Edit(int position, byte value) {}
@@ -30,12 +31,19 @@ class MutationTest {
                 assertThat(opened.read(name).shape()).isEqualTo(opened.shape(name));
                 loaded += opened.stream(name).byteSize();
             }
+            Statistics.collect("read");
             assertThat(loaded).isLessThan(bytes.length);
         } catch (IOException refusal) {
+            Statistics.collect("refused");
             assertThat(refusal.getMessage()).startsWith(file + ": ").doesNotContainPattern("\\p{Cc}");
         } finally {
             Files.delete(file);
         }
+        // An edit among the values leaves a valid file, so a reader that refuses everything fails here.
+        Statistics.coverage(outcomes -> {
+            outcomes.check("read").percentage(share -> share > 10);
+            outcomes.check("refused").percentage(share -> share > 10);
+        });
     }
 
     @Provide

@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Iterator;
 import java.util.Map;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
@@ -35,6 +36,19 @@ class NumpyTest {
 
         Npy.save(directory.resolve("a.npy"), tensor);
         assertThat(directory.resolve("a.npy")).hasSameBinaryContentAs(Samples.python(name + ".npy"));
+    }
+
+    @Test
+    void rowsThatComeInPartsGiveTheFileOfTheWholeMatrix(@TempDir Path folder) throws IOException {
+        Tensor whole = Tensor.arange(3000).reshape(1000, 3);
+        Npy.save(folder.resolve("whole.npy"), whole);
+        Iterator<Tensor> parts = whole.split(300, 0).iterator();
+
+        long rows = Npy.saveRows(
+                Output.to(folder.resolve("parts.npy")), DType.I64, 3, () -> parts.hasNext() ? parts.next() : null);
+
+        assertThat(rows).isEqualTo(1000);
+        assertThat(folder.resolve("parts.npy")).hasSameBinaryContentAs(folder.resolve("whole.npy"));
     }
 
     @Test

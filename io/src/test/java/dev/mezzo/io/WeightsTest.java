@@ -71,7 +71,7 @@ class WeightsTest {
             {"weight_map": {"a": "1.safetensors", "b": "../2.safetensors"}} | beside the index
             {"weight_map": {"a": 1}}                                        | beside the index
             {"hidden_size": 8}                                              | no weight_map
-            {"weight_map": {"a":                                            | not JSON
+            {"weight_map": {"a":                                            | not valid JSON
             """)
     void refusesABadIndexBeforeChangingAnything(String json, String message) throws IOException {
         write("1.safetensors", Map.of("a", floats(1, 2)));

@@ -53,6 +53,9 @@ import java.util.stream.IntStream;
  */
 public final class FineTuning implements AutoCloseable {
     private static final double NEW_LAYERS_RATE = 3e-3;
+    /** A new head needs about this many steps, which one epoch of a small file does not have. */
+    private static final int ENOUGH_STEPS = 100;
+
     private static final long MAX_STEPS = 100_000_000;
 
     private final Pretrained model;
@@ -68,19 +71,25 @@ public final class FineTuning implements AutoCloseable {
     private int[] order = {};
 
     private FineTuning(
-            Pretrained model, Lesson lesson, List<Layer> drawn, int usualBatchSize, FineTuningOptions options) {
+            Pretrained model,
+            Lesson lesson,
+            List<Layer> drawn,
+            int usualBatchSize,
+            int mostEpochs,
+            FineTuningOptions options) {
         this.model = model;
         this.lesson = lesson;
         this.options = options;
         this.batchSize =
                 Math.min(options.batchSize.orElse(usualBatchSize), lesson.rows().size());
         this.stepsPerEpoch = Math.ceilDiv(lesson.rows().size(), batchSize);
-        if ((long) stepsPerEpoch * options.epochs > MAX_STEPS) {
+        int epochs = options.epochs.orElse(Math.min(Math.ceilDiv(ENOUGH_STEPS, stepsPerEpoch), mostEpochs));
+        if ((long) stepsPerEpoch * epochs > MAX_STEPS) {
             throw new IllegalArgumentException(
                     "FineTuning: %d epochs of %d steps are over the limit of %d steps; pass fewer epochs"
-                            .formatted(options.epochs, stepsPerEpoch, MAX_STEPS));
+                            .formatted(epochs, stepsPerEpoch, MAX_STEPS));
         }
-        this.losses = new float[stepsPerEpoch * options.epochs];
+        this.losses = new float[stepsPerEpoch * epochs];
         double rate = options.learningRate.orElse(Lora.isIn(model) ? 1e-3 : 1e-4);
         Set<Tensor> fresh =
                 drawn.stream().flatMap(layer -> layer.parameters().stream()).collect(Collectors.toSet());
@@ -88,7 +97,7 @@ public final class FineTuning implements AutoCloseable {
         optimizer.setStateBits(options.savings.optimizerBits());
         this.scaler = GradScaler.of(options.precision);
         Map<String, String> settings = new LinkedHashMap<>();
-        settings.put("epochs", Integer.toString(options.epochs));
+        settings.put("epochs", Integer.toString(epochs));
         settings.put("batch size", Integer.toString(batchSize));
         settings.put("precision", options.precision.toString());
         settings.put("seed", Long.toString(options.seed));
@@ -150,7 +159,7 @@ public final class FineTuning implements AutoCloseable {
             return model.forward(inputs.ids(), inputs.present()).crossEntropy(wanted, -100, 0, Reduction.SUM);
         };
         return new FineTuning(
-                model, new Lesson(rows, targets, loss, Pretrained.PLACES_PER_PASS), model.drawn, 32, options);
+                model, new Lesson(rows, targets, loss, Pretrained.PLACES_PER_PASS), model.drawn, 32, 20, options);
     }
 
     private static long[] indices(List<String> known, List<String> labels) {
@@ -176,7 +185,7 @@ public final class FineTuning implements AutoCloseable {
         Rows rows = model.windows("onText", text, Math.min(options.maxLength.orElse(128), model.positions()));
         Lesson lesson =
                 new Lesson(rows, new long[0], batch -> model.summedLoss(rows.inputs(batch)), model.placesPerPass());
-        return new FineTuning(model, lesson, List.of(), 8, options);
+        return new FineTuning(model, lesson, List.of(), 8, 3, options);
     }
 
     /**

@@ -8,19 +8,19 @@ import java.util.OptionalInt;
 
 /** The settings of a {@link FineTuning}. Immutable. */
 public final class FineTuningOptions {
-    /** One epoch under bf16 autocast, with the seed 0. The other settings follow the task, as each method tells. */
+    /** bf16 autocast and the seed 0. The other settings follow the task, as each method tells. */
     public static final FineTuningOptions DEFAULT = new FineTuningOptions(
-            1,
+            OptionalInt.empty(),
             OptionalInt.empty(),
             OptionalInt.empty(),
             OptionalDouble.empty(),
             DType.BF16,
             0,
-            new Savings(false, 32, false));
+            Savings.NONE);
 
     private static final int MAX_EPOCHS = 10_000;
 
-    final int epochs;
+    final OptionalInt epochs;
     final OptionalInt batchSize;
     final OptionalInt maxLength;
     final OptionalDouble learningRate;
@@ -28,10 +28,8 @@ public final class FineTuningOptions {
     final long seed;
     final Savings savings;
 
-    record Savings(boolean narrowActivations, int optimizerBits, boolean recompute) {}
-
     private FineTuningOptions(
-            int epochs,
+            OptionalInt epochs,
             OptionalInt batchSize,
             OptionalInt maxLength,
             OptionalDouble learningRate,
@@ -47,10 +45,16 @@ public final class FineTuningOptions {
         this.savings = savings;
     }
 
-    /** Goes through the examples so many times. */
+    /** Goes through the examples so many times. Without this it is once, or often enough for a small set of labelled texts. */
     public FineTuningOptions withEpochs(int count) {
         return new FineTuningOptions(
-                within("withEpochs", count, MAX_EPOCHS), batchSize, maxLength, learningRate, precision, seed, savings);
+                OptionalInt.of(within("withEpochs", count, MAX_EPOCHS)),
+                batchSize,
+                maxLength,
+                learningRate,
+                precision,
+                seed,
+                savings);
     }
 
     /** Learns from so many examples in a step, in place of 32 labelled texts or 8 windows. A large batch takes no more memory. */
@@ -101,23 +105,22 @@ public final class FineTuningOptions {
 
     /** Holds what is saved for backward in 8 bits, as {@link Autograd#narrowActivations} does, or not. */
     public FineTuningOptions withNarrowActivations(boolean narrow) {
-        return with(new Savings(narrow, savings.optimizerBits(), savings.recompute()));
+        return withSavings(new Savings(narrow, savings.optimizerBits(), savings.recompute()));
     }
 
     /** Keeps AdamW's averages in 8 bits, or in the usual 32. A checkpoint resumes with either. */
     public FineTuningOptions withOptimizerBits(int bits) {
-        if (bits != 8 && bits != 32) {
-            throw new IllegalArgumentException("withOptimizerBits: got %d; pass 8 or 32".formatted(bits));
-        }
-        return with(new Savings(savings.narrowActivations(), bits, savings.recompute()));
+
+        return withSavings(new Savings(savings.narrowActivations(), bits, savings.recompute()));
     }
 
     /** Runs each block again in the backward pass in place of holding its values, as {@link Layers#recompute} does, or not. */
     public FineTuningOptions withRecompute(boolean recompute) {
-        return with(new Savings(savings.narrowActivations(), savings.optimizerBits(), recompute));
+        return withSavings(new Savings(savings.narrowActivations(), savings.optimizerBits(), recompute));
     }
 
-    private FineTuningOptions with(Savings chosen) {
+    /** Sets all three ways to save memory at once. */
+    public FineTuningOptions withSavings(Savings chosen) {
         return new FineTuningOptions(epochs, batchSize, maxLength, learningRate, precision, seed, chosen);
     }
 

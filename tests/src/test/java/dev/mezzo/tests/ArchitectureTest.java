@@ -71,7 +71,7 @@ class ArchitectureTest {
         "tensor.internal, intercept handle autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops hooks",
         "text.internal, json unicode search words model decode pipeline",
         "models.internal, folder transformer family texts tuning convert",
-        "cli, console files machine train pretrained"
+        "cli, input console files machine train pretrained"
     })
     void everyPackageUsesOnlyThoseBeforeIt(String root, String names) {
         String prefix = "dev.mezzo." + root + ".";

@@ -28,13 +28,14 @@ class KillTest {
     Path directory;
 
     @Test
-    void convertInPlace() throws IOException {
-        Path old = directory.resolve("old");
+    void convert() throws IOException {
+        Path in = directory.resolve("in");
         try (var _ = MemoryScope.open()) {
             Tensor values = Tensor.arange(1 << 19).mul(0.5);
-            Safetensors.save(old, Map.of("a", values, "b", values.neg()), Map.of());
+            Safetensors.save(in, Map.of("a", values, "b", values.neg()), Map.of());
         }
-        killWhileWriting(old, file -> List.of("convert", file, file, "--to", "f64"), 0, 0.5, 1);
+
+        killWhileWriting(in, file -> List.of("convert", in.toString(), file, "--to", "f64", "--overwrite"), 0, 0.5, 1);
     }
 
     @Test
@@ -42,7 +43,7 @@ class KillTest {
         Path text = Files.writeString(directory.resolve("text"), "to be or not to be ".repeat(20));
         Function<String, List<String>> command = file -> {
             List<String> words = new ArrayList<>(List.of("train", text.toString(), "--save", file));
-            words.addAll(List.of("--steps=1", "--context=1", "--batch=64", "--width=32", "--layers=1"));
+            words.addAll(List.of("--overwrite", "--steps=1", "--context=1", "--batch=64", "--width=32", "--layers=1"));
             return words;
         };
         killWhileWriting(Files.writeString(directory.resolve("old"), "an earlier checkpoint"), command, 0.3, 0.8);

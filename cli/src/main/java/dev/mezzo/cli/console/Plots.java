@@ -1,6 +1,7 @@
 package dev.mezzo.cli.console;
 
 import dev.mezzo.amp.search.PolicySearch;
+import dev.mezzo.io.Output;
 import java.awt.BasicStroke;
 import java.awt.Color;
 import java.awt.Font;
@@ -9,8 +10,6 @@ import java.awt.Paint;
 import java.awt.Rectangle;
 import java.awt.image.BufferedImage;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.text.DecimalFormat;
 import java.text.DecimalFormatSymbols;
 import java.util.List;
@@ -32,7 +31,6 @@ import org.jfree.chart.renderer.xy.XYLineAndShapeRenderer;
 import org.jfree.data.category.DefaultCategoryDataset;
 import org.jfree.data.xy.XYSeries;
 import org.jfree.data.xy.XYSeriesCollection;
-import org.jspecify.annotations.Nullable;
 
 /** The command's pictures. */
 public final class Plots {
@@ -60,19 +58,23 @@ public final class Plots {
 
     private Plots() {}
 
-    public static void requireWritable(Path file, @Nullable Path... others) throws IOException {
-        if (!file.toString().toLowerCase(Locale.ROOT).endsWith(".png")) {
-            throw new IllegalArgumentException("--plot %s would be a PNG; end its name with .png".formatted(file));
+    /** Java finds out that the system has no font only when it first draws a text. */
+    static void requireFonts() throws IOException {
+        try {
+            new BufferedImage(1, 1, BufferedImage.TYPE_INT_RGB).createGraphics().getFontMetrics();
+        } catch (RuntimeException | LinkageError | InternalError e) {
+            throw new IOException(
+                    "--plot needs a font, and Java finds none; install one (on Debian, fontconfig and fonts-dejavu-core)",
+                    e);
         }
-        Flags.requireWritable("--plot", file, others);
     }
 
-    public static void curve(Path file, String name, String unit, float[] losses) throws IOException {
+    public static void curve(Output file, String name, String unit, float[] losses) throws IOException {
         JFreeChart chart = curves(unit, List.of(series(name, losses)));
         write(file, CURVE_WIDTH, canvas -> chart.draw(canvas, new Rectangle(CURVE_WIDTH, HEIGHT)));
     }
 
-    public static void comparison(Path file, List<Outcome> outcomes) throws IOException {
+    public static void comparison(Output file, List<Outcome> outcomes) throws IOException {
         JFreeChart curves = curves(
                 PER_CHARACTER,
                 outcomes.stream()
@@ -93,7 +95,7 @@ public final class Plots {
         });
     }
 
-    public static void tuning(Path file, PolicySearch.Result found, double tolerance) throws IOException {
+    public static void tuning(Output file, PolicySearch.Result found, double tolerance) throws IOException {
         JFreeChart byLayer = styled(TuningCharts.errorByLayer(found));
         JFreeChart bySize = styled(TuningCharts.sizeAgainstError(found, tolerance));
         for (JFreeChart chart : List.of(byLayer, bySize)) {
@@ -107,7 +109,7 @@ public final class Plots {
     }
 
     /** Each point is the mean of a stretch of steps, so that a long run shows its trend and not its noise. */
-    public static XYSeries series(String name, float[] losses) {
+    private static XYSeries series(String name, float[] losses) {
         XYSeries series = new XYSeries(name);
         int stretch = Math.ceilDiv(losses.length, MAX_POINTS);
         for (int start = 0; start < losses.length; start += stretch) {
@@ -177,11 +179,11 @@ public final class Plots {
         return chart;
     }
 
-    private static void write(Path file, int width, Consumer<Graphics2D> painter) throws IOException {
+    private static void write(Output file, int width, Consumer<Graphics2D> painter) throws IOException {
         BufferedImage image = new BufferedImage(width, HEIGHT, BufferedImage.TYPE_INT_RGB);
         Graphics2D canvas = image.createGraphics();
         painter.accept(canvas);
         canvas.dispose();
-        Files.write(file, ChartUtils.encodeAsPNG(image));
+        file.write(ChartUtils.encodeAsPNG(image));
     }
 }

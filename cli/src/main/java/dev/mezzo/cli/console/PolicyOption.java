@@ -1,6 +1,7 @@
 package dev.mezzo.cli.console;
 
 import dev.mezzo.amp.Policy;
+import dev.mezzo.cli.input.TextFile;
 import dev.mezzo.core.DType;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -25,6 +26,10 @@ public final class PolicyOption {
 
     private @Nullable Policy policy;
 
+    public @Nullable Path file() {
+        return file;
+    }
+
     public boolean isGiven() {
         return file != null;
     }
@@ -33,9 +38,9 @@ public final class PolicyOption {
     public Policy policy() throws IOException {
         if (policy == null) {
             try {
-                policy = file == null ? Policy.standard() : Policy.parse(Texts.read(file));
+                policy = file == null ? Policy.standard() : Policy.parse(new TextFile(file).read());
             } catch (IllegalArgumentException e) {
-                throw new IOException("%s: %s".formatted(file, Display.printable(String.valueOf(e.getMessage()))), e);
+                throw new IOException("%s: %s".formatted(file, e.getMessage()), e);
             }
         }
         return policy;

@@ -1,12 +1,16 @@
 package dev.mezzo.cli.console;
 
 import dev.mezzo.io.TensorFile;
+import java.util.Locale;
+import me.tongfei.progressbar.DelegatingProgressBarConsumer;
 import me.tongfei.progressbar.ProgressBar;
 import me.tongfei.progressbar.ProgressBarBuilder;
 import me.tongfei.progressbar.ProgressBarStyle;
 
-/** The one look of the command's progress bars. They go to standard error, and leave standard output to results. */
+/** Progress goes to standard error: as a bar on a terminal, and otherwise as a plain line each minute. */
 public final class Progress {
+    private static final int LINE_WIDTH = 80;
+
     private Progress() {}
 
     /** Counts the values of the tensors that Mezzo can read. */
@@ -19,12 +23,28 @@ public final class Progress {
                         .sum());
     }
 
+    /** @param total -1 if it is unknown */
     public static ProgressBar bar(String task, long total) {
-        return new ProgressBarBuilder()
-                .setTaskName(task)
-                .setInitialMax(total)
-                .setStyle(ProgressBarStyle.ASCII)
-                .setUpdateIntervalMillis(500)
+        return Terminal.isErrorShown()
+                ? builder(task, total).setUpdateIntervalMillis(500).build()
+                : lines(task, total);
+    }
+
+    /** For a command whose results would tear a bar that shares their terminal. */
+    public static ProgressBar lines(String task, long total) {
+        return builder(task, total)
+                .setUpdateIntervalMillis(60_000)
+                .setConsumer(
+                        new DelegatingProgressBarConsumer(line -> System.err.println(line.stripTrailing()), LINE_WIDTH))
                 .build();
+    }
+
+    private static ProgressBarBuilder builder(String task, long total) {
+        return new ProgressBarBuilder().setTaskName(task).setInitialMax(total).setStyle(ProgressBarStyle.ASCII);
+    }
+
+    /** Counts a training step. */
+    public static void step(ProgressBar bar, double loss) {
+        bar.step().setExtraMessage(String.format(Locale.ROOT, "loss %.3f", loss));
     }
 }

@@ -1,6 +1,6 @@
 package dev.mezzo.cli.console;
 
-import dev.mezzo.models.examples.gpt.Savings;
+import dev.mezzo.models.Savings;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -36,8 +36,6 @@ public final class SavingsOptions {
         if (activations != null && !activations.matches("(?i)e4m3|exact")) {
             throw new IllegalArgumentException(
                     "--activations cannot be '%s'; use e4m3 or exact".formatted(activations));
-        } else if (optimizerBits != null && optimizerBits != 8 && optimizerBits != 32) {
-            throw new IllegalArgumentException("--optimizer-bits cannot be %d; use 8 or 32".formatted(optimizerBits));
         }
         return new Savings(
                 activations == null ? usual.narrowActivations() : activations.equalsIgnoreCase("e4m3"),

@@ -1,2 +1,2 @@
-/** What all commands share: checks on flags, progress bars, and the spelling of names. */
+/** What all commands share: their flags, their outputs, and what they show on the terminal. */
 package dev.mezzo.cli.console;

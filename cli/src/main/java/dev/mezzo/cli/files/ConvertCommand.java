@@ -2,14 +2,17 @@ package dev.mezzo.cli.files;
 
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.OutputOptions;
 import dev.mezzo.cli.console.Progress;
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
+import dev.mezzo.io.CheckedCast;
+import dev.mezzo.io.Output;
 import dev.mezzo.io.TensorFile;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.internal.convert.FolderNarrowing;
 import dev.mezzo.tensor.ScaledFormat;
-import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -19,12 +22,17 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import me.tongfei.progressbar.ProgressBar;
+import org.apache.commons.io.FilenameUtils;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
@@ -37,6 +45,10 @@ import picocli.CommandLine.Spec;
         sortOptions = false)
 public final class ConvertCommand implements Callable<Integer> {
     private static final String FLOATS = "f64, f32, f16, bf16, f8_e4m3 or f8_e5m2";
+    private static final String WEIGHTS = "model.safetensors";
+
+    /** What safetensors calls it, and so no tensor's name. */
+    private static final String METADATA = "__metadata__";
 
     @Spec
     CommandSpec spec;
@@ -50,8 +62,7 @@ public final class ConvertCommand implements Callable<Integer> {
     @Parameters(
             index = "1",
             paramLabel = "OUT",
-            description =
-                    "Written as safetensors, unless it ends in .npy or .npz. A folder gets a model.safetensors. May be IN.")
+            description = "Written as safetensors, unless it ends in .npy or .npz. A folder gets a model.safetensors.")
     Path out;
 
     @Option(names = "--to", paramLabel = "DTYPE", description = FLOATS + ", or its PyTorch name.")
@@ -78,128 +89,153 @@ public final class ConvertCommand implements Callable<Integer> {
     @Option(names = "--saturate", description = "Turns what overflows, and infinity, into the largest finite value.")
     boolean saturate;
 
+    @Option(names = "--allow-underflow", description = "Casts a tensor even if most of it becomes zero.")
+    boolean allowUnderflow;
+
     @Option(
             names = "--keep",
             paramLabel = "GLOB",
             description = "Leaves alone the tensors whose names match, as in '*norm*'. Repeatable.")
-    List<String> globs = new ArrayList<>();
+    List<String> kept = new ArrayList<>();
+
+    @Option(
+            names = "--drop",
+            paramLabel = "GLOB",
+            description = "With --to, leaves out the tensors whose names match. Repeatable.")
+    List<String> dropped = new ArrayList<>();
+
+    @Mixin
+    OutputOptions outputs;
 
     @Override
     public Integer call() throws IOException {
-        if (format != null && target == null) {
-            return narrow(format);
-        } else if (format != null || target == null) {
+        if ((format == null) == (target == null)) {
             throw misuse("pass either '--to=DTYPE' or '--weights=FORMAT'");
-        }
-        return cast(target);
-    }
-
-    private int narrow(ScaledFormat chosen) throws IOException {
-        long before = 0;
-        try (TensorFile file = TensorFile.open(in)) {
-            requireKept(file);
-            for (Path path : file.paths()) {
-                before += Files.size(path);
-            }
-        }
-        int count = FolderNarrowing.run(
-                in, out, chosen, rounding(), globs.stream().map(Glob::matching).reduce(_ -> false, Predicate::or));
-        spec.commandLine()
-                .getOut()
-                .printf(
-                        Locale.ROOT,
-                        "%s: %d matrices in %s; %,d bytes, from %,d%n",
-                        out,
-                        count,
-                        chosen,
-                        Files.size(out.resolve("model.safetensors")),
-                        before);
-        return 0;
-    }
-
-    private int cast(DType target) throws IOException {
-        if (!target.isFloating()) {
+        } else if (target != null && !target.isFloating()) {
             throw misuse("--to cannot be %s; use %s".formatted(Display.name(target), FLOATS));
-        }
-        CheckedCast cast = new CheckedCast(target, saturate ? rounding().saturating() : rounding());
-        if (Files.isDirectory(out)) {
-            out = out.resolve("model.safetensors");
+        } else if (format != null && !dropped.isEmpty()) {
+            throw misuse("--drop does not go with --weights, which writes the whole model");
         }
         try (TensorFile file = TensorFile.open(in)) {
-            Set<String> chosen = chosen(file);
+            Output output = outputs.to(out, in).withInputs(file.paths().toArray(Path[]::new));
+            String done =
+                    target != null ? cast(file, target, output) : narrow(file, Objects.requireNonNull(format), output);
             long before = 0;
             for (Path path : file.paths()) {
                 before += Files.size(path);
-                if (Files.exists(out) && Files.isSameFile(path, out)) {
-                    requireReplaceable(file);
-                }
             }
-            write(file, chosen, target, cast);
-            spec.commandLine()
-                    .getOut()
-                    .printf(
-                            Locale.ROOT,
-                            "%s: %d of %d tensors cast to %s; %,d bytes, from %,d%n",
-                            out,
-                            chosen.size(),
-                            file.names().size(),
-                            Display.name(target),
-                            Files.size(out),
-                            before);
-            warnOfLosses(file, chosen);
-        }
-        for (String name : cast.lostInfinities()) {
-            warn("the infinities of '%s' became NaN, since %s has none; --saturate or --keep avoids that"
-                    .formatted(Display.printable(name), Display.name(target)));
+            Path written = Files.isDirectory(out) ? out.resolve(WEIGHTS) : out;
+            Terminal.of(spec)
+                    .result(
+                            "%s: %s; %,d bytes, from %,d",
+                            target == null ? out : written, done, Files.size(written), before);
         }
         return 0;
     }
 
-    /** Converting in place must lose nothing that the input holds. */
-    private void requireReplaceable(TensorFile file) {
-        if (file.paths().size() > 1) {
-            throw new IllegalArgumentException(
-                    "%s is a part of the sharded model, and cannot take the whole of it; name a new file"
-                            .formatted(out));
-        }
-        for (String name : file.names()) {
-            if (!file.canCopy(name)) {
-                throw new IllegalArgumentException(
-                        "replacing %s would lose %s, which Mezzo cannot copy; name a new file"
-                                .formatted(out, describe(file, name)));
-            }
-        }
+    private String narrow(TensorFile file, ScaledFormat chosen, Output output) throws IOException {
+        Predicate<String> spared = matcher("--keep", kept, file);
+        AtomicInteger count = new AtomicInteger();
+        output.checkFolder()
+                .writeFolder(draft -> count.set(FolderNarrowing.run(in, draft, chosen, rounding(), spared)));
+        return "%d matrices in %s".formatted(count.get(), chosen);
     }
 
-    private void warnOfLosses(TensorFile file, Set<String> chosen) {
-        for (String name : file.names()) {
-            if (!file.canCopy(name)) {
-                warn("%s was left out, since Mezzo cannot copy it".formatted(describe(file, name)));
+    private String cast(TensorFile file, DType dtype, Output output) throws IOException {
+        boolean toFolder = Files.isDirectory(out);
+        Output checked = toFolder ? output.withModelFiles(WEIGHTS).checkFolder() : output.checkFile();
+        Predicate<String> isDropped = matcher("--drop", dropped, file);
+        List<String> names = file.names().stream().filter(isDropped.negate()).toList();
+        Map<String, String> metadata = metadata(file, toFolder || TensorFile.holdsMetadata(out));
+        Set<String> chosen = chosen(file, names, dtype);
+        try (ProgressBar bar = Progress.bar("convert", file)) {
+            Map<String, TensorStream> tensors = streams(file, names, chosen, dtype, bar);
+            if (toFolder) {
+                checked.writeFolder(draft -> TensorFile.write(draft.resolve(WEIGHTS), tensors, metadata));
+            } else {
+                TensorFile.write(out, tensors, metadata);
             }
+        } catch (CheckedCast.LossException e) {
+            throw new IOException(
+                    "%s, so nothing was written; allow that with %s, leave it alone with --keep '%s', or use a wider dtype"
+                            .formatted(
+                                    e.getMessage(),
+                                    e.loss() == CheckedCast.Loss.OVERFLOW ? "--saturate" : "--allow-underflow",
+                                    e.tensor()),
+                    e);
         }
-        long foreign = file.names().stream()
-                .filter(name -> file.canCopy(name) && !file.canRead(name))
-                .count();
-        if (foreign > 0) {
-            warn("Mezzo has no dtype for %d of the tensors, and copied them as they are; 'mezzo inspect' lists them"
-                    .formatted(foreign));
-        }
-        if (chosen.stream().anyMatch(name -> file.dtype(name).byteSize() == 1)
-                && file.names().stream().anyMatch(name -> name.contains("scale"))) {
-            warn("the fp8 tensors were cast as they are stored, and no scale in the file was applied to them");
-        }
-        if (!file.metadata().isEmpty() && !TensorFile.holdsMetadata(out)) {
-            warn("the metadata was left out, since only safetensors holds any");
-        }
+        return "%d of %d tensors cast to %s".formatted(chosen.size(), names.size(), Display.name(dtype));
     }
 
-    private static String describe(TensorFile file, String name) {
-        return Display.printable("'%s' (%s)".formatted(name, Display.type(file, name)));
+    private Map<String, String> metadata(TensorFile file, boolean fits) throws IOException {
+        // That key only tells which library wrote a safetensors file.
+        if (dropped.contains(METADATA)
+                || (!fits && Set.of("format").containsAll(file.metadata().keySet()))) {
+            return Map.of();
+        } else if (!fits) {
+            throw new IOException("%s has metadata, which %s cannot hold; write safetensors, or pass --drop %s"
+                    .formatted(in, out, METADATA));
+        }
+        return file.metadata();
+    }
+
+    /** Returns the tensors to cast. Codes and their scales stay as they are, since a cast would change what they mean. */
+    private Set<String> chosen(TensorFile file, List<String> names, DType dtype) throws IOException {
+        Predicate<String> isKept = matcher("--keep", kept, file);
+        Set<String> chosen = new HashSet<>();
+        Set<String> scales = new HashSet<>();
+        for (String name : names) {
+            if (!file.canCopy(name)) {
+                throw new IOException(
+                        "'%1$s' (%2$s) holds no numbers, and Mezzo cannot copy it; leave it out with --drop '%1$s'"
+                                .formatted(name, Display.type(file, name)));
+            }
+            List<String> own = file.scalesOf(name);
+            scales.addAll(own);
+            if (file.canRead(name) && file.dtype(name).isFloating() && !isKept.test(name)) {
+                if (own.isEmpty()) {
+                    chosen.add(name);
+                } else if (file.dtype(name) != dtype) {
+                    throw new IOException(
+                            "tensor '%1$s' holds codes that mean nothing without '%2$s', which --to does not apply; leave it alone with --keep '%1$s', or convert the model that it was made from"
+                                    .formatted(name, own.getFirst()));
+                }
+            }
+        }
+        chosen.removeAll(scales);
+        return chosen;
+    }
+
+    private Map<String, TensorStream> streams(
+            TensorFile file, List<String> names, Set<String> chosen, DType dtype, ProgressBar bar) {
+        Rounding rounding = saturate ? rounding().saturating() : rounding();
+        Map<String, TensorStream> tensors = new LinkedHashMap<>();
+        long preceding = 0;
+        for (String name : names) {
+            TensorStream stream = file.stream(name);
+            long count = file.canRead(name) ? stream.shape().numel() : 0;
+            if (chosen.contains(name)) {
+                // Indices run on through the file, so that no two tensors round with the same random bits.
+                stream = CheckedCast.to(dtype)
+                        .withRounding(rounding.startingAt(preceding))
+                        .withUnderflow(allowUnderflow)
+                        .apply(name, stream)
+                        .map(dtype, (piece, _) -> {
+                            bar.stepBy(piece.numel());
+                            return piece;
+                        });
+            } else {
+                bar.stepBy(count);
+            }
+            tensors.put(name, stream);
+            preceding += count;
+        }
+        return tensors;
     }
 
     private Rounding rounding() {
         return switch (mode.toLowerCase(Locale.ROOT).replace('_', '-')) {
-            case "nearest-even", "nearest" -> Rounding.NEAREST_EVEN;
+            case "nearest-even" -> Rounding.NEAREST_EVEN;
             case "toward-zero" -> Rounding.TOWARD_ZERO;
             case "stochastic" -> Rounding.stochastic(seed);
             default ->
@@ -207,59 +243,20 @@ public final class ConvertCommand implements Callable<Integer> {
         };
     }
 
-    /** Returns the names of the tensors to cast. */
-    private Set<String> chosen(TensorFile file) {
-        Set<String> chosen = new HashSet<>(file.names());
-        chosen.removeIf(name -> !(file.canRead(name) && file.dtype(name).isFloating()));
-        requireKept(file);
-        globs.forEach(glob -> chosen.removeIf(Glob.matching(glob)));
-        return chosen;
-    }
-
-    /** A mistyped glob would otherwise round, perhaps in place, what it was meant to protect. */
-    private void requireKept(TensorFile file) {
+    /** Refuses a glob that matches nothing, since a mistyped one would round what it was meant to protect. */
+    private Predicate<String> matcher(String flag, List<String> globs, TensorFile file) {
         for (String glob : globs) {
-            if (file.names().stream().noneMatch(Glob.matching(glob))) {
+            if (Stream.concat(file.names().stream(), Stream.of(METADATA).filter(glob::equals))
+                    .noneMatch(name -> FilenameUtils.wildcardMatch(name, glob))) {
                 throw new IllegalArgumentException(
-                        "--keep '%s' matches the whole of no name in %s; use * for any text, and 'mezzo inspect' for the names"
-                                .formatted(glob, in));
+                        "%s '%s' matches the whole of no name in %s; use * for any text, and 'mezzo inspect' for the names"
+                                .formatted(flag, glob, in));
             }
         }
-    }
-
-    private void write(TensorFile file, Set<String> chosen, DType target, CheckedCast cast) throws IOException {
-        try (ProgressBar bar = Progress.bar("convert", file)) {
-            Map<String, TensorStream> tensors = new LinkedHashMap<>();
-            long preceding = 0;
-            for (String name : file.names()) {
-                if (!file.canCopy(name)) {
-                    continue;
-                }
-                // A stream that is passed on untouched keeps its stored type, even one that reading would widen.
-                if (!file.canRead(name) || !file.dtype(name).name().equals(file.typeName(name))) {
-                    tensors.put(name, file.stream(name));
-                    bar.stepBy(file.canRead(name) ? file.shape(name).numel() : 0);
-                    continue;
-                }
-                boolean casts = chosen.contains(name);
-                // Indices run on through the file, so that no two tensors round with the same random bits.
-                long first = preceding;
-                tensors.put(name, file.stream(name).map(casts ? target : file.dtype(name), (piece, start) -> {
-                    Tensor result = casts ? cast.apply(name, piece, first + start) : piece;
-                    bar.stepBy(piece.numel());
-                    return result;
-                }));
-                preceding += file.shape(name).numel();
-            }
-            TensorFile.write(out, tensors, TensorFile.holdsMetadata(out) ? file.metadata() : Map.of());
-        }
+        return name -> globs.stream().anyMatch(glob -> FilenameUtils.wildcardMatch(name, glob));
     }
 
     private ParameterException misuse(String message) {
         return new ParameterException(spec.commandLine(), message);
-    }
-
-    private void warn(String message) {
-        spec.commandLine().getErr().println(spec.qualifiedName() + ": warning: " + message);
     }
 }

@@ -2,6 +2,7 @@ package dev.mezzo.cli.files;
 
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.io.TensorFile;
+import dev.mezzo.io.TensorStatistics;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
@@ -34,36 +35,27 @@ public final class InspectCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         try (TensorFile file = TensorFile.open(path)) {
-            Map<String, Survey> surveys = survey(file);
+            Map<String, TensorStatistics> statistics = measure(file);
             PrintWriter out = spec.commandLine().getOut();
             if (json) {
-                out.println(SurveyJson.of(file, surveys));
+                out.println(StatisticsJson.of(file, statistics));
             } else {
-                SurveyTable.print(file, surveys, out);
+                StatisticsTable.print(file, statistics, out);
             }
             out.flush();
         }
         return 0;
     }
 
-    private static Map<String, Survey> survey(TensorFile file) throws IOException {
-        Map<String, Survey> surveys = new LinkedHashMap<>();
-        Survey.Scratch scratch = new Survey.Scratch();
+    private static Map<String, TensorStatistics> measure(TensorFile file) throws IOException {
+        Map<String, TensorStatistics> statistics = new LinkedHashMap<>();
+
         try (ProgressBar bar = Progress.bar("inspect", file)) {
             for (String name : file.names().stream().filter(file::canRead).toList()) {
-                Survey survey = new Survey(file.dtype(name));
-                file.stream(name).forEach((piece, _) -> {
-                    survey.add(piece, scratch);
-                    bar.stepBy(piece.numel());
-                });
-                if (ScaledErrors.applyTo(file.dtype(name), file.shape(name))) {
-                    ScaledErrors errors = new ScaledErrors();
-                    file.stream(name).forEachRows((rows, _) -> errors.add(rows));
-                    survey.scaled = errors;
-                }
-                surveys.put(name, survey);
+                statistics.put(name, TensorStatistics.of(file.stream(name)));
+                bar.stepBy(file.shape(name).numel());
             }
         }
-        return surveys;
+        return statistics;
     }
 }

@@ -1,16 +1,19 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.cli.console.Flags;
-import dev.mezzo.cli.console.Texts;
+import dev.mezzo.cli.console.OutputOptions;
+import dev.mezzo.cli.console.Progress;
+import dev.mezzo.cli.console.Terminal;
+import dev.mezzo.cli.input.InputOptions;
+import dev.mezzo.cli.input.Texts;
+import dev.mezzo.core.DType;
 import dev.mezzo.io.Npy;
+import dev.mezzo.io.Output;
 import dev.mezzo.models.Embedder;
-import dev.mezzo.tensor.MemoryScope;
-import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Locale;
 import java.util.concurrent.Callable;
+import me.tongfei.progressbar.ProgressBar;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -19,7 +22,7 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-@Command(name = "embed", description = "Gives each line of a file a vector.", sortOptions = false)
+@Command(name = "embed", description = "Gives each text of a file a vector.", sortOptions = false)
 public final class EmbedCommand implements Callable<Integer> {
     @Spec
     CommandSpec spec;
@@ -27,14 +30,14 @@ public final class EmbedCommand implements Callable<Integer> {
     @Mixin
     ModelOptions model;
 
-    @Parameters(index = "1", paramLabel = "TEXTS", description = "A UTF-8 file with one text on each line.")
+    @Parameters(index = "1", paramLabel = "TEXTS", description = InputOptions.TEXTS_HELP)
     Path file;
 
     @Option(
             names = "--out",
             required = true,
             paramLabel = "FILE.npy",
-            description = "Gets a row of f32 for each line, in order.")
+            description = "Gets a row of f32 for each text, in order.")
     Path out;
 
     @Option(
@@ -44,42 +47,43 @@ public final class EmbedCommand implements Callable<Integer> {
     @Nullable
     String prompt;
 
+    @Mixin
+    OutputOptions outputs;
+
+    @Mixin
+    InputOptions input;
+
     @Override
     public Integer call() throws IOException {
         model.apply();
-        if (!out.toString().toLowerCase(Locale.ROOT).endsWith(".npy")) {
-            throw new IllegalArgumentException(
-                    "--out %s would be a NumPy array; end its name with .npy".formatted(out));
-        }
-        Flags.requireWritable("--out", out, file);
-        List<String> texts = Texts.lines(file);
-        Embedder embedder = model.loader().embedder();
-        try (var _ = MemoryScope.open();
-                var _ = model.autocast()) {
-            Tensor vectors = Tensor.zeros(texts.size(), embedder.width());
-            long start = System.nanoTime();
-            ModelOptions.inParts(
-                    "embed",
-                    texts,
-                    (part, first) -> store(
-                            prompt == null ? embedder.embed(part) : embedder.embed(part, prompt), vectors, first));
-            double speed = texts.size() * 1e9 / (double) (System.nanoTime() - start);
-            Npy.save(out, vectors);
-            spec.commandLine()
-                    .getErr()
-                    .println(ModelOptions.truncation(embedder.truncated(), texts.size(), embedder.maxLength()));
-            spec.commandLine().getOut().printf(Locale.ROOT, "wrote %s %s  %.1f texts/s%n", out, vectors.shape(), speed);
-        } finally {
-            embedder.free();
+        Terminal terminal = Terminal.of(spec);
+        Output output = outputs.vectors(out, file, model.folder(), model.policy.file());
+        try (Texts texts = input.texts(file, note -> terminal.note("%s", note))) {
+            Embedder embedder = Embedder.load(model.folder(), model.loadOptions());
+            try {
+                long start = System.nanoTime();
+                long count = embed(embedder, texts, output);
+                double speed = (double) count * 1e9 / (double) (System.nanoTime() - start);
+                terminal.note("%s", ModelOptions.truncation(embedder.truncated(), count, embedder.maxLength()));
+                terminal.result("wrote %s [%d, %d]  %.1f texts/s", out, count, embedder.width(), speed);
+            } finally {
+                embedder.free();
+            }
         }
         return 0;
     }
 
-    private static void store(float[][] rows, Tensor vectors, int first) {
-        try (var _ = MemoryScope.open()) {
-            for (int i = 0; i < rows.length; i++) {
-                vectors.select(0, (long) first + i).copyInPlace(Tensor.of(rows[i]));
-            }
+    private long embed(Embedder embedder, Texts texts, Output output) throws IOException {
+        try (ProgressBar bar = Progress.bar("embed", texts.total().orElse(-1))) {
+            return Npy.saveRows(output, DType.F32, embedder.width(), () -> {
+                List<String> part = texts.next();
+                if (part.isEmpty()) {
+                    return null;
+                }
+                float[][] vectors = prompt == null ? embedder.embed(part) : embedder.embed(part, prompt);
+                bar.stepBy(part.size());
+                return Workload.matrix(vectors);
+            });
         }
     }
 }

@@ -1,35 +1,39 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
+import dev.mezzo.cli.console.OutputOptions;
 import dev.mezzo.cli.console.Plots;
 import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.SavingsOptions;
+import dev.mezzo.cli.console.Terminal;
+import dev.mezzo.cli.input.InputOptions;
+import dev.mezzo.cli.input.LabelledTexts;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
+import dev.mezzo.io.Output;
 import dev.mezzo.kernels.Threads;
+import dev.mezzo.models.Classifier;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
 import dev.mezzo.models.Hub;
+import dev.mezzo.models.LoadOptions;
 import dev.mezzo.models.Lora;
-import dev.mezzo.models.Pretrained;
-import dev.mezzo.models.examples.gpt.Savings;
+import dev.mezzo.models.Savings;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.ScaledFormat;
 import java.io.IOException;
-import java.io.PrintWriter;
 import java.nio.file.Files;
-import java.nio.file.LinkOption;
 import java.nio.file.Path;
-import java.util.Locale;
-import java.util.Objects;
+import java.util.List;
 import java.util.OptionalDouble;
 import java.util.concurrent.Callable;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import me.tongfei.progressbar.ProgressBar;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -57,7 +61,7 @@ public final class FinetuneCommand implements Callable<Integer> {
             index = "1",
             paramLabel = "TRAIN",
             description =
-                    "CSV with a header, a text and a label in each row. A decoder learns a file whose name does not end in .csv or .tsv as a text.")
+                    "A CSV or TSV table with a text and a label in each row. A decoder learns any other file as a text.")
     Path file;
 
     @Option(
@@ -93,8 +97,12 @@ public final class FinetuneCommand implements Callable<Integer> {
     @Nullable
     Path plot;
 
-    @Option(names = "--epochs", paramLabel = "N", description = "Passes over TRAIN" + Flags.DEFAULT)
-    int epochs = 1;
+    @Option(
+            names = "--epochs",
+            paramLabel = "N",
+            description = "Passes over TRAIN. Default: 1, or more for a small table.")
+    @Nullable
+    Integer epochs;
 
     @Option(names = "--batch", paramLabel = "N", description = "Examples per step. Default: 32 texts, or 8 windows.")
     @Nullable
@@ -129,8 +137,19 @@ public final class FinetuneCommand implements Callable<Integer> {
     @Mixin
     PolicyOption policy;
 
+    @Option(
+            names = "--label-column",
+            order = 122,
+            paramLabel = "NAME",
+            description = "A table's column of labels. Default: one with a usual name, such as label.")
+    @Nullable
+    String labelColumn;
+
     @Mixin
-    CsvOptions csv;
+    InputOptions input;
+
+    @Mixin
+    OutputOptions outputs;
 
     @Mixin
     SavingsOptions savings;
@@ -141,19 +160,11 @@ public final class FinetuneCommand implements Callable<Integer> {
         FineTuningOptions options = options();
         Threads.setCount(threads);
         Path folder = Hub.find(name);
-        if (save != null) {
-            requireOwnFolder(save, folder);
-        }
-        if (plot != null) {
-            Plots.requireWritable(plot, file, test);
-        }
+        Output saved = save == null ? null : saveFolder(save, folder);
+        Output plotFile = plot == null ? null : outputs.plot(plot, file, test, folder, policy.file());
         Generator random = Generator.seeded(seed);
-        Loader loader = new Loader(folder, null, weights, rank == null ? policy.forTraining() : policy.policy());
-        Task task = Decoder.isIn(folder) && !file.toString().matches("(?is).*\\.[ct]sv")
-                ? TextTask.load(loader, file, test, maxLength == null ? TextTask.USUAL_WINDOW : maxLength, notes())
-                : LabelTask.load(loader, file, test, csv, random, notes());
-        // The steps open scopes of their own precision, which take over this one's policy.
-        try (var _ = Autocast.to(DType.F32, policy.policy())) {
+        Task task = task(folder, random);
+        try {
             boolean scaled =
                     task.model().state().keySet().stream().anyMatch(tensor -> tensor.endsWith(".weight_scale"));
             if (rank != null) {
@@ -163,7 +174,7 @@ public final class FinetuneCommand implements Callable<Integer> {
                         "%s has weights in 8 or 4 bits, which do not learn; pass --lora, as in --lora 8"
                                 .formatted(name));
             }
-            OptionalDouble speed = train(task, options);
+            OptionalDouble speed = train(task, options, saved, plotFile);
             if (speed.isEmpty()) {
                 return Interruption.STATUS;
             }
@@ -172,33 +183,59 @@ public final class FinetuneCommand implements Callable<Integer> {
             if (!scaled) {
                 Lora.merge(task.model());
             }
-            spec.commandLine()
-                    .getOut()
-                    .printf(
-                            Locale.ROOT,
-                            "%s  peak %.0f MiB%n",
-                            task.result(speed.getAsDouble()),
-                            (double) Memory.peakBytes() / (1 << 20));
+            Terminal.of(spec)
+                    .result(
+                            "%s  peak %.0f MiB",
+                            task.result(speed.getAsDouble()), (double) Memory.peakBytes() / (1 << 20));
             return 0;
         } finally {
             task.model().free();
         }
     }
 
+    private Task task(Path folder, Generator random) throws IOException {
+        Terminal terminal = Terminal.of(spec);
+        // The steps run in the run's own precision, and the test in f32, as predict does by default.
+        Policy rules = (rank == null ? policy.forTraining() : policy.policy()).withPrecision(DType.F32);
+        LoadOptions load = LoadOptions.DEFAULT.withWeights(weights).withPolicy(rules);
+        String text = input.read(file);
+        String testText = test == null ? null : input.read(test);
+        if (labelColumn == null && !input.isTable(file, text) && Decoder.isIn(folder)) {
+            return TextTask.of(
+                    Decoder.load(folder, load),
+                    text,
+                    testText,
+                    maxLength == null ? TextTask.USUAL_WINDOW : maxLength,
+                    terminal);
+        }
+        Consumer<String> notes = note -> terminal.note("%s", note);
+        LabelledTexts all = input.examples(file, text, labelColumn, notes);
+        LabelTask.requireLabels(file, all, terminal);
+        List<LabelledTexts> parts = LabelTask.parts(
+                all,
+                test == null || testText == null ? null : input.examples(test, testText, labelColumn, notes),
+                terminal);
+        return new LabelTask(
+                Classifier.forLabels(folder, all.counts().keySet(), random, load),
+                parts.getFirst(),
+                parts.getLast(),
+                terminal);
+    }
+
     private FineTuningOptions options() {
         Flags.requirePrecision(precision);
-        Flags.requireWithin("--epochs", epochs, 1, 10_000);
+
         if (weights != null && rank == null) {
             throw new IllegalArgumentException("--weights leaves no matrix that can learn; add --lora, as in --lora 8");
         }
-        Savings chosen = savings.over(Savings.NONE);
         FineTuningOptions options = FineTuningOptions.DEFAULT
-                .withNarrowActivations(chosen.narrowActivations())
-                .withOptimizerBits(chosen.optimizerBits())
-                .withRecompute(chosen.recompute())
-                .withEpochs(epochs)
+                .withSavings(savings.over(Savings.NONE))
                 .withPrecision(precision)
                 .withSeed(seed);
+        if (epochs != null) {
+            Flags.requireWithin("--epochs", epochs, 1, 10_000);
+            options = options.withEpochs(epochs);
+        }
         if (rank != null) {
             Flags.requireWithin("--lora", rank, 1, 4096);
         }
@@ -220,47 +257,41 @@ public final class FinetuneCommand implements Callable<Integer> {
         return options;
     }
 
-    /** Tries the nearest folder that exists, so that a refused command leaves none behind. */
-    private static void requireOwnFolder(Path save, Path model) throws IOException {
-        if (Files.exists(save) && Files.isSameFile(save, model)) {
-            throw new IOException(
-                    "--save %s would overwrite the model; name another folder, and to resume, repeat the first command"
-                            .formatted(save));
-        }
-        Path nearest = save.toAbsolutePath();
-        while (!Files.exists(nearest, LinkOption.NOFOLLOW_LINKS)) {
-            nearest = Objects.requireNonNull(nearest.getParent());
-        }
-        if (!Files.isDirectory(nearest)) {
-            throw new IOException(
-                    "--save %s cannot be a folder, since %s is none; name another".formatted(save, nearest));
-        }
-        Path weights = nearest.resolve("model.safetensors");
-        if (Files.exists(save) && Files.isSymbolicLink(weights)) {
-            throw new IOException("--save %s has a link to another folder's model; name a new folder".formatted(save));
-        }
-        Flags.requireWritable("--save", nearest.resolve(CHECKPOINT));
+    /** An unfinished run may replace what it saved itself. If it turns out to be another run, resuming refuses it. */
+    private Output saveFolder(Path target, Path model) throws IOException {
+        Output.recover(target);
+        return outputs.to(target, model, file, test, policy.file())
+                .withOverwrite(outputs.overwrites() || Files.exists(target.resolve(CHECKPOINT)))
+                .withModelFiles(CHECKPOINT)
+                .checkFolder();
     }
 
     /** Returns the examples per second, or nothing after Ctrl-C. */
-    private OptionalDouble train(Task task, FineTuningOptions options) throws IOException {
+    private OptionalDouble train(
+            Task task, FineTuningOptions options, @Nullable Output saved, @Nullable Output plotFile)
+            throws IOException {
         try (FineTuning run = task.start(options);
                 Interruption interruption = new Interruption()) {
-            if (save != null && Files.exists(save.resolve(CHECKPOINT))) {
-                run.resume(save.resolve(CHECKPOINT));
-                notes().printf(Locale.ROOT, "resuming after step %d of %d%n", run.steps(), run.totalSteps());
+            if (saved != null && Files.exists(saved.path().resolve(CHECKPOINT))) {
+                run.resume(saved.path().resolve(CHECKPOINT));
+                Terminal.of(spec).note("resuming after step %d of %d", run.steps(), run.totalSteps());
             }
             double speed = takeSteps(run, interruption::isRequested);
-            if (save != null) {
-                save(task.model(), run, save);
+            if (saved != null) {
+                saved.writeFolder(draft -> {
+                    task.model().save(draft);
+                    if (!run.isFinished()) {
+                        run.save(draft.resolve(CHECKPOINT));
+                    }
+                });
             }
-            if (plot != null && run.steps() > 0) {
-                Plots.curve(plot, Display.name(precision), task.unit(), run.losses());
+            if (plotFile != null && run.steps() > 0) {
+                Plots.curve(plotFile, Display.name(precision), task.unit(), run.losses());
             }
             if (!run.isFinished()) {
-                notes().printf(
-                                Locale.ROOT,
-                                "stopped after step %d of %d; %s%n",
+                Terminal.of(spec)
+                        .note(
+                                "stopped after step %d of %d; %s",
                                 run.steps(),
                                 run.totalSteps(),
                                 save == null
@@ -276,26 +307,9 @@ public final class FinetuneCommand implements Callable<Integer> {
         try (ProgressBar bar = Progress.bar(Display.name(precision), run.totalSteps() - run.steps())) {
             long start = System.nanoTime();
             while (!run.isFinished() && !stop.getAsBoolean()) {
-                double loss = run.step();
-                bar.step().setExtraMessage(String.format(Locale.ROOT, "loss %.3f", loss));
+                Progress.step(bar, run.step());
             }
             return (double) (run.examplesSeen() - seenBefore) * 1e9 / (double) Math.max(System.nanoTime() - start, 1);
         }
-    }
-
-    /** In this order, a failure midway still leaves the checkpoint. */
-    private static void save(Pretrained model, FineTuning run, Path folder) throws IOException {
-        Path checkpoint = Files.createDirectories(folder).resolve(CHECKPOINT);
-        if (!run.isFinished()) {
-            run.save(checkpoint);
-        }
-        model.save(folder);
-        if (run.isFinished()) {
-            Files.deleteIfExists(checkpoint);
-        }
-    }
-
-    private PrintWriter notes() {
-        return spec.commandLine().getErr();
     }
 }

@@ -1,10 +1,12 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.cli.console.Display;
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.cli.train.SavedGpt;
+import dev.mezzo.core.DType;
 import dev.mezzo.models.Decoder;
-import dev.mezzo.models.Hub;
 import dev.mezzo.models.Sampling;
 import dev.mezzo.models.examples.gpt.Sampler;
 import dev.mezzo.text.Tokenizer;
@@ -13,7 +15,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.concurrent.Callable;
 import java.util.stream.LongStream;
 import picocli.CommandLine.Command;
@@ -77,13 +78,11 @@ public final class GenerateCommand implements Callable<Integer> {
         Flags.requireWithin("--temperature", temperature, 0, MAX_TEMPERATURE);
         Flags.requireWithin("--top-k", topK, 0, Integer.MAX_VALUE);
         Flags.requireWithin("--top-p", topP, 0, 1);
-        Path found = Hub.find(model.name);
-        try (var _ = model.autocast()) {
-            if (Files.isDirectory(found)) {
-                writeWithDecoder();
-            } else {
-                writeWithCheckpoint(found);
-            }
+        Path found = model.folder();
+        if (Files.isDirectory(found)) {
+            writeWithDecoder(found);
+        } else {
+            writeWithCheckpoint(found);
         }
         return 0;
     }
@@ -97,13 +96,15 @@ public final class GenerateCommand implements Callable<Integer> {
                     "--top-p and --stop are for a model's folder, and %s is a file; leave them out"
                             .formatted(checkpoint));
         }
-        spec.commandLine()
-                .getOut()
-                .println(SavedGpt.continued(checkpoint, prompt, length, new Sampler(temperature, topK), seed));
+        Policy policy = model.loadOptions().policy();
+        try (var _ = Autocast.to(policy.precision().orElse(DType.F32), policy)) {
+            print(SavedGpt.continued(checkpoint, prompt, length, new Sampler(temperature, topK), seed)
+                    + System.lineSeparator());
+        }
     }
 
-    private void writeWithDecoder() throws IOException {
-        Decoder decoder = model.loader().decoder();
+    private void writeWithDecoder(Path folder) throws IOException {
+        Decoder decoder = Decoder.load(folder, model.loadOptions());
         try {
             Tokenizer tokenizer = decoder.tokenizer();
             long[] stopTokens = LongStream.concat(
@@ -125,16 +126,14 @@ public final class GenerateCommand implements Callable<Integer> {
             String ending = completion.stopped() || completion.tokens() == length
                     ? ""
                     : "; the model's %d positions are full".formatted(decoder.positions());
-            spec.commandLine()
-                    .getErr()
-                    .printf(Locale.ROOT, "%d tokens  %.1f tokens/s%s%n", completion.tokens(), speed, ending);
+            Terminal.of(spec).note("%d tokens  %.1f tokens/s%s", completion.tokens(), speed, ending);
         } finally {
             decoder.free();
         }
     }
 
     private void print(String text) {
-        spec.commandLine().getOut().append(text).flush();
+        Terminal.of(spec).generated(text);
     }
 
     private static long token(Tokenizer tokenizer, String stop) {
@@ -143,7 +142,7 @@ public final class GenerateCommand implements Callable<Integer> {
         if (ids.length != 1) {
             throw new IllegalArgumentException(
                     "--stop '%s' is %d tokens for this model; pass a single one, as tokenizer.json spells it"
-                            .formatted(Display.printable(stop), ids.length));
+                            .formatted(stop, ids.length));
         }
         return ids[0];
     }

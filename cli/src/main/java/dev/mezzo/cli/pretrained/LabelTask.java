@@ -1,61 +1,90 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.cli.console.Display;
+import dev.mezzo.cli.console.Progress;
+import dev.mezzo.cli.console.Terminal;
+import dev.mezzo.cli.input.LabelledTexts;
+import dev.mezzo.cli.input.Texts;
 import dev.mezzo.models.Classifier;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
-import dev.mezzo.tensor.Generator;
 import java.io.IOException;
-import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import me.tongfei.progressbar.ProgressBar;
 import org.jspecify.annotations.Nullable;
 
 /** Labels for texts, measured by the share of test texts that get theirs. */
-record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, PrintWriter notes) implements Task {
-    static LabelTask load(
-            Loader loader, Path file, @Nullable Path testFile, CsvOptions csv, Generator random, PrintWriter notes)
-            throws IOException {
-        LabelledTexts all = csv.read(file);
-        Set<String> labels = Set.copyOf(all.labels());
-        if (labels.size() == 1 || (labels.size() > 100 && labels.size() > 0.9 * all.size())) {
+record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, Terminal terminal) implements Task {
+    private static final int LABELS_SHOWN = 100;
+
+    /** More different numbers than any rating has. */
+    private static final int MOST_RATINGS = 21;
+
+    /** Refuses a column that holds no labels, and tells the user of those in any other. */
+    static void requireLabels(Path file, LabelledTexts examples, Terminal terminal) throws IOException {
+        Map<String, Long> counts = examples.counts();
+        long unique = counts.values().stream().filter(count -> count == 1).count();
+        if (counts.size() == 1 || 2 * unique > examples.size()) {
             throw new IOException(
-                    "%s has %d different labels in %d rows; pass at least two labels with several texts each, or name their column with --label-column"
-                            .formatted(file, labels.size(), all.size()));
+                    "%s has %d different labels in %d rows; pass at least two labels with several texts each, or name their column with --label-column. finetune learns no pairs of texts"
+                            .formatted(file, counts.size(), examples.size()));
+        } else if (counts.size() > MOST_RATINGS
+                && counts.keySet().stream().allMatch(label -> label.matches("[-+]?\\d*[.,]?\\d+([eE].*)?"))
+                && counts.keySet().stream().anyMatch(label -> label.matches(".*[.,]0*[1-9].*"))) {
+            throw new IOException(
+                    "%s has %d different numbers as its labels, and finetune learns no regression; round them to a few classes, or name another column with --label-column"
+                            .formatted(file, counts.size()));
         }
-        List<LabelledTexts> parts = testFile == null ? all.split() : List.of(all, csv.read(testFile));
-        LabelledTexts test = parts.getLast();
+        terminal.note(
+                "%d labels: %s%s",
+                counts.size(),
+                counts.entrySet().stream()
+                        .limit(LABELS_SHOWN)
+                        .map(label -> "%s (%d)".formatted(label.getKey(), label.getValue()))
+                        .collect(Collectors.joining(", ")),
+                counts.size() > LABELS_SHOWN ? ", ..." : "");
+        for (List<String> group : examples.lookalikes()) {
+            terminal.note(
+                    "the labels '%s' differ only in case, spacing or punctuation, and are learned as different classes",
+                    String.join("' and '", group));
+        }
+    }
+
+    /** Returns the examples to learn from, and then those to test on. */
+    static List<LabelledTexts> parts(LabelledTexts all, @Nullable LabelledTexts test, Terminal terminal)
+            throws IOException {
+        if (test == null) {
+            List<LabelledTexts> parts = all.split();
+            terminal.note(
+                    "without --test, %d of the %d texts are held out for testing",
+                    parts.getLast().size(), all.size());
+            return parts;
+        }
+        Set<String> known = all.counts().keySet();
         List<String> unknown =
-                test.labels().stream().filter(label -> !labels.contains(label)).toList();
+                test.labels().stream().filter(label -> !known.contains(label)).toList();
         if (unknown.size() == test.size()) {
-            throw new IOException("%s has none of the labels of %s, but such as '%s'; pass files with the same labels"
-                    .formatted(testFile, file, Display.printable(unknown.getFirst())));
-        }
-        Classifier model = loader.classifierFor(labels, random);
-        if (testFile == null) {
-            notes.printf(
-                    Locale.ROOT,
-                    "without --test, %d of the %d texts are held out for testing%n",
-                    test.size(),
-                    all.size());
+            throw new IOException(
+                    "the test file has none of the training labels, but such as '%s'; pass files with the same labels"
+                            .formatted(unknown.getFirst()));
         } else if (!unknown.isEmpty()) {
-            notes.printf(
-                    Locale.ROOT,
-                    "%d test texts have labels that training lacks, such as '%s'%n",
-                    unknown.size(),
-                    Display.printable(unknown.getFirst()));
+            terminal.note(
+                    "%d test texts have labels that training lacks, such as '%s', and count as wrong",
+                    unknown.size(), unknown.getFirst());
         }
-        return new LabelTask(model, parts.getFirst(), test, notes);
+        return List.of(all, test);
     }
 
     @Override
     public FineTuning start(FineTuningOptions options) {
         FineTuning run = FineTuning.onLabels(model, train.texts(), train.labels(), options);
-        notes.printf(Locale.ROOT, "%d of %d training texts were truncated%n", run.truncated(), train.size());
+        terminal.note("%d of %d training texts were truncated", run.truncated(), train.size());
         return run;
     }
 
@@ -67,8 +96,14 @@ record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, Prin
     @Override
     public String result(double examplesPerSecond) {
         List<Classifier.Prediction> found = new ArrayList<>();
-        ModelOptions.inParts("test", test.texts(), (part, _) -> found.addAll(model.predict(part)));
-        notes.printf(Locale.ROOT, "%d of %d test texts were truncated%n", model.truncated(), test.size());
+        Texts texts = new Texts(test.texts());
+        try (ProgressBar bar = Progress.bar("test", test.size())) {
+            for (List<String> part = texts.next(); !part.isEmpty(); part = texts.next()) {
+                found.addAll(model.predict(part));
+                bar.stepBy(part.size());
+            }
+        }
+        terminal.note("%d of %d test texts were truncated", model.truncated(), test.size());
         long right = IntStream.range(0, test.size())
                 .filter(i -> found.get(i).label().equals(test.labels().get(i)))
                 .count();

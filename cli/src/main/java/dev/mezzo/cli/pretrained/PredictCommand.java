@@ -1,14 +1,15 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.cli.console.Display;
-import dev.mezzo.cli.console.Texts;
+import dev.mezzo.cli.console.Progress;
+import dev.mezzo.cli.console.Terminal;
+import dev.mezzo.cli.input.InputOptions;
+import dev.mezzo.cli.input.Texts;
 import dev.mezzo.models.Classifier;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.concurrent.Callable;
+import me.tongfei.progressbar.ProgressBar;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
@@ -17,7 +18,7 @@ import picocli.CommandLine.Spec;
 
 @Command(
         name = "predict",
-        description = "Prints the label of each line of a file, a tab, and its probability.",
+        description = "Prints the label of each text of a file, a tab, and its probability.",
         sortOptions = false)
 public final class PredictCommand implements Callable<Integer> {
     @Spec
@@ -26,28 +27,39 @@ public final class PredictCommand implements Callable<Integer> {
     @Mixin
     ModelOptions model;
 
-    @Parameters(index = "1", paramLabel = "TEXTS", description = "A UTF-8 file with one text on each line.")
+    @Parameters(index = "1", paramLabel = "TEXTS", description = InputOptions.TEXTS_HELP)
     Path file;
+
+    @Mixin
+    InputOptions input;
 
     @Override
     public Integer call() throws IOException {
         model.apply();
-        List<String> texts = Texts.lines(file);
-        Classifier classifier = model.loader().classifier();
-        List<Classifier.Prediction> predictions = new ArrayList<>();
-        try (var _ = model.autocast()) {
-            ModelOptions.inParts("predict", texts, (part, _) -> predictions.addAll(classifier.predict(part)));
-        } finally {
-            classifier.free();
-        }
-        spec.commandLine()
-                .getErr()
-                .println(ModelOptions.truncation(classifier.truncated(), texts.size(), classifier.maxLength()));
-        for (Classifier.Prediction prediction : predictions) {
-            spec.commandLine()
-                    .getOut()
-                    .printf(Locale.ROOT, "%s\t%.4f%n", Display.printable(prediction.label()), prediction.probability());
+        Terminal terminal = Terminal.of(spec);
+        try (Texts texts = input.texts(file, note -> terminal.note("%s", note))) {
+            Classifier classifier = Classifier.load(model.folder(), model.loadOptions());
+            try {
+                long count = predict(classifier, texts, terminal);
+                terminal.note("%s", ModelOptions.truncation(classifier.truncated(), count, classifier.maxLength()));
+            } finally {
+                classifier.free();
+            }
         }
         return 0;
+    }
+
+    private static long predict(Classifier classifier, Texts texts, Terminal terminal) {
+        long total = texts.total().orElse(-1);
+        try (ProgressBar bar =
+                Terminal.isOutputShown() ? Progress.lines("predict", total) : Progress.bar("predict", total)) {
+            for (List<String> part = texts.next(); !part.isEmpty(); part = texts.next()) {
+                classifier
+                        .predict(part)
+                        .forEach(found -> terminal.result("%s\t%.4f", found.label(), found.probability()));
+                bar.stepBy(part.size());
+            }
+            return bar.getCurrent();
+        }
     }
 }

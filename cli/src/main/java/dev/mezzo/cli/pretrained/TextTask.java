@@ -1,12 +1,10 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.cli.console.Texts;
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
 import java.io.IOException;
-import java.io.PrintWriter;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
@@ -15,23 +13,22 @@ import org.jspecify.annotations.Nullable;
 record TextTask(Decoder model, String train, String test, int window) implements Task {
     static final int USUAL_WINDOW = 128;
 
-    static TextTask load(Loader loader, Path file, @Nullable Path testFile, int window, PrintWriter notes)
+    /** Takes over the model, and frees it if the text is refused. */
+    static TextTask of(Decoder model, String text, @Nullable String testText, int window, Terminal terminal)
             throws IOException {
-        String text = Texts.read(file);
         int split = text.offsetByCodePoints(0, (int) (text.codePointCount(0, text.length()) * 9L / 10));
-        String train = testFile == null ? text.substring(0, split) : text;
-        String test = testFile == null ? text.substring(split) : Texts.read(testFile);
-        Decoder model = loader.decoder();
+        String train = testText == null ? text.substring(0, split) : text;
+        String test = testText == null ? text.substring(split) : testText;
         for (String part : List.of(train, test)) {
-            if (model.tokenizer().encode(part.substring(0, Math.min(part.length(), 10_000))).length < 2
-                    || part.isBlank()) {
+            if (part.isBlank()
+                    || model.tokenizer().encode(part.substring(0, Math.min(part.length(), 10_000))).length < 2) {
                 model.free();
                 throw new IOException("%s is too short to learn from and test on; pass a longer text"
-                        .formatted(testFile == null || part.equals(train) ? file : testFile));
+                        .formatted(testText == null || part.equals(train) ? "TRAIN" : "the file of --test"));
             }
         }
-        if (testFile == null) {
-            notes.println("without --test, the last tenth of the text is held out for testing");
+        if (testText == null) {
+            terminal.note("without --test, the last tenth of the text is held out for testing");
         }
         return new TextTask(model, train, test, Math.min(window, model.positions()));
     }

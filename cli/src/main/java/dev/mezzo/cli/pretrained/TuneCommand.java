@@ -1,34 +1,37 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.amp.Autocast;
-import dev.mezzo.amp.Policy;
 import dev.mezzo.amp.search.PolicySearch;
 import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.OutputOptions;
 import dev.mezzo.cli.console.Plots;
 import dev.mezzo.cli.console.Progress;
-import dev.mezzo.cli.console.Texts;
+import dev.mezzo.cli.console.Terminal;
+import dev.mezzo.cli.input.InputOptions;
+import dev.mezzo.cli.input.Texts;
 import dev.mezzo.core.DType;
+import dev.mezzo.io.Output;
 import dev.mezzo.kernels.Threads;
 import dev.mezzo.models.Hub;
+import dev.mezzo.models.LoadOptions;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
-import java.io.PrintWriter;
-import java.nio.file.Files;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Random;
+import java.util.Set;
 import java.util.concurrent.Callable;
-import java.util.stream.Collectors;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import me.tongfei.progressbar.ProgressBar;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -44,7 +47,6 @@ public final class TuneCommand implements Callable<Integer> {
 
     private static final int TIMED_TURNS = 9;
     private static final double MEBIBYTE = 1 << 20;
-    private static final Policy AS_STORED = Policy.standard().withPrecision(DType.F32);
 
     @Spec
     CommandSpec spec;
@@ -55,7 +57,7 @@ public final class TuneCommand implements Callable<Integer> {
     @Parameters(
             index = "1",
             paramLabel = "TEXTS",
-            description = "A UTF-8 file with one text on each line, like those that the model will get.")
+            description = "Texts like those that the model will get. " + InputOptions.TEXTS_HELP)
     Path file;
 
     @Option(
@@ -72,7 +74,7 @@ public final class TuneCommand implements Callable<Integer> {
             names = "--precision",
             split = ",",
             paramLabel = "f32|bf16|f16",
-            description = "What autocast may lower to. Default: bf16, or with --weights f32.")
+            description = "The dtypes that autocast may compute in. Default: bf16, or with --weights f32.")
     List<DType> precisions = new ArrayList<>();
 
     @Option(
@@ -93,7 +95,7 @@ public final class TuneCommand implements Callable<Integer> {
             names = "--for",
             paramLabel = "embed|predict|generate",
             description = "The command that will run the model. Default: the one that suits its folder.")
-    TuningJob.@Nullable Use use;
+    Workload.@Nullable Use use;
 
     @Option(
             names = "--tokens",
@@ -107,35 +109,43 @@ public final class TuneCommand implements Callable<Integer> {
     @Option(names = "--threads", paramLabel = "N", description = Flags.THREADS_HELP)
     int threads = Threads.count();
 
+    @Mixin
+    OutputOptions outputs;
+
+    @Mixin
+    InputOptions input;
+
     @Override
     public Integer call() throws IOException {
         checkFlags();
         Threads.setCount(threads);
-        List<String> lines = Texts.lines(file).stream()
-                .filter(line -> !line.isBlank())
-                .distinct()
-                .collect(Collectors.toCollection(ArrayList::new));
+        Path folder = Hub.find(name);
+        Output policyFile = outputs.policy(save, file, folder);
+        Output plotFile = plot == null ? null : outputs.plot(plot, file, folder, save);
+        List<String> lines = distinctTexts();
         if (lines.size() < 2) {
             throw new IOException(
                     "%s has fewer than two different texts, and one is held back to check on; pass a file with one text on each line"
                             .formatted(file));
         }
-        Path folder = Hub.find(name);
-        TuningJob.Use chosen = use == null ? TuningJob.Use.of(folder) : use;
-        TuningJob before = TuningJob.load(chosen, new Loader(folder, null, null, AS_STORED), tokens / SAMPLES);
+        Workload.Use chosen = use == null ? Workload.Use.of(folder) : use;
+        Workload before = Workload.load(chosen, folder, LoadOptions.DEFAULT, tokens / SAMPLES);
         try {
             List<String> texts = drawn(lines, before.model().tokenizer());
             PolicySearch.Result found = search(before, texts);
-            if (plot != null) {
-                Plots.tuning(plot, found, tolerance);
+            if (found.fits()) {
+                policyFile.write(found.policy().toText().getBytes(StandardCharsets.UTF_8));
+            }
+            if (plotFile != null) {
+                Plots.tuning(plotFile, found, tolerance);
             }
             if (!found.fits()) {
                 throw new IllegalArgumentException(found.toString());
             }
-            Files.writeString(save, found.policy().toText());
-            TuningJob after = TuningJob.load(chosen, new Loader(folder, null, null, found.policy()), tokens / SAMPLES);
+            Workload after =
+                    Workload.load(chosen, folder, LoadOptions.DEFAULT.withPolicy(found.policy()), tokens / SAMPLES);
             try {
-                report(found, rates(before, after, found.policy(), texts), before.unit());
+                report(found, rates(before, after, texts), before.unit());
             } finally {
                 after.model().free();
             }
@@ -145,7 +155,7 @@ public final class TuneCommand implements Callable<Integer> {
         return 0;
     }
 
-    private void checkFlags() throws IOException {
+    private void checkFlags() {
         precisions.forEach(Flags::requirePrecision);
         Flags.requireWithin("--tolerance", tolerance, 0, 1);
         Flags.requireWithin("--tokens", tokens, 16, 1_000_000);
@@ -154,10 +164,16 @@ public final class TuneCommand implements Callable<Integer> {
             throw new IllegalArgumentException(
                     "--precision f32 leaves nothing to lower; add --weights, as in --weights int8,mxfp4");
         }
-        Flags.requireWritable("--save", save, file);
-        if (plot != null) {
-            Plots.requireWritable(plot, file, save);
+    }
+
+    private List<String> distinctTexts() throws IOException {
+        Set<String> distinct = new LinkedHashSet<>();
+        try (Texts texts = input.texts(file, note -> Terminal.of(spec).note("%s", note))) {
+            for (List<String> part = texts.next(); !part.isEmpty(); part = texts.next()) {
+                part.stream().filter(text -> !text.isBlank()).forEach(distinct::add);
+            }
         }
+        return new ArrayList<>(distinct);
     }
 
     /** Draws from the whole file, which may be sorted by topic, and in the same way each time. */
@@ -170,7 +186,7 @@ public final class TuneCommand implements Callable<Integer> {
         return lines.subList(0, count);
     }
 
-    private PolicySearch.Result search(TuningJob job, List<String> texts) {
+    private PolicySearch.Result search(Workload job, List<String> texts) {
         int count = Math.min(SAMPLES, texts.size());
         List<List<String>> samples = IntStream.range(0, count)
                 .mapToObj(i -> texts.subList(i * texts.size() / count, (i + 1) * texts.size() / count))
@@ -189,15 +205,13 @@ public final class TuneCommand implements Callable<Integer> {
     }
 
     /** The two take turns, so that a slow spell falls on both, and each is warmed up first. Returns their medians. */
-    private static double[] rates(TuningJob before, TuningJob after, Policy policy, List<String> texts) {
+    private static double[] rates(Workload before, Workload after, List<String> texts) {
         before.model().warmUp();
-        try (var _ = Autocast.to(policy)) {
-            after.model().warmUp();
-        }
+        after.model().warmUp();
         double[][] turns = new double[2][TIMED_TURNS];
         for (int turn = 0; turn < TIMED_TURNS; turn++) {
-            turns[0][turn] = before.rate(texts, AS_STORED);
-            turns[1][turn] = after.rate(texts, policy);
+            turns[0][turn] = before.rate(texts);
+            turns[1][turn] = after.rate(texts);
         }
         return Stream.of(turns)
                 .mapToDouble(rates -> DoubleStream.of(rates).sorted().toArray()[TIMED_TURNS / 2])
@@ -205,30 +219,19 @@ public final class TuneCommand implements Callable<Integer> {
     }
 
     private void report(PolicySearch.Result found, double[] rates, String unit) {
-        PrintWriter out = spec.commandLine().getOut();
+        Terminal terminal = Terminal.of(spec);
         List<PolicySearch.Decision> exceptions = found.decisions().stream()
                 .filter(decision -> decision.exception().isPresent())
                 .toList();
-        exceptions.forEach(out::println);
-        out.printf(
-                Locale.ROOT,
-                "%d exceptions among %d choices, found in %d runs%n%n",
-                exceptions.size(),
-                found.decisions().size(),
-                found.runs());
-        String row = "%-6s  %8.4f  %9.4f  %11.1f  %12.0f%%  %9.1f%n";
-        out.printf(
-                Locale.ROOT,
-                "%-6s  %8s  %9s  %11s  %13s  %9s%n",
-                "",
-                "error",
-                "held back",
-                "weights MiB",
-                "low products",
-                unit);
-        out.printf(Locale.ROOT, row, "before", 0.0, 0.0, (double) found.bytesBefore() / MEBIBYTE, 0.0, rates[0]);
-        out.printf(
-                Locale.ROOT,
+        exceptions.forEach(exception -> terminal.result("%s", exception));
+        terminal.result(
+                "%d exceptions among %d choices, found in %d runs%n",
+                exceptions.size(), found.decisions().size(), found.runs());
+        String row = "%-6s  %8.4f  %9.4f  %11.1f  %12.0f%%  %9.1f";
+        terminal.result(
+                "%-6s  %8s  %9s  %11s  %13s  %9s", "", "error", "held back", "weights MiB", "low products", unit);
+        terminal.result(row, "before", 0.0, 0.0, (double) found.bytesBefore() / MEBIBYTE, 0.0, rates[0]);
+        terminal.result(
                 row,
                 "after",
                 found.error(),
@@ -236,6 +239,6 @@ public final class TuneCommand implements Callable<Integer> {
                 (double) found.bytesAfter() / MEBIBYTE,
                 100 * found.lowShare(),
                 rates[1]);
-        out.println("policy: " + save);
+        terminal.result("policy: %s", save);
     }
 }

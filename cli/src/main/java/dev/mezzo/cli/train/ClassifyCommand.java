@@ -4,6 +4,7 @@ import dev.mezzo.amp.Autocast;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.Progress;
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
 import dev.mezzo.models.examples.cnn.Classifier;
@@ -12,7 +13,6 @@ import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.util.Locale;
 import java.util.concurrent.Callable;
 import me.tongfei.progressbar.ProgressBar;
 import picocli.CommandLine.Command;
@@ -66,14 +66,10 @@ public final class ClassifyCommand implements Callable<Integer> {
             policy.policy().applyTo(classifier.model());
             for (int epoch = 1; epoch <= epochs; epoch++) {
                 double loss = trainEpoch(classifier, epoch);
-                spec.commandLine()
-                        .getOut()
-                        .printf(
-                                Locale.ROOT,
-                                "epoch %d  loss %.4f  test accuracy %.2f%%%n",
-                                epoch,
-                                loss,
-                                100 * classifier.testAccuracy());
+                Terminal.of(spec)
+                        .result(
+                                "epoch %d  loss %.4f  test accuracy %.2f%%",
+                                epoch, loss, 100 * classifier.testAccuracy());
             }
         }
         return 0;
@@ -81,8 +77,7 @@ public final class ClassifyCommand implements Callable<Integer> {
 
     private static double trainEpoch(Classifier classifier, int epoch) {
         try (ProgressBar bar = Progress.bar("epoch " + epoch, classifier.stepsPerEpoch())) {
-            return classifier.trainEpoch(
-                    loss -> bar.step().setExtraMessage(String.format(Locale.ROOT, "loss %.3f", loss)));
+            return classifier.trainEpoch(loss -> Progress.step(bar, loss));
         }
     }
 }

@@ -3,12 +3,15 @@ package dev.mezzo.cli.train;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Outcome;
+import dev.mezzo.cli.console.OutputOptions;
 import dev.mezzo.cli.console.Plots;
 import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.Progress;
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
-import dev.mezzo.models.examples.gpt.Savings;
+import dev.mezzo.io.Output;
+import dev.mezzo.models.Savings;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
@@ -31,7 +34,7 @@ import picocli.CommandLine.Spec;
 public final class CompareCommand implements Callable<Integer> {
     private static final int WARM_UP_STEPS = 40;
 
-    private record Entrant(String name, Recipe recipe, Savings savings) {}
+    private record Variant(String name, GptRecipe recipe, Savings savings) {}
 
     @Spec
     CommandSpec spec;
@@ -45,24 +48,27 @@ public final class CompareCommand implements Callable<Integer> {
     @Mixin
     PolicyOption policy;
 
+    @Mixin
+    OutputOptions outputs;
+
     @Override
     public Integer call() throws IOException {
         options.apply();
-        Plots.requireWritable(plot, options.file);
-        List<Entrant> entrants = new ArrayList<>();
+        Output plotFile = outputs.plot(plot, options.file, policy.file());
+        List<Variant> variants = new ArrayList<>();
         Flags.PRECISIONS.stream()
                 .map(options::recipe)
-                .forEach(recipe -> entrants.add(new Entrant(recipe.precisionName(), recipe, Savings.NONE)));
-        Recipe bf16 = options.recipe(DType.BF16);
-        entrants.add(new Entrant("bf16+act", bf16, new Savings(true, 32, false)));
-        entrants.add(new Entrant("bf16+opt", bf16, new Savings(false, 8, false)));
-        entrants.add(new Entrant("bf16+rec", bf16, new Savings(false, 32, true)));
-        entrants.add(new Entrant("bf16+all", bf16, new Savings(true, 8, true)));
+                .forEach(recipe -> variants.add(new Variant(recipe.precisionName(), recipe, Savings.NONE)));
+        GptRecipe bf16 = options.recipe(DType.BF16);
+        variants.add(new Variant("bf16+act", bf16, new Savings(true, 32, false)));
+        variants.add(new Variant("bf16+opt", bf16, new Savings(false, 8, false)));
+        variants.add(new Variant("bf16+rec", bf16, new Savings(false, 32, true)));
+        variants.add(new Variant("bf16+all", bf16, new Savings(true, 8, true)));
         Corpus corpus = options.corpus();
         Policy rules = policy.forTraining();
-        entrants.forEach(entrant -> warmUp(entrant, rules, corpus));
-        List<Outcome> outcomes = entrants.stream()
-                .map(entrant -> measure(entrant, rules, corpus))
+        variants.forEach(variant -> warmUp(variant, rules, corpus));
+        List<Outcome> outcomes = variants.stream()
+                .map(variant -> measure(variant, rules, corpus))
                 .toList();
         PrintWriter out = spec.commandLine().getOut();
         out.println("precision  validation loss  steps/s  speed  peak MiB  memory");
@@ -80,16 +86,16 @@ public final class CompareCommand implements Callable<Integer> {
         }
         out.println(
                 "+act is --activations e4m3, +opt is --optimizer-bits 8, +rec is --recompute, and +all is the three together.");
-        Plots.comparison(plot, outcomes);
-        out.println("plot: " + plot);
+        Plots.comparison(plotFile, outcomes);
+        Terminal.of(spec).result("plot: %s", plot);
         return 0;
     }
 
     /** Vector code is slow until the JIT has compiled it, and the first run would pay for all. */
-    private void warmUp(Entrant entrant, Policy rules, Corpus corpus) {
+    private void warmUp(Variant variant, Policy rules, Corpus corpus) {
         int steps = Math.min(options.steps, WARM_UP_STEPS);
-        try (TrainingRun run = new TrainingRun(entrant.recipe, entrant.savings, rules, corpus);
-                ProgressBar bar = Progress.bar("warming up " + entrant.name, steps)) {
+        try (TrainingRun run = new TrainingRun(variant.recipe, variant.savings, rules, corpus);
+                ProgressBar bar = Progress.bar("warming up " + variant.name, steps)) {
             while (run.steps() < steps) {
                 run.step();
                 bar.step();
@@ -97,12 +103,12 @@ public final class CompareCommand implements Callable<Integer> {
         }
     }
 
-    private Outcome measure(Entrant entrant, Policy rules, Corpus corpus) {
+    private Outcome measure(Variant variant, Policy rules, Corpus corpus) {
         Memory.resetPeak();
-        try (TrainingRun run = new TrainingRun(entrant.recipe, entrant.savings, rules, corpus)) {
+        try (TrainingRun run = new TrainingRun(variant.recipe, variant.savings, rules, corpus)) {
             double speed = run.train(options.steps, () -> false);
             double peak = (double) Memory.peakBytes() / (1 << 20);
-            return new Outcome(entrant.name, run.losses(), run.validationLoss(), speed, peak);
+            return new Outcome(variant.name, run.losses(), run.validationLoss(), speed, peak);
         }
     }
 }

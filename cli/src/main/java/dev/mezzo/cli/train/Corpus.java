@@ -2,12 +2,14 @@ package dev.mezzo.cli.train;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.mezzo.cli.input.TextFile;
 import dev.mezzo.models.examples.gpt.Trainer;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
+import java.text.Normalizer;
 import java.util.HexFormat;
 import java.util.zip.GZIPInputStream;
 
@@ -20,6 +22,11 @@ record Corpus(String name, String text) {
                     "%s has %d characters, and a context of %d needs %d; pass a longer text or lower --context"
                             .formatted(name, length, context, Trainer.shortestText(context)));
         }
+    }
+
+    /** Each character is a token, so an accent or a line ending must be spelled in one way, whichever system wrote it. */
+    static String normalized(String text) {
+        return Normalizer.normalize(TextFile.withUnixLineEndings(text), Normalizer.Form.NFC);
     }
 
     String sha256() {

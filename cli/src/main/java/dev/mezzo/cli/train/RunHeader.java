@@ -3,7 +3,7 @@ package dev.mezzo.cli.train;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.io.Checkpoint;
-import dev.mezzo.models.examples.gpt.Savings;
+import dev.mezzo.models.Savings;
 import dev.mezzo.models.examples.gpt.Vocabulary;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -13,7 +13,7 @@ import java.util.Optional;
 import java.util.function.UnaryOperator;
 
 /** The metadata of a checkpoint of {@code train}: enough to build its model again, and to know its text. */
-record RunHeader(Recipe recipe, Savings savings, Policy policy, Vocabulary vocabulary, String textSha256, int step) {
+record RunHeader(GptRecipe recipe, Savings savings, Policy policy, Vocabulary vocabulary, String textSha256, int step) {
     static RunHeader read(Path file) throws IOException {
         Map<String, String> metadata = Checkpoint.metadata(file);
         UnaryOperator<String> entry = key -> {
@@ -27,7 +27,7 @@ record RunHeader(Recipe recipe, Savings savings, Policy policy, Vocabulary vocab
             int step = Integer.parseInt(entry.apply("step"));
             Flags.requireWithin("its step", step, 0, TrainingOptions.MAX_STEPS);
             return new RunHeader(
-                    Recipe.parse(entry),
+                    GptRecipe.parse(entry),
                     savings(metadata),
                     Optional.ofNullable(metadata.get("policy"))
                             .map(Policy::parse)

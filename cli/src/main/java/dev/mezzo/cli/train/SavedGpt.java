@@ -1,7 +1,6 @@
 package dev.mezzo.cli.train;
 
 import dev.mezzo.amp.Autocast;
-import dev.mezzo.cli.console.Texts;
 import dev.mezzo.io.Weights;
 import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.models.examples.gpt.Sampler;
@@ -22,7 +21,7 @@ public final class SavedGpt {
         RunHeader header = RunHeader.read(checkpoint);
         Vocabulary vocabulary = header.vocabulary();
         try (var _ = MemoryScope.open()) {
-            Tensor start = vocabulary.encode(prompt.isEmpty() ? opening(vocabulary) : Texts.normalized(prompt));
+            Tensor start = vocabulary.encode(prompt.isEmpty() ? opening(vocabulary) : Corpus.normalized(prompt));
             Gpt model = new Gpt(header.recipe().size(vocabulary.size()), Generator.seeded(0));
             try {
                 Weights.from(checkpoint).loadInto(model);

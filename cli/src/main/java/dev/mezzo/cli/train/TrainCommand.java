@@ -3,16 +3,19 @@ package dev.mezzo.cli.train;
 import dev.mezzo.amp.Trace;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
+import dev.mezzo.cli.console.OutputOptions;
 import dev.mezzo.cli.console.Plots;
 import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.SavingsOptions;
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
-import dev.mezzo.models.examples.gpt.Savings;
+import dev.mezzo.io.Output;
+import dev.mezzo.models.Savings;
 import java.io.IOException;
 import java.io.PrintWriter;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Locale;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -57,18 +60,28 @@ public final class TrainCommand implements Callable<Integer> {
     @Mixin
     SavingsOptions savings;
 
+    @Mixin
+    OutputOptions outputs;
+
+    private @Nullable Output checkpoint;
+    private @Nullable Output plotFile;
+
     @Override
     public Integer call() throws IOException {
         options.apply();
         if (save != null) {
-            Flags.requireWritable("--save", save, options.file);
+            // A resumed run may replace the checkpoint that it goes on from.
+            boolean continues = resume != null && Files.exists(save) && Files.isSameFile(save, resume);
+            checkpoint = outputs.to(save, options.file, policy.file())
+                    .withOverwrite(outputs.overwrites() || continues)
+                    .checkFile();
         }
         if (plot != null) {
-            Plots.requireWritable(plot, options.file, save, resume);
+            plotFile = outputs.plot(plot, options.file, policy.file(), save, resume);
         }
         Corpus corpus = options.corpus();
         if (resume == null) {
-            Recipe recipe = options.recipe(policy.precision(precision));
+            GptRecipe recipe = options.recipe(policy.precision(precision));
             try (TrainingRun run = new TrainingRun(recipe, savings.over(Savings.NONE), policy.forTraining(), corpus)) {
                 return train(run, recipe);
             }
@@ -106,7 +119,7 @@ public final class TrainCommand implements Callable<Integer> {
         }
     }
 
-    private int train(TrainingRun run, Recipe recipe) throws IOException {
+    private int train(TrainingRun run, GptRecipe recipe) throws IOException {
         PrintWriter out = spec.commandLine().getOut();
         try (Interruption interruption = new Interruption()) {
             double firstSpeed = explain ? explainStep(run, out) : 0;
@@ -118,15 +131,15 @@ public final class TrainCommand implements Callable<Integer> {
                 double loss = run.validationLoss();
                 double peak = (double) Memory.peakBytes() / (1 << 20);
                 save(run);
-                out.println(run.sample(SAMPLE_LENGTH));
-                out.printf(Locale.ROOT, "%nvalidation loss %.4f  %.1f steps/s  peak %.0f MiB%n", loss, speed, peak);
+                Terminal.of(spec).generated(run.sample(SAMPLE_LENGTH) + System.lineSeparator());
+                Terminal.of(spec).result("%nvalidation loss %.4f  %.1f steps/s  peak %.0f MiB", loss, speed, peak);
             } else {
                 save(run);
                 String advice = save == null ? "nothing is kept without --save" : "go on with --resume " + save;
-                spec.commandLine().getErr().printf("stopped after step %d; %s%n", run.steps(), advice);
+                Terminal.of(spec).note("stopped after step %d; %s", run.steps(), advice);
             }
-            if (plot != null) {
-                Plots.curve(plot, recipe.precisionName(), Plots.PER_CHARACTER, run.losses());
+            if (plotFile != null) {
+                Plots.curve(plotFile, recipe.precisionName(), Plots.PER_CHARACTER, run.losses());
             }
             return finished ? 0 : Interruption.STATUS;
         }
@@ -144,8 +157,9 @@ public final class TrainCommand implements Callable<Integer> {
     }
 
     private void save(TrainingRun run) throws IOException {
-        if (save != null) {
-            run.save(save);
+        if (checkpoint != null) {
+            // Another run may have saved there meanwhile.
+            run.save(checkpoint.checkFile().path());
         }
     }
 }

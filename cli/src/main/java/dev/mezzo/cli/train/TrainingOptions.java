@@ -1,12 +1,13 @@
 package dev.mezzo.cli.train;
 
 import dev.mezzo.cli.console.Flags;
-import dev.mezzo.cli.console.Texts;
+import dev.mezzo.cli.input.EncodingOption;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
 import java.io.IOException;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -17,7 +18,7 @@ final class TrainingOptions {
     @Parameters(
             arity = "0..1",
             paramLabel = "TEXT",
-            description = "A UTF-8 file. Default: a fixed copy of Mezzo's docs and sources.")
+            description = "A text file. Default: a fixed copy of Mezzo's docs and sources.")
     @Nullable
     Path file;
 
@@ -27,34 +28,34 @@ final class TrainingOptions {
     @Option(
             names = "--context",
             paramLabel = "N",
-            description = "Characters seen at once, up to " + Recipe.MAX_CONTEXT + Flags.DEFAULT)
+            description = "Characters seen at once, up to " + GptRecipe.MAX_CONTEXT + Flags.DEFAULT)
     int context = 64;
 
     @Option(
             names = "--width",
             paramLabel = "N",
-            description = "The model's width, a multiple of the heads, up to " + Recipe.MAX_WIDTH + Flags.DEFAULT)
+            description = "The model's width, a multiple of the heads, up to " + GptRecipe.MAX_WIDTH + Flags.DEFAULT)
     int width = 128;
 
     @Option(
             names = "--heads",
             paramLabel = "N",
-            description = "Attention heads, up to " + Recipe.MAX_HEADS + Flags.DEFAULT)
+            description = "Attention heads, up to " + GptRecipe.MAX_HEADS + Flags.DEFAULT)
     int heads = 4;
 
-    @Option(names = "--layers", paramLabel = "N", description = "Blocks, up to " + Recipe.MAX_LAYERS + Flags.DEFAULT)
+    @Option(names = "--layers", paramLabel = "N", description = "Blocks, up to " + GptRecipe.MAX_LAYERS + Flags.DEFAULT)
     int layers = 2;
 
     @Option(
             names = "--batch",
             paramLabel = "N",
-            description = "Windows per step, up to " + Recipe.MAX_BATCH + Flags.DEFAULT)
+            description = "Windows per step, up to " + GptRecipe.MAX_BATCH + Flags.DEFAULT)
     int batch = 16;
 
     @Option(
             names = "--learning-rate",
             paramLabel = "X",
-            description = "AdamW's rate, up to " + Recipe.MAX_LEARNING_RATE + Flags.DEFAULT)
+            description = "AdamW's rate, up to " + GptRecipe.MAX_LEARNING_RATE + Flags.DEFAULT)
     double learningRate = 3e-3;
 
     @Option(names = "--seed", paramLabel = "N", description = Flags.SEED_HELP)
@@ -63,19 +64,23 @@ final class TrainingOptions {
     @Option(names = "--threads", paramLabel = "N", description = Flags.THREADS_HELP)
     int threads = Threads.count();
 
-    /** Checks and applies the flags that are no part of a {@link Recipe}. */
+    @Mixin
+    EncodingOption encoding;
+
+    /** Checks and applies the flags that are no part of a {@link GptRecipe}. */
     void apply() {
         Flags.requireWithin("--steps", steps, 1, MAX_STEPS);
         Threads.setCount(threads);
     }
 
-    Recipe recipe(DType precision) {
-        return new Recipe(precision, context, width, heads, layers, batch, learningRate, seed);
+    GptRecipe recipe(DType precision) {
+        return new GptRecipe(precision, context, width, heads, layers, batch, learningRate, seed);
     }
 
     Corpus corpus() throws IOException {
         return file == null
                 ? new Corpus("the built-in text", Corpus.builtIn())
-                : new Corpus(file.toString(), Texts.read(file));
+                : new Corpus(
+                        file.toString(), Corpus.normalized(encoding.file(file).read()));
     }
 }

@@ -5,9 +5,9 @@ import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Checkpoint;
+import dev.mezzo.models.Savings;
 import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.models.examples.gpt.Sampler;
-import dev.mezzo.models.examples.gpt.Savings;
 import dev.mezzo.models.examples.gpt.Trainer;
 import dev.mezzo.models.examples.gpt.Vocabulary;
 import dev.mezzo.tensor.Generator;
@@ -17,7 +17,6 @@ import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;
-import java.util.Locale;
 import java.util.Map;
 import java.util.function.BooleanSupplier;
 import java.util.function.DoubleSupplier;
@@ -25,7 +24,7 @@ import me.tongfei.progressbar.ProgressBar;
 
 /** A GPT in training, with what the commands add to a {@link Trainer}: progress, speed, saving and resuming. */
 final class TrainingRun implements AutoCloseable {
-    private final Recipe recipe;
+    private final GptRecipe recipe;
     private final Savings savings;
     private final Policy policy;
     private final Corpus corpus;
@@ -34,7 +33,7 @@ final class TrainingRun implements AutoCloseable {
     private final Trainer trainer;
     private LossCurve curve = new LossCurve(0);
 
-    TrainingRun(Recipe recipe, Savings savings, Policy policy, Corpus corpus) {
+    TrainingRun(GptRecipe recipe, Savings savings, Policy policy, Corpus corpus) {
         this.policy = policy;
         this.savings = savings;
         this.recipe = recipe;
@@ -93,8 +92,7 @@ final class TrainingRun implements AutoCloseable {
         try (ProgressBar bar = Progress.bar(recipe.precisionName(), total - first)) {
             long start = System.nanoTime();
             while (steps() < total && !stop.getAsBoolean()) {
-                double loss = step();
-                bar.step().setExtraMessage(String.format(Locale.ROOT, "loss %.3f", loss));
+                Progress.step(bar, step());
             }
             return (steps() - first) * 1e9 / (double) Math.max(System.nanoTime() - start, 1);
         }

@@ -20,8 +20,6 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.condition.DisabledOnOs;
-import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -44,17 +42,14 @@ class ConvertCommandTest {
     }
 
     @Test
-    @DisabledOnOs(value = OS.WINDOWS, disabledReason = "replaces an open file")
-    void castsFloatsInPlaceAndKeepsTheRest() throws IOException {
+    void castsFloatsAndKeepsTheRest() throws IOException {
         Tensor third = Tensor.of(new float[] {1f / 3, -2}, 2, 1);
         Tensor step = Tensor.scalar(Long.MAX_VALUE);
         Safetensors.save(
                 in, Map.of("w", third, "a/norm.w", third, "b[1]", third, "step", step), Map.of("format", "pt"));
-        out = in;
-
         assertThat(convert("--to torch.Float16 --keep *norm* --keep b[?]").out())
                 .contains("1 of 4 tensors cast to f16");
-        try (TensorFile result = TensorFile.open(in)) {
+        try (TensorFile result = TensorFile.open(out)) {
             assertThat(result.metadata()).isEqualTo(Map.of("format", "pt"));
             assertThat(result.dtype("w")).isEqualTo(DType.F16);
             assertThat(result.shape("w")).isEqualTo(third.shape());
@@ -71,10 +66,11 @@ class ConvertCommandTest {
         "--to f16 --rounding TOWARD_ZERO, 25.248, 25.234375",
         "--to half, 65519, 65504",
         "--to f16 --saturate, -1e9, -65504",
-        "--to f16 --rounding toward-zero, 1e9, 65504",
+        "--to f16 --rounding toward-zero --saturate, 1e9, 65504",
         "--to bfloat16, 1e9, 998244352",
         "--to float8_e4m3fn --saturate, Infinity, 448",
         "--to f8_e5m2, -Infinity, -Infinity",
+        "--to f16 --allow-underflow, 1e-9, 0",
         "--to f64, 0.5, 0.5"
     })
     void roundsAsAsked(String options, float value, float expected) throws IOException {
@@ -84,28 +80,35 @@ class ConvertCommandTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"f16, 65520, bf16", "f8_e4m3, -465, f16", "f8_e5m2, 61440, f16", "bf16, 3.4e38, f32"})
-    void refusesToOverflowAndLeavesTheOldFile(String dtype, float value, String wider) throws IOException {
+    @CsvSource({
+        "f16, 65520",
+        "f8_e4m3, -465",
+        "f8_e5m2, 61440",
+        "bf16, 3.4e38",
+        "f8_e4m3, -Infinity",
+        "f16 --rounding toward-zero, 1e9"
+    })
+    void refusesToOverflowAndLeavesTheOldFile(String dtype, float value) throws IOException {
         float[] values = new float[300_000];
         values[values.length - 1] = value;
         save(values);
         Files.writeString(out, "old");
 
-        CommandRun run = convert("--to " + dtype);
+        CommandRun run = convert("--overwrite --to " + dtype);
         assertThat(run.status()).isEqualTo(1);
-        assertThat(run.err())
-                .hasLineCount(1)
-                .contains("'w' holds " + value, "--saturate", "--keep 'w'", "--to " + wider);
+        assertThat(run.err()).hasLineCount(1).contains("'w' holds " + value, "--saturate", "--keep 'w'");
         assertThat(out).hasContent("old");
         assertThat(directory.toFile().list()).hasSize(2);
     }
 
     @Test
-    void warnsWhenInfinityBecomesNaN() throws IOException {
-        save(Float.NEGATIVE_INFINITY);
-        CommandRun run = convert("--to f8_e4m3");
-        assertThat(run.status()).isZero();
-        assertThat(run.err()).contains("infinities of 'w' became NaN");
+    void refusesToTurnMostOfATensorIntoZeros() throws IOException {
+        save(0, 0, 0, 1e-4f, 1);
+        assertThat(convert("--to f8_e4m3").status()).isZero();
+
+        save(0, 0, 1e-4f, 1e-4f, 1);
+        assertThat(convert("--to f8_e4m3 --overwrite").err())
+                .contains("'w' has 3 values that are not zero, and 2 of them", "--allow-underflow");
     }
 
     @Test
@@ -121,19 +124,20 @@ class ConvertCommandTest {
         assertThat(Arrays.stream(a).average().orElseThrow()).isCloseTo(1 + 0x1p-9, within(2e-5));
         assertThat(Arrays.copyOfRange(a, 0, 100)).isNotEqualTo(Arrays.copyOfRange(a, piece, piece + 100));
         assertThat(a).isNotEqualTo(Safetensors.load(out).get("b").toDoubleArray());
-        convert("--to bf16 --rounding stochastic --seed 7");
+        convert("--to bf16 --rounding stochastic --seed 7 --overwrite");
         assertThat(Files.readAllBytes(out)).isEqualTo(first);
-        convert("--to bf16 --rounding stochastic --seed 8");
+        convert("--to bf16 --rounding stochastic --seed 8 --overwrite");
         assertThat(Files.readAllBytes(out)).isNotEqualTo(first);
     }
 
     @Test
     void convertsBetweenFormats() throws IOException {
-        Safetensors.save(in, Map.of("w", Tensor.of(new double[] {0.1})), Map.of("format", "pt"));
+        Safetensors.save(in, Map.of("w", Tensor.of(new double[] {0.1})), Map.of("author", "me"));
         Path npz = directory.resolve("a.npz");
         Path npy = directory.resolve("w.npy");
 
-        assertThat(CommandRun.of("convert", in, npz, "--to", "f32").err()).contains("metadata was left out");
+        assertThat(CommandRun.of("convert", in, npz, "--to", "f32").err()).contains("--drop __metadata__");
+        CommandRun.of("convert", in, npz, "--to", "f32", "--drop", "__metadata__");
         assertThat(Npz.load(npz).get("w").toDoubleArray()).containsExactly(0.1f);
         CommandRun.of("convert", npz, npy, "--to", "f16");
         assertThat(Npy.load(npy).toDoubleArray()).containsExactly(1638.0 / 16384);
@@ -142,12 +146,12 @@ class ConvertCommandTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"F4, 8, true", "U32, 1, false", "U16, 2, false"})
-    void copiesATypeThatItLacksAndSaysIfItCannotReadIt(String type, int count, boolean warns) throws IOException {
+    @CsvSource({"F4, 8", "U32, 1", "U16, 2"})
+    void copiesATypeThatItLacks(String type, int count) throws IOException {
         Files.write(in, QuantisedFile.bytes(type, count));
         CommandRun run = convert("--to f16");
         assertThat(run.out()).contains("1 of 2 tensors cast to f16");
-        assertThat(run.err().contains("no dtype for 1 of the tensors")).isEqualTo(warns);
+
         assertThat(Files.readString(out, ISO_8859_1))
                 .contains("\"codes\":{\"dtype\":\"%s\",\"shape\":[%d],".formatted(type, count))
                 .contains(new String(HexFormat.of().parseHex("feffffff"), ISO_8859_1));
@@ -156,20 +160,15 @@ class ConvertCommandTest {
         }
     }
 
-    @ParameterizedTest
-    @CsvSource(
-            quoteCharacter = '"',
-            value = {"other-members.npz, 3, 'meta.json' (file)", "../not-numbers.npz, 4, 'labels' (text)"})
-    void leavesOutWhatIsNotNumbersWithALineOnEachButNeverInPlace(String sample, int count, String first)
-            throws IOException {
-        in = Files.copy(SAVED.resolve(sample), directory.resolve("in.npz"));
-        assertThat(convert("--to f16").err()).hasLineCount(count).contains(first + " was left out");
+    @Test
+    void leavesOutWhatIsNotNumbersOnlyWhenAsked() throws IOException {
+        in = SAVED.resolve("other-members.npz");
+
+        assertThat(convert("--to f16").err()).contains("'meta.json' (file)", "--drop 'meta.json'");
+        assertThat(out).doesNotExist();
+        assertThat(convert("--to f16 --drop ??*").status()).isZero();
         assertThat(Safetensors.load(out)).containsOnlyKeys("w");
         assertThat(Safetensors.load(out).get("w").toFloatArray()).containsExactly(0, 1, 2, 3, 4, 6);
-
-        out = in;
-        assertThat(convert("--to f16").err()).contains("would lose " + first);
-        assertThat(in).hasSameBinaryContentAs(SAVED.resolve(sample));
     }
 
     @ParameterizedTest
@@ -196,15 +195,53 @@ class ConvertCommandTest {
         in = Files.writeString(directory.resolve("index.json"), "{\"weight_map\": {\"w\": \"in.safetensors\"}}");
         out = directory.resolve(part);
         byte[] before = Files.readAllBytes(out);
-        assertThat(convert("--to f16").err()).contains("a part of the sharded model");
+        assertThat(convert("--to f16 --overwrite").err()).contains("would change the input");
         assertThat(out).hasBinaryContent(before);
     }
 
-    @Test
-    void warnsThatItAppliesNoScale() throws IOException {
+    @ParameterizedTest
+    @ValueSource(strings = {"fc.weight_scale", "fc.weight_scale_inv", "fc.scale", "fc.w_Scaling", "scales.fc.weight"})
+    void refusesToCastCodesWithoutTheirScaleAndNeverRoundsAScale(String scale) throws IOException {
         Safetensors.save(
-                in, Map.of("weight", Tensor.ones(DType.F8_E4M3, 1), "weight_scale", Tensor.scalar(2f)), Map.of());
-        assertThat(convert("--to bf16").err()).contains("no scale in the file was applied");
+                in,
+                Map.of(
+                        "fc.weight",
+                        Tensor.full(64, DType.F8_E4M3, 1),
+                        scale,
+                        Tensor.scalar(0.001f),
+                        "b",
+                        Tensor.ones(1)),
+                Map.of());
+
+        assertThat(convert("--to f32").err()).contains("'fc.weight' holds codes", scale);
+        assertThat(out).doesNotExist();
+        assertThat(convert("--to bf16 --keep fc.weight").out()).contains("1 of 3 tensors cast");
+        assertThat(Safetensors.load(out).get(scale).toFloatArray()).containsExactly(0.001f);
+    }
+
+    @Test
+    void keepsTheScalesOfIntegerCodesAndWidensFp8ThatHasNone() throws IOException {
+        Tensor small = Tensor.scalar(1e-5f);
+        Safetensors.save(
+                in,
+                Map.of(
+                        "a.weight",
+                        Tensor.ones(DType.I8, 1),
+                        "a.weight_scale",
+                        small,
+                        "b.weight_packed",
+                        Tensor.ones(DType.U8, 1),
+                        "b.weight_scale",
+                        small,
+                        "c.weight",
+                        Tensor.full(64, DType.F8_E4M3, 1),
+                        "c.scale",
+                        Tensor.ones(DType.F8_E4M3, 1)),
+                Map.of());
+
+        assertThat(convert("--to f16").out()).contains("2 of 6 tensors cast");
+        assertThat(Safetensors.load(out).get("a.weight_scale").toFloatArray()).containsExactly(1e-5f);
+        assertThat(Safetensors.load(out).get("c.weight").item()).isEqualTo(64);
     }
 
     @Test
@@ -219,7 +256,7 @@ class ConvertCommandTest {
         "--to int8, 2, cannot be i8",
         "--to f17, 2, unknown dtype",
         "--saturate, 2, --to",
-        "--to f16 --rounding up, 2, toward-zero",
+        "--to f16 --rounding nearest, 2, toward-zero",
         "--to f16 --keep ., 1, no name"
     })
     void explainsMisuse(String options, int status, String message) throws IOException {

@@ -137,13 +137,13 @@ class InspectCommandTest {
 
     @Test
     void aFilesTextCannotSteerTheTerminal() throws IOException {
-        String text =
-                "a\033[2J\n" + Character.toString(0x9b) + Character.toString(0x202e) + Character.toString(0xe0041);
+        String text = "a\033[2J\n" + Character.toString(0x9b) + Character.toString(0x202e);
         Safetensors.save(file, Map.of(text, Tensor.scalar(1e9f)), Map.of(text, text));
-        String escaped = "a\\u001b[2J\\u000a\\u009b\\u202e\\udb40\\udc41";
+        String escaped = "a\\u001b[2J\\u000a\\u009b\\u202e";
 
         assertThat(CommandRun.of("inspect", file).out()).contains(escaped + "  f32", escaped + ": " + escaped);
-        assertThat(CommandRun.of("convert", file, file, "--to", "f16").err())
+        assertThat(CommandRun.of("convert", file, file.resolveSibling("b"), "--to", "f16")
+                        .err())
                 .hasLineCount(1)
                 .contains(escaped);
         String json = CommandRun.of("inspect", file, "--json").out();

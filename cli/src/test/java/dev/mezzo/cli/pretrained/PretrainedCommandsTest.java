@@ -4,9 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.cli.CommandRun;
+import dev.mezzo.cli.Pictures;
 import dev.mezzo.io.Npy;
 import dev.mezzo.io.Safetensors;
 import dev.mezzo.models.Decoder;
+import dev.mezzo.models.Embedder;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
 import dev.mezzo.tensor.Tensor;
@@ -16,8 +18,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -75,9 +80,10 @@ class PretrainedCommandsTest {
                 .isEqualTo(succeed("predict #bert-classifier @texts --weights " + format)
                         .out())
                 .isNotEqualTo(succeed("predict #bert-classifier @texts").out());
-        assertThat(run("convert @narrow @narrow --weights int8").err()).contains("name a new folder");
+        assertThat(run("convert @narrow @narrow --weights int8").err()).contains("change the input");
     }
 
+    @Tag("heavy")
     @Test
     void tuneSavesAPolicyUnderWhichEmbedKeepsTheTolerance() throws IOException {
         write("texts", TEXTS);
@@ -93,11 +99,10 @@ class PretrainedCommandsTest {
         assertThat(Npy.load(folder.resolve("v.npy")).sub(exact).norm().item()
                         / exact.norm().item())
                 .isBetween(0.01, 0.075);
-        assertThat(folder.resolve("p.png")).isNotEmptyFile();
+        assertThat(Pictures.colors(folder.resolve("p.png"), 0, 900)).contains(Pictures.BLUE, Pictures.ORANGE);
+        assertThat(Pictures.colors(folder.resolve("p.png"), 900, 1500)).contains(Pictures.BLUE, Pictures.ORANGE);
         assertThat(run("generate #llama3 --policy @p").err()).contains("which no", "of this model matches");
-        assertThat(run("embed #bert @texts --policy @p --weights int8 --out @v.npy")
-                        .err())
-                .contains("leave one out");
+
         assertThat(run("embed #bert @texts --policy @texts --out @v.npy").err())
                 .contains("texts: line 1 of the policy");
         assertThat(run("tune #llama3 @texts --tolerance 0 --save @none").err()).contains("nothing could be lowered");
@@ -207,7 +212,7 @@ class PretrainedCommandsTest {
                         .out())
                 .matches("test accuracy 100\\.00%  [\\d.]+ texts/s  peak \\d+ MiB\n");
         assertThat(succeed("predict @new/model @texts").out()).matches("memory\t.*\nspeed\t.*\n");
-        assertThat(folder.resolve("p.png")).isNotEmptyFile();
+        assertThat(Pictures.colors(folder.resolve("p.png"), 0, 900)).contains(Pictures.BLUE);
     }
 
     @Test
@@ -232,38 +237,50 @@ class PretrainedCommandsTest {
         assertThat(checkpoint).doesNotExist();
     }
 
-    @ParameterizedTest
-    @ValueSource(
-            strings = {
-                "text,label\na b,x\nc,y\nd,x",
-                "\uFEFFLabel , Text\r\nx,a b\r\n\r\n y ,\"c\"\r\nx,d\r\n,\r\n",
-                "id,sentence,category\n1,a b,x\n2,c,y\n3,d,x,\n",
-                "question,kind\na b,x\nc,y\nd,x\n",
-                "a b,x\nc,y\nd,x\n"
-            })
-    void aTableIsReadAsPeopleSaveIt(String content) throws IOException {
-        write("t.csv", content);
-        assertThat(new CsvOptions().read(folder.resolve("t.csv")))
-                .isEqualTo(new LabelledTexts(List.of("a b", "c", "d"), List.of("x", "y", "x")));
+    @Test
+    void finetuneNamesItsLabelsAndTakesEnoughStepsForASmallFile() throws IOException {
+        String family = "👩\u200d👧";
+        write(
+                "t.csv",
+                "text;label\n"
+                        + "a tensor;Delivery\nthe loss;delivery\nfast steps;%s\n"
+                                .formatted(family)
+                                .repeat(3));
+
+        CommandRun run = succeed("finetune #bert @t.csv --test @t.csv --learning-rate 0.01 --save @model");
+
+        assertThat(run.err())
+                .contains(
+                        "texts from column 'text', labels from column 'label'",
+                        "3 labels: Delivery (3), delivery (3), " + family,
+                        "'Delivery' and 'delivery' differ only in case");
+        assertThat(run.out()).startsWith("test accuracy 100.00%");
+        assertThat(succeed("predict @model @t.csv").out()).hasLineCount(9).contains(family + "\t");
     }
 
     @ParameterizedTest
-    @CsvSource(delimiter = '|', textBlock = """
-            text;label/a;x/b;y | --separator
-            text,label/"a/b",x/c, d,y | 3 columns in line 4
-            text,label/a,x/b, | no label in line 3
-            text,label/a,x/"b,y/c,x | is not CSV from line 3
-            one,two,three/a,b,c | --text-column
-            A report,2026/,/text,label/a,x/b,y | has its header in line 3
-            sep=,/question,kind/a,x/b,y | remove any title
-            text,label | has no examples
-            text,label/a,x/b,x | 1 different labels
-            """)
-    void aBadTableIsRefusedWithItsCause(String content, String message) throws IOException {
-        write("t.csv", content.replace('/', '\n'));
-        assertThat(run("finetune #bert @t.csv").err())
-                .contains("t.csv", message)
-                .hasLineCount(1);
+    @CsvSource({"x, 1 different labels", "answer %d, 60 different labels in 60 rows", "%2$d.5, no regression"})
+    void finetuneRefusesAColumnThatHoldsNoLabels(String label, String message) throws IOException {
+        write(
+                "t.csv",
+                IntStream.range(0, 60)
+                        .mapToObj(i -> "text " + i + "," + label.formatted(i, i / 2))
+                        .collect(Collectors.joining("\n", "text,label\n", "")));
+
+        assertThat(run("finetune #bert @t.csv --save @model").err()).contains("t.csv", message);
+        assertThat(folder.resolve("model")).doesNotExist();
+    }
+
+    @Test
+    void aTextReachesTheModelAsItIs() throws IOException {
+        List<String> texts = List.of("cafe\u0301", "caf\u00e9", " caf\u00e9 ");
+        write("texts", String.join("\n", texts));
+        succeed("embed #gpt2 @texts --out @v.npy");
+
+        Tensor vectors = Npy.load(folder.resolve("v.npy"));
+        float[][] expected = Embedder.load(MODELS.resolve("gpt2")).embed(texts);
+        assertThat(vectors.unbind(0)).extracting(Tensor::toFloatArray).containsExactly(expected);
+        assertThat(expected[1]).isNotEqualTo(expected[0]).isNotEqualTo(expected[2]);
     }
 
     @ParameterizedTest
@@ -272,13 +289,13 @@ class PretrainedCommandsTest {
             embed #bert @t.csv --out @v.txt | end its name with .npy
             generate #bert | is an encoder
             generate #gpt2 --stop two_words | pass a single one
-            predict #bert @t.csv | mezzo finetune
-            finetune #bert @t.csv --save #bert | would overwrite the model
-            finetune #bert @t.csv --save @t.csv/model | cannot be a folder
+            predict #bert @texts | mezzo finetune
             finetune #bert @t.csv --lora 0 | --lora cannot be 0
             """)
     void misuseIsToldInOneLine(String command, String message) throws IOException {
         write("t.csv", CSV);
+        write("texts", TEXTS);
+
         CommandRun run = run(command);
         assertThat(run.err()).contains(message).hasLineCount(1);
         assertThat(run.out()).isEmpty();

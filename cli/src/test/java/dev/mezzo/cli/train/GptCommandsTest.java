@@ -4,16 +4,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.CommandRun;
+import dev.mezzo.cli.Pictures;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.io.Safetensors;
 import dev.mezzo.io.TensorFile;
 import dev.mezzo.kernels.Backend;
-import dev.mezzo.models.examples.gpt.Savings;
+import dev.mezzo.models.Savings;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
-import java.awt.image.BufferedImage;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -23,7 +23,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
-import javax.imageio.ImageIO;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
@@ -66,7 +65,7 @@ class GptCommandsTest {
         Files.writeString(folder.resolve("other"), TEXT.replace("ab", "ba"));
         Files.writeString(folder.resolve("empty"), "");
         Files.writeString(folder.resolve("latin1"), "é" + TEXT, StandardCharsets.ISO_8859_1);
-        Files.writeString(folder.resolve("utf16"), TEXT, StandardCharsets.UTF_16);
+
         Files.writeString(folder.resolve("utf16le"), TEXT, StandardCharsets.UTF_16LE);
         Safetensors.save(folder.resolve("plain"), Map.of("x", Tensor.zeros(1)), Map.of());
         Checkpoint.save(folder.resolve("foreign"), Map.of("random", Generator.seeded(0)), Map.of());
@@ -78,22 +77,13 @@ class GptCommandsTest {
     void learnsAndEndsWithTheSummary() throws IOException {
         assertThat(trained.out())
                 .matches("(?s)a.{300}\n\nvalidation loss 0\\.0\\d{3}  \\d+\\.\\d steps/s  peak \\d+ MiB\n");
-        assertThat(colors("run.png")).contains(0x0072B2);
-    }
-
-    private static int[] colors(String name) throws IOException {
-        BufferedImage image = ImageIO.read(folder.resolve(name).toFile());
-        // The upper half leaves out the legend, which has the colours even when no curve does.
-        return Arrays.stream(image.getRGB(0, 0, 900, 300, null, 0, 900))
-                .map(pixel -> pixel & 0xFFFFFF)
-                .distinct()
-                .toArray();
+        assertThat(Pictures.colors(folder.resolve("run.png"), 0, 900)).contains(Pictures.BLUE);
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"f16", "bf16"})
     void aResumedRunEndsWithTheBitsOfAnUnbrokenOne(String precision) {
-        String start = "train @text --seed 3 --precision " + precision + TINY;
+        String start = "train @text --overwrite --seed 3 --precision " + precision + TINY;
         CommandRun unbroken = succeed(start + " --steps 9 --save @whole");
         succeed(start + " --steps 3 --save @parts");
         succeed(start + " --steps 5 --resume @parts --save @parts --explain");
@@ -105,7 +95,7 @@ class GptCommandsTest {
     @Test
     void aRunThatSavesMemoryResumesWithItsFlagsOrWithOthers() throws IOException {
         String start =
-                "train @text --context 8 --width 64 --layers 1 --batch 4 --activations e4m3 --optimizer-bits 8 --recompute";
+                "train @text --overwrite --context 8 --width 64 --layers 1 --batch 4 --activations e4m3 --optimizer-bits 8 --recompute";
         succeed(start + " --steps 6 --save @whole");
         succeed(start + " --steps 3 --save @parts");
         succeed("train @text --steps 6 --resume @parts --save @wide --optimizer-bits 32 --no-recompute");
@@ -147,7 +137,7 @@ class GptCommandsTest {
         Memory.trim();
         long live = Memory.liveBytes();
         try (TrainingRun run = new TrainingRun(
-                new Recipe(DType.BF16, 4, 8, 2, 1, 2, 0.01, 0),
+                new GptRecipe(DType.BF16, 4, 8, 2, 1, 2, 0.01, 0),
                 Savings.NONE,
                 Policy.standard(),
                 new Corpus("text", TEXT))) {
@@ -213,7 +203,8 @@ class GptCommandsTest {
                         "+act",
                         "plot:");
         assertThat(List.of(lines.get(2), lines.get(6))).allMatch(line -> line.contains(validationLoss(trained)));
-        assertThat(colors("compare.png")).contains(0x0072B2, 0xE69F00, 0x009E73);
+        assertThat(Pictures.colors(folder.resolve("compare.png"), 0, 900))
+                .contains(Pictures.BLUE, Pictures.ORANGE, Pictures.GREEN);
     }
 
     @ParameterizedTest
@@ -234,7 +225,6 @@ class GptCommandsTest {
             train @empty                                    | has 0 characters
             train @text                                     | has 210 characters, and a context of 64 needs 641
             train @latin1                                   | not UTF-8
-            train @utf16                                    | not UTF-8
             train @utf16le                                  | not UTF-8
             train --stepz 3                                 | --stepz
             train --steps many                              | many
@@ -246,12 +236,12 @@ class GptCommandsTest {
             train --context 9000                            | use 1 to 8192
             train --learning-rate NaN                       | --learning-rate cannot be NaN
             train --width 8192 --layers 128 --batch 4096 --context 999 | training needs over
-            train --save @nowhere/run                       | does not exist
+            train --save @nowhere/run                       | there is no folder
             train --save @.                                 | is a folder
-            train @text --save @text                        | would overwrite
-            train --plot @nowhere/loss.png                  | does not exist
+            train @text --save @text                        | change the input
+            train --plot @nowhere/loss.png                  | there is no folder
             train --plot @loss.svg                          | end its name with .png
-            train --plot @both.png --save @both.png         | would overwrite
+            train --plot @both.png --save @both.png         | change the input
             train @other --resume @run                      | another text
             train @text --resume @run --width 16            | --width 8, not 16
             train @text --resume @run --steps 40            | is the total
@@ -266,7 +256,7 @@ class GptCommandsTest {
             generate @run --temperature -1                  | --temperature cannot be -1
             generate @run --top-k -1                        | --top-k cannot be -1
             generate @run --length 0                        | --length cannot be 0
-            compare --plot @nowhere/all.png                 | does not exist
+            compare --plot @nowhere/all.png                 | there is no folder
             """)
     void badInputGetsOneLine(String line, String message) {
         CommandRun result = run(line);

@@ -3,6 +3,7 @@ package dev.mezzo.tests.scripts;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.io.Safetensors;
+import dev.mezzo.io.TensorFile;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -22,6 +23,9 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Tag("heavy")
 @EnabledOnOs(OS.LINUX)
 class LauncherTest {
+    private static final String MODELS = "MODELS=\"$ROOT/models/src/test/resources/transformers\"; ";
+    private static final String TINY = " --context 4 --width 16 --heads 1 --layers 1";
+
     @TempDir
     Path folder;
 
@@ -72,16 +76,8 @@ class LauncherTest {
     }
 
     @ParameterizedTest
-    @CsvSource({
-        "JAVA_TOOL_OPTIONS=-XX:+UseZGC, The Z",
-        "JDK_JAVA_OPTIONS=-XX:+UseG1GC, G1",
-        "_JAVA_OPTIONS=-XX:+UseParallelGC, Parallel",
-        "JDK_JAVA_OPTIONS=@flags, Parallel",
-        "JAVA_TOOL_OPTIONS=-XX:VMOptionsFile=flags, Parallel",
-        "MEZZO_OPTS='-XX:+UseG1GC -Xlog:gc', G1",
-        "JAVA_TOOL_OPTIONS=-XX:+UseGCOverheadLimit, Serial"
-    })
-    void theUsersCollectorReplacesTheLaunchers(String setting, String collector) throws IOException {
+    @CsvSource({"JAVA_TOOL_OPTIONS=-XX:+UseZGC, The Z", "JDK_JAVA_OPTIONS=@flags, Parallel"})
+    void theUserChoosesTheCollector(String setting, String collector) throws IOException {
         assertThat(succeed("MEZZO_OPTS=-Xlog:gc %s \"$MEZZO\" inspect a.safetensors".formatted(setting))
                         .out())
                 .contains("Using " + collector, "weight");
@@ -101,12 +97,96 @@ class LauncherTest {
                         """.formatted(locale)).out()).startsWith("café");
     }
 
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "--help",
+                "inspect a.safetensors",
+                "predict \"$MODELS/bert-classifier\" flags",
+                "generate \"$MODELS/llama\""
+            })
+    void aFullDiskUnderStandardOutputIsAnError(String command) throws IOException {
+        ScriptRun run = ScriptRun.of(folder, MODELS + "\"$MEZZO\" " + command + " >/dev/full");
+
+        assertThat(run.status()).isOne();
+        assertThat(run.err().lines()).last().asString().contains("cannot write to standard output: No space left");
+    }
+
     @Test
-    void withoutTheLauncherTheErrorNamesTheLocale() throws IOException {
-        ScriptRun run = ScriptRun.of(folder, """
-                LC_ALL=C "$JAVA_HOME/bin/java" -cp "$MEZZO_CLASSPATH" dev.mezzo.cli.Main generate a.safetensors --prompt café
-                """);
-        assertThat(run.status()).isEqualTo(2);
-        assertThat(run.err().lines()).singleElement().asString().contains("'caf??'", "locale", "LC_ALL=C.UTF-8");
+    void aFileGetsProgressAsAFewPlainLines() throws IOException {
+        String err = succeed("\"$MEZZO\" train --steps 50" + TINY).err();
+
+        assertThat(err).contains("50/50").doesNotContain("\r", "\033");
+        assertThat(err.lines()).hasSizeLessThan(6);
+    }
+
+    /** The limit on a file's size stands in for a full disk. */
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "train --steps 1 --save run --overwrite" + TINY,
+                "train --steps 1 --plot run.png --overwrite" + TINY,
+                "convert \"$MODELS/llama\" model --weights int8 --overwrite",
+                "finetune \"$MODELS/llama\" text --save model --overwrite",
+                "embed \"$MODELS/bert\" text --out run.npy --overwrite"
+            })
+    void aFullDiskLeavesTheOldOutput(String command) throws IOException {
+        Files.writeString(folder.resolve("text"), "to be or not to be\n".repeat(40));
+        String listing = "find model run* -type f | sort | xargs cksum; find . -name '*mezzo*'";
+        String before = succeed(
+                        MODELS + "cp -r \"$MODELS/bert\" model; echo old | tee run run.npy >run.png; " + listing)
+                .out();
+
+        ScriptRun run = ScriptRun.of(
+                folder, MODELS + "ulimit -f 4; MEZZO_OPTS=-XX:-UsePerfData \"$MEZZO\" --backend java " + command);
+
+        assertThat(run.status()).isOne();
+        assertThat(run.err()).contains("not written, and left as it was: File too large");
+        assertThat(succeed(listing).out()).isEqualTo(before);
+    }
+
+    /** Sends the signal once the run has shown its progress, and after doing what {@code meanwhile} says. */
+    private ScriptRun stopped(String command, String meanwhile) throws IOException {
+        return ScriptRun.of(folder, MODELS + """
+        : >log; "$MEZZO" %s 2>log &
+        until grep -q '%%' log || ! kill -0 $!; do sleep 0.1; done
+        %s; kill $!; wait $!; status=$?
+        cat log >&2; exit $status
+        """.formatted(command, meanwhile));
+    }
+
+    @Test
+    void aSaveThatFailsAfterCtrlCIsAnError() throws IOException {
+        Files.createDirectory(folder.resolve("runs"));
+
+        ScriptRun run = stopped("train --steps 10000000 --save runs/a" + TINY, "rmdir runs");
+
+        assertThat(run.status()).isOne();
+        assertThat(run.err()).contains("runs/a: there is no folder");
+    }
+
+    @Test
+    void ctrlCSavesAFineTuningThatTheSameCommandResumes() throws IOException {
+        Files.writeString(folder.resolve("text"), "to be or not to be\n".repeat(400));
+        String command = "finetune \"$MODELS/llama\" text --epochs 10000 --save model";
+
+        assertThat(stopped(command, ":").status()).isEqualTo(130);
+        ScriptRun again = stopped(command, ":");
+
+        assertThat(again.status()).isEqualTo(130);
+        assertThat(again.err()).contains("resuming after step", "repeat the command");
+        assertThat(folder.resolve("model").toFile().list()).contains("config.json", "finetune-checkpoint.safetensors");
+    }
+
+    @Test
+    void embedStreamsAPipeThatOutweighsItsMemory() throws IOException {
+        succeed(MODELS + """
+        yes "$(printf '%05000d' 0)" | head -n 20000 |
+        MEZZO_OPTS=-Xmx64m "$MEZZO" embed "$MODELS/bert" /dev/stdin --out v.npy
+        """);
+
+        try (TensorFile vectors = TensorFile.open(folder.resolve("v.npy"))) {
+            assertThat(vectors.shape("v").size(0)).isEqualTo(20_000);
+        }
     }
 }

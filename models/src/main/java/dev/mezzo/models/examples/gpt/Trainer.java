@@ -4,6 +4,7 @@ import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.amp.Trace;
 import dev.mezzo.core.DType;
+import dev.mezzo.models.Savings;
 import dev.mezzo.nn.Adam;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.Layers;

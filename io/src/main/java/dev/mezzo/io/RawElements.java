@@ -13,8 +13,8 @@ import java.nio.ByteOrder;
 import java.nio.channels.WritableByteChannel;
 
 /** Moves packed elements between files and tensors, through a buffer of one piece. */
-final class Elements {
-    private Elements() {}
+final class RawElements {
+    private RawElements() {}
 
     static void read(Input input, DType dtype, ByteOrder order, long count, Receiver receiver) throws IOException {
         // Shared, because another thread may fill the buffer.

@@ -1,4 +1,4 @@
-package dev.mezzo.io;
+package dev.mezzo.io.internal.draft;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
@@ -12,7 +12,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** Tells the files that transformers and sentence-transformers read as a model from a user's others in its folder. */
-final class ModelFiles {
+public final class ModelFiles {
     /** No library loads a model without it, so it is the first to go and the last to come. */
     static final String CONFIG = "config.json";
 
@@ -43,23 +43,23 @@ final class ModelFiles {
 
     private ModelFiles() {}
 
-    static boolean isEmpty(Path folder) throws IOException {
+    public static boolean isEmpty(Path folder) throws IOException {
         return names(folder).stream().allMatch(LITTER.asMatchPredicate());
     }
 
     /** Any program may have a config.json, so that alone is no model. */
-    static boolean holdsModel(Path folder, List<String> extraFiles) throws IOException {
+    public static boolean holdsModel(Path folder, List<String> extraFiles) throws IOException {
         List<String> names = names(folder);
         return (names.contains(CONFIG) && names.stream().anyMatch(WEIGHTS.asMatchPredicate()))
                 || extraFiles.stream().anyMatch(names::contains);
     }
 
-    static boolean isWeights(Path name) {
+    public static boolean isWeights(Path name) {
         return WEIGHTS.matcher(String.valueOf(name.getFileName())).matches();
     }
 
     /** Returns the model's files, relative to its folder. */
-    static Set<Path> in(Path folder, List<String> extraFiles) throws IOException {
+    public static Set<Path> in(Path folder, List<String> extraFiles) throws IOException {
         Set<Path> files = new TreeSet<>();
         for (String name : names(folder)) {
             Path entry = folder.resolve(name);

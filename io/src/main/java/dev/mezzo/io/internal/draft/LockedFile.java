@@ -1,4 +1,4 @@
-package dev.mezzo.io;
+package dev.mezzo.io.internal.draft;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardOpenOption.CREATE;

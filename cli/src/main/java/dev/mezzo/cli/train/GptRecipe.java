@@ -4,13 +4,13 @@ import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
+import dev.mezzo.models.Savings;
 import dev.mezzo.models.examples.gpt.Gpt;
-import dev.mezzo.models.examples.gpt.Savings;
 import java.util.Map;
 import java.util.function.UnaryOperator;
 
 /** The settings that decide a training run's bits. A checkpoint keeps each under the name of its flag. */
-record Recipe(
+record GptRecipe(
         DType precision, int context, int width, int heads, int layers, int batch, double learningRate, long seed) {
     static final int MAX_CONTEXT = 8192;
     static final int MAX_WIDTH = 8192;
@@ -19,7 +19,7 @@ record Recipe(
     static final int MAX_BATCH = 4096;
     static final int MAX_LEARNING_RATE = 1000;
 
-    Recipe {
+    GptRecipe {
         Flags.requirePrecision(precision);
         Flags.requireWithin("--context", context, 1, MAX_CONTEXT);
         Flags.requireWithin("--width", width, 1, MAX_WIDTH);
@@ -29,8 +29,8 @@ record Recipe(
         Flags.requireWithin("--learning-rate", learningRate, 0, MAX_LEARNING_RATE);
     }
 
-    static Recipe parse(UnaryOperator<String> setting) {
-        return new Recipe(
+    static GptRecipe parse(UnaryOperator<String> setting) {
+        return new GptRecipe(
                 DType.parse(setting.apply("precision")),
                 Integer.parseInt(setting.apply("context")),
                 Integer.parseInt(setting.apply("width")),

@@ -1,8 +1,10 @@
 package dev.mezzo.cli.files;
 
 import dev.mezzo.cli.console.Display;
-import dev.mezzo.cli.files.Survey.Damage;
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.io.TensorFile;
+import dev.mezzo.io.TensorStatistics;
+import dev.mezzo.io.TensorStatistics.CastError;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;
@@ -12,34 +14,31 @@ import java.util.OptionalDouble;
 import java.util.stream.IntStream;
 
 /** What {@code inspect} prints for people. */
-final class SurveyTable {
+final class StatisticsTable {
     /** A longer cell pushes its own row aside, and widens no other. */
     private static final int MAX_COLUMN = 100;
 
-    private SurveyTable() {}
+    private StatisticsTable() {}
 
-    /** A tensor that Mezzo cannot read has no survey. */
-    static void print(TensorFile file, Map<String, Survey> surveys, PrintWriter out) {
+    /** A tensor that Mezzo cannot read has no statistics. */
+    static void print(TensorFile file, Map<String, TensorStatistics> statistics, PrintWriter out) {
         List<String> heading = new ArrayList<>(List.of("tensor", "dtype", "shape", "range"));
-        Survey.FORMATS.forEach(format -> heading.add(Display.name(format)));
-        ScaledErrors.FORMATS.forEach(format -> heading.add(format.name()));
+        TensorStatistics.DTYPES.forEach(format -> heading.add(Display.name(format)));
+        TensorStatistics.FORMATS.forEach(format -> heading.add(format.name()));
         List<List<String>> rows = new ArrayList<>(List.of(heading));
         long values = 0;
         for (String name : file.names()) {
             List<String> row = new ArrayList<>(List.of(
-                    Display.printable(name),
-                    Display.printable(Display.type(file, name)),
+                    Terminal.printable(name),
+                    Terminal.printable(Display.type(file, name)),
                     file.shape(name).toString()));
-            Survey survey = surveys.get(name);
-            if (survey == null) {
+            TensorStatistics own = statistics.get(name);
+            if (own == null) {
                 row.add("not readable");
             } else {
-                row.add(describeRange(survey));
-                survey.damages.forEach(damage -> row.add(describe(damage)));
-                ScaledErrors scaled = survey.scaled;
-                if (scaled != null) {
-                    ScaledErrors.FORMATS.forEach(format -> row.add(describe(scaled.of(format))));
-                }
+                row.add(describeRange(own));
+                own.casts().values().forEach(cast -> row.add(describe(cast)));
+                own.scaledErrors().values().forEach(error -> row.add(describe(error)));
             }
             rows.add(row);
             values += file.shape(name).numel();
@@ -47,24 +46,25 @@ final class SurveyTable {
         printTable(rows, out);
         out.printf(Locale.ROOT, "%nTensors: %,d. Values: %,d.%n", file.names().size(), values);
         out.println("Under each format: the relative error, and how many values overflow or are flushed to zero.");
-        file.metadata().forEach((key, value) -> out.println(Display.printable("metadata " + key + ": " + value)));
+        file.metadata().forEach((key, value) -> out.println(Terminal.printable("metadata " + key + ": " + value)));
     }
 
-    private static String describeRange(Survey survey) {
-        String finite = survey.range()
-                .map(range -> brief(range.min()) + " to " + brief(range.max()))
+    private static String describeRange(TensorStatistics statistics) {
+        String finite = statistics
+                .min()
+                .map(min -> brief(min) + " to " + brief(statistics.max().orElseThrow()))
                 .orElse("-");
-        return finite + count(survey.nans, "NaN") + count(survey.infinities, "infinite");
+        return finite + count(statistics.nans(), "NaN") + count(statistics.infinities(), "infinite");
     }
 
     private static String brief(Number value) {
         return value instanceof Long ? value.toString() : String.format(Locale.ROOT, "%.5g", value.doubleValue());
     }
 
-    private static String describe(Damage damage) {
-        return describe(damage.relativeError())
-                + count(damage.overflowed, "overflowed")
-                + count(damage.flushed, "flushed");
+    private static String describe(CastError cast) {
+        return describe(cast.relativeError())
+                + count(cast.overflowed(), "overflowed")
+                + count(cast.flushed(), "flushed");
     }
 
     private static String describe(OptionalDouble error) {

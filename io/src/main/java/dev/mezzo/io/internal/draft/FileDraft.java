@@ -1,4 +1,4 @@
-package dev.mezzo.io;
+package dev.mezzo.io.internal.draft;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
@@ -18,8 +18,8 @@ import java.util.Optional;
 import java.util.UUID;
 
 /** The temporary file that a save fills beside its target, and then renames. */
-final class FileDraft implements Closeable {
-    static final String SUFFIX = ".tmp";
+public final class FileDraft implements Closeable {
+    public static final String SUFFIX = ".tmp";
 
     private final Path target;
     private final LockedFile file;
@@ -30,7 +30,7 @@ final class FileDraft implements Closeable {
     }
 
     /** Deletes the target's abandoned drafts, whose room may be needed, and starts a new one. */
-    static FileDraft of(Path target) throws IOException {
+    public static FileDraft of(Path target) throws IOException {
         // A hash, since the name itself may already be as long as a name can be.
         String prefix =
                 "mezzo-%08x-".formatted(String.valueOf(target.getFileName()).hashCode());
@@ -42,10 +42,14 @@ final class FileDraft implements Closeable {
             deleteOnExit(path);
             file = LockedFile.claim(path);
         }
-        return TensorFile.adopt(new FileDraft(target, file.get()), draft -> {
-            copyAccess(target, draft.file.path());
+        FileDraft draft = new FileDraft(target, file.get());
+        try {
+            copyAccess(target, file.get().path());
             return draft;
-        });
+        } catch (IOException e) {
+            draft.close();
+            throw e;
+        }
     }
 
     /** For Ctrl-C. Unlike a shutdown hook, this waits for a program's own hooks, which may be saving. */
@@ -75,11 +79,11 @@ final class FileDraft implements Closeable {
         }
     }
 
-    FileChannel channel() {
+    public FileChannel channel() {
         return file.channel();
     }
 
-    void commit() throws IOException {
+    public void commit() throws IOException {
         file.channel().force(true);
         Files.move(file.path(), target, ATOMIC_MOVE);
         forceFolder(Objects.requireNonNull(target.getParent()));

@@ -1,9 +1,8 @@
-package dev.mezzo.cli.train;
+package dev.mezzo.cli.input;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
-import dev.mezzo.cli.console.Texts;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.charset.Charset;
@@ -20,8 +19,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Text as editors save it. {@link GptCommandsTest} trains on such text. */
-class TextsTest {
+/** Text as editors save it.  */
+class TextFileTest {
     private Path file;
 
     @BeforeEach
@@ -36,47 +35,32 @@ class TextsTest {
                 "caf\u00e9\r\n\r\n😀\r\n",
                 "caf\u00e9\r\r😀\r",
                 "caf\u00e9\r\n\n😀\r",
-                "\uFEFFcaf\u00e9\n\n😀\n",
-                "cafe\u0301\n\n😀\n"
+                "\uFEFFcaf\u00e9\n\n😀\n"
             })
     void everySpellingGivesOneText(String saved) throws IOException {
-        assertThat(Texts.read(Files.writeString(file, saved))).isEqualTo("caf\u00e9\n\n😀\n");
+        assertThat(new TextFile(Files.writeString(file, saved)).read()).isEqualTo("caf\u00e9\n\n😀\n");
     }
 
     @ParameterizedTest
-    @CsvSource({
-        "windows-1252, line 3",
-        "UTF-16, line 1",
-        "x-UTF-16LE-BOM, line 1",
-        "UTF-16LE, line 3",
-        "UTF-32BE, line 3"
-    })
+    @CsvSource({"windows-1252, line 3", "UTF-16LE, line 1", "UTF-32BE, line 1"})
     void anotherEncodingIsRefusedAtItsFirstStrayByte(String encoding, String place) throws IOException {
         Files.writeString(file, "one\r\ntwo\r\ncaf\u00e9 au lait\r\n", Charset.forName(encoding));
         assertThatIOException()
-                .isThrownBy(() -> Texts.read(file))
+                .isThrownBy(() -> new TextFile(file).read())
                 .withMessageContainingAll(file + " is not UTF-8", place);
     }
 
     @ParameterizedTest
-    @CsvSource({
-        "gzip, 1f8b08000000000002032b49",
-        "bzip2, 425a6839314159265359cb28",
-        "xz, fd377a585a000004e6d6b446",
-        "zstd, 28b52ffd0458210000746578",
-        "zip, 504b030414000000000054a9"
-    })
-    void aCompressedTextIsToldByItsMethod(String method, String start) throws IOException {
-        Files.write(file, HexFormat.of().parseHex(start));
-        assertThatIOException()
-                .isThrownBy(() -> Texts.read(file))
-                .withMessageContaining("compressed with " + method + ";");
+    @ValueSource(strings = {"UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"})
+    void aByteOrderMarkTellsTheEncoding(String encoding) throws IOException {
+        Files.writeString(file, "\uFEFFcafe\u0301 😀 \uFFFD", Charset.forName(encoding));
+        assertThat(new TextFile(file).read()).isEqualTo("cafe\u0301 😀 \uFFFD");
     }
 
     @Test
-    void aTextMayStartWithTheLettersOfASignature() throws IOException {
-        assertThat(Texts.read(Files.writeString(file, "BZh9 is how bzip2 starts")))
-                .startsWith("BZh9");
+    void aCompressedTextIsRefused() throws IOException {
+        Files.write(file, HexFormat.of().parseHex("1f8b08000000000002032b49"));
+        assertThatIOException().isThrownBy(() -> new TextFile(file).read()).withMessageContaining("unpack");
     }
 
     @Test
@@ -87,7 +71,7 @@ class TextsTest {
         // More than a pipe holds at once.
         FutureTask<Path> writing = new FutureTask<>(() -> Files.writeString(file, "😀\r\n".repeat(50_000)));
         Thread.ofPlatform().daemon().start(writing);
-        assertThat(Texts.read(file)).isEqualTo("😀\n".repeat(50_000));
+        assertThat(new TextFile(file).read()).isEqualTo("😀\n".repeat(50_000));
         writing.get();
     }
 
@@ -96,6 +80,6 @@ class TextsTest {
         try (RandomAccessFile sparse = new RandomAccessFile(file.toFile(), "rw")) {
             sparse.setLength((512 << 20) + 1);
         }
-        assertThatIOException().isThrownBy(() -> Texts.read(file)).withMessageContaining("limit of 512 MiB");
+        assertThatIOException().isThrownBy(() -> new TextFile(file).read()).withMessageContaining("limit of 512 MiB");
     }
 }

@@ -1,10 +1,9 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.amp.Autocast;
-import dev.mezzo.amp.Policy;
 import dev.mezzo.models.Classifier;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.Embedder;
+import dev.mezzo.models.LoadOptions;
 import dev.mezzo.models.Pretrained;
 import dev.mezzo.models.Sampling;
 import dev.mezzo.tensor.Tensor;
@@ -24,7 +23,7 @@ import java.util.stream.Stream;
  * @param outputs what the search compares, for some texts
  * @param work does what the model's command would for some texts, and counts it in {@code unit}
  */
-record TuningJob(
+record Workload(
         Pretrained model, Function<List<String>, Tensor> outputs, ToIntFunction<List<String>> work, String unit) {
     private static final int TOKENS_TO_TIME = 32;
 
@@ -43,35 +42,34 @@ record TuningJob(
     }
 
     /** @param longest how many of a text's tokens a decoder reads, which bounds the logits that the search holds */
-    static TuningJob load(Use use, Loader loader, int longest) throws IOException {
+    static Workload load(Use use, Path folder, LoadOptions options, int longest) throws IOException {
         return switch (use) {
             case EMBED -> {
-                Embedder embedder = loader.embedder();
+                Embedder embedder = Embedder.load(folder, options);
                 yield ofRows(embedder, embedder::embed);
             }
             case PREDICT -> {
-                Classifier classifier = loader.classifier();
+                Classifier classifier = Classifier.load(folder, options);
                 yield ofRows(classifier, classifier::probabilities);
             }
-            case GENERATE -> ofDecoder(loader.decoder(), longest);
+            case GENERATE -> ofDecoder(Decoder.load(folder, options), longest);
         };
     }
 
-    private static TuningJob ofRows(Pretrained model, Function<List<String>, float[][]> rows) {
-        return new TuningJob(
-                model,
-                texts -> Tensor.stack(
-                        Stream.of(rows.apply(texts)).map(Tensor::of).toList(), 0),
-                texts -> rows.apply(texts).length,
-                "texts/s");
+    private static Workload ofRows(Pretrained model, Function<List<String>, float[][]> rows) {
+        return new Workload(model, texts -> matrix(rows.apply(texts)), texts -> rows.apply(texts).length, "texts/s");
     }
 
-    private static TuningJob ofDecoder(Decoder decoder, int longest) {
+    static Tensor matrix(float[][] rows) {
+        return Tensor.stack(Stream.of(rows).map(Tensor::of).toList(), 0);
+    }
+
+    private static Workload ofDecoder(Decoder decoder, int longest) {
         BiFunction<String, Integer, long[]> ids =
                 (text, most) -> LongStream.of(decoder.tokenizer().encode(text))
                         .limit(Math.min(most, decoder.positions()))
                         .toArray();
-        return new TuningJob(
+        return new Workload(
                 decoder,
                 texts -> Tensor.cat(
                         texts.stream()
@@ -90,10 +88,8 @@ record TuningJob(
     }
 
     /** Returns the units of work per second, at one try. */
-    double rate(List<String> texts, Policy policy) {
-        try (var _ = Autocast.to(policy)) {
-            long start = System.nanoTime();
-            return work.applyAsInt(texts) * 1e9 / (double) Math.max(System.nanoTime() - start, 1);
-        }
+    double rate(List<String> texts) {
+        long start = System.nanoTime();
+        return work.applyAsInt(texts) * 1e9 / (double) Math.max(System.nanoTime() - start, 1);
     }
 }

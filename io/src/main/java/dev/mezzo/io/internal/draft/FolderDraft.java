@@ -1,4 +1,4 @@
-package dev.mezzo.io;
+package dev.mezzo.io.internal.draft;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
@@ -8,6 +8,7 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryNotEmptyException;
+import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collection;
@@ -35,8 +36,8 @@ import java.util.stream.Stream;
  * <p>Where the file system has no links, the second step moves the old files instead. Until the last step is done, a
  * reader then finds no config.json, and never a mixture of the two models.
  */
-final class FolderDraft implements Closeable {
-    static final String NAME = ".mezzo-save";
+public final class FolderDraft implements Closeable {
+    public static final String NAME = ".mezzo-save";
 
     private static final Comparator<Path> CONFIG_LAST =
             Comparator.comparing(name -> name.toString().equals(ModelFiles.CONFIG));
@@ -62,23 +63,29 @@ final class FolderDraft implements Closeable {
     }
 
     /** Starts a save of the folder at a real path, which need not exist. */
-    static FolderDraft of(Path folder) throws IOException {
+    public static FolderDraft of(Path folder) throws IOException {
         Path existing = folder;
         while (!Files.exists(existing)) {
             existing = Objects.requireNonNull(existing.getParent());
         }
         Path work = Files.createDirectories(folder.resolve(NAME));
         LockedFile lock = (Files.isSymbolicLink(work) ? Optional.<LockedFile>empty() : claim(work))
-                .orElseThrow(() -> new Origin(folder)
-                        .refusal("another save is using its %s; wait for it, or name another folder".formatted(NAME)));
-        return TensorFile.adopt(new FolderDraft(folder, lock, existing), draft -> {
+                .orElseThrow(() -> new FileSystemException(
+                        folder.toString(),
+                        null,
+                        "another save is using its %s; wait for it, or name another folder".formatted(NAME)));
+        FolderDraft draft = new FolderDraft(folder, lock, existing);
+        try {
             draft.settle();
             Files.createDirectory(draft.newFiles);
             return draft;
-        });
+        } catch (IOException e) {
+            draft.close();
+            throw e;
+        }
     }
 
-    static void recover(Path given) throws IOException {
+    public static void recover(Path given) throws IOException {
         Path work = given.resolve(NAME);
         if (Files.isDirectory(work, NOFOLLOW_LINKS) && Files.exists(work.resolve("old")) && Files.isWritable(work)) {
             Path folder = given.toRealPath();
@@ -93,16 +100,16 @@ final class FolderDraft implements Closeable {
         return LockedFile.claim(work.resolve("lock"));
     }
 
-    Path path() {
+    public Path path() {
         return newFiles;
     }
 
-    List<Path> files() throws IOException {
+    public List<Path> files() throws IOException {
         return filesIn(newFiles);
     }
 
     /** @param names those of the old files and the new, relative to the folder */
-    void commit(Set<Path> names) throws IOException {
+    public void commit(Set<Path> names) throws IOException {
         // New weights stay as private as the old, even under another name.
         Optional<Path> oldWeights = names.stream()
                 .filter(ModelFiles::isWeights)
@@ -205,8 +212,10 @@ final class FolderDraft implements Closeable {
 
     private Path placeOf(Path name) throws IOException {
         if (!staysInside(folder, name)) {
-            throw new Origin(folder)
-                    .refusal("the path to its %s leads through a link; save in a new folder".formatted(name));
+            throw new FileSystemException(
+                    folder.toString(),
+                    null,
+                    "the path to its %s leads through a link; save in a new folder".formatted(name));
         }
         Path file = folder.resolve(name);
         Files.createDirectories(Objects.requireNonNull(file.getParent()));
@@ -214,7 +223,7 @@ final class FolderDraft implements Closeable {
     }
 
     /** A subfolder that is a link belongs to someone else. */
-    static boolean staysInside(Path folder, Path name) {
+    public static boolean staysInside(Path folder, Path name) {
         return Stream.iterate(name.getParent(), Objects::nonNull, Path::getParent)
                 .noneMatch(above -> Files.isSymbolicLink(folder.resolve(above)));
     }

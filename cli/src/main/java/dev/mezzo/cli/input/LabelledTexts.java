@@ -1,0 +1,56 @@
+package dev.mezzo.cli.input;
+
+import static java.util.stream.Collectors.counting;
+import static java.util.stream.Collectors.groupingBy;
+
+import java.text.Normalizer;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.Random;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+
+/** Texts, each with the label at its index. */
+public record LabelledTexts(List<String> texts, List<String> labels) {
+    public int size() {
+        return texts.size();
+    }
+
+    /** Returns how many texts have each label. */
+    public SortedMap<String, Long> counts() {
+        return labels.stream().collect(groupingBy(label -> label, TreeMap::new, counting()));
+    }
+
+    /** Returns the groups of labels that differ only in letter case or width, spacing, or a final period. */
+    public List<List<String>> lookalikes() {
+        return counts().keySet().stream()
+                .collect(groupingBy(
+                        label -> Normalizer.normalize(label, Normalizer.Form.NFKC)
+                                .toLowerCase(Locale.ROOT)
+                                .replaceAll("[\\s_]|(?<=.)-|\\.0*$", ""),
+                        TreeMap::new,
+                        Collectors.toList()))
+                .values()
+                .stream()
+                .filter(group -> group.size() > 1)
+                .toList();
+    }
+
+    /** Returns nine tenths of them and then the rest, chosen alike in every run. */
+    public List<LabelledTexts> split() {
+        List<Integer> order = new ArrayList<>(IntStream.range(0, size()).boxed().toList());
+        Collections.shuffle(order, new Random(0));
+        int held = Math.ceilDiv(size(), 10);
+        return List.of(chosen(order.subList(held, size())), chosen(order.subList(0, held)));
+    }
+
+    private LabelledTexts chosen(List<Integer> rows) {
+        return new LabelledTexts(
+                rows.stream().map(texts::get).toList(),
+                rows.stream().map(labels::get).toList());
+    }
+}

@@ -1,0 +1,196 @@
+package dev.mezzo.cli.input;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
+
+import java.io.IOException;
+import java.nio.charset.Charset;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class TableTest {
+    private static final LabelledTexts CLEAN =
+            new LabelledTexts(List.of("a, b", "c", "d", "e"), List.of("x", "y", "x", "y"));
+
+    @TempDir
+    Path folder;
+
+    private final InputOptions options = new InputOptions();
+    private final List<String> notes = new ArrayList<>();
+
+    private LabelledTexts examples(String content) throws IOException {
+        return examples(Files.writeString(folder.resolve("t.csv"), content));
+    }
+
+    private LabelledTexts examples(Path file) throws IOException {
+        return options.examples(file, options.read(file), null, notes::add);
+    }
+
+    private List<String> texts(String name, String content) throws IOException {
+        try (Texts texts = options.texts(Files.writeString(folder.resolve(name), content), notes::add)) {
+            return texts.next();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "text,label\n\"a, b\",x\nc,y\nd,x\ne,y",
+                "text;label\na, b;x\nc;y\nd;x\ne;y\n",
+                "text\tlabel\na, b\tx\nc\ty\nd\tx\ne\ty\n",
+                "text|label\na, b|x\nc|y\nd|x\ne|y\n",
+                "sep=;\ntext;label\na, b;x\nc;y\nd;x\ne;y\n",
+                "\uFEFFLabel ,Text\r\nx,\"a, b\"\r\n\r\n y\u00a0,\"c\"\r\nx,d\r\ny,e\r\n,\r\n",
+                "label, text\nx, \"a, b\"\ny, c\nx, d\ny, e\n",
+                "\"text\",\"label\"\r\"a, b\",\"x\"\r\"c\",\"y\"\r\"d\",\"x\"\r\"e\",\"y\"\r",
+                "A report,2026\nCategory,support\n,\ntext,label\n\"a, b\",x\nc,y\nd,x\ne,y",
+                "# Exported, with \"care\", today\ntext;label\na, b;x\nc;y\nd;x\ne;y\n",
+                "A report;\n;\nfrage;art\na, b;x\nc;y\nd;x\ne;y\n",
+                "id,sentence,category,\"notes\n(any)\"\n1,\"a, b\",x\n2,c,y,\"two\nlines\"\n3,d,x,\n4,e,y,,\n",
+                ",frage,art\n0,\"a, b\",x\n1,c,y\n2,d,x\n3,e,y\n",
+                "text,label\n\"a, b\",x\nc,y\ntext,label\nd,x\ne,y",
+                "art,frage\nx,\"a, b\"\ny,c\nx,d\ny,e",
+                "\"a, b\",x\nc,y\nd,x\ne,y\n",
+                "x\ta, b\ny\tc\nx\td\ny\te\n"
+            })
+    void aTableIsReadAsPeopleSaveIt(String content) throws IOException {
+        assertThat(examples(content)).isEqualTo(CLEAN);
+    }
+
+    @Test
+    void saysWhatItRead() throws IOException {
+        examples("Tickets\nid;Intent;Message\n1;x;a\n2;y;b");
+        assertThat(notes)
+                .singleElement()
+                .asString()
+                .endsWith("t.csv: 2 rows below line 2, texts from column 'Message', labels from column 'Intent'");
+    }
+
+    @Test
+    void aLabelMayHaveAColumnsUsualName() throws IOException {
+        assertThat(examples("a,review\nb,spam\nc,review\nd,spam").labels())
+                .containsExactly("review", "spam", "review", "spam");
+    }
+
+    @Test
+    void textsStayAsTheyAreAndLabelsThatLookTheSameAreOne() throws IOException {
+        assertThat(examples("text,label\n cafe\u0301 ,the\u0301\n\"a \"\"b\"\"\r\nc\",th\u00e9"))
+                .isEqualTo(new LabelledTexts(List.of(" cafe\u0301 ", "a \"b\"\nc"), List.of("th\u00e9", "th\u00e9")));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"%s\t%s", "%2$s\t%1$s", "%s,%s", "%s;%s"})
+    void aStrayQuoteTakesInNoRows(String form) throws IOException {
+        for (List<String> quoted : List.of(
+                List.of("\"opens", "closes 5\""),
+                List.of("\"opens", "never closed"),
+                List.of("\"Hi\" she said", "b"))) {
+            List<String> texts = IntStream.range(0, 22)
+                    .mapToObj(i -> i == 1 ? quoted.getFirst() : i == 20 ? quoted.getLast() : "text " + i)
+                    .toList();
+            String rows = IntStream.range(0, 22)
+                    .mapToObj(i -> form.formatted(texts.get(i), "label" + i % 3))
+                    .collect(Collectors.joining("\n"));
+
+            assertThat(examples(form.formatted("text", "label") + "\n" + rows).texts())
+                    .isEqualTo(texts);
+        }
+    }
+
+    @Test
+    void aQuotedTextMayHaveLinesAndSeparators() throws IOException {
+        assertThat(examples("text,label\n" + "\"Hi, team\nthanks\",x\n".repeat(5))
+                        .texts())
+                .hasSize(5)
+                .containsOnly("Hi, team\nthanks");
+        assertThat(examples("text,label\n\"Hi, Sam\nthanks\",x\nb,y\nc,x").texts())
+                .containsExactly("Hi, Sam\nthanks", "b", "c");
+        assertThat(examples("label\ttext\nx\t\"one\ntwo\"\ny\t\"\"\"b\"\"\"").texts())
+                .containsExactly("one\ntwo", "\"b\"");
+    }
+
+    @Test
+    void readsExcelsUnicodeTextAndItsLegacyEncodingWhenNamed() throws IOException {
+        Path file = folder.resolve("t.txt");
+        String content = "text\tlabel\r\ncaf\u00e9 \u20ac5\tx\r\n";
+        assertThat(examples(Files.writeString(file, "\uFEFF" + content, StandardCharsets.UTF_16LE))
+                        .texts())
+                .containsExactly("caf\u00e9 \u20ac5");
+
+        Files.writeString(file, content, Charset.forName("windows-1252"));
+        assertThatIOException()
+                .isThrownBy(() -> examples(file))
+                .withMessageContainingAll("line 2", "--encoding windows-1252");
+        options.encoding.encoding = Charset.forName("windows-1252");
+        assertThat(examples(file).texts()).containsExactly("caf\u00e9 \u20ac5");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '#', textBlock = """
+            text,label/"a/b",x/c, d,y                  # 3 columns in line 4
+            text,label,/a,x,/c, d,y,                   # 4 columns in line 3
+            text,label/a,x/b,                          # no label in line 3
+            text,label/a,x/b,y/Source: us              # no label in line 4, 'Source: us'
+            text,label/"a, z",x/"b,y/c,x               # is not CSV from line 3
+            text,label/"a, z",x/"b,y/c,x/d",y          # a quote in line 3 that takes in the next 2 rows
+            one,two,three/a,b,c                        # --text-column
+            text,label,label/a,x,y                     # two columns named 'label'
+            text/a/b                                   # has one column
+            text,label                                 # has no examples
+            By,me/frage,art/a,x/b,x/c,x/d,x/e,x/f,x    # may start with a title
+            anchor,positive/a,x/b,x/c,y                # pairs of texts (anchor and positive)
+            text,text_pair,label/a,b,x/c,d,y           # pairs of texts (text and text_pair)
+            question;sentence;label/a;b;x/c;d;y        # pairs of texts (question and sentence)
+            {"text": "a", "label": "x"}/{"text": "b"}  # JSON Lines
+            """)
+    void aBadTableIsRefusedWithItsCause(String content, String message) {
+        assertThatIOException()
+                .isThrownBy(() -> examples(content.replace('/', '\n')))
+                .withMessageContainingAll("t.csv", message);
+    }
+
+    @Test
+    void aFlagChoosesOneTextOfAPair() throws IOException {
+        options.textColumn = "Text_Pair";
+        assertThat(examples("text,text_pair,label\na,b,x\nc,d,y").texts()).containsExactly("b", "d");
+        options.textColumn = "body";
+        assertThatIOException()
+                .isThrownBy(() -> examples("text,label\na,x"))
+                .withMessageContaining("no column 'body'; choose from 'text, label'");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '#', textBlock = """
+            t.csv # text,label/"a, b",x/c,y/d,x
+            t.CSV # id;Text/1;a, b/2;c/3;d
+            t.csv # ,text/0,"a, b"/1,c/2,d
+            t.csv # text/"a, b"/c/d
+            t.csv # text/a, b/c/d
+            t.csv # "a, b"/c/d
+            t.tsv # a, b/c/d
+            t.txt # text,label/"a, b",x/c,y/d,x
+            t.txt # a, b/c/d
+            """)
+    void aModelIsRunOnATablesTextsAlone(String name, String content) throws IOException {
+        assertThat(texts(name, content.replace('/', '\n'))).containsExactly("a, b", "c", "d");
+    }
+
+    @Test
+    void theLinesOfATextStayAsTheyAre() throws IOException {
+        assertThat(texts("t", "text\r\n\r\n \"cafe\u0301\" \n")).containsExactly("text", "", " \"cafe\u0301\" ");
+        assertThatIOException()
+                .isThrownBy(() -> texts("t.jsonl", "{\"text\": \"a\"}"))
+                .withMessageContaining("JSON Lines");
+        assertThatIOException().isThrownBy(() -> texts("t.csv", "id,body\n1,a")).withMessageContaining("--text-column");
+    }
+}

@@ -1,0 +1,2 @@
+/** The temporary files and folders through which an output is replaced whole or not at all. */
+package dev.mezzo.io.internal.draft;
