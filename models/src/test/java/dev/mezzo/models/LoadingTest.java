@@ -111,7 +111,7 @@ class LoadingTest {
                 tensors -> tensors.get("model.norm.weight").mulInPlace(1e6));
         assertThatIOException()
                 .isThrownBy(() -> Decoder.load(folder, DType.F16))
-                .withMessageContaining("model.norm.weight has values that f16 cannot hold");
+                .withMessageContainingAll("'model.norm.weight' holds", "overflows F16", "bf16 or f32");
         assertThat(Decoder.load(folder, DType.BF16).parameters())
                 .allMatch(parameter -> parameter.dtype() == DType.BF16);
     }

@@ -1,6 +1,7 @@
 package dev.mezzo.models.internal.family;
 
 import dev.mezzo.amp.Autocast;
+import dev.mezzo.io.CheckedCast;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.StoredWeights;
 import dev.mezzo.models.internal.folder.WeightPlan;
@@ -31,6 +32,10 @@ public record Loading(ModelFolder folder, Family family, WeightPlan plan, Assemb
                 return builder.build(new Loading(folder, family, plan, root));
             } catch (IOException | RuntimeException e) {
                 root.top().values().forEach(Layer::free);
+                if (e instanceof CheckedCast.LossException) {
+                    throw new IOException(
+                            "%s: %s; use a wider dtype, such as bf16 or f32".formatted(path, e.getMessage()), e);
+                }
                 throw e;
             }
         }

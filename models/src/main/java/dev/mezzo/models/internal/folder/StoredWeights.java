@@ -3,6 +3,7 @@ package dev.mezzo.models.internal.folder;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
+import dev.mezzo.io.CheckedCast;
 import dev.mezzo.io.TensorFile;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.tensor.MemoryScope;
@@ -220,18 +221,8 @@ public final class StoredWeights implements Closeable {
         TensorStream stream = stream(name, shape);
         DType target =
                 plan.dtypeOf(stream.dtype(), config.get("quantization_config").isPresent());
-        return target == stream.dtype() ? stream : stream.map(target, (piece, _) -> cast(name, piece, target));
-    }
-
-    private Tensor cast(String name, Tensor piece, DType target) throws IOException {
-        Tensor cast = piece.to(target);
-        if (target == DType.F16 && cast.isFinite().all().item() == 0) {
-            throw new FileSystemException(
-                    file.paths().getFirst().toString(),
-                    null,
-                    "%s has values that f16 cannot hold; use bf16 or f32".formatted(name));
-        }
-        return cast;
+        // Trained models hold tensors of mere noise, such as the keys' biases, which may vanish in f16.
+        return CheckedCast.to(target).withUnderflow(true).apply(name, stream);
     }
 
     private void requireShape(String name, Shape stored, Size... shape) throws IOException {
