@@ -133,7 +133,7 @@ public final class Decoder extends Pretrained {
 
     /** As {@link #generate(String, int, Sampling)}, and hands over each piece of the text as it is written, in whole characters. */
     public Completion generate(String prompt, int maxTokens, Sampling sampling, Consumer<String> onText) {
-        long[] ids = encoder.encode(prompt);
+        long[] ids = encoder.encodeForDecoder(prompt);
         Continuation text = new Continuation(tokenizer(), ids, onText);
         int tokens = generate(ids, maxTokens, sampling, text::add).length;
         return new Completion(text.finish(), tokens, tokens < room(ids, maxTokens));

@@ -10,6 +10,7 @@ import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.FolderWriter;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.Quantization;
+import dev.mezzo.models.internal.texts.RightPadding;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.texts.SentenceModules;
 import dev.mezzo.models.internal.texts.TextEncoder;
@@ -125,14 +126,10 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
                 .getFirst();
     }
 
-    /** Runs the model on texts, or pairs of them, that its tokenizer has encoded. */
+    /** Runs the model on texts, or pairs of them, that its tokenizer has encoded. The side of the padding changes no text's result. */
     public final Tensor forward(TokenBatch batch) {
-        long[] shape = {batch.size(), batch.length()};
         try (var _ = MemoryScope.open()) {
-            return forward(
-                            Tensor.of(batch.ids(), shape),
-                            Tensor.of(batch.mask(), shape),
-                            Tensor.of(batch.typeIds(), shape))
+            return RightPadding.run(batch, inputs -> forward(inputs.get(0), inputs.get(1), inputs.get(2)))
                     .keep();
         }
     }

@@ -69,7 +69,7 @@ class ArchitectureTest {
     @CsvSource({
         "kernels.internal, simd parallel cast pointwise reduce matmul nn",
         "tensor.internal, intercept handle autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops hooks",
-        "text.internal, json unicode search words model decode pipeline",
+        "text.internal, json unicode search words model decode config pipeline",
         "models.internal, folder transformer family texts tuning convert",
         "cli, input console files machine train pretrained"
     })

@@ -1,23 +1,23 @@
 package dev.mezzo.text;
 
+import dev.mezzo.text.internal.pipeline.Encoding;
 import dev.mezzo.text.internal.pipeline.Padding;
-import dev.mezzo.text.internal.pipeline.Row;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.Function;
 
 /**
- * Encoded texts as the rows of a matrix, padded on the right to the longest. Each array is a new copy that holds {@link
- * #size} rows of {@link #length()} elements, one row after another.
+ * Encoded texts as the rows of a matrix, padded to the longest on the side that the tokenizer's folder states. Each
+ * array is a new copy that holds {@link #size} rows of {@link #length()} elements, one row after another.
  */
 public final class TokenBatch {
     private static final int MAX_ELEMENTS = Integer.MAX_VALUE - 8;
 
-    private final List<Row> rows;
+    private final List<Encoding> rows;
     private final Padding padding;
     private final int length;
 
-    TokenBatch(List<Row> rows, Padding padding) {
+    TokenBatch(List<Encoding> rows, Padding padding) {
         this.rows = rows;
         this.padding = padding;
         this.length = rows.stream().mapToInt(row -> row.ids().length).max().orElse(0);
@@ -48,33 +48,37 @@ public final class TokenBatch {
 
     /** Returns the token ids. */
     public long[] ids() {
-        return padded(Row::ids, padding.id());
+        return padded(Encoding::ids, padding.id());
     }
 
-    /** Returns the type ids, by which a model such as BERT tells the two texts of a pair apart. */
+    /** Returns the type ids, by which a model such as BERT tells the two texts of a pair apart. They are all 0 for a model that takes none. */
     public long[] typeIds() {
-        return padded(Row::typeIds, padding.typeId());
+        return padded(Encoding::typeIds, 0);
     }
 
     /** Returns the attention mask, which is true for a token and false for padding. */
     public boolean[] mask() {
         boolean[] mask = new boolean[size() * length];
         for (int row = 0; row < size(); row++) {
-            Arrays.fill(mask, row * length, row * length + length(row), true);
+            Arrays.fill(mask, start(row), start(row) + length(row), true);
         }
         return mask;
     }
 
     /** Returns how many rows were cut to fit. */
     public int truncated() {
-        return (int) rows.stream().filter(Row::truncated).count();
+        return (int) rows.stream().filter(Encoding::truncated).count();
     }
 
-    private long[] padded(Function<Row, long[]> field, long filler) {
+    private int start(int row) {
+        return row * length + (padding.left() ? length - length(row) : 0);
+    }
+
+    private long[] padded(Function<Encoding, long[]> field, long filler) {
         long[] matrix = new long[size() * length];
         Arrays.fill(matrix, filler);
         for (int row = 0; row < size(); row++) {
-            System.arraycopy(field.apply(rows.get(row)), 0, matrix, row * length, length(row));
+            System.arraycopy(field.apply(rows.get(row)), 0, matrix, start(row), length(row));
         }
         return matrix;
     }

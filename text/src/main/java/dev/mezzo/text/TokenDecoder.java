@@ -1,22 +1,25 @@
 package dev.mezzo.text;
 
-import dev.mezzo.text.internal.decode.Decoding;
+import dev.mezzo.text.internal.decode.DecodeStream;
+import dev.mezzo.text.internal.decode.Detokenizer;
+import dev.mezzo.text.internal.pipeline.AddedVocabulary;
 import dev.mezzo.text.internal.pipeline.Pipeline;
-import dev.mezzo.text.internal.pipeline.Tokens;
 
 /**
  * Decodes ids one at a time, as a model generates them. The pieces that it returns, joined, equal {@link
  * Tokenizer#decode} of all the ids. A decoder serves one text and one thread.
  */
 public final class TokenDecoder {
-    private final Tokens tokens;
-    private final Decoding decoding;
+    private final AddedVocabulary tokens;
+    private final Detokenizer detokenizer;
+    private final DecodeStream decoding;
     private final boolean keepsSpecialTokens;
     private boolean finished;
 
     TokenDecoder(Pipeline pipeline, boolean keepsSpecialTokens) {
         this.tokens = pipeline.tokens();
-        this.decoding = pipeline.decoder().start();
+        this.detokenizer = pipeline.decoder();
+        this.decoding = detokenizer.start();
         this.keepsSpecialTokens = keepsSpecialTokens;
     }
 
@@ -53,7 +56,8 @@ public final class TokenDecoder {
     private void feed(long id) {
         String token = tokens.token(id);
         if (token != null && (keepsSpecialTokens || !tokens.isSpecial(token))) {
-            decoding.add(token);
+            String literal = tokens.literal(id);
+            decoding.add(literal == null ? token : detokenizer.tokenFor(literal));
         }
     }
 }

@@ -1,8 +1,8 @@
 package dev.mezzo.text;
 
-import dev.mezzo.text.internal.model.Vocabulary;
+import dev.mezzo.text.internal.model.Vocab;
+import dev.mezzo.text.internal.pipeline.Encoding;
 import dev.mezzo.text.internal.pipeline.Pipeline;
-import dev.mezzo.text.internal.pipeline.Row;
 import dev.mezzo.text.internal.pipeline.Template;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -11,10 +11,11 @@ import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.OptionalLong;
 
 /**
- * Turns text into token ids and back, with the same ids as Hugging Face's {@code tokenizers} package.
+ * Turns text into token ids and back, with the same ids as transformers' {@code AutoTokenizer}.
  *
  * <p>A tokenizer is immutable, and many threads may use one. Half of a surrogate pair is read as U+FFFD.
  * If a regular expression of the file backtracks without bound on some text, encoding that text throws an {@link
@@ -28,9 +29,10 @@ public final class Tokenizer {
     }
 
     /**
-     * Reads a {@code tokenizer.json}, or the one in a model's folder.
+     * Reads the tokenizer of a model's folder, given the folder or its {@code tokenizer.json}. A file of any other name
+     * is read alone, without the configs beside it.
      *
-     * @throws IOException if the file is absent or damaged, or has a part that is not supported; the message names the
+     * @throws IOException if a file is absent or damaged, or has a part that is not supported; the message names the
      *     file and the field
      */
     public static Tokenizer from(Path fileOrFolder) throws IOException {
@@ -59,15 +61,15 @@ public final class Tokenizer {
     }
 
     /**
-     * Encodes each text as a row of at most {@code maxLength} ids, and pads the rows on the right to the longest. A
-     * text that is too long loses its end and keeps its special tokens.
+     * Encodes each text as a row of at most {@code maxLength} ids, and pads the rows to the longest. A text that is
+     * cut keeps its special tokens. Both happen on the right, unless the folder says left.
      *
      * @throws IllegalArgumentException if the special tokens alone are more than {@code maxLength}
      */
     public TokenBatch encodeBatch(List<String> texts, int maxLength) {
         Template template = pipeline.postProcessor().single();
         requireRoom("encodeBatch", template, maxLength);
-        List<Row> rows = texts.stream()
+        List<Encoding> rows = texts.stream()
                 .map(text -> template.fill(maxLength, pipeline.encode(text)))
                 .toList();
         return new TokenBatch(rows, pipeline.padding());
@@ -87,7 +89,7 @@ public final class Tokenizer {
         }
         Template template = pipeline.postProcessor().pair();
         requireRoom("encodePairs", template, maxLength);
-        List<Row> rows = new ArrayList<>();
+        List<Encoding> rows = new ArrayList<>();
         Iterator<String> second = seconds.iterator();
         for (String first : firsts) {
             rows.add(template.fill(maxLength, pipeline.encode(first), pipeline.encode(second.next())));
@@ -110,6 +112,11 @@ public final class Tokenizer {
         return new TokenDecoder(pipeline, false);
     }
 
+    /** Returns the most tokens that the model reads of a text, if the folder states it as {@code model_max_length}. */
+    public OptionalInt maxLength() {
+        return pipeline.maxLength();
+    }
+
     /** Returns the largest id plus one, counting the added tokens. */
     public int vocabularySize() {
         return pipeline.tokens().idLimit();
@@ -118,7 +125,7 @@ public final class Tokenizer {
     /** Returns the id of a token, spelled as in the vocabulary. */
     public OptionalLong id(String token) {
         int id = pipeline.tokens().id(token);
-        return id == Vocabulary.ABSENT ? OptionalLong.empty() : OptionalLong.of(id);
+        return id == Vocab.ABSENT ? OptionalLong.empty() : OptionalLong.of(id);
     }
 
     /** Returns the token that has an id, spelled as in the vocabulary. */

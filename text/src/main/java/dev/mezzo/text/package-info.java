@@ -1,4 +1,4 @@
-/** Turns text into token ids and back, as a Hugging Face {@code tokenizer.json} describes. */
+/** Turns text into token ids and back, as the files of a Hugging Face model's folder describe. */
 @NullMarked
 package dev.mezzo.text;
 

@@ -4,14 +4,18 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import net.jqwik.api.ForAll;
-import net.jqwik.api.Property;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** A damaged file is refused in one line, or gives a tokenizer that works. The module's tests run in a small heap. */
 class MutationTest {
@@ -37,49 +41,74 @@ class MutationTest {
             "'(.*)*x'",
             "'" + "a".repeat(5000) + "'");
 
-    @Property(seed = "1", tries = 500)
-    void aFieldIsReplaced(@ForAll Random random) {
-        String name = pick(Samples.NAMES, random);
-        String pointer = randomPointer(Samples.description(name), random);
-        worksOrIsRefused(() -> Samples.load(Samples.edited(name, pointer, pick(VALUES, random))));
+    @Test
+    void aFieldIsReplaced() {
+        someWorkAndSomeAreRefused(300, random -> {
+            String name = pick(Samples.NAMES, random);
+            String pointer = randomPointer(Samples.description(name), random);
+            return Samples.load(Samples.edited(name, pointer, pick(VALUES, random)));
+        });
     }
 
-    @Property(seed = "2", tries = 100)
-    void aByteIsChanged(@ForAll Random random) {
-        byte[] bytes =
-                Samples.description(pick(Samples.NAMES, random)).toString().getBytes(UTF_8);
-        bytes[random.nextInt(bytes.length)] = (byte) random.nextInt();
-        worksOrIsRefused(() -> Samples.load(bytes));
+    @Test
+    void aFieldOfAConfigIsReplaced(@TempDir Path temporary) {
+        someWorkAndSomeAreRefused(300, random -> {
+            ObjectNode files = pick(FolderTest.CASES, random).get("folder").deepCopy();
+            Samples.edit(files, randomPointer(files, random), pick(VALUES, random));
+            return Tokenizer.from(FolderTest.write(
+                    pick(List.of("bert", "gpt2", "llama2"), random), files, Files.createTempDirectory(temporary, "")));
+        });
     }
 
-    @Property(seed = "3", tries = 200)
-    void anExpressionIsGarbled(@ForAll Random random) {
+    @Test
+    void aByteIsChanged() {
+        someWorkAndSomeAreRefused(200, random -> {
+            byte[] bytes =
+                    Samples.description(pick(Samples.NAMES, random)).toString().getBytes(UTF_8);
+            bytes[random.nextInt(bytes.length)] = (byte) random.nextInt(0x90);
+            return Samples.load(bytes);
+        });
+    }
+
+    @Test
+    void anExpressionIsGarbled() {
         List<String> syntax =
                 List.of("( ) (?i (?<= (?<! (?: [ ] [^ && - \\ \\p{ \\x{ L a 9 { , } * + ? | ^ $ : . 😀".split(" ", -1));
-        String regex = Stream.generate(() -> pick(syntax, random))
-                .limit(random.nextInt(1, 8))
-                .collect(Collectors.joining());
-        worksOrIsRefused(() -> Samples.load(Samples.marking(regex)));
+        someWorkAndSomeAreRefused(
+                200,
+                random -> Samples.load(Samples.marking(Stream.generate(() -> pick(syntax, random))
+                        .limit(random.nextInt(1, 8))
+                        .collect(Collectors.joining()))));
     }
 
     private interface Loader {
-        Tokenizer load() throws IOException;
+        Tokenizer load(Random random) throws IOException;
     }
 
-    private static void worksOrIsRefused(Loader loader) {
+    /** A reader that refused every file, or none, would pass each single trial. */
+    private static void someWorkAndSomeAreRefused(int trials, Loader loader) {
+        Random random = new Random(1);
+        long working =
+                IntStream.range(0, trials).filter(_ -> works(loader, random)).count();
+        assertThat(working).isBetween(trials / 20L, trials * 19L / 20);
+    }
+
+    private static boolean works(Loader loader, Random random) {
         try {
-            Tokenizer tokenizer = loader.load();
+            Tokenizer tokenizer = loader.load(random);
             long[] ids = tokenizer
                     .encodePairs(Samples.TEXTS, Samples.TEXTS.reversed(), 40)
                     .ids();
             assertThat(Arrays.stream(ids).allMatch(id -> id >= 0 && id < tokenizer.vocabularySize()))
                     .isTrue();
             assertThat(tokenizer.decodeWithSpecialTokens(ids)).hasSizeLessThan(10_000_000);
+            return true;
         } catch (IOException refusal) {
             assertThat(refusal.getMessage())
-                    .contains("tokenizer.json: ")
+                    .contains(".json: ")
                     .doesNotContainPattern("\\p{Cc}")
                     .hasSizeLessThan(600);
+            return false;
         }
     }
 

@@ -126,6 +126,13 @@ class RefusalTest {
     }
 
     @Test
+    void aFileOfTooManyValuesIsRefused() {
+        assertThatIOException()
+                .isThrownBy(() -> Samples.load(("[" + "0,".repeat(8_000_000) + "0]").getBytes(ISO_8859_1)))
+                .withMessageContaining("more than 8000000 values");
+    }
+
+    @Test
     void aFolderWithoutATokenizerSaysHowToMakeOne(@TempDir Path folder) {
         assertThatIOException()
                 .isThrownBy(() -> Tokenizer.from(folder))

@@ -41,6 +41,10 @@ final class Samples {
         }
     }
 
+    static JsonNode json(String text) throws IOException {
+        return JSON.readTree(text);
+    }
+
     static JsonNode results(String name) {
         return RESULTS.get(name);
     }
@@ -50,14 +54,17 @@ final class Samples {
         ObjectNode parts = results(name).get("parts").deepCopy();
         ObjectNode description = (ObjectNode) resource(parts.remove("base").asText());
         if (parts.has("model")) {
-            description.withObjectProperty("model").setAll((ObjectNode) parts.remove("model"));
+            description.withObject("/model").setAll((ObjectNode) parts.remove("model"));
         }
         return description.setAll(parts);
     }
 
     /** A sample with the field at a JSON pointer replaced by some JSON, which may use single quotes. */
     static ObjectNode edited(String name, String pointer, String json) throws IOException {
-        ObjectNode description = description(name);
+        return edit(description(name), pointer, json);
+    }
+
+    static ObjectNode edit(ObjectNode description, String pointer, String json) throws IOException {
         JsonPointer place = JsonPointer.compile(pointer);
         switch (description.at(place.head())) {
             case ArrayNode list -> list.set(place.last().getMatchingIndex(), JSON.readTree(json));

@@ -54,7 +54,7 @@ class TokenizerTest {
 
         TokenBatch batch = tokenizer.encodeBatch(List.of("a", ""), 100);
         assertThat(batch.ids()).endsWith(1, 2, 7);
-        assertThat(batch.typeIds()).containsExactly(0, 0, 0, 0, 0, 1);
+        assertThat(batch.typeIds()).containsOnly(0);
         assertThat(batch.length(1)).isEqualTo(2);
     }
 
@@ -63,7 +63,6 @@ class TokenizerTest {
                     {"pad_token": "</s>", "model_max_length": Infinity} | 2
                     {"pad_token": {"content": "<s>"}}                   | 1
                     {"pad_token": null}                                 | 3
-                    {"pad_token": "absent"}                             | 3
                     """)
     void thePaddingComesFromTheConfigOrTheVocabulary(String config, long id, @TempDir Path folder) throws IOException {
         Files.writeString(
@@ -71,6 +70,32 @@ class TokenizerTest {
         Files.writeString(folder.resolve("tokenizer_config.json"), config);
         assertThat(Tokenizer.from(folder).encodeBatch(List.of("a", ""), 5).ids())
                 .endsWith(id);
+    }
+
+    /** The tokenizers package reads the ü as a byte. The last token is the model's own, where it is one. */
+    @ParameterizedTest
+    @CsvSource({"Zürich, in Zürich.", "naïve, naïve naïve", "Ġx, aĠx", "£€, 5£€", "é, 需"})
+    void anAddedTokenOfAByteLevelTokenizerDecodesToItself(String token, String text) throws IOException {
+        Tokenizer tokenizer =
+                Samples.load(Samples.edited("gpt2", "/added_tokens", "[{'id': 0, 'content': '%s'}]".formatted(token)));
+        long[] ids = tokenizer.encode(text);
+        assertThat(ids).contains(tokenizer.id(token).orElseThrow());
+        assertThat(tokenizer.decode(ids)).isEqualTo(text);
+    }
+
+    @Test
+    void anAddedTokenThatTakesLlamasSpaceGivesItBack() throws IOException {
+        Tokenizer tokenizer = Samples.load(Samples.edited("llama2", "/added_tokens", "[{'id': 0, 'content': 'Oslo'}]"));
+        long[] ids = tokenizer.encodeWithoutSpecialTokens("Oslo in Oslo");
+        assertThat(ids).endsWith(tokenizer.id("Oslo").orElseThrow());
+        assertThat(tokenizer.decode(ids)).isEqualTo("Oslo in Oslo");
+    }
+
+    @Test
+    void aFileMayStartWithAByteOrderMark() throws IOException {
+        assertThat(Samples.load(("\uFEFF" + Samples.description("bert")).getBytes(UTF_8))
+                        .encode(Samples.TEXTS.get(2)))
+                .isEqualTo(Samples.longs(Samples.results("bert").get("ids").get(2)));
     }
 
     @Test
@@ -99,7 +124,7 @@ class TokenizerTest {
     @ValueSource(strings = {"bert", "gpt2"})
     void anEarlyFileNeedNotNameItsModel(String name) throws IOException {
         ObjectNode description = Samples.description(name);
-        description.withObjectProperty("model").remove("type");
+        description.withObject("/model").remove("type");
         assertThat(Samples.load(description).encode(Samples.TEXTS.get(2)))
                 .isEqualTo(Samples.longs(Samples.results(name).get("ids").get(2)));
     }

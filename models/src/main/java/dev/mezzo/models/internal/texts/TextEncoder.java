@@ -70,9 +70,22 @@ public final class TextEncoder {
         return new Rows(rows, truncated);
     }
 
+    /** As {@link #encode(String)}, but a text that spells the start token, as a chat template does, gets no second one. */
+    public long[] encodeForDecoder(String text) {
+        long[] ids = encode(text);
+        boolean startsTwice = ids.length > 1 && ids[0] == ids[1] && addsAtTheStart(ids[0]);
+        return startsTwice ? Arrays.copyOfRange(ids, 1, ids.length) : ids;
+    }
+
+    private boolean addsAtTheStart(long id) {
+        long[] alone = tokenizer().encode("");
+        long[] beforeText = tokenizer().encode("a");
+        return alone.length > 0 && alone[0] == id && beforeText[0] == id;
+    }
+
     /** Cuts a text into rows that overlap by one token, so that a model predicts each token once, and up to {@code length} in a row. */
     public Rows windows(String text, int length) {
-        long[] ids = encode(text);
+        long[] ids = encodeForDecoder(text);
         List<long[]> rows = new ArrayList<>();
         for (int first = 0; first < ids.length - 1; first += length) {
             rows.add(Arrays.copyOfRange(ids, first, (int) Math.min(first + length + 1L, ids.length)));

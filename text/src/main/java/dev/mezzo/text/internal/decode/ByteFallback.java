@@ -13,7 +13,7 @@ import java.util.regex.Pattern;
  * Reads a run of tokens like {@code <0xE2>} as UTF-8. One bad byte turns the whole run into U+FFFD, so nothing of it is
  * certain until it ends.
  */
-final class ByteFallback implements Stage {
+final class ByteFallback implements DecodeStep {
     private static final Pattern BYTE_TOKEN = Pattern.compile("<0x\\p{XDigit}{2}>");
 
     private final ByteArrayOutputStream run = new ByteArrayOutputStream();

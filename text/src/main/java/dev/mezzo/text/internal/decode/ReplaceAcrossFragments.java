@@ -3,7 +3,7 @@ package dev.mezzo.text.internal.decode;
 import java.util.function.Consumer;
 
 /** Replaces a string in a token that arrives in fragments, and holds back an end that may be the start of a match. */
-final class ReplaceAcrossFragments implements Stage {
+final class ReplaceAcrossFragments implements DecodeStep {
     private final String wanted;
     private final String replacement;
     private String held = "";

@@ -3,7 +3,7 @@ package dev.mezzo.text.internal.decode;
 import java.util.function.Consumer;
 
 /** Removes up to so many copies of a character from each end of a token that arrives in fragments. */
-final class Strip implements Stage {
+final class Strip implements DecodeStep {
     private final String character;
     private final int maxTrailing;
     private int leadingLeft;

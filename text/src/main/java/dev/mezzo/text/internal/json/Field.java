@@ -1,6 +1,8 @@
 package dev.mezzo.text.internal.json;
 
+import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Path;
@@ -12,7 +14,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** A value in a JSON file, which may be absent. Reading it as what it is not throws a refusal that names its place. */
+/** A value in a JSON file, which may be absent. Reading it as what it is not throws a refusal that names the file and the field. */
 public final class Field {
     private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\p{Cf}\\p{Cs}\\p{Zl}\\p{Zp}]");
     private static final int MAX_QUOTED = 100;
@@ -50,6 +52,24 @@ public final class Field {
         return value.deepCopy();
     }
 
+    /** Returns this object with one field replaced by some JSON, which may use single quotes. */
+    public Field with(String name, String json) throws IOException {
+        return with(
+                name,
+                new Field(
+                        file,
+                        JsonFile.MAPPER
+                                .reader()
+                                .with(JsonReadFeature.ALLOW_SINGLE_QUOTES)
+                                .readTree(json)));
+    }
+
+    /** Returns this object with one field replaced. */
+    public Field with(String name, Field replacement) throws IOException {
+        ObjectNode changed = JsonFile.MAPPER.createObjectNode().setAll((ObjectNode) object().value);
+        return new Field(file, changed.set(name, replacement.value), parent, key);
+    }
+
     public boolean isText() {
         return value.isTextual();
     }
@@ -66,6 +86,10 @@ public final class Field {
     public String text(int maxLength) throws IOException {
         expect(text().length() <= maxLength, "at most " + maxLength + " characters long");
         return text();
+    }
+
+    public String textOr(String absent) throws IOException {
+        return isPresent() ? text() : absent;
     }
 
     /** The code point of a string of one character. */
@@ -103,6 +127,11 @@ public final class Field {
 
     public List<String> names() throws IOException {
         return object().value.properties().stream().map(Map.Entry::getKey).toList();
+    }
+
+    /** The names in an object that may be absent. */
+    public List<String> namesOrNone() throws IOException {
+        return isPresent() ? names() : List.of();
     }
 
     public List<Field> list() throws IOException {

@@ -1,32 +1,32 @@
 package dev.mezzo.text.internal.json;
 
 import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonParseException;
+import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.core.StreamReadConstraints;
+import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.json.JsonReadFeature;
+import com.fasterxml.jackson.core.util.JsonParserDelegate;
 import com.fasterxml.jackson.databind.DeserializationFeature;
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.MissingNode;
+import java.io.CharConversionException;
 import java.io.IOException;
-import java.io.Reader;
-import java.nio.charset.CharacterCodingException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Parses a file whose size and depth are bounded. */
+/** Parses a JSON file of bounded size. */
 public final class JsonFile {
     private static final int MAX_MEBIBYTES = 128;
 
-    /** The largest vocabularies have a third of these values and brackets. */
-    private static final StreamReadConstraints LIMITS = StreamReadConstraints.builder()
-            .maxTokenCount(8_000_000)
-            .maxNestingDepth(32)
-            .build();
+    /** The largest vocabularies have a third as many values and brackets. */
+    private static final int MAX_TOKENS = 8_000_000;
 
-    private static final ObjectMapper MAPPER = new ObjectMapper(JsonFactory.builder()
-                    .streamReadConstraints(LIMITS)
-                    // A vocabulary's keys occur once each, so a table of them would only cost.
-                    .disable(JsonFactory.Feature.CANONICALIZE_FIELD_NAMES)
+    static final ObjectMapper MAPPER = new ObjectMapper(JsonFactory.builder()
+                    // A vocabulary has many keys, and each occurs once.
+                    .disable(JsonFactory.Feature.INTERN_FIELD_NAMES)
+                    .disable(JsonFactory.Feature.FAIL_ON_SYMBOL_HASH_OVERFLOW)
                     // Python writes a length without limit as Infinity.
                     .enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS)
                     .build())
@@ -52,15 +52,34 @@ public final class JsonFile {
         if (Files.size(file) > (long) maxMebibytes << 20) {
             throw whole.refusal("has %d bytes, and the limit is %d MiB".formatted(Files.size(file), maxMebibytes));
         }
-        try (Reader reader = Files.newBufferedReader(file)) {
-            return new Field(file, MAPPER.readTree(reader));
-        } catch (JsonProcessingException e) {
-            String place =
-                    e.getLocation() == null ? "" : " at line " + e.getLocation().getLineNr();
-            throw whole.refusal("cannot be read as JSON%s: %s; copy or download the file again"
-                    .formatted(place, e.getOriginalMessage()));
-        } catch (CharacterCodingException e) {
-            throw whole.refusal("is not UTF-8 text; pass a JSON file that is saved as UTF-8");
+        try (JsonParser parser = new BoundedParser(MAPPER.createParser(Files.newInputStream(file)))) {
+            return new Field(file, MAPPER.readValue(parser, JsonNode.class));
+        } catch (JsonProcessingException | CharConversionException e) {
+            throw whole.refusal("cannot be read as JSON: %s; copy or download the file again".formatted(describe(e)));
+        }
+    }
+
+    private static String describe(IOException failure) {
+        return failure instanceof JsonProcessingException e && e.getLocation() != null
+                ? "%s, at line %d"
+                        .formatted(e.getOriginalMessage(), e.getLocation().getLineNr())
+                : String.valueOf(failure.getMessage());
+    }
+
+    /** Bounds the memory that the tree takes. Jackson has such a limit only from 2.18 on, and Mezzo runs on 2.15. */
+    private static final class BoundedParser extends JsonParserDelegate {
+        private int tokens;
+
+        BoundedParser(JsonParser parser) {
+            super(parser);
+        }
+
+        @Override
+        public JsonToken nextToken() throws IOException {
+            if (++tokens > MAX_TOKENS) {
+                throw new JsonParseException(this, "it has more than " + MAX_TOKENS + " values");
+            }
+            return super.nextToken();
         }
     }
 }

@@ -1,6 +1,6 @@
 package dev.mezzo.text.internal.model;
 
-import static dev.mezzo.text.internal.model.Vocabulary.ABSENT;
+import static dev.mezzo.text.internal.model.Vocab.ABSENT;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.mezzo.text.internal.json.Field;
@@ -11,8 +11,8 @@ import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 
 /** The model of GPT-2 and Llama: starts with a symbol for each character, and merges pairs of symbols. */
-final class BytePairEncoding implements Model {
-    private final Vocabulary vocabulary;
+final class BytePairEncoding implements SubwordModel {
+    private final Vocab vocabulary;
     private final Merges merges;
     private final String continuingPrefix;
     private final String endingSuffix;
@@ -32,7 +32,7 @@ final class BytePairEncoding implements Model {
         if (dropout.isPresent() && dropout.number() != 0) {
             throw dropout.refusal("is not supported, since it makes the ids random; set it to null");
         }
-        vocabulary = new Vocabulary(model.get("vocab"));
+        vocabulary = new Vocab(model.get("vocab"));
         continuingPrefix = affix(model.get("continuing_subword_prefix"));
         endingSuffix = affix(model.get("end_of_word_suffix"));
         merges = new Merges(model.get("merges"), vocabulary, continuingPrefix);
@@ -59,7 +59,7 @@ final class BytePairEncoding implements Model {
     }
 
     @Override
-    public Vocabulary vocabulary() {
+    public Vocab vocabulary() {
         return vocabulary;
     }
 

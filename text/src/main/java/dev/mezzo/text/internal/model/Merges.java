@@ -1,6 +1,6 @@
 package dev.mezzo.text.internal.model;
 
-import static dev.mezzo.text.internal.model.Vocabulary.ABSENT;
+import static dev.mezzo.text.internal.model.Vocab.ABSENT;
 
 import dev.mezzo.text.internal.json.Field;
 import java.io.IOException;
@@ -15,7 +15,7 @@ final class Merges {
     private final Map<Long, Integer> ranks;
     private final int[] mergedByRank;
 
-    Merges(Field field, Vocabulary vocabulary, String continuingPrefix) throws IOException {
+    Merges(Field field, Vocab vocabulary, String continuingPrefix) throws IOException {
         List<Field> merges = field.list();
         ranks = HashMap.newHashMap(merges.size());
         mergedByRank = new int[merges.size()];

@@ -5,18 +5,18 @@ import java.io.IOException;
 import java.util.function.IntConsumer;
 
 /** BERT's model: takes the longest token that fits, again and again. If none does, the whole word is unknown. */
-final class WordPiece implements Model {
+final class WordPiece implements SubwordModel {
     /** Each position tries every length up to the longest token's. */
     private static final int MAX_TOKEN_LENGTH = 256;
 
-    private final Vocabulary vocabulary;
+    private final Vocab vocabulary;
     private final String continuingPrefix;
     private final int unknown;
     private final int maxWordLength;
     private final int longestToken;
 
     WordPiece(Field model) throws IOException {
-        vocabulary = new Vocabulary(model.get("vocab"));
+        vocabulary = new Vocab(model.get("vocab"));
         continuingPrefix = model.get("continuing_subword_prefix").text(MAX_AFFIX_LENGTH);
         unknown = vocabulary.require(model.get("unk_token").text(), model.get("unk_token"));
         maxWordLength = model.get("max_input_chars_per_word").integer(Integer.MAX_VALUE);
@@ -29,7 +29,7 @@ final class WordPiece implements Model {
     }
 
     @Override
-    public Vocabulary vocabulary() {
+    public Vocab vocabulary() {
         return vocabulary;
     }
 
@@ -44,7 +44,7 @@ final class WordPiece implements Model {
         for (int start = 0; start < word.length(); count++) {
             String prefix = start == 0 ? "" : continuingPrefix;
             int end = start + Math.min(longestToken, word.length() - start);
-            while ((found[count] = vocabulary.id(prefix + word.substring(start, end))) == Vocabulary.ABSENT) {
+            while ((found[count] = vocabulary.id(prefix + word.substring(start, end))) == Vocab.ABSENT) {
                 if (--end <= start) {
                     ids.accept(unknown);
                     return;

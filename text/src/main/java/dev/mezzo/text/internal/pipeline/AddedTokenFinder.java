@@ -1,7 +1,8 @@
 package dev.mezzo.text.internal.pipeline;
 
+import dev.mezzo.text.internal.config.AddedToken;
 import dev.mezzo.text.internal.unicode.Characters;
-import dev.mezzo.text.internal.words.Piece;
+import dev.mezzo.text.internal.words.Segment;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
@@ -12,15 +13,18 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds added tokens in a text: the leftmost first, and the longest of those that start there. */
 final class AddedTokenFinder {
+    /** A token and its spelling in the text that is searched. */
+    record Target(int id, String spelling, boolean special, AddedToken flags) {}
+
     /** Sorted by spelling, so that the tokens that share a prefix are a range, as in a trie. */
-    private final List<AddedToken> tokens;
+    private final List<Target> tokens;
 
     private final BitSet firstChars = new BitSet();
 
     /** Of tokens that are spelled alike, the first is found. */
-    AddedTokenFinder(List<AddedToken> candidates) {
-        Map<String, AddedToken> sorted = new TreeMap<>();
-        for (AddedToken token : candidates) {
+    AddedTokenFinder(List<Target> candidates) {
+        Map<String, Target> sorted = new TreeMap<>();
+        for (Target token : candidates) {
             sorted.putIfAbsent(token.spelling(), token);
             firstChars.set(token.spelling().charAt(0));
         }
@@ -28,32 +32,32 @@ final class AddedTokenFinder {
     }
 
     /** Passes on the id of each token and the stretches between them, in order. */
-    void split(Piece piece, IntConsumer ids, Consumer<Piece> stretches) {
-        String text = piece.text();
+    void split(Segment segment, boolean skipsSpecial, IntConsumer ids, Consumer<Segment> stretches) {
+        String text = segment.text();
         int consumed = 0;
         int whitespaceEnd = 0;
         for (int at = 0; at < text.length(); ) {
-            AddedToken token = firstChars.get(text.charAt(at)) ? longestAt(text, at) : null;
+            Target token = firstChars.get(text.charAt(at)) ? longestAt(text, at) : null;
             if (token == null) {
                 at++;
                 continue;
             }
             int start = at;
             int end = at + token.spelling().length();
-            // The search goes on from here even if the token takes the whitespace after it, as in the package.
+            // The search goes on from here even if the token takes the whitespace after it, as in Python.
             at = end;
-            if (token.singleWord() && touchesWord(text, start, end)) {
+            if ((skipsSpecial && token.special()) || (token.flags().singleWord() && touchesWord(text, start, end))) {
                 continue;
             }
-            if (token.stripsLeft()) {
+            if (token.flags().stripsLeft()) {
                 start = Characters.whitespaceStart(text, start, consumed);
             }
-            if (token.stripsRight()) {
+            if (token.flags().stripsRight()) {
                 whitespaceEnd = Characters.whitespaceEnd(text, Math.max(end, whitespaceEnd));
                 end = whitespaceEnd;
             }
             if (consumed < start) {
-                stretches.accept(piece.slice(consumed, start));
+                stretches.accept(segment.slice(consumed, start));
             }
             if (start < end) {
                 ids.accept(token.id());
@@ -61,7 +65,7 @@ final class AddedTokenFinder {
             consumed = end;
         }
         if (consumed < text.length()) {
-            stretches.accept(piece.slice(consumed, text.length()));
+            stretches.accept(segment.slice(consumed, text.length()));
         }
     }
 
@@ -70,8 +74,8 @@ final class AddedTokenFinder {
                 || (end < text.length() && Characters.isWord(text.codePointAt(end)));
     }
 
-    private @Nullable AddedToken longestAt(String text, int start) {
-        AddedToken longest = null;
+    private @Nullable Target longestAt(String text, int start) {
+        Target longest = null;
         int low = 0;
         int high = tokens.size();
         for (int depth = 0; low < high && start + depth < text.length(); depth++) {

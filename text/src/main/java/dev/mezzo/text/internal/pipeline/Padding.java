@@ -1,42 +1,25 @@
 package dev.mezzo.text.internal.pipeline;
 
+import dev.mezzo.text.internal.config.TokenizerConfig;
 import dev.mezzo.text.internal.json.Field;
-import dev.mezzo.text.internal.json.JsonFile;
-import dev.mezzo.text.internal.model.Vocabulary;
+import dev.mezzo.text.internal.model.Vocab;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** What fills the short rows of a batch. */
-public record Padding(int id, int typeId) {
-    private static final List<String> USUAL_TOKENS = List.of("[PAD]", "<pad>", "<|pad|>", "<|padding|>", "<PAD>");
-
-    /** Asks the tokenizer's own field, then the {@code tokenizer_config.json} beside it, then the vocabulary. */
-    static Padding read(Field padding, Path config, Tokens tokens) throws IOException {
-        if (padding.isPresent()) {
-            return new Padding(
-                    padding.object().get("pad_id").integer(tokens.idLimit() - 1),
-                    padding.get("pad_type_id").integer(PostProcessor.MAX_TYPE_ID));
+/** The id that fills the short rows of a batch, and its side. */
+public record Padding(int id, boolean left) {
+    /** Where nothing names a token, transformers refuses to pad. Any id will do, since the mask hides it. */
+    static Padding read(TokenizerConfig config, Field padding, AddedVocabulary tokens) throws IOException {
+        Optional<String> named = config.specialToken("pad");
+        if (named.isEmpty() && padding.isPresent()) {
+            return new Padding(padding.object().get("pad_id").integer(tokens.idLimit() - 1), config.padsLeft());
         }
-        int id = Stream.concat(configured(config).stream(), USUAL_TOKENS.stream())
+        int id = Stream.concat(named.stream(), Stream.of("[PAD]", "<pad>", "<|pad|>", "<|padding|>", "<PAD>"))
                 .mapToInt(tokens::id)
-                .filter(candidate -> candidate != Vocabulary.ABSENT)
+                .filter(candidate -> candidate != Vocab.ABSENT)
                 .findFirst()
                 .orElse(0);
-        return new Padding(id, 0);
-    }
-
-    private static Optional<String> configured(Path config) throws IOException {
-        if (!Files.exists(config)) {
-            return Optional.empty();
-        }
-        Field token = JsonFile.read(config).get("pad_token");
-        if (!token.isPresent()) {
-            return Optional.empty();
-        }
-        return Optional.of(token.isText() ? token.text() : token.get("content").text());
+        return new Padding(id, config.padsLeft());
     }
 }

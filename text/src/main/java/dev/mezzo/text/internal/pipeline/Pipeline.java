@@ -1,75 +1,60 @@
 package dev.mezzo.text.internal.pipeline;
 
-import dev.mezzo.text.internal.decode.Decoder;
+import dev.mezzo.text.internal.config.TokenizerConfig;
+import dev.mezzo.text.internal.decode.Detokenizer;
 import dev.mezzo.text.internal.json.Field;
-import dev.mezzo.text.internal.json.JsonFile;
-import dev.mezzo.text.internal.model.Model;
+import dev.mezzo.text.internal.model.SubwordModel;
 import dev.mezzo.text.internal.unicode.Characters;
-import dev.mezzo.text.internal.words.Growth;
+import dev.mezzo.text.internal.words.ExpansionLimit;
 import dev.mezzo.text.internal.words.Normalizer;
-import dev.mezzo.text.internal.words.Piece;
 import dev.mezzo.text.internal.words.PreTokenizer;
+import dev.mezzo.text.internal.words.Segment;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.util.OptionalInt;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 
-/** The parts that a {@code tokenizer.json} describes, in the order in which a text meets them. */
+/** The parts of a tokenizer, in the order in which a text meets them. */
 public record Pipeline(
-        Tokens tokens,
+        AddedVocabulary tokens,
+        boolean splitsSpecialTokens,
         Normalizer normalizer,
         PreTokenizer preTokenizer,
-        Model model,
+        SubwordModel model,
+        OptionalInt maxLength,
         PostProcessor postProcessor,
         Padding padding,
-        Decoder decoder) {
+        Detokenizer decoder) {
 
     public static Pipeline read(Path fileOrFolder) throws IOException {
-        Path file = locate(fileOrFolder);
-        Field root = JsonFile.read(file);
-        Field version = root.get("version");
-        if (version.isPresent() && !version.text().equals("1.0")) {
-            throw version.mismatch("'1.0'");
-        }
-        Model model = Model.read(root.get("model"));
-        Growth growth = new Growth();
-        Normalizer normalizer = Normalizer.read(root.get("normalizer"), growth);
-        Tokens tokens = new Tokens(root.get("added_tokens"), model.vocabulary(), normalizer);
+        TokenizerConfig config = new TokenizerConfig(fileOrFolder);
+        Field parts = config.parts();
+        SubwordModel model = SubwordModel.read(parts.get("model"));
+        ExpansionLimit expansion = new ExpansionLimit();
+        Normalizer normalizer = Normalizer.read(parts.get("normalizer"), expansion);
+        AddedVocabulary tokens =
+                new AddedVocabulary(config.addedTokens(), model, normalizer, parts.get("added_tokens"));
         return new Pipeline(
                 tokens,
+                config.splitsSpecialTokens(),
                 normalizer,
-                PreTokenizer.read(root.get("pre_tokenizer"), growth),
+                PreTokenizer.read(parts.get("pre_tokenizer"), expansion),
                 model,
-                PostProcessor.read(root.get("post_processor"), tokens.idLimit() - 1),
-                Padding.read(root.get("padding"), file.resolveSibling("tokenizer_config.json"), tokens),
-                new Decoder(root.get("decoder")));
-    }
-
-    private static Path locate(Path fileOrFolder) throws IOException {
-        if (!Files.exists(fileOrFolder)) {
-            throw new NoSuchFileException(fileOrFolder.toString(), null, "no such file or folder");
-        }
-        Path file = Files.isDirectory(fileOrFolder) ? fileOrFolder.resolve("tokenizer.json") : fileOrFolder;
-        if (!Files.exists(file)) {
-            throw new NoSuchFileException(
-                    fileOrFolder.toString(),
-                    null,
-                    "the folder has no tokenizer.json; make one from its other files in Python, with"
-                            + " transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(folder)");
-        }
-        return file;
+                config.maxLength(),
+                PostProcessor.read(config, parts.get("post_processor"), tokens),
+                Padding.read(config, parts.get("padding"), tokens),
+                new Detokenizer(parts.get("decoder"), config.cleansUpSpaces()));
     }
 
     /** The ids of a text, without the template's special tokens. */
     public int[] encode(String text) {
         IntStream.Builder ids = IntStream.builder();
-        Consumer<Piece> encodeWord = word -> model.encode(word.text(), ids);
-        Consumer<Piece> encodeNormalized = piece -> preTokenizer.split(piece, encodeWord);
-        Consumer<Piece> encodeRaw =
-                piece -> tokens.inNormalizedText().split(normalizer.normalize(piece), ids, encodeNormalized);
-        tokens.inRawText().split(Piece.whole(Characters.wellFormed(text)), ids, encodeRaw);
+        Consumer<Segment> encodeWord = word -> model.encode(word.text(), ids);
+        Consumer<Segment> encodeNormalized = segment -> preTokenizer.split(segment, encodeWord);
+        Consumer<Segment> encodeRaw = segment -> tokens.inNormalizedText()
+                .split(normalizer.normalize(segment), splitsSpecialTokens, ids, encodeNormalized);
+        tokens.inRawText().split(Segment.whole(Characters.wellFormed(text)), splitsSpecialTokens, ids, encodeRaw);
         return ids.build().toArray();
     }
 }

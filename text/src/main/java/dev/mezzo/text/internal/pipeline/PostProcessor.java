@@ -1,5 +1,6 @@
 package dev.mezzo.text.internal.pipeline;
 
+import dev.mezzo.text.internal.config.TokenizerConfig;
 import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.pipeline.Template.Slot;
 import dev.mezzo.text.internal.pipeline.Template.Special;
@@ -10,14 +11,41 @@ import java.util.List;
 
 /** A tokenizer's templates for one text and for two. */
 public record PostProcessor(Template single, Template pair) {
-    static final int MAX_TYPE_ID = 255;
-
+    private static final int MAX_TYPE_ID = 255;
     private static final int MAX_SLOTS = 64;
     private static final Text FIRST = new Text(0, 0);
     private static final Text SECOND = new Text(1, 1);
 
-    static PostProcessor read(Field field, int maxId) throws IOException {
-        PostProcessor found = null;
+    /** The slots for one text and for a pair. */
+    private record Slots(List<Slot> single, List<Slot> pair) {}
+
+    static PostProcessor read(TokenizerConfig config, Field field, AddedVocabulary tokens) throws IOException {
+        List<String> ofClass = config.templates();
+        Slots slots = ofClass.isEmpty()
+                ? read(field, tokens.idLimit() - 1)
+                : new Slots(parse(ofClass.getFirst(), config, tokens), parse(ofClass.getLast(), config, tokens));
+        return new PostProcessor(
+                new Template(slots.single(), config.truncatesLeft(), config.givesTypeIds()),
+                new Template(slots.pair(), config.truncatesLeft(), config.givesTypeIds()));
+    }
+
+    private static List<Slot> parse(String template, TokenizerConfig config, AddedVocabulary tokens)
+            throws IOException {
+        List<Slot> slots = new ArrayList<>();
+        for (String word : template.split(" ", -1)) {
+            int typeId = word.endsWith(":1") ? 1 : 0;
+            slots.add(
+                    switch (word.replace(":1", "")) {
+                        case "A" -> new Text(0, typeId);
+                        case "B" -> new Text(1, typeId);
+                        case String role -> new Special(tokens.id(config.requireSpecialToken(role)), typeId);
+                    });
+        }
+        return slots;
+    }
+
+    private static Slots read(Field field, int maxId) throws IOException {
+        Slots found = null;
         for (Field step : field.steps("processors")) {
             // This one changes only offsets, which Mezzo does not report.
             if (step.type().equals("ByteLevel")) {
@@ -28,31 +56,27 @@ public record PostProcessor(Template single, Template pair) {
             }
             found = step(step, maxId);
         }
-        return found == null ? of(List.of(FIRST), List.of(FIRST, SECOND)) : found;
+        return found == null ? new Slots(List.of(FIRST), List.of(FIRST, SECOND)) : found;
     }
 
-    private static PostProcessor step(Field step, int maxId) throws IOException {
+    private static Slots step(Field step, int maxId) throws IOException {
         return switch (step.type()) {
             case "BertProcessing" -> {
                 Special cls = special(step.get("cls"), maxId);
                 Special sep = special(step.get("sep"), maxId);
-                yield of(List.of(cls, FIRST, sep), List.of(cls, FIRST, sep, SECOND, new Special(sep.id(), 1)));
+                yield new Slots(List.of(cls, FIRST, sep), List.of(cls, FIRST, sep, SECOND, new Special(sep.id(), 1)));
             }
             case "RobertaProcessing" -> {
                 Special cls = special(step.get("cls"), maxId);
                 Special sep = special(step.get("sep"), maxId);
-                yield of(List.of(cls, FIRST, sep), List.of(cls, FIRST, sep, sep, new Text(1, 0), sep));
+                yield new Slots(List.of(cls, FIRST, sep), List.of(cls, FIRST, sep, sep, new Text(1, 0), sep));
             }
             case "TemplateProcessing" ->
-                of(
+                new Slots(
                         slots(step.get("single"), List.of("A"), step.get("special_tokens"), maxId),
                         slots(step.get("pair"), List.of("A", "B"), step.get("special_tokens"), maxId));
             default -> throw step.unsupported("BertProcessing, ByteLevel, RobertaProcessing and TemplateProcessing");
         };
-    }
-
-    private static PostProcessor of(List<Slot> single, List<Slot> pair) {
-        return new PostProcessor(new Template(single), new Template(pair));
     }
 
     private static Special special(Field tokenAndId, int maxId) throws IOException {

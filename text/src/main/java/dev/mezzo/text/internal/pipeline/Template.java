@@ -17,8 +17,12 @@ public final class Template {
 
     private final List<Slot> slots;
     private final int specialCount;
+    private final boolean truncatesLeft;
+    private final boolean givesTypeIds;
 
-    Template(List<Slot> slots) {
+    Template(List<Slot> slots, boolean truncatesLeft, boolean givesTypeIds) {
+        this.truncatesLeft = truncatesLeft;
+        this.givesTypeIds = givesTypeIds;
         this.slots = List.copyOf(slots);
         this.specialCount =
                 (int) slots.stream().filter(Special.class::isInstance).count();
@@ -29,7 +33,7 @@ public final class Template {
     }
 
     /** Makes a row of at most {@code maxLength} ids, which is no less than {@link #specialCount}. */
-    public Row fill(int maxLength, int[]... texts) {
+    public Encoding fill(int maxLength, int[]... texts) {
         int first = texts[0].length;
         int second = texts.length == 1 ? 0 : texts[1].length;
         int room = maxLength - specialCount;
@@ -46,13 +50,15 @@ public final class Template {
             switch (slot) {
                 case Special special -> ids[length++] = special.id();
                 case Text text -> {
+                    int[] source = texts[text.index()];
+                    int from = truncatesLeft ? source.length - kept[text.index()] : 0;
                     for (int i = 0; i < kept[text.index()]; i++) {
-                        ids[length++] = texts[text.index()][i];
+                        ids[length++] = source[from + i];
                     }
                 }
             }
-            Arrays.fill(typeIds, start, length, slot.typeId());
+            Arrays.fill(typeIds, start, length, givesTypeIds ? slot.typeId() : 0);
         }
-        return new Row(ids, typeIds, shorter + longer < first + second);
+        return new Encoding(ids, typeIds, shorter + longer < first + second);
     }
 }

@@ -40,10 +40,10 @@ final class CharacterSets {
     private static final int LONG_S = 0x17F;
     private static final int KELVIN_SIGN = 0x212A;
 
-    private final Cursor cursor;
+    private final RegexCursor cursor;
     private final boolean ignoreCase;
 
-    CharacterSets(Cursor cursor, boolean ignoreCase) {
+    CharacterSets(RegexCursor cursor, boolean ignoreCase) {
         this.cursor = cursor;
         this.ignoreCase = ignoreCase;
     }

@@ -21,7 +21,7 @@ final class Regex implements Finder {
     private final String place;
 
     Regex(String source, String place) {
-        this.pattern = Oniguruma.compile(source);
+        this.pattern = RegexTranslator.compile(source);
         this.place = place;
     }
 

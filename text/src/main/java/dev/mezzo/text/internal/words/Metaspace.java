@@ -7,7 +7,7 @@ import java.util.function.Consumer;
 
 /** SentencePiece's way with spaces: each becomes a visible marker, and a word may get one in front. */
 public final class Metaspace implements PreTokenizer {
-    /** Which pieces get a marker in front. */
+    /** Which segments get a marker in front. */
     private enum Prepend {
         ALWAYS,
         FIRST,
@@ -36,9 +36,9 @@ public final class Metaspace implements PreTokenizer {
     }
 
     @Override
-    public void split(Piece piece, Consumer<Piece> words) {
-        Piece marked = piece.map(text -> text.replace(" ", marker));
-        boolean wanted = prepend == Prepend.ALWAYS || (prepend == Prepend.FIRST && piece.lead() > 0);
+    public void split(Segment segment, Consumer<Segment> words) {
+        Segment marked = segment.map(text -> text.replace(" ", marker));
+        boolean wanted = prepend == Prepend.ALWAYS || (prepend == Prepend.FIRST && segment.lead() > 0);
         atMarkers.split(wanted && !marked.text().startsWith(marker) ? marked.prepend(marker) : marked, words);
     }
 

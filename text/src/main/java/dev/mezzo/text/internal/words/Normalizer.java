@@ -12,17 +12,17 @@ import java.util.function.IntPredicate;
 /** Rewrites a text before it is split into words. */
 @FunctionalInterface
 public interface Normalizer {
-    Piece normalize(Piece piece);
+    Segment normalize(Segment segment);
 
-    static Normalizer read(Field field, Growth growth) throws IOException {
-        Normalizer chain = piece -> piece;
+    static Normalizer read(Field field, ExpansionLimit expansion) throws IOException {
+        Normalizer chain = segment -> segment;
         for (Field step : field.steps("normalizers")) {
-            chain = chain.then(step(step, growth));
+            chain = chain.then(step(step, expansion));
         }
         return chain;
     }
 
-    private static Normalizer step(Field step, Growth growth) throws IOException {
+    private static Normalizer step(Field step, ExpansionLimit expansion) throws IOException {
         return switch (step.type()) {
             case "NFC", "NFD", "NFKC", "NFKD" -> form(Form.valueOf(step.type()));
             case "Lowercase" -> lowercase();
@@ -32,18 +32,18 @@ public interface Normalizer {
             case "BertNormalizer" -> bert(step);
             case "Prepend" -> {
                 String prefix = step.get("prepend").text();
-                growth.add(step, prefix.length() + 1);
-                yield piece -> piece.prepend(prefix);
+                expansion.add(step, prefix.length() + 1);
+                yield segment -> segment.prepend(prefix);
             }
             case "Replace" -> {
                 Finder finder = Finder.read(step.get("pattern"));
                 String content = step.get("content").text();
-                growth.addReplacement(step);
-                yield piece -> piece.replace(finder, content);
+                expansion.addReplacement(step);
+                yield segment -> segment.replace(finder, content);
             }
             case "ByteLevel" -> {
-                growth.add(step, 3);
-                yield piece -> piece.map(ByteAlphabet::spell);
+                expansion.add(step, 3);
+                yield segment -> segment.map(ByteAlphabet::spell);
             }
             default ->
                 throw step.unsupported(
@@ -52,7 +52,7 @@ public interface Normalizer {
     }
 
     private static Normalizer bert(Field step) throws IOException {
-        Normalizer chain = piece -> piece;
+        Normalizer chain = segment -> segment;
         if (step.get("clean_text").flag()) {
             chain = chain.then(rewriting((c, out) -> {
                 if (!Characters.isControl(c)) {
@@ -77,7 +77,7 @@ public interface Normalizer {
     }
 
     private static Normalizer form(Form form) {
-        return piece -> piece.map(text -> NormalForms.normalize(text, form));
+        return segment -> segment.map(text -> NormalForms.normalize(text, form));
     }
 
     /** Character by character, so that a final sigma gets no form of its own, as it would from {@link String}. */
@@ -99,15 +99,15 @@ public interface Normalizer {
     }
 
     private static Normalizer strip(boolean left, boolean right) {
-        return piece -> {
-            String text = piece.text();
+        return segment -> {
+            String text = segment.text();
             int start = left ? Characters.whitespaceEnd(text, 0) : 0;
-            return piece.slice(start, right ? Characters.whitespaceStart(text, text.length(), start) : text.length());
+            return segment.slice(start, right ? Characters.whitespaceStart(text, text.length(), start) : text.length());
         };
     }
 
     private static Normalizer rewriting(Rewrite rewrite) {
-        return piece -> piece.map(text -> {
+        return segment -> segment.map(text -> {
             StringBuilder out = new StringBuilder(text.length());
             for (int i = 0; i < text.length(); ) {
                 int c = text.codePointAt(i);
@@ -119,7 +119,7 @@ public interface Normalizer {
     }
 
     private Normalizer then(Normalizer next) {
-        return piece -> next.normalize(normalize(piece));
+        return segment -> next.normalize(normalize(segment));
     }
 
     /** Writes what one code point becomes. */

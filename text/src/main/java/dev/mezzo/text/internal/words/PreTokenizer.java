@@ -11,19 +11,19 @@ import java.util.function.Consumer;
 /** Splits a normalized text into words, which no token crosses. No word is empty. */
 @FunctionalInterface
 public interface PreTokenizer {
-    PreTokenizer NONE = (piece, words) -> words.accept(piece);
+    PreTokenizer NONE = (segment, words) -> words.accept(segment);
 
-    void split(Piece piece, Consumer<Piece> words);
+    void split(Segment segment, Consumer<Segment> words);
 
-    static PreTokenizer read(Field field, Growth growth) throws IOException {
+    static PreTokenizer read(Field field, ExpansionLimit expansion) throws IOException {
         PreTokenizer chain = NONE;
         for (Field step : field.steps("pretokenizers")) {
-            chain = chain.then(step(step, growth));
+            chain = chain.then(step(step, expansion));
         }
         return chain;
     }
 
-    private static PreTokenizer step(Field step, Growth growth) throws IOException {
+    private static PreTokenizer step(Field step, ExpansionLimit expansion) throws IOException {
         return switch (step.type()) {
             case "BertPreTokenizer" -> atWhitespace().then(atPunctuation(Behavior.ISOLATED));
             case "WhitespaceSplit" -> atWhitespace();
@@ -47,11 +47,11 @@ public interface PreTokenizer {
                         Behavior.read(step.get("behavior")),
                         step.get("invert").flag());
             case "Metaspace" -> {
-                growth.add(step, 2);
+                expansion.add(step, 2);
                 yield new Metaspace(step);
             }
             case "ByteLevel" -> {
-                growth.add(step, 4);
+                expansion.add(step, 4);
                 yield byteLevel(step);
             }
             default ->
@@ -71,16 +71,16 @@ public interface PreTokenizer {
     private static PreTokenizer byteLevel(Field step) throws IOException {
         PreTokenizer chain = NONE;
         if (step.get("add_prefix_space").flag()) {
-            chain = (piece, words) -> words.accept(piece.text().startsWith(" ") ? piece : piece.prepend(" "));
+            chain = (segment, words) -> words.accept(segment.text().startsWith(" ") ? segment : segment.prepend(" "));
         }
         if (step.get("use_regex").flagOr(true)) {
             String gpt2Words = "'(?:[stmd]|re|ve|ll)| ?(?:\\p{L}+|\\p{N}+|[^\\s\\p{L}\\p{N}]+)|\\s+(?!\\S)|\\s+";
             chain = chain.then(new Split(Finder.regex(gpt2Words), Behavior.ISOLATED));
         }
-        return chain.then((piece, words) -> words.accept(piece.map(ByteAlphabet::spell)));
+        return chain.then((segment, words) -> words.accept(segment.map(ByteAlphabet::spell)));
     }
 
     private PreTokenizer then(PreTokenizer next) {
-        return (piece, words) -> split(piece, word -> next.split(word, words));
+        return (segment, words) -> split(segment, word -> next.split(word, words));
     }
 }

@@ -5,7 +5,7 @@ import dev.mezzo.text.internal.search.Finder;
 import java.io.IOException;
 import java.util.function.Consumer;
 
-/** Cuts a piece at delimiters, which are the matches of a finder or, if inverted, what lies between them. */
+/** Cuts a segment at delimiters, which are the matches of a finder or, if inverted, what lies between them. */
 record Split(Finder finder, Behavior behavior, boolean inverted) implements PreTokenizer {
     /** What becomes of a delimiter. */
     enum Behavior {
@@ -42,22 +42,22 @@ record Split(Finder finder, Behavior behavior, boolean inverted) implements PreT
     }
 
     @Override
-    public void split(Piece piece, Consumer<Piece> words) {
-        Cutter cutter = new Cutter(piece, words);
-        finder.find(piece.text(), cutter);
-        cutter.passUnmatched(piece.text().length());
+    public void split(Segment segment, Consumer<Segment> words) {
+        Cutter cutter = new Cutter(segment, words);
+        finder.find(segment.text(), cutter);
+        cutter.passUnmatched(segment.text().length());
         cutter.endWord();
     }
 
     private final class Cutter implements Finder.Matches {
-        private final Piece piece;
-        private final Consumer<Piece> words;
+        private final Segment segment;
+        private final Consumer<Segment> words;
         private int wordStart;
         private int position;
         private boolean afterDelimiter;
 
-        Cutter(Piece piece, Consumer<Piece> words) {
-            this.piece = piece;
+        Cutter(Segment segment, Consumer<Segment> words) {
+            this.segment = segment;
             this.words = words;
         }
 
@@ -83,7 +83,7 @@ record Split(Finder finder, Behavior behavior, boolean inverted) implements PreT
 
         void endWord() {
             if (wordStart < position && !(afterDelimiter && behavior == Behavior.REMOVED)) {
-                words.accept(piece.slice(wordStart, position));
+                words.accept(segment.slice(wordStart, position));
             }
             wordStart = position;
         }

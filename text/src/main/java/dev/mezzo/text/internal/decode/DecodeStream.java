@@ -2,13 +2,13 @@ package dev.mezzo.text.internal.decode;
 
 import java.util.List;
 
-/** The decoding of one text: its stages, each of which feeds the next. */
-public final class Decoding {
-    private final List<Stage> stages;
+/** The decoding of one text: its steps, each of which feeds the next. */
+public final class DecodeStream {
+    private final List<DecodeStep> steps;
     private final StringBuilder certain = new StringBuilder();
 
-    Decoding(List<Stage> stages) {
-        this.stages = stages;
+    DecodeStream(List<DecodeStep> steps) {
+        this.steps = steps;
     }
 
     public void add(String token) {
@@ -16,9 +16,9 @@ public final class Decoding {
     }
 
     public void finish() {
-        for (int i = 0; i < stages.size(); i++) {
+        for (int i = 0; i < steps.size(); i++) {
             int next = i + 1;
-            stages.get(i).finish(output -> feed(next, output));
+            steps.get(i).finish(output -> feed(next, output));
         }
     }
 
@@ -29,11 +29,11 @@ public final class Decoding {
         return text;
     }
 
-    private void feed(int stage, String token) {
-        if (stage == stages.size()) {
+    private void feed(int step, String token) {
+        if (step == steps.size()) {
             certain.append(token);
         } else {
-            stages.get(stage).add(token, output -> feed(stage + 1, output));
+            steps.get(step).add(token, output -> feed(step + 1, output));
         }
     }
 }

@@ -7,14 +7,14 @@ import java.util.regex.PatternSyntaxException;
 import org.jspecify.annotations.Nullable;
 
 /** A position in the source of a regular expression. */
-final class Cursor {
+final class RegexCursor {
     private static final int MAX_DEPTH = 32;
 
     private final String source;
     private int position;
     private int depth;
 
-    Cursor(String source) {
+    RegexCursor(String source) {
         this.source = source;
     }
 

@@ -6,4 +6,4 @@ package dev.mezzo.text.internal.pipeline;
  * @param truncated whether it was cut to fit
  */
 @SuppressWarnings("ArrayRecordComponent") // Rows are never compared.
-public record Row(long[] ids, long[] typeIds, boolean truncated) {}
+public record Encoding(long[] ids, long[] typeIds, boolean truncated) {}

@@ -4,11 +4,11 @@ import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 
 /** Rewrites each token alone, and the first in its own way. */
-final class FirstAndRest implements Stage {
+final class TokenRewriter implements DecodeStep {
     private final UnaryOperator<String> rest;
     private UnaryOperator<String> rewrite;
 
-    FirstAndRest(UnaryOperator<String> first, UnaryOperator<String> rest) {
+    TokenRewriter(UnaryOperator<String> first, UnaryOperator<String> rest) {
         this.rewrite = first;
         this.rest = rest;
     }

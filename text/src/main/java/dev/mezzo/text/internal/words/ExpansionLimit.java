@@ -4,7 +4,7 @@ import dev.mezzo.text.internal.json.Field;
 import java.io.IOException;
 
 /** Bounds how much a chain of steps can lengthen a text, since a few lines that each double it would fill any heap. */
-public final class Growth {
+public final class ExpansionLimit {
     private static final int MAX_FACTOR = 1024;
 
     private long factor = 1;

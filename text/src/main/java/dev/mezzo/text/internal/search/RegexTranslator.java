@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Only single characters may repeat. Java recurses for each round of a repeated group, which overflows the stack on
  * a long word, and such groups are what makes backtracking exponential.
  */
-final class Oniguruma {
+final class RegexTranslator {
     private static final int MAX_PATHS = 10_000;
     private static final int MAX_COUNT = 256;
 
@@ -44,15 +44,15 @@ final class Oniguruma {
         }
     }
 
-    private final Cursor cursor;
+    private final RegexCursor cursor;
     private boolean looksBehind;
 
-    private Oniguruma(String source) {
-        cursor = new Cursor(source);
+    private RegexTranslator(String source) {
+        cursor = new RegexCursor(source);
     }
 
     static Pattern compile(String source) {
-        Oniguruma translator = new Oniguruma(source);
+        RegexTranslator translator = new RegexTranslator(source);
         String java = translator.alternatives(false, true).java();
         if (!translator.cursor.atEnd()) {
             throw translator.cursor.refusal("it closes a group that is not open");

@@ -4,11 +4,11 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The BPEDecoder: the suffix that ends a word becomes a space, except in the last token. */
-final class WordEndings implements Stage {
+final class BpeDecoder implements DecodeStep {
     private final String suffix;
     private @Nullable String held;
 
-    WordEndings(String suffix) {
+    BpeDecoder(String suffix) {
         this.suffix = suffix;
     }
 

@@ -10,7 +10,7 @@ import java.nio.charset.CodingErrorAction;
 import java.util.function.Consumer;
 
 /** The ByteLevel decoder: reads the bytes that tokens spell as UTF-8, and holds back those of an unfinished character. */
-final class Utf8Assembler implements Stage {
+final class ByteLevelDecoder implements DecodeStep {
     private static final byte SURROGATE_LEAD = (byte) 0xED;
     private static final byte NEVER_VALID = (byte) 0xFF;
 

@@ -7,7 +7,7 @@ import java.util.function.Consumer;
  * and passes on whatever later input cannot change.
  */
 @FunctionalInterface
-public interface Stage {
+public interface DecodeStep {
     void add(String token, Consumer<String> next);
 
     /** Passes on what was held back. */

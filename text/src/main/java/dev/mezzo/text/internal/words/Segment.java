@@ -9,28 +9,28 @@ import java.util.function.UnaryOperator;
  * @param lead how many of its first chars stem from the very first character of the input. Metaspace may mark only the
  *     word that starts there, and no word does if a normalizer removed that character.
  */
-public record Piece(String text, int lead) {
-    public static Piece whole(String text) {
-        return new Piece(text, text.isEmpty() ? 0 : text.offsetByCodePoints(0, 1));
+public record Segment(String text, int lead) {
+    public static Segment whole(String text) {
+        return new Segment(text, text.isEmpty() ? 0 : text.offsetByCodePoints(0, 1));
     }
 
-    public Piece slice(int start, int end) {
-        return new Piece(text.substring(start, end), Math.clamp((long) lead - start, 0, end - start));
+    public Segment slice(int start, int end) {
+        return new Segment(text.substring(start, end), Math.clamp((long) lead - start, 0, end - start));
     }
 
     /** For a change that treats the start of a text alike whatever follows it. */
-    Piece map(UnaryOperator<String> change) {
+    Segment map(UnaryOperator<String> change) {
         String changed = change.apply(text);
         int changedLead = lead == 0 ? 0 : change.apply(text.substring(0, lead)).length();
-        return new Piece(changed, Math.min(changedLead, changed.length()));
+        return new Segment(changed, Math.min(changedLead, changed.length()));
     }
 
-    Piece prepend(String prefix) {
-        return text.isEmpty() ? this : new Piece(prefix + text, lead == 0 ? 0 : prefix.length() + lead);
+    Segment prepend(String prefix) {
+        return text.isEmpty() ? this : new Segment(prefix + text, lead == 0 ? 0 : prefix.length() + lead);
     }
 
     /** A replacement stems from the last character that it replaces. */
-    public Piece replace(Finder finder, String replacement) {
+    public Segment replace(Finder finder, String replacement) {
         var result = new Finder.Matches() {
             final StringBuilder builder = new StringBuilder();
             int copied;
@@ -48,7 +48,7 @@ public record Piece(String text, int lead) {
             }
         };
         finder.find(text, result);
-        return new Piece(
+        return new Segment(
                 result.builder.append(text, result.copied, text.length()).toString(), result.newLead);
     }
 }

@@ -5,14 +5,14 @@ import java.io.IOException;
 import java.util.function.IntConsumer;
 
 /** Encodes single words. */
-public sealed interface Model permits BytePairEncoding, WordPiece {
+public sealed interface SubwordModel permits BytePairEncoding, WordPiece {
     int MAX_AFFIX_LENGTH = 64;
 
-    Vocabulary vocabulary();
+    Vocab vocabulary();
 
     void encode(String word, IntConsumer ids);
 
-    static Model read(Field model) throws IOException {
+    static SubwordModel read(Field model) throws IOException {
         return switch (type(model.object())) {
             case "BPE" -> new BytePairEncoding(model);
             case "WordPiece" -> new WordPiece(model);
@@ -22,7 +22,7 @@ public sealed interface Model permits BytePairEncoding, WordPiece {
     }
 
     /** Early files, such as GPT-2's and BERT's own, do not name the type. */
-    private static String type(Field model) throws IOException {
+    static String type(Field model) throws IOException {
         if (model.get("type").isPresent()) {
             return model.type();
         }

@@ -9,7 +9,7 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** A model's tokens and their ids. */
-public final class Vocabulary {
+public final class Vocab {
     /** Stands for the id of a token that is absent. */
     public static final int ABSENT = -1;
 
@@ -19,7 +19,7 @@ public final class Vocabulary {
     private final Map<String, Integer> ids;
     private final @Nullable String[] tokens;
 
-    Vocabulary(Field field) throws IOException {
+    Vocab(Field field) throws IOException {
         List<String> names = field.names();
         if (names.isEmpty()) {
             throw field.refusal("has no tokens");

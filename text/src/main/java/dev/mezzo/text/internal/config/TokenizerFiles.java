@@ -1,0 +1,60 @@
+package dev.mezzo.text.internal.config;
+
+import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.internal.json.JsonFile;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+
+/**
+ * The files that describe a tokenizer. All but the first may be absent.
+ *
+ * @param tokenizer {@code tokenizer.json}
+ * @param settings {@code tokenizer_config.json}
+ * @param specialTokens {@code special_tokens_map.json}
+ * @param addedTokens {@code added_tokens.json}
+ * @param modelConfig {@code config.json}
+ */
+record TokenizerFiles(Field tokenizer, Field settings, Field specialTokens, Field addedTokens, Field modelConfig) {
+    private static final String TOKENIZER = "tokenizer.json";
+
+    static TokenizerFiles read(Path fileOrFolder) throws IOException {
+        Path file = locate(fileOrFolder);
+        // A file of another name need not belong to the model whose folder it is in.
+        boolean inFolder = file.endsWith(TOKENIZER);
+        Field settings = sibling(file, "tokenizer_config.json", inFolder);
+        // The field added_tokens_decoder replaced two files, which may be stale beside it.
+        boolean oldLayout = inFolder && !settings.get("added_tokens_decoder").isPresent();
+        return new TokenizerFiles(
+                JsonFile.read(file),
+                settings,
+                sibling(file, "special_tokens_map.json", oldLayout),
+                sibling(file, "added_tokens.json", oldLayout),
+                sibling(file, "config.json", inFolder));
+    }
+
+    private static Path locate(Path fileOrFolder) throws IOException {
+        if (!Files.exists(fileOrFolder)) {
+            throw new NoSuchFileException(fileOrFolder.toString(), null, "no such file or folder");
+        }
+        Path file = Files.isDirectory(fileOrFolder) ? fileOrFolder.resolve(TOKENIZER) : fileOrFolder;
+        if (!Files.exists(file)) {
+            throw new NoSuchFileException(
+                    fileOrFolder.toString(),
+                    null,
+                    "the folder has no tokenizer.json; make one from its other files in Python, with"
+                            + " transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(folder)");
+        }
+        return file;
+    }
+
+    /** A link that leads nowhere is refused, since the ids may depend on the file that is lost. */
+    private static Field sibling(Path file, String name, boolean wanted) throws IOException {
+        Path sibling = file.resolveSibling(name);
+        return wanted && Files.exists(sibling, LinkOption.NOFOLLOW_LINKS)
+                ? JsonFile.read(sibling)
+                : JsonFile.absent(sibling);
+    }
+}
