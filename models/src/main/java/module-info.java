@@ -11,8 +11,6 @@ module dev.mezzo.models {
     requires static org.jspecify;
 
     exports dev.mezzo.models;
-    exports dev.mezzo.models.internal.convert to
-            dev.mezzo.cli;
     exports dev.mezzo.models.examples.cnn to
             dev.mezzo.cli;
     exports dev.mezzo.models.examples.gpt to

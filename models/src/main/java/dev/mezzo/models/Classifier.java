@@ -15,6 +15,7 @@ import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Path;
@@ -26,6 +27,7 @@ import java.util.Set;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Gives each text a label, as transformers' sequence classifier of the same family does. {@code forward} returns logits, [batch, labels].
@@ -36,11 +38,10 @@ public final class Classifier extends Pretrained {
     /** The layers that started at random, and so have the most to learn. */
     final List<Layer> drawn;
 
-    private final Family.Head head;
+    private final Family.SequenceHead head;
     private final List<String> labels;
     private final boolean hasNewLabels;
     private final Problem problem;
-    private final int maxLength;
     private final LongAdder truncated = new LongAdder();
 
     private enum Problem {
@@ -57,16 +58,15 @@ public final class Classifier extends Pretrained {
      */
     public record Prediction(String label, double probability) {}
 
-    private Classifier(Loading loading, Labels chosen) throws IOException {
+    private Classifier(Loading loading, @Nullable Tokenizer tokenizer, Labels chosen) throws IOException {
         Problem stated = chosen.areDrawn() ? Problem.ONE_LABEL : problem(loading);
         Transformer transformer = loading.bodyUnderHead();
         head = loading.family().classifier(loading.root(), chosen);
-        super(loading, transformer);
+        super(loading, tokenizer, transformer);
         drawn = loading.root().drawn();
         labels = chosen.names();
         hasNewLabels = chosen.areDrawn();
         problem = stated == Problem.ONE_LABEL && labels.size() == 1 ? Problem.ANY_LABELS : stated;
-        maxLength = encoder.maxLength(positions());
     }
 
     private static Problem problem(Loading loading) throws IOException {
@@ -118,14 +118,14 @@ public final class Classifier extends Pretrained {
         return Loading.run(folder, LoadOptions.DEFAULT.plan(), Labels::areStored);
     }
 
-    private static Classifier stored(Loading loading) throws IOException {
+    private static Classifier stored(Loading loading, @Nullable Tokenizer tokenizer) throws IOException {
         if (!Labels.areStored(loading)) {
             throw new FileSystemException(
                     loading.folder().path().toString(),
                     null,
                     "has no head that classifies texts; train one with 'mezzo finetune', or with Classifier.forLabels and FineTuning");
         }
-        return new Classifier(loading, Labels.stored(loading.folder().config()));
+        return new Classifier(loading, tokenizer, Labels.stored(loading.folder().config()));
     }
 
     /**
@@ -142,23 +142,23 @@ public final class Classifier extends Pretrained {
         return assemble(folder, options, withHead(labels, random));
     }
 
-    private static Loading.Builder<Classifier> withHead(Collection<String> labels, Generator random) {
+    private static Constructor<Classifier> withHead(Collection<String> labels, Generator random) {
         List<String> names = labels.stream().distinct().sorted().toList();
         if (names.size() < 2 || names.size() > MAX_LABELS) {
             throw new IllegalArgumentException(
                     "forLabels: there are %d distinct labels; pass from 2 to %d".formatted(names.size(), MAX_LABELS));
         }
-        return loading -> {
+        return (loading, tokenizer) -> {
             Config config = loading.folder().config();
             if (Labels.areStored(loading)
                     && config.get("id2label").isPresent()
                     && problem(loading) == Problem.ONE_LABEL) {
                 Labels stored = Labels.stored(config);
                 if (Set.copyOf(stored.names()).containsAll(names)) {
-                    return new Classifier(loading, stored);
+                    return new Classifier(loading, tokenizer, stored);
                 }
             }
-            return new Classifier(loading, Labels.drawn(names, config, random));
+            return new Classifier(loading, tokenizer, Labels.drawn(names, config, random));
         };
     }
 
@@ -194,10 +194,9 @@ public final class Classifier extends Pretrained {
     public float[][] probabilities(List<String> texts) {
         if (problem == Problem.NUMBER) {
             throw new IllegalStateException(
-                    "%s: problem_type in config.json is 'regression', so the model gives numbers and no labels; get them from forward"
-                            .formatted(folder.path()));
+                    "problem_type in config.json is 'regression', so the model gives numbers and no labels; get them from forward");
         }
-        Rows rows = encoder.encode(texts, UnaryOperator.identity(), maxLength);
+        Rows rows = encoder.encode(texts, UnaryOperator.identity(), maxLength());
         truncated.add(rows.truncated());
         return eachRow(rows, inputs -> {
             Tensor logits = outputs(inputs).to(DType.F32);
@@ -209,7 +208,7 @@ public final class Classifier extends Pretrained {
 
     /** Returns how many tokens of a text are read, the special ones included. */
     public int maxLength() {
-        return maxLength;
+        return encoder.maxLength();
     }
 
     /** Returns how many texts {@code predict} and {@code probabilities} have had to cut so far, on all threads. */
@@ -230,7 +229,8 @@ public final class Classifier extends Pretrained {
     void describe(ObjectNode config) {
         config.putArray("architectures").add(family.name() + "ForSequenceClassification");
         if (hasNewLabels) {
-            config.remove(List.of("num_labels", "_num_labels"));
+            config.remove(List.of(
+                    "num_labels", "_num_labels", "sentence_transformers", "sbert_ce_default_activation_function"));
             config.put("problem_type", "single_label_classification");
             ObjectNode byId = config.putObject("id2label");
             ObjectNode byLabel = config.putObject("label2id");

@@ -8,26 +8,29 @@ import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.texts.Continuation;
+import dev.mezzo.models.internal.texts.GenerationConfig;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
-import dev.mezzo.nn.Embedding;
 import dev.mezzo.nn.KvCache;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Reduction;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import java.util.function.LongConsumer;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A model that continues a text: GPT-2, Llama, Qwen2 or Qwen3. {@code forward} returns the logits of the token after each
@@ -47,27 +50,27 @@ public final class Decoder extends Pretrained {
 
     private final Linear head;
     private final String className;
-    private final long[] endTokens;
+    private final GenerationConfig generation;
 
     /**
      * What follows a prompt.
      *
      * @param text the new text, without the prompt and without special tokens
      * @param tokens how many tokens it has
-     * @param stopped whether it ended at a stop token, rather than at a limit
+     * @param stopped whether it ended at a stop token, rather than at a limit or an interruption
      */
     public record Completion(String text, int tokens, boolean stopped) {}
 
-    private Decoder(Loading loading) throws IOException {
+    private Decoder(Loading loading, @Nullable Tokenizer tokenizer) throws IOException {
         if (!(loading.family() instanceof DecoderFamily kind)) {
             throw loading.wrongKind(
                     "is an encoder, which cannot continue a text; use a model such as GPT-2, Llama or Qwen");
         }
         className = kind.languageModel();
-        endTokens = loading.folder().tokens("eos_token_id");
+        generation = GenerationConfig.read(loading.folder());
         Transformer transformer = loading.bodyUnderHead();
         head = kind.languageHead(loading.root(), transformer);
-        super(loading, transformer);
+        super(loading, tokenizer, transformer);
     }
 
     /**
@@ -106,7 +109,7 @@ public final class Decoder extends Pretrained {
 
     /** Returns the tokens with which the model ends a text, as its folder states them. */
     public long[] endTokens() {
-        return endTokens.clone();
+        return generation.stopTokens().clone();
     }
 
     /** Returns an empty cache for each block. Close them to free their memory at once. */
@@ -114,16 +117,28 @@ public final class Decoder extends Pretrained {
         return Stream.generate(KvCache::new).limit(body.blocks().size()).toList();
     }
 
-    /** Runs the model on the ids that follow those in the caches, and adds them there. */
+    /** Runs the model on the ids that follow those in the caches, and adds them there. A call that fails changes no cache. */
     public Tensor forward(Tensor ids, List<KvCache> caches) {
         if (caches.size() != body.blocks().size()
+                || Set.copyOf(caches).size() != caches.size()
                 || caches.stream().mapToLong(KvCache::length).distinct().count() != 1) {
             throw new IllegalArgumentException(
-                    "forward: got %d caches for %d blocks, or caches of unequal length; pass those from newCaches, and truncate them alike"
+                    "forward: got %d caches for %d blocks, or one twice, or caches of unequal length; pass those from newCaches, and truncate them alike"
                             .formatted(caches.size(), body.blocks().size()));
         }
-        return runMany(List.of(ids), given -> List.of(outputs(new Inputs(given.getFirst(), null, null, caches))))
-                .getFirst();
+        long before = caches.getFirst().length();
+        try {
+            return runMany(List.of(ids), given -> List.of(outputs(new Inputs(given.getFirst(), null, null, caches))))
+                    .getFirst();
+        } catch (Throwable failure) {
+            caches.forEach(cache -> cache.truncate(before));
+            throw failure;
+        }
+    }
+
+    /** Starts to choose the tokens that follow a prompt as {@code generate} does, for a loop of your own. */
+    public Sampler sampler(Sampling sampling, long... prompt) {
+        return sampling.sampler(generation, prompt);
     }
 
     /** Returns the text that follows a prompt. See {@link #generate(long[], int, Sampling, LongConsumer)} for when it ends. */
@@ -135,15 +150,25 @@ public final class Decoder extends Pretrained {
     public Completion generate(String prompt, int maxTokens, Sampling sampling, Consumer<String> onText) {
         long[] ids = encoder.encodeForDecoder(prompt);
         Continuation text = new Continuation(tokenizer(), ids, onText);
-        int tokens = generate(ids, maxTokens, sampling, text::add).length;
-        return new Completion(text.finish(), tokens, tokens < room(ids, maxTokens));
+        boolean stopped = extend(ids, maxTokens, sampler(sampling, ids), text::add);
+        return new Completion(text.finish(), text.tokens(), stopped);
     }
 
     /**
      * Returns the tokens that follow a prompt, and hands over each as it is chosen. They end before a stop token, after
-     * {@code maxTokens}, or when the prompt and they fill the model's {@link #positions}. To end sooner, throw from {@code onToken}.
+     * {@code maxTokens}, when the prompt and they fill the model's {@link #positions}, or when the thread is interrupted, which
+     * it then stays. To end sooner, throw from {@code onToken}.
+     *
+     * @throws UncheckedIOException naming the field, if {@code generation_config.json} asks for what Mezzo lacks, such as beam search
      */
     public long[] generate(long[] prompt, int maxTokens, Sampling sampling, LongConsumer onToken) {
+        LongStream.Builder tokens = LongStream.builder();
+        extend(prompt, maxTokens, sampler(sampling, prompt), tokens.andThen(onToken));
+        return tokens.build().toArray();
+    }
+
+    /** Returns whether it ended at a stop token. */
+    private boolean extend(long[] prompt, int maxTokens, Sampler sampler, LongConsumer onToken) {
         if (prompt.length == 0 || prompt.length >= positions()) {
             throw new IllegalArgumentException(
                     "generate: the prompt has %d tokens, and the model has %d positions; pass at least one token, and leave room for more"
@@ -153,42 +178,46 @@ public final class Decoder extends Pretrained {
             throw new IllegalArgumentException("generate: maxTokens is %d; pass 0 or more".formatted(maxTokens));
         }
         List<KvCache> caches = newCaches();
-        Generator draws = sampling.newGenerator();
-        LongStream.Builder tokens = LongStream.builder();
         try {
             long[] unread = prompt;
-            for (int left = room(prompt, maxTokens); left > 0; left--) {
-                long token = next(unread, caches, sampling, draws);
-                if (sampling.stopsAt(token, endTokens)) {
-                    break;
+            int left = Math.min(maxTokens, positions() - prompt.length);
+            while (left > 0 && !Thread.currentThread().isInterrupted()) {
+                if (unread.length > PROMPT_PART) {
+                    read(Arrays.copyOf(unread, PROMPT_PART), caches);
+                    unread = Arrays.copyOfRange(unread, PROMPT_PART, unread.length);
+                    continue;
                 }
-                tokens.add(token);
+                long token = next(unread, caches, sampler);
+                if (sampler.stopsAt(token)) {
+                    return true;
+                }
                 onToken.accept(token);
                 unread = new long[] {token};
+                left--;
             }
+            return false;
         } finally {
             caches.forEach(KvCache::close);
         }
-        return tokens.build().toArray();
     }
 
-    private int room(long[] prompt, int maxTokens) {
-        return Math.min(maxTokens, positions() - prompt.length);
-    }
-
-    private long next(long[] unread, List<KvCache> caches, Sampling sampling, Generator draws) {
+    private void read(long[] ids, List<KvCache> caches) {
         try (var _ = MemoryScope.open();
                 var _ = Autograd.off()) {
-            List<Tensor> parts = Tensor.of(unread, 1, unread.length).split(PROMPT_PART, 1);
-            Function<Tensor, Tensor> read =
-                    ids -> body.atAllPlaces(new Inputs(ids, null, null, caches)).select(1, -1);
-            for (Tensor part : parts.subList(0, parts.size() - 1)) {
-                run(() -> read.apply(part)).free();
-            }
-            Tensor logits = run(() -> head.forward(read.apply(parts.getLast())).select(0, 0));
-            requireFinite(logits.max());
-            return sampling.draw(logits, draws);
+            run(() -> lastHidden(ids, caches)).free();
         }
+    }
+
+    private long next(long[] ids, List<KvCache> caches, Sampler sampler) {
+        try (var _ = MemoryScope.open();
+                var _ = Autograd.off()) {
+            return sampler.next(run(() -> head.forward(lastHidden(ids, caches)).select(0, 0)));
+        }
+    }
+
+    private Tensor lastHidden(long[] ids, List<KvCache> caches) {
+        return body.atAllPlaces(new Inputs(Tensor.of(ids, 1, ids.length), null, null, caches))
+                .select(1, -1);
     }
 
     /**
@@ -199,6 +228,7 @@ public final class Decoder extends Pretrained {
         Rows rows = windows("loss", text, window);
         double total = 0;
         for (int[] batch : rows.batches(placesPerPass())) {
+            requireUninterrupted();
             try (var _ = MemoryScope.open();
                     var _ = Autograd.off()) {
                 total += summedLoss(rows.inputs(batch)).item();
@@ -236,11 +266,8 @@ public final class Decoder extends Pretrained {
     @Override
     void rehearse() {
         if (positions() > 1) {
-            generate(
-                    new long[Math.min(positions() - 1, 40)],
-                    3,
-                    Sampling.seeded(0).withStopTokens(),
-                    _ -> {});
+            long[] prompt = new long[Math.min(positions() - 1, 40)];
+            extend(prompt, 3, sampler(Sampling.seeded(0).withStopTokens(), prompt), _ -> {});
         }
     }
 
@@ -250,13 +277,7 @@ public final class Decoder extends Pretrained {
     }
 
     @Override
-    @SuppressWarnings("ReferenceEquality") // Tied weights are one handle.
     void describe(ObjectNode config) {
         config.putArray("architectures").add(className);
-        Embedding table = body.embeddings().tokens();
-        config.put(
-                "tie_word_embeddings",
-                head.scaledWeight() == table.scaledWeight()
-                        && (head.scaledWeight() != null || head.weight() == table.weight()));
     }
 }

@@ -3,22 +3,23 @@ package dev.mezzo.models;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
-import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.internal.family.Loading;
-import dev.mezzo.models.internal.folder.FolderWriter;
-import dev.mezzo.models.internal.texts.Prompts;
 import dev.mezzo.models.internal.texts.Rows;
+import dev.mezzo.models.internal.texts.SentenceInputs;
 import dev.mezzo.models.internal.texts.SentenceModules;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.atomic.LongAdder;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Gives each text a vector, so that texts of like meaning lie close together. {@code forward} returns [batch, width].
@@ -32,15 +33,14 @@ import java.util.concurrent.atomic.LongAdder;
  */
 public final class Embedder extends Pretrained {
     private final SentenceModules modules;
-    private final Prompts prompts;
+    private final SentenceInputs inputs;
     private final LongAdder truncated = new LongAdder();
 
-    private Embedder(Loading loading) throws IOException {
-        loading.folder().tokenizer();
+    private Embedder(Loading loading, @Nullable Tokenizer tokenizer) throws IOException {
         Transformer transformer = loading.bareBody();
         modules = new SentenceModules(loading, transformer.width().value());
-        super(loading, transformer);
-        prompts = Prompts.read(folder, encoder, positions());
+        super(loading, tokenizer, transformer);
+        inputs = new SentenceInputs(loading.folder(), encoder, positions());
     }
 
     /**
@@ -79,26 +79,21 @@ public final class Embedder extends Pretrained {
 
     /** Returns a vector for each text, in order, after the folder's default prompt if it has one. A text is cut to {@link #maxLength} tokens. */
     public float[][] embed(List<String> texts) {
-        return embed(texts, prompts.usual());
+        return embed(texts, inputs.defaultPrompt());
     }
 
     /** As {@link #embed(List)}, with a prompt such as "query: " before each text. */
     public float[][] embed(List<String> texts, String prompt) {
-        Rows rows = encoder.encode(texts, text -> prompts.prepare(prompt, text), maxLength());
+        Rows rows =
+                inputs.encode(texts, Objects.requireNonNull(prompt, "embed: the prompt is null; pass an empty one"));
         truncated.add(rows.truncated());
-        int promptLength = prompt.isEmpty() ? 0 : lengthOf(prompt);
-        return eachRow(rows, inputs -> modules.apply(body.atTokens(inputs), inputs.present(), promptLength));
-    }
-
-    /** Counts the special tokens before a prompt, and not one that ends it. */
-    private int lengthOf(String prompt) {
-        long[] ids = encoder.encode(prompts.prepare(prompt, ""));
-        return tokenizer().decode(ids[ids.length - 1]).isEmpty() ? ids.length - 1 : ids.length;
+        int promptLength = inputs.promptLength(prompt);
+        return eachRow(rows, batch -> modules.apply(body.atTokens(batch), batch.present(), promptLength));
     }
 
     /** Returns the prompts that the model was trained with, by names such as "query". */
     public Map<String, String> prompts() {
-        return prompts.byName();
+        return inputs.prompts();
     }
 
     /** Returns the length of each vector. */
@@ -108,7 +103,7 @@ public final class Embedder extends Pretrained {
 
     /** Returns how many tokens of a text are read, the special ones included. */
     public int maxLength() {
-        return prompts.maxLength();
+        return inputs.maxLength();
     }
 
     /** Returns how many texts {@code embed} has had to cut so far, on all threads. */
@@ -117,8 +112,8 @@ public final class Embedder extends Pretrained {
     }
 
     @Override
-    Tensor outputs(Inputs inputs) {
-        return modules.apply(body.atTokens(inputs), inputs.present(), 0);
+    Tensor outputs(Inputs batch) {
+        return modules.apply(body.atTokens(batch), batch.present(), 0);
     }
 
     @Override
@@ -127,7 +122,7 @@ public final class Embedder extends Pretrained {
     }
 
     @Override
-    void saveModules(FolderWriter writer, Map<String, TensorStream> state) throws IOException {
-        modules.save(writer, state);
+    SentenceModules sentenceModules() {
+        return modules;
     }
 }

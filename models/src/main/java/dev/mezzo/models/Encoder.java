@@ -5,28 +5,35 @@ import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.DecoderFamily;
 import dev.mezzo.models.internal.family.Loading;
+import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
 
 /** BERT or DistilBERT without a head. {@code forward} gives each token a vector: [batch, length, width]. */
 public final class Encoder extends Pretrained {
-    private Encoder(Loading loading) throws IOException {
+    private Encoder(Loading loading, @Nullable Tokenizer tokenizer) throws IOException {
         if (loading.family() instanceof DecoderFamily) {
             throw loading.wrongKind("is a decoder; load it with Decoder, Embedder or Classifier");
         }
-        super(loading, loading.bareBody());
+        super(loading, tokenizer, loading.bareBody());
     }
 
     /**
-     * Loads a folder's encoder, and leaves out any head that it has.
+     * Loads a folder's encoder, and leaves out any head that it has. It runs on ids, so the folder may lack a tokenizer.
      *
      * @throws IOException naming the file and the field, if the model is damaged or not supported
      */
     public static Encoder load(Path folder, LoadOptions options) throws IOException {
-        return assemble(folder, options, Encoder::new);
+        return assemble(
+                folder,
+                Files.exists(folder.resolve(ModelFolder.TOKENIZER)) ? options : options.withoutTokenizer(),
+                Encoder::new);
     }
 
     /** Loads it with {@link LoadOptions#DEFAULT}. */

@@ -13,11 +13,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** Finds models that Hugging Face's tools have downloaded to this machine. It opens no connection. */
 public final class Hub {
     private static final Pattern NAME = Pattern.compile("(\\w[\\w.-]{0,95}/)?\\w[\\w.-]{0,95}");
+    private static final Pattern VARIABLE = Pattern.compile("\\$(?:(\\w+)|\\{([^}]*)})");
 
     private Hub() {}
 
@@ -47,7 +49,7 @@ public final class Hub {
                         .formatted(cache, name)));
     }
 
-    /** Goes by the variables that huggingface_hub reads, in its order. */
+    /** Reads the variables that huggingface_hub reads, in its order, and expands ~ and $NAME in them as it does. */
     private static Path cache(Map<String, String> environment) {
         Function<String, Optional<String>> variable =
                 key -> Optional.ofNullable(environment.get(key)).filter(value -> !value.isEmpty());
@@ -56,7 +58,10 @@ public final class Hub {
                 .or(() -> variable.apply("HUGGINGFACE_HUB_CACHE"))
                 .or(() -> variable.apply("HF_HOME").map(root -> root + "/hub"))
                 .orElseGet(() -> variable.apply("XDG_CACHE_HOME").orElse("~/.cache") + "/huggingface/hub");
-        return Path.of(cache.startsWith("~/") ? home + cache.substring(1) : cache);
+        String expanded = VARIABLE.matcher(cache.replaceFirst("^~(?=/|$)", Matcher.quoteReplacement(home)))
+                .replaceAll(match -> Matcher.quoteReplacement(
+                        environment.getOrDefault(match.group(match.group(1) != null ? 1 : 2), match.group())));
+        return Path.of(expanded);
     }
 
     private static Path repository(Path cache, String name) throws IOException {

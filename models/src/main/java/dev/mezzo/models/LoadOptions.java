@@ -17,15 +17,21 @@ import org.jspecify.annotations.Nullable;
  */
 public final class LoadOptions {
     /** Keeps the weights as they are stored, and computes in f32. */
-    public static final LoadOptions DEFAULT = new LoadOptions(null, null, null, null);
+    public static final LoadOptions DEFAULT = new LoadOptions(null, null, null, null, true);
 
     private final @Nullable DType dtype;
     private final @Nullable ScaledFormat format;
     private final @Nullable Policy policy;
     private final @Nullable DType precision;
+    private final boolean readsTokenizer;
 
     private LoadOptions(
-            @Nullable DType dtype, @Nullable ScaledFormat format, @Nullable Policy policy, @Nullable DType precision) {
+            @Nullable DType dtype,
+            @Nullable ScaledFormat format,
+            @Nullable Policy policy,
+            @Nullable DType precision,
+            boolean readsTokenizer) {
+        this.readsTokenizer = readsTokenizer;
         this.dtype = dtype;
         this.format = format;
         this.policy = policy;
@@ -39,7 +45,7 @@ public final class LoadOptions {
                     "withDType: weights cannot be %s; use F64, F32, F16 or BF16, or pass a format to withWeights"
                             .formatted(dtype));
         }
-        return new LoadOptions(dtype, format, policy, precision);
+        return new LoadOptions(dtype, format, policy, precision, readsTokenizer);
     }
 
     /**
@@ -47,12 +53,12 @@ public final class LoadOptions {
      * head. Where the policy says how to hold a layer's weight, the policy overrides this.
      */
     public LoadOptions withWeights(@Nullable ScaledFormat format) {
-        return new LoadOptions(dtype, format, policy, precision);
+        return new LoadOptions(dtype, format, policy, precision, readsTokenizer);
     }
 
     /** Narrows the weights that a policy names, and runs the model under it. Each of its paths must match a layer. */
     public LoadOptions withPolicy(@Nullable Policy policy) {
-        return new LoadOptions(dtype, format, policy, precision);
+        return new LoadOptions(dtype, format, policy, precision, readsTokenizer);
     }
 
     /**
@@ -64,7 +70,16 @@ public final class LoadOptions {
             throw new IllegalArgumentException(
                     "withPrecision: cannot compute in %s; use F32, BF16 or F16".formatted(precision));
         }
-        return new LoadOptions(dtype, format, policy, precision);
+        return new LoadOptions(dtype, format, policy, precision, readsTokenizer);
+    }
+
+    /** Reads no tokenizer, for a folder that has none that Mezzo supports. The model then runs on ids alone. */
+    public LoadOptions withoutTokenizer() {
+        return new LoadOptions(dtype, format, policy, precision, false);
+    }
+
+    boolean readsTokenizer() {
+        return readsTokenizer;
     }
 
     /** Returns the policy that a model runs under: the given one or the standard one, with the given precision. */
@@ -84,16 +99,18 @@ public final class LoadOptions {
                 && dtype == that.dtype
                 && Objects.equals(format, that.format)
                 && Objects.equals(policy, that.policy)
-                && precision == that.precision;
+                && precision == that.precision
+                && readsTokenizer == that.readsTokenizer;
     }
 
     @Override
     public int hashCode() {
-        return Objects.hash(dtype, format, policy, precision);
+        return Objects.hash(dtype, format, policy, precision, readsTokenizer);
     }
 
     @Override
     public String toString() {
-        return "LoadOptions[dtype=%s, weights=%s, policy=%s, precision=%s]".formatted(dtype, format, policy, precision);
+        return "LoadOptions[dtype=%s, weights=%s, policy=%s, precision=%s, tokenizer=%s]"
+                .formatted(dtype, format, policy, precision, readsTokenizer);
     }
 }

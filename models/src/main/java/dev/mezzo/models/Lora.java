@@ -6,15 +6,16 @@ import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.ScaledTensor;
-import java.util.Collection;
+import dev.mezzo.tensor.Tensor;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 
 /**
  * Low-rank adaptation: a linear layer is frozen, and learns through the product of two thin f32 matrices that is added to
- * it. Gradients and the optimizer's state are then kept for few values. Add adapters before making an optimizer.
+ * it. Gradients and the optimizer's state are then kept for few values.
  */
 public final class Lora {
     private static final int MAX_RANK = 4096;
@@ -64,16 +65,28 @@ public final class Lora {
         targets.forEach((path, layer) -> Layers.replace(model, path, new Adapter(layer, rank, alpha / rank, random)));
     }
 
-    /** Adds each adapter's product to its layer's weight and removes the adapter, so that the model is as fast as before. What was frozen stays so. A scaled weight is too coarse to take the product, and becomes bf16. */
+    /**
+     * Adds each adapter's product to its layer's weight, and removes the adapter. The model gives the same results, and what
+     * was frozen stays so. Those weights become f32 if they were narrower, since bf16 would round most of the product away.
+     * A weight that is tied to another is untied.
+     */
     public static void merge(Layer model) {
-        Collection<ScaledTensor> scaled = Adapter.scaledLayers(model).values();
+        Set<ScaledTensor> scaled = new HashSet<>(Adapter.scaledLayers(model).values());
+        Set<Tensor> wide = new HashSet<>(model.parameters());
+        Set<Tensor> seen = new HashSet<>();
+        Set<Tensor> shared = model.namedParameters().values().stream()
+                .filter(parameter -> !seen.add(parameter))
+                .collect(Collectors.toSet());
+        Set<Layer> merged = new HashSet<>();
         Layers.all(model).forEach((path, layer) -> {
-            if (layer instanceof Adapter adapter) {
-                Layers.replace(model, path, adapter.merge());
+            if (layer instanceof Adapter adapter && merged.add(adapter)) {
+                Layers.replace(model, path, adapter.merge(shared::contains));
             }
         });
-        scaled.removeAll(Set.copyOf(Adapter.scaledLayers(model).values()));
+        Adapter.scaledLayers(model).values().forEach(scaled::remove);
         scaled.forEach(ScaledTensor::free);
+        model.parameters().forEach(wide::remove);
+        wide.forEach(Tensor::free);
     }
 
     static boolean isIn(Layer model) {

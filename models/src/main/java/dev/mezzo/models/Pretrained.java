@@ -4,36 +4,31 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
-import dev.mezzo.io.TensorStream;
+import dev.mezzo.io.Output;
 import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Loading;
-import dev.mezzo.models.internal.folder.FolderWriter;
-import dev.mezzo.models.internal.folder.ModelFolder;
-import dev.mezzo.models.internal.folder.Quantization;
+import dev.mezzo.models.internal.saving.ModelWriter;
 import dev.mezzo.models.internal.texts.RightPadding;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.texts.SentenceModules;
 import dev.mezzo.models.internal.texts.TextEncoder;
-import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
-import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
-import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.TokenBatch;
 import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
+import java.util.concurrent.CancellationException;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A model from a Hugging Face folder. Its parameters have the names that they have in transformers, and it starts in
@@ -50,22 +45,22 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
     private static final long SETTLED_NANOS = Duration.ofSeconds(2).toNanos();
     private static final long MOST_WARM_UP_NANOS = Duration.ofSeconds(30).toNanos();
 
-    final ModelFolder folder;
     final Family family;
     final Transformer body;
     final TextEncoder encoder;
     private final Generator random;
     private final Policy policy;
+    private final ModelWriter writer;
 
     /** Takes over all the layers that have been loaded. */
-    Pretrained(Loading loading, Transformer body) throws IOException {
-        this.folder = loading.folder();
+    Pretrained(Loading loading, @Nullable Tokenizer tokenizer, Transformer body) throws IOException {
         this.family = loading.family();
         this.body = body;
-        this.encoder = new TextEncoder(folder, body.vocabulary());
+        this.encoder = new TextEncoder(loading.folder(), tokenizer, body);
         this.random = loading.root().random();
         loading.root().top().forEach(this::child);
         eval();
+        this.writer = new ModelWriter(this, loading, encoder);
         this.policy = loading.plan().policy();
         if (!policy.equals(Policy.standard())) {
             var _ = Layers.hook(this, (inputs, model) -> {
@@ -76,10 +71,15 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
         }
     }
 
-    static <M extends Pretrained> M assemble(Path folder, LoadOptions options, Loading.Builder<M> builder)
+    /** Makes a model of one kind. */
+    interface Constructor<M> {
+        M make(Loading loading, @Nullable Tokenizer tokenizer) throws IOException;
+    }
+
+    static <M extends Pretrained> M assemble(Path folder, LoadOptions options, Constructor<M> constructor)
             throws IOException {
         return Loading.run(folder, options.plan(), loading -> {
-            M model = builder.build(loading);
+            M model = constructor.make(loading, options.readsTokenizer() ? Tokenizer.from(folder) : null);
             options.policy().applyTo(model);
             return model;
         });
@@ -135,9 +135,9 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
     }
 
     /**
-     * Returns the folder's tokenizer, which is read at its first use.
+     * Returns the folder's tokenizer.
      *
-     * @throws UncheckedIOException if the folder has none that Mezzo can read
+     * @throws IllegalStateException if the model was loaded without one
      */
     public final Tokenizer tokenizer() {
         return encoder.tokenizer();
@@ -145,14 +145,17 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
 
     /**
      * Runs the model on made-up tokens until it stops getting faster, for at most half a minute. A new JVM runs the
-     * kernels slowly until it has compiled them, so a service should call this before its first request, inside the
-     * {@link Autocast} scope that it will use.
+     * kernels slowly until it has compiled them, so a service should call this before its first request. Each precision has
+     * kernels of its own, so call it inside any {@link Autocast} scope that the requests will use.
      */
     public final void warmUp() {
         long start = System.nanoTime();
         long improved = start;
         long best = Long.MAX_VALUE;
         for (long now = start; now - improved < SETTLED_NANOS && now - start < MOST_WARM_UP_NANOS; ) {
+            if (Thread.currentThread().isInterrupted()) {
+                return;
+            }
             rehearse();
             long took = System.nanoTime() - now;
             now += took;
@@ -186,50 +189,34 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
     }
 
     /**
-     * Writes a folder that Mezzo and transformers load, with the tokenizer's files copied from the model's own folder.
-     * {@link Lora} adapters are merged in the files and stay as they are in this model. Scaled weights are written as they are, unless they have an adapter.
+     * Writes a folder that Mezzo, transformers and sentence-transformers load, with the tokenizer. It replaces a model that is
+     * there, and refuses any other folder that is not empty. After a failure, the folder has the old model or the new one, whole.
+     *
+     * <p>{@link Lora} adapters are merged into f32 weights in the files, and stay as they are in this model.
      */
-    public final void save(Path target) throws IOException {
-        FolderWriter writer = new FolderWriter(folder, target);
-        ObjectNode config = (ObjectNode) folder.config().root().copy();
+    public final void save(Path folder) throws IOException {
+        ObjectNode config = writer.newConfig();
         describe(config);
-        String dtype = switch (parameters().getFirst().dtype()) {
-            case F64 -> "float64";
-            case F16 -> "float16";
-            case BF16 -> "bfloat16";
-            default -> "float32";
-        };
-        config.put("dtype", dtype).put("torch_dtype", dtype);
-        Map<String, ScaledTensor> scaled = Adapter.scaledLayers(this);
-        scaled.keySet().removeIf(path -> path.endsWith("." + Adapter.BASE));
-        Quantization.describe(scaled, config);
-        try (var _ = MemoryScope.open();
-                var _ = Autocast.off()) {
-            Map<String, TensorStream> state = Adapter.mergedState(this);
-            Layers.all(this).forEach((path, layer) -> {
-                // Merging an adapter into a scaled weight leaves an ordinary linear layer.
-                if (family.transposes(path)
-                        && !scaled.containsKey(path)
-                        && Layers.children(layer).getOrDefault(Adapter.BASE, layer) instanceof Linear) {
-                    state.computeIfPresent(path + ".weight", (_, weight) -> FolderWriter.transposed(weight));
-                }
-            });
-            saveModules(writer, state);
-            writer.weights("", state);
-        }
-        writer.config(config);
-        writer.companions();
+        writer.write(Output.to(folder).withOverwrite(true), config, sentenceModules());
     }
 
-    /** Writes what sentence-transformers keeps outside the model's own files, and takes it out of {@code state}. */
-    void saveModules(FolderWriter writer, Map<String, TensorStream> state) throws IOException {
-        writer.remove(SentenceModules.LIST);
+    @Nullable
+    SentenceModules sentenceModules() {
+        return null;
+    }
+
+    /** Lets a call with many texts stop before the next pass of the model. */
+    static void requireUninterrupted() {
+        if (Thread.currentThread().isInterrupted()) {
+            throw new CancellationException("the thread was interrupted before the model had read every text");
+        }
     }
 
     /** Returns the results for each row of ids, in their order, from passes over rows of like length. */
     final float[][] eachRow(Rows rows, Function<Inputs, Tensor> results) {
         float[][] all = new float[rows.size()][];
         for (int[] batch : rows.batches(PLACES_PER_PASS)) {
+            requireUninterrupted();
             try (var _ = MemoryScope.open();
                     var _ = Autograd.off()) {
                 Tensor found = run(() -> results.apply(rows.inputs(batch)));

@@ -2,23 +2,23 @@ package dev.mezzo.models;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.nn.KvCache;
+import dev.mezzo.nn.Layers;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
-import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
-import java.util.stream.LongStream;
-import java.util.stream.Stream;
+import java.util.concurrent.CancellationException;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class DecoderTest {
@@ -92,43 +92,41 @@ class DecoderTest {
     }
 
     @ParameterizedTest
-    @CsvSource({
-        "1, 0, 1, 0.1 0.4 0.2 0.3",
-        "0.5, 0, 1, 0.0333 0.5333 0.1333 0.3",
-        "1, 2, 1, 0 0.5714 0 0.4286",
-        "1, 0, 0.75, 0 0.4444 0.2222 0.3333",
-        "1, 3, 0.75, 0 0.5714 0 0.4286",
-        "1, 0, 0, 0 1 0 0",
-        "1e-300, 0, 1, 0 1 0 0"
-    })
-    void tokensAreDrawnWithTheirProbabilities(double temperature, int topK, double topP, String expected) {
-        Sampling sampling =
-                Sampling.seeded(1).withTemperature(temperature).withTopK(topK).withTopP(topP);
-        Tensor logits = Tensor.of(new float[] {0.1f, 0.4f, 0.2f, 0.3f}).log().add(50);
-        Generator random = sampling.newGenerator();
-        double[] shares = new double[4];
-        for (int i = 0; i < 1500; i++) {
-            try (var _ = MemoryScope.open()) {
-                shares[(int) sampling.draw(logits, random)] += 1.0 / 1500;
-            }
+    @ValueSource(strings = {"model.layers.1", "lm_head", ""})
+    void aCallThatFailsChangesNoCache(String failing) throws IOException {
+        Decoder model = decoder("llama3");
+        Tensor ids = Fixtures.expected("llama3").get("ids").slice(0, 0, 1);
+        List<KvCache> caches = model.newCaches();
+        model.forward(ids.slice(1, 0, 4), caches);
+        try (var _ = Layers.hook(Layers.all(model).get(failing), (inputs, layer) -> {
+            var _ = layer.apply(inputs);
+            throw new OutOfMemoryError("late");
+        })) {
+            assertThatThrownBy(() -> model.forward(ids.slice(1, 4, 11), caches)).hasMessage("late");
         }
-        double[] wanted =
-                Stream.of(expected.split(" ")).mapToDouble(Double::parseDouble).toArray();
-        for (int token = 0; token < 4; token++) {
-            assertThat(shares[token])
-                    .isCloseTo(wanted[token], within(1e-9 + 4 * Math.sqrt(wanted[token] * (1 - wanted[token]) / 1500)));
-        }
+        Fixtures.assertClose(
+                "logits",
+                model.forward(ids.slice(1, 4, 11), caches),
+                Fixtures.expected("llama3").get("output").slice(0, 0, 1).slice(1, 4, 11),
+                1e-5);
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> model.forward(ids, Collections.nCopies(2, new KvCache())))
+                .withMessageContaining("one twice");
     }
 
     @Test
-    void aLargeNucleusIsFoundWhole() {
-        Sampling sampling = Sampling.seeded(0).withTopP(0.25);
-        Generator random = sampling.newGenerator();
-        Tensor logits = Tensor.zeros(1200);
-        assertThat(LongStream.generate(() -> sampling.draw(logits, random))
-                        .limit(100)
-                        .max()
-                        .orElseThrow())
-                .isBetween(270L, 299L);
+    void anInterruptedThreadStopsAtTheNextTokenOrPass() throws IOException {
+        Decoder model = decoder("llama3");
+        Embedder embedder = Embedder.load(Fixtures.folder("bert"));
+        try {
+            Decoder.Completion completion = model.generate(
+                    "a tensor", 24, Sampling.GREEDY, _ -> Thread.currentThread().interrupt());
+            assertThat(completion.tokens()).isEqualTo(1);
+            assertThat(completion.stopped()).isFalse();
+            assertThatThrownBy(() -> model.loss(Fixtures.STORY, 16)).isInstanceOf(CancellationException.class);
+            assertThatThrownBy(() -> embedder.embed(Fixtures.TEXTS)).isInstanceOf(CancellationException.class);
+        } finally {
+            assertThat(Thread.interrupted()).isTrue();
+        }
     }
 }

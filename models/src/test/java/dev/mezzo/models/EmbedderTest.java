@@ -4,11 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.core.Memory;
+import dev.mezzo.nn.Layers;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -17,6 +18,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -36,13 +38,19 @@ class EmbedderTest {
     }
 
     @Test
-    void warmingUpKeepsNoMemoryAndChangesNoResult() throws IOException {
+    @Tag("heavy")
+    void warmingUpRunsOneTextAndABatchRepeatedlyAndKeepsNoMemory() throws IOException {
         Embedder embedder = Embedder.load(Fixtures.folder("bert"));
         Memory.trim();
         long before = Memory.liveBytes();
-
-        embedder.warmUp();
-
+        List<Long> batchSizes = new ArrayList<>();
+        try (var _ = Layers.hook(embedder, (inputs, model) -> {
+            batchSizes.add(inputs.getFirst().size(0));
+            return model.apply(inputs);
+        })) {
+            embedder.warmUp();
+        }
+        assertThat(batchSizes).hasSizeGreaterThan(2).contains(1L, 3L);
         assertThat(Memory.liveBytes()).isLessThanOrEqualTo(before);
         Fixtures.assertClose(
                 "vectors",
@@ -70,18 +78,6 @@ class EmbedderTest {
         assertSentences(Fixtures.folder("sentences"));
         Embedder.load(Fixtures.folder("sentences")).save(saved);
         assertSentences(saved);
-    }
-
-    @Test
-    void theNewerSpellingOfPoolingMeansTheSame(@TempDir Path folder) throws IOException {
-        Files.writeString(Fixtures.copy("sentences", folder).resolve("1_Pooling/config.json"), """
-                {"embedding_dimension": 12, "include_prompt": false,
-                 "pooling_mode": ["max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]}""");
-        Fixtures.assertClose(
-                "vectors",
-                Fixtures.matrix(Embedder.load(folder).embed(Fixtures.TEXTS)),
-                Fixtures.expected("sentences").get("max"),
-                1e-5);
     }
 
     @Test

@@ -106,9 +106,10 @@ class FineTuningTest {
         assertThat(second.examplesSeen()).isEqualTo(7);
         assertThat(finish(second).toFloatArray()).isEqualTo(losses.toFloatArray());
 
-        resumed.save(folder);
+        resumed.save(folder.resolve("model"));
         Lora.merge(unbroken);
-        assertThat(Classifier.load(folder).predict(Fixtures.TEXTS)).isEqualTo(unbroken.predict(Fixtures.TEXTS));
+        assertThat(Classifier.load(folder.resolve("model")).predict(Fixtures.TEXTS))
+                .isEqualTo(unbroken.predict(Fixtures.TEXTS));
     }
 
     /** The file is from four steps of this run. It must never be written again. */

@@ -12,6 +12,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -40,13 +41,17 @@ final class Fixtures {
 
     /** Loads a folder as the kind of model that the fixture of this name is. */
     static Pretrained load(String name, Path folder) throws IOException {
-        if (name.equals("sentences")) {
-            return Embedder.load(folder);
+        return load(name, folder, LoadOptions.DEFAULT);
+    }
+
+    static Pretrained load(String name, Path folder, LoadOptions options) throws IOException {
+        if (name.startsWith("sentences")) {
+            return Embedder.load(folder, options);
         }
         if (name.endsWith("classifier")) {
-            return Classifier.load(folder);
+            return Classifier.load(folder, options);
         }
-        return name.contains("bert") ? Encoder.load(folder) : Decoder.load(folder);
+        return name.contains("bert") ? Encoder.load(folder, options) : Decoder.load(folder, options);
     }
 
     static Path copy(String name, Path target) throws IOException {
@@ -60,11 +65,35 @@ final class Fixtures {
         return target;
     }
 
-    /** Sets the fields of an object, written with single quotes, in a JSON file. */
+    /** Sets the fields of an object, written with single quotes, in a JSON file, which it makes if need be. */
     static void edit(Path file, String fields) throws IOException {
-        ObjectNode root = (ObjectNode) json(file);
-        root.setAll((ObjectNode) JSON.readTree(fields.replace('\'', '"')));
-        Files.writeString(file, root.toString());
+        edit(file, JSON.readTree(fields.replace('\'', '"')));
+    }
+
+    /** Null deletes the file, and a list replaces its content. */
+    static void edit(Path file, JsonNode fields) throws IOException {
+        if (fields.isNull()) {
+            Files.delete(file);
+            return;
+        }
+        Files.createDirectories(file.getParent());
+        JsonNode content = Files.exists(file) && fields instanceof ObjectNode object
+                ? ((ObjectNode) json(file)).setAll(object)
+                : fields;
+        Files.writeString(file, content.toString());
+    }
+
+    static void delete(Path folder) throws IOException {
+        try (Stream<Path> files = Files.walk(folder)) {
+            for (Path file : files.sorted(Comparator.reverseOrder()).toList()) {
+                Files.delete(file);
+            }
+        }
+    }
+
+    /** Runs a model on six ids. */
+    static Tensor outputs(Pretrained model) {
+        return model.forward(Tensor.of(new long[] {5, 9, 44, 3, 71, 20}, 2, 3)).detach();
     }
 
     static JsonNode json(Path file) throws IOException {

@@ -9,12 +9,14 @@ import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class LoadingTest {
     @TempDir
@@ -36,13 +38,13 @@ class LoadingTest {
             bert-classifier | {'id2label': {'0': 'a', '1': 'b', '7': 'c'}} | id2label.2: must be a string
             gpt2 | {'add_cross_attention': true} | add_cross_attention
             gpt2 | {'tie_word_embeddings': false} | describes a model with the tensor lm_head.weight
-            llama3 | {'rope_parameters': {'rope_type': 'yarn'}} | rope_parameters.rope_type: 'yarn'
-            llama | {'rope_scaling': {'type': 'dynamic', 'factor': 2}} | rope_scaling.type: 'dynamic'
+            llama3 | {'rope_parameters': {'rope_type': 'longrope'}} | rope_parameters.rope_type: 'longrope'
+            llama | {'rope_scaling': {'type': 'linear'}} | rope_scaling.factor: must be at least 1
             llama | {'partial_rotary_factor': 0.5} | partial_rotary_factor
             llama | {'quantization_config': {'bits': 4}} | quantization_config
             llama3 | {'attention_bias': false} | describes a model without the tensor 'layers.0.self_attn.
-            qwen2 | {'layer_types': ['full_attention', 'sliding_attention']} | layer_types[1]: 'sliding_attention'
-            qwen2 | {'layer_types': null, 'use_sliding_window': true, 'max_window_layers': 1} | use_sliding_window
+            qwen2 | {'layer_types': ['full_attention', 'sliding_attention'], 'use_sliding_window': true, 'sliding_window': 8} | use_sliding_window
+            qwen2 | {'layer_types': null, 'use_sliding_window': true, 'max_window_layers': 1, 'sliding_window': 8} | use_sliding_window
             """)
     void aConfigIsRefusedByItsField(String name, String fields, String message) throws IOException {
         Fixtures.edit(Fixtures.copy(name, folder).resolve("config.json"), fields);
@@ -104,6 +106,25 @@ class LoadingTest {
         assertThat(model.namedParameters().size() - model.parameters().size()).isEqualTo(factor == 1 ? 1 : 0);
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"llama", "bert-classifier", "sentences", "bert"})
+    void aTokenizerThatCannotBeReadFailsTheLoad(String name) throws IOException {
+        Files.writeString(Fixtures.copy(name, folder).resolve("tokenizer.json"), "{");
+        assertThatIOException().isThrownBy(() -> Fixtures.load(name, folder)).withMessageContaining("tokenizer.json");
+        assertThat(Fixtures.outputs(Fixtures.load(name, folder, LoadOptions.DEFAULT.withoutTokenizer()))
+                        .toFloatArray())
+                .isEqualTo(Fixtures.outputs(Fixtures.load(name, Fixtures.folder(name)))
+                        .toFloatArray());
+    }
+
+    @Test
+    void aHeadForTokensIsNoClassifier() throws IOException {
+        Fixtures.edit(
+                Fixtures.copy("bert-classifier", folder).resolve("config.json"),
+                "{'architectures': ['BertForTokenClassification']}");
+        assertThat(Classifier.isIn(folder)).isFalse();
+    }
+
     @Test
     void aCastThatWouldOverflowIsRefused() throws IOException {
         Fixtures.editWeights(
@@ -150,6 +171,10 @@ class LoadingTest {
         Files.createDirectories(repository.resolve("snapshots/old"));
         Files.writeString(Files.createDirectories(repository.resolve("refs")).resolve("main"), "abc");
         assertThat(Hub.find("tiny", environment)).isEqualTo(snapshot);
+        for (String home : List.of("~", "$DIR", "${DIR}/.")) {
+            Map<String, String> moved = Map.of("HF_HOME", home, "HOME", folder.toString(), "DIR", folder.toString());
+            assertThat(Hub.find("tiny", moved).normalize()).isEqualTo(snapshot);
+        }
         assertThatIOException()
                 .isThrownBy(() -> Hub.find("someone/else", environment))
                 .withMessageContaining("hf download someone/else");

@@ -1,13 +1,13 @@
 package dev.mezzo.models;
 
+import static dev.mezzo.models.Fixtures.outputs;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.core.Rounding;
+import dev.mezzo.io.Output;
 import dev.mezzo.io.Safetensors;
-import dev.mezzo.models.internal.convert.FolderNarrowing;
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.tensor.Generator;
@@ -25,6 +25,7 @@ import java.util.Set;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -33,6 +34,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The oracle is the wide model, given the values that the codes stand for. */
 final class ScaledModelsTest {
+    private static final Path RELEASED = Path.of("src/test/resources/released/0.2.0");
+
     @TempDir
     Path folder;
 
@@ -48,17 +51,32 @@ final class ScaledModelsTest {
         scope.close();
     }
 
-    private static Tensor outputs(Pretrained model) {
-        return model.forward(Tensor.of(new long[] {5, 9, 44, 3, 71, 20}, 2, 3)).detach();
+    private static Pretrained narrowed(String name, ScaledFormat format) throws IOException {
+        return Fixtures.load(name, Fixtures.folder(name), LoadOptions.DEFAULT.withWeights(format));
     }
 
-    private static Pretrained narrowed(String name, ScaledFormat format) throws IOException {
-        Path path = Fixtures.folder(name);
-        return name.equals("sentences")
-                ? Embedder.load(path, format)
-                : name.endsWith("classifier")
-                        ? Classifier.load(path, format)
-                        : name.contains("bert") ? Encoder.load(path, format) : Decoder.load(path, format);
+    /** Release 0.2.0 wrote these folders, and what it computed from them. They must never be written again. */
+    @ParameterizedTest
+    @ValueSource(strings = {"llama-int8", "gpt2-e4m3", "qwen3-mxfp8", "sentences-mxfp4"})
+    void layoutOneOpens(String name) throws IOException {
+        Fixtures.assertClose(
+                name,
+                outputs(Fixtures.load(name, RELEASED.resolve(name))),
+                Safetensors.load(RELEASED.resolve("outputs.safetensors")).get(name),
+                1e-5);
+    }
+
+    /** Release 0.2.0 wrote the first, and could not run it. */
+    @Test
+    void aConvertedF64ModelRuns() throws IOException {
+        FolderConverter.to(ScaledFormat.INT8).convert(Fixtures.folder("distilbert"), Output.to(folder));
+        for (Path converted : List.of(RELEASED.resolve("distilbert-int8"), folder)) {
+            Fixtures.assertClose(
+                    "vectors",
+                    Fixtures.matrix(Embedder.load(converted).embed(Fixtures.TEXTS)),
+                    Fixtures.expected("distilbert").get("vectors"),
+                    0.02);
+        }
     }
 
     @ParameterizedTest
@@ -89,8 +107,7 @@ final class ScaledModelsTest {
         Pretrained inMemory = Fixtures.load(name, Fixtures.folder(name));
         Layers.narrow(inMemory, format, scaled::containsKey);
         model.save(folder.resolve("saved"));
-        FolderNarrowing.run(
-                Fixtures.folder(name), folder.resolve("converted"), format, Rounding.NEAREST_EVEN, _ -> false);
+        FolderConverter.to(format).convert(Fixtures.folder(name), Output.to(folder.resolve("converted")));
         for (Pretrained other : List.of(
                 inMemory,
                 Fixtures.load(name, folder.resolve("saved")),
@@ -117,6 +134,7 @@ final class ScaledModelsTest {
     @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
             weight_scale_inv | 12 | 12 | {'quant_method': 'fp8', 'weight_block_size': [12, 12]}
             weight_scale     | 1  | 99 | {'quant_method': 'compressed-tensors', 'config_groups': {'group_0': {'targets': ['Linear'], 'weights': {'group_size': null}}}}
+            weight_scale     | 12 | 12 | {'quant_method': 'compressed-tensors', 'config_groups': {'a': {'targets': ['re:x'], 'weights': {'group_size': 2}}, 'b': {'targets': ['Linear'], 'weights': {'block_structure': '12x12'}}}}
             weight_scale     | 99 | 99 | {'quant_method': 'fp8', 'activation_scheme': 'static'}
             """)
     void publishedFp8CheckpointsLoad(String scaleName, int rows, int columns, String config) throws IOException {
@@ -175,6 +193,7 @@ final class ScaledModelsTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"llama", "gpt2"})
+    @Tag("heavy")
     void loraOnAFourBitModelLearnsResumesAndSavesWhatItLearned(String name) throws IOException {
         FineTuningOptions options = FineTuningOptions.DEFAULT
                 .withEpochs(20)
@@ -204,10 +223,10 @@ final class ScaledModelsTest {
         Decoder model = models.getFirst();
         double after = model.loss(Fixtures.STORY, 32);
         assertThat(after).isLessThan(before - 0.3);
-        model.save(folder);
+        model.save(folder.resolve("model"));
         Lora.merge(model);
-        assertThat(Decoder.load(folder).loss(Fixtures.STORY, 32))
+        assertThat(Decoder.load(folder.resolve("model")).loss(Fixtures.STORY, 32))
                 .isEqualTo(model.loss(Fixtures.STORY, 32))
-                .isCloseTo(after, within(0.02));
+                .isCloseTo(after, within(1e-5));
     }
 }

@@ -70,7 +70,7 @@ class ArchitectureTest {
         "kernels.internal, simd parallel cast pointwise reduce matmul nn",
         "tensor.internal, intercept handle autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops hooks",
         "text.internal, json unicode search words model decode config pipeline",
-        "models.internal, folder transformer family texts tuning convert",
+        "models.internal, folder transformer family texts tuning saving",
         "cli, input console files machine train pretrained"
     })
     void everyPackageUsesOnlyThoseBeforeIt(String root, String names) {
@@ -183,13 +183,12 @@ class ArchitectureTest {
     }
 
     @Test
-    void theExamplesTheCommandAndTheBenchmarksUseThePublicApiApartFromRewritingAFolder() {
+    void theExamplesTheCommandAndTheBenchmarksUseThePublicApi() {
         noClasses()
                 .that()
                 .resideInAnyPackage("dev.mezzo.models.examples..", "dev.mezzo.cli..", "dev.mezzo.bench..")
                 .should()
-                .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..")
-                        .and(DescribedPredicate.not(JavaClass.Predicates.simpleName("FolderNarrowing"))))
+                .dependOnClassesThat(resideInAPackage("dev.mezzo..internal.."))
                 .check(MEZZO);
     }
 

@@ -11,7 +11,7 @@ import dev.mezzo.io.CheckedCast;
 import dev.mezzo.io.Output;
 import dev.mezzo.io.TensorFile;
 import dev.mezzo.io.TensorStream;
-import dev.mezzo.models.internal.convert.FolderNarrowing;
+import dev.mezzo.models.FolderConverter;
 import dev.mezzo.tensor.ScaledFormat;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -25,7 +25,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.Callable;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import me.tongfei.progressbar.ProgressBar;
@@ -135,10 +134,11 @@ public final class ConvertCommand implements Callable<Integer> {
 
     private String narrow(TensorFile file, ScaledFormat chosen, Output output) throws IOException {
         Predicate<String> spared = matcher("--keep", kept, file);
-        AtomicInteger count = new AtomicInteger();
-        output.checkFolder()
-                .writeFolder(draft -> count.set(FolderNarrowing.run(in, draft, chosen, rounding(), spared)));
-        return "%d matrices in %s".formatted(count.get(), chosen);
+        int count = FolderConverter.to(chosen)
+                .withRounding(rounding())
+                .keeping(spared)
+                .convert(in, output);
+        return "%d matrices in %s".formatted(count, chosen);
     }
 
     private String cast(TensorFile file, DType dtype, Output output) throws IOException {

@@ -8,7 +8,6 @@ import dev.mezzo.cli.train.SavedGpt;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.Sampling;
-import dev.mezzo.models.examples.gpt.Sampler;
 import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -17,6 +16,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
@@ -31,6 +31,7 @@ import picocli.CommandLine.Spec;
 public final class GenerateCommand implements Callable<Integer> {
     private static final int MAX_LENGTH = 1_000_000;
     private static final int MAX_TEMPERATURE = 100;
+    private static final String FOLDERS = ". Default: the folder's, or ";
 
     @Spec
     CommandSpec spec;
@@ -50,17 +51,37 @@ public final class GenerateCommand implements Callable<Integer> {
     @Option(
             names = "--temperature",
             paramLabel = "X",
-            description = "From 0, always the likeliest token, to " + MAX_TEMPERATURE + Flags.DEFAULT)
-    double temperature = 1;
+            description = "From 0, always the likeliest token, to " + MAX_TEMPERATURE + FOLDERS + "1.")
+    @Nullable
+    Double temperature;
 
-    @Option(names = "--top-k", paramLabel = "N", description = "Draws from the N likeliest tokens. Default: 0, all.")
-    int topK;
+    @Option(
+            names = "--top-k",
+            paramLabel = "N",
+            description = "Draws from the N likeliest tokens" + FOLDERS + "0, all.")
+    @Nullable
+    Integer topK;
 
     @Option(
             names = "--top-p",
             paramLabel = "P",
-            description = "Draws from the likeliest tokens whose probabilities reach P. Default: 1, all.")
-    double topP = 1;
+            description = "Draws from the likeliest tokens whose probabilities reach P" + FOLDERS + "1, all.")
+    @Nullable
+    Double topP;
+
+    @Option(
+            names = "--min-p",
+            paramLabel = "P",
+            description = "Draws from the tokens with at least P times the top probability" + FOLDERS + "0, all.")
+    @Nullable
+    Double minP;
+
+    @Option(
+            names = "--repetition-penalty",
+            paramLabel = "X",
+            description = "Above 1, makes tokens that have occurred less likely" + FOLDERS + "1, none.")
+    @Nullable
+    Double repetitionPenalty;
 
     @Option(
             names = "--stop",
@@ -75,35 +96,57 @@ public final class GenerateCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         model.apply();
         Flags.requireWithin("--length", length, 1, MAX_LENGTH);
-        Flags.requireWithin("--temperature", temperature, 0, MAX_TEMPERATURE);
-        Flags.requireWithin("--top-k", topK, 0, Integer.MAX_VALUE);
-        Flags.requireWithin("--top-p", topP, 0, 1);
+        Sampling sampling = sampling();
         Path found = model.folder();
         if (Files.isDirectory(found)) {
-            writeWithDecoder(found);
+            writeWithDecoder(found, sampling);
         } else {
-            writeWithCheckpoint(found);
+            writeWithCheckpoint(found, sampling);
         }
         return 0;
     }
 
-    private void writeWithCheckpoint(Path checkpoint) throws IOException {
+    /** Sets only what the flags give, so that the folder decides the rest. */
+    private Sampling sampling() {
+        Sampling sampling = Sampling.seeded(seed);
+        if (temperature != null) {
+            Flags.requireWithin("--temperature", temperature, 0, MAX_TEMPERATURE);
+            sampling = sampling.withTemperature(temperature);
+        }
+        if (topK != null) {
+            Flags.requireWithin("--top-k", topK, 0, Integer.MAX_VALUE);
+            sampling = sampling.withTopK(topK);
+        }
+        if (topP != null) {
+            Flags.requireWithin("--top-p", topP, 0, 1);
+            sampling = sampling.withTopP(topP);
+        }
+        if (minP != null) {
+            Flags.requireWithin("--min-p", minP, 0, 1);
+            sampling = sampling.withMinP(minP);
+        }
+        if (repetitionPenalty != null) {
+            Flags.requireWithin("--repetition-penalty", repetitionPenalty, 1, 1000);
+            sampling = sampling.withRepetitionPenalty(repetitionPenalty);
+        }
+        return sampling;
+    }
+
+    private void writeWithCheckpoint(Path checkpoint, Sampling sampling) throws IOException {
         if (model.weights != null) {
             throw new IllegalArgumentException(
                     "--weights is for a model's folder, and %s is a file; leave it out".formatted(checkpoint));
-        } else if (topP != 1 || !stops.isEmpty()) {
+        } else if (!stops.isEmpty()) {
             throw new IllegalArgumentException(
-                    "--top-p and --stop are for a model's folder, and %s is a file; leave them out"
-                            .formatted(checkpoint));
+                    "--stop is for a model's folder, and %s is a file; leave it out".formatted(checkpoint));
         }
         Policy policy = model.loadOptions().policy();
         try (var _ = Autocast.to(policy.precision().orElse(DType.F32), policy)) {
-            print(SavedGpt.continued(checkpoint, prompt, length, new Sampler(temperature, topK), seed)
-                    + System.lineSeparator());
+            print(SavedGpt.continued(checkpoint, prompt, length, sampling) + System.lineSeparator());
         }
     }
 
-    private void writeWithDecoder(Path folder) throws IOException {
+    private void writeWithDecoder(Path folder, Sampling chosen) throws IOException {
         Decoder decoder = Decoder.load(folder, model.loadOptions());
         try {
             Tokenizer tokenizer = decoder.tokenizer();
@@ -111,11 +154,7 @@ public final class GenerateCommand implements Callable<Integer> {
                             LongStream.of(decoder.endTokens()),
                             stops.stream().mapToLong(stop -> token(tokenizer, stop)))
                     .toArray();
-            Sampling sampling = Sampling.seeded(seed)
-                    .withTemperature(temperature)
-                    .withTopK(topK)
-                    .withTopP(topP)
-                    .withStopTokens(stopTokens);
+            Sampling sampling = chosen.withStopTokens(stopTokens);
             // A prompt that is too long is refused before it is printed.
             decoder.generate(prompt, 0, sampling);
             print(prompt);

@@ -2,8 +2,8 @@ package dev.mezzo.cli.train;
 
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.io.Weights;
+import dev.mezzo.models.Sampling;
 import dev.mezzo.models.examples.gpt.Gpt;
-import dev.mezzo.models.examples.gpt.Sampler;
 import dev.mezzo.models.examples.gpt.Vocabulary;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
@@ -16,8 +16,7 @@ public final class SavedGpt {
     private SavedGpt() {}
 
     /** Returns the prompt and so many more characters, under the policy of the autocast scope. */
-    public static String continued(Path checkpoint, String prompt, int length, Sampler sampler, long seed)
-            throws IOException {
+    public static String continued(Path checkpoint, String prompt, int length, Sampling sampling) throws IOException {
         RunHeader header = RunHeader.read(checkpoint);
         Vocabulary vocabulary = header.vocabulary();
         try (var _ = MemoryScope.open()) {
@@ -26,7 +25,7 @@ public final class SavedGpt {
             try {
                 Weights.from(checkpoint).loadInto(model);
                 Autocast.current().policy().applyTo(model);
-                Tensor tokens = sampler.continued(model, start, length, Generator.seeded(seed));
+                Tensor tokens = model.generate(start, length, sampling);
                 return vocabulary.decode(tokens.slice(0, prompt.isEmpty() ? 1 : 0, tokens.numel()));
             } finally {
                 model.free();

@@ -5,9 +5,9 @@ import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Checkpoint;
+import dev.mezzo.models.Sampling;
 import dev.mezzo.models.Savings;
 import dev.mezzo.models.examples.gpt.Gpt;
-import dev.mezzo.models.examples.gpt.Sampler;
 import dev.mezzo.models.examples.gpt.Trainer;
 import dev.mezzo.models.examples.gpt.Vocabulary;
 import dev.mezzo.tensor.Generator;
@@ -117,7 +117,7 @@ final class TrainingRun implements AutoCloseable {
     String sample(int length) {
         try (var _ = MemoryScope.open()) {
             Tensor prompt = vocabulary.encode(Character.toString(corpus.text().codePointAt(0)));
-            return vocabulary.decode(Sampler.PLAIN.continued(model, prompt, length, Generator.seeded(recipe.seed())));
+            return vocabulary.decode(model.generate(prompt, length, Sampling.seeded(recipe.seed())));
         }
     }
 

@@ -1,13 +1,18 @@
 package dev.mezzo.models.examples.gpt;
 
+import dev.mezzo.models.Sampler;
+import dev.mezzo.models.Sampling;
 import dev.mezzo.nn.Embedding;
 import dev.mezzo.nn.KvCache;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.LayerNorm;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.Sequential;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -56,6 +61,32 @@ public final class Gpt extends Layer {
     protected Tensor compute(Tensor ids) {
         Tensor x = tokens.forward(ids).add(positions.forward(Tensor.arange(ids.size(1))));
         return head.forward(norm.forward(stack.forward(x)));
+    }
+
+    /** Returns the prompt's tokens, of which there must be at least one, followed by {@code count} new ones. */
+    public Tensor generate(Tensor prompt, int count, Sampling sampling) {
+        long[] ids = Arrays.copyOf(prompt.toLongArray(), (int) prompt.numel() + count);
+        Sampler sampler = sampling.sampler(prompt.toLongArray());
+        List<KvCache> caches = newCaches();
+        try (var _ = Autograd.off()) {
+            int unread = Math.max(ids.length - count - size.context, 0);
+            for (int next = ids.length - count; next < ids.length; next++) {
+                if (caches.getFirst().length() == size.context) {
+                    // Cached keys have their positions built in and cannot slide, so read the newer half again.
+                    caches.forEach(KvCache::close);
+                    unread = next - Math.ceilDiv(size.context, 2);
+                }
+                try (var _ = MemoryScope.open()) {
+                    Tensor logits = forward(
+                            Tensor.of(Arrays.copyOfRange(ids, unread, next)).unsqueeze(0), caches);
+                    ids[next] = sampler.next(logits.select(0, 0).select(0, -1));
+                }
+                unread = next;
+            }
+            return Tensor.of(ids);
+        } finally {
+            caches.forEach(KvCache::close);
+        }
     }
 
     /** Returns an empty cache for each block. */

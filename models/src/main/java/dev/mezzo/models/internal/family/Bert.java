@@ -32,8 +32,6 @@ final class Bert implements Family {
     private final long[] padding;
 
     Bert(Config config) throws IOException {
-        config.require("position_embedding_type", "absolute");
-        config.requireUnset("is_decoder", "add_cross_attention");
         vocabulary = config.size("vocab_size", 30522);
         width = config.size("hidden_size", 768);
         headWidth = config.quotient(width, config.size("num_attention_heads", 12));
@@ -113,7 +111,7 @@ final class Bert implements Family {
     }
 
     @Override
-    public Head classifier(Assembly root, HeadLayers head) throws IOException {
+    public SequenceHead classifier(Assembly root, HeadLayers head) throws IOException {
         Layer pooler = head.hidden(root.at(prefix()), POOLER, width);
         UnaryOperator<Tensor> drop = root.dropout("dropout", classifierDropout);
         Layer scores = head.scores(root, scores(), width, true);

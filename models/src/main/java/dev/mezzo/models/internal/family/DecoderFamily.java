@@ -20,9 +20,6 @@ public abstract class DecoderFamily implements Family {
     final Size width;
 
     DecoderFamily(Config config, boolean tiedByDefault, Size width) throws IOException {
-        if (!config.flag("is_causal", true)) {
-            throw config.get("is_causal").refusal("false is not supported; use a model without it");
-        }
         this.tied = config.flag("tie_word_embeddings", tiedByDefault);
         this.padding = config.tokens("pad_token_id");
         this.width = width;
@@ -33,21 +30,25 @@ public abstract class DecoderFamily implements Family {
         return name() + "ForCausalLM";
     }
 
+    public final boolean tiesHead() {
+        return tied;
+    }
+
     /** As in transformers, a stored head that differs from the table of tokens is used, even if the config ties the two. */
     public final Linear languageHead(Assembly root, Transformer body) throws IOException {
         Embedding table = body.embeddings().tokens();
         ScaledTensor narrow = table.scaledWeight();
-        if (tied && !root.has("lm_head")) {
-            return root.add("lm_head", narrow == null ? new Linear(table.weight(), null) : new Linear(narrow, null));
+        if (tied && !root.has(LM_HEAD)) {
+            return root.add(LM_HEAD, narrow == null ? new Linear(table.weight(), null) : new Linear(narrow, null));
         }
-        ScaledTensor own = root.scaledWeight("lm_head", body.vocabulary(), width, true);
+        ScaledTensor own = root.scaledWeight(LM_HEAD, body.vocabulary(), width, true);
         if (own != null) {
-            return root.add(
-                    "lm_head", new Linear(tied && narrow != null && areEqual(own, narrow) ? narrow : own, null));
+            // A narrow head is stored untied, since transformers cannot tie one.
+            return root.add(LM_HEAD, new Linear(narrow != null && areEqual(own, narrow) ? narrow : own, null));
         }
-        boolean same = tied && narrow == null && root.hasWeight("lm_head", table.weight(), body.vocabulary(), width);
+        boolean same = tied && narrow == null && root.hasWeight(LM_HEAD, table.weight(), body.vocabulary(), width);
         return root.add(
-                "lm_head", new Linear(same ? table.weight() : root.weight("lm_head", body.vocabulary(), width), null));
+                LM_HEAD, new Linear(same ? table.weight() : root.weight(LM_HEAD, body.vocabulary(), width), null));
     }
 
     private static boolean areEqual(ScaledTensor a, ScaledTensor b) {
@@ -64,7 +65,7 @@ public abstract class DecoderFamily implements Family {
     }
 
     @Override
-    public final Head classifier(Assembly root, HeadLayers layers) throws IOException {
+    public final SequenceHead classifier(Assembly root, HeadLayers layers) throws IOException {
         Layer score = layers.scores(root, scores(), width, false);
         return (hidden, inputs) -> {
             Tensor present = padding.length == 1

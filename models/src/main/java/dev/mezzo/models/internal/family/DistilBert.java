@@ -30,10 +30,10 @@ final class DistilBert implements Family {
 
     DistilBert(Config config) throws IOException {
         vocabulary = config.size("vocab_size", 30522);
-        width = config.size("dim", 768);
-        headWidth = config.quotient(width, config.size("n_heads", 12));
+        width = config.size("hidden_size", "dim", 768);
+        headWidth = config.quotient(width, config.size("num_attention_heads", "n_heads", 12));
         inner = config.size("hidden_dim", 3072);
-        layers = config.size("n_layers", 6);
+        layers = config.size("num_hidden_layers", "n_layers", 6);
         positions = config.size("max_position_embeddings", 512);
         activation = config.choice("activation", "gelu", Activations.BY_NAME);
         dropout = config.fraction("dropout", 0.1);
@@ -93,7 +93,7 @@ final class DistilBert implements Family {
     }
 
     @Override
-    public Head classifier(Assembly root, HeadLayers head) throws IOException {
+    public SequenceHead classifier(Assembly root, HeadLayers head) throws IOException {
         Layer first = head.hidden(root, "pre_classifier", width);
         UnaryOperator<Tensor> drop = root.dropout("dropout", classifierDropout);
         Layer scores = head.scores(root, scores(), width, true);

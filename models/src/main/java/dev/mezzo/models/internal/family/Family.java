@@ -1,7 +1,7 @@
 package dev.mezzo.models.internal.family;
 
 import dev.mezzo.models.internal.folder.Config;
-import dev.mezzo.models.internal.folder.Quantization;
+import dev.mezzo.models.internal.folder.FolderFields;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
@@ -13,6 +13,9 @@ import java.util.Map;
 
 /** One {@code model_type} of transformers, with the values of one config. Making it checks them all and reads no tensor. */
 public interface Family {
+    /** The path of the head that predicts tokens. */
+    String LM_HEAD = "lm_head";
+
     /** Makes the layers of a classifier's head, which are either stored or new. */
     interface HeadLayers {
         /** A layer before the last, whose stored tensors serve any labels. */
@@ -22,16 +25,15 @@ public interface Family {
     }
 
     /** Turns a transformer's output into a model's. */
-    interface Head {
+    interface SequenceHead {
         Tensor apply(Tensor hidden, Inputs inputs);
     }
 
     static Family of(Config config) throws IOException {
-        Quantization.requireSupported(config);
-        interface Reader {
+        interface FamilyReader {
             Family read(Config config) throws IOException;
         }
-        Map<String, Reader> readers = Map.of(
+        Map<String, FamilyReader> readers = Map.of(
                 "bert",
                 Bert::new,
                 "distilbert",
@@ -45,7 +47,8 @@ public interface Family {
                 "qwen3",
                 Llama::qwen3);
         Field type = config.get("model_type");
-        return Config.choose(type, type.text(), readers).read(config);
+        FamilyReader reader = Config.choose(type, type.text(), readers);
+        return reader.read(FolderFields.check(type.text(), config));
     }
 
     /** What the names of transformers' classes start with. */
@@ -59,7 +62,7 @@ public interface Family {
     /** Loads what transformers' bare model has beyond the transformer, if it is stored, so that it is saved again. */
     default void extras(Assembly at) throws IOException {}
 
-    Head classifier(Assembly root, HeadLayers layers) throws IOException;
+    SequenceHead classifier(Assembly root, HeadLayers layers) throws IOException;
 
     /** Tells whether transformers stores the wide weight of the linear layer at a path as [in, out]. */
     default boolean transposes(String layer) {

@@ -27,13 +27,12 @@ final class Gpt2 extends DecoderFamily {
     private final double residualDropout;
 
     Gpt2(Config config) throws IOException {
-        super(config, true, config.size("n_embd", 768));
-        config.requireUnset("add_cross_attention");
+        super(config, true, config.size("hidden_size", "n_embd", 768));
         vocabulary = config.size("vocab_size", 50257);
-        headWidth = config.quotient(width, config.size("n_head", 12));
+        headWidth = config.quotient(width, config.size("num_attention_heads", "n_head", 12));
         inner = config.size("n_inner", new Size(4 * width.value(), "n_inner"));
-        layers = config.size("n_layer", 12);
-        positions = config.size("n_positions", 1024);
+        layers = config.size("num_hidden_layers", "n_layer", 12);
+        positions = config.size("max_position_embeddings", "n_positions", 1024);
         activation = config.choice("activation_function", "gelu_new", Activations.BY_NAME);
         epsilon = config.fraction("layer_norm_epsilon", 1e-5);
         scale = config.flag("scale_attn_weights", true) ? 1 / Math.sqrt((double) headWidth.value()) : 1;

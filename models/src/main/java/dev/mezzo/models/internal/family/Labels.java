@@ -8,11 +8,14 @@ import dev.mezzo.text.internal.json.Field;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.Pattern;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /** The labels of a classifier, and the layers of the head that scores them. */
 public final class Labels implements Family.HeadLayers {
+    private static final Pattern OTHER_HEADS = Pattern.compile("TokenClassif|MultipleChoice");
+
     private final Size count;
     private final List<String> names;
     private final double deviation;
@@ -27,13 +30,15 @@ public final class Labels implements Family.HeadLayers {
         this.random = random;
     }
 
-    /** Tells whether the folder has a head that labels whole texts. One that labels tokens has the same tensors. */
+    /** Tells whether the folder has a head that labels whole texts. Only their class tells two other heads from it. */
     public static boolean areStored(Loading loading) throws IOException {
         Field classes = loading.folder().config().get("architectures");
         return loading.root().has(loading.family().scores())
                 && (!classes.isPresent()
                         || classes.list().isEmpty()
-                        || classes.list().getFirst().text().endsWith("ForSequenceClassification"));
+                        || !OTHER_HEADS
+                                .matcher(classes.list().getFirst().text())
+                                .find());
     }
 
     public static Labels stored(Config config) throws IOException {

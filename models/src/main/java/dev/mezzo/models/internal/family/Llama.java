@@ -11,6 +11,7 @@ import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.internal.json.Field;
 import java.io.IOException;
+import java.util.List;
 import java.util.Map;
 import java.util.function.UnaryOperator;
 
@@ -67,21 +68,29 @@ final class Llama extends DecoderFamily {
         activation = config.choice("hidden_act", "silu", Activations.BY_NAME);
         epsilon = config.fraction("rms_norm_eps", 1e-6);
         attentionDropout = config.fraction("attention_dropout", 0);
-        rotary = RotaryFrequencies.read(config, headWidth);
+        rotary = new RopeConfig(config, headWidth, positions).rotary();
         if (qwen) {
             refuseSlidingWindows(config);
         }
     }
 
+    /** A window that is null, or as long as the model's positions, hides nothing. */
     private void refuseSlidingWindows(Config config) throws IOException {
+        Field window = config.get("sliding_window");
+        boolean hides = config.flag("use_sliding_window", false)
+                && (window.isPresent() || !config.root().names().contains("sliding_window"))
+                && config.size("sliding_window", 4096).value() < positions.value();
         Field types = config.get("layer_types");
         Field firstSliding = config.get("max_window_layers");
-        if (types.isPresent()) {
-            for (Field type : types.list()) {
-                Config.choose(type, type.text(), Map.of("full_attention", true));
-            }
-        } else if ((firstSliding.isPresent() ? firstSliding.integer(Config.MAX_SIZE) : 28) < layers.value()) {
-            config.requireUnset("use_sliding_window");
+        boolean slides = !types.isPresent()
+                && (firstSliding.isPresent() ? firstSliding.integer(Config.MAX_SIZE) : 28) < layers.value();
+        for (Field type : types.isPresent() ? types.list() : List.<Field>of()) {
+            slides |= Config.choose(type, type.text(), Map.of("full_attention", false, "sliding_attention", true));
+        }
+        if (hides && slides) {
+            throw config.get("use_sliding_window")
+                    .refusal(
+                            "true is not supported; use a model without it, or lower max_position_embeddings to sliding_window");
         }
     }
 

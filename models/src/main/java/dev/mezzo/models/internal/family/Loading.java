@@ -20,10 +20,11 @@ public record Loading(ModelFolder folder, Family family, WeightPlan plan, Assemb
         M build(Loading loading) throws IOException;
     }
 
-    public static <M> M run(Path path, WeightPlan plan, Builder<M> builder) throws IOException {
+    public static <M> M run(Path path, WeightPlan asked, Builder<M> builder) throws IOException {
         Compiling.startInBackground();
         ModelFolder folder = new ModelFolder(path);
         Family family = Family.of(folder.config());
+        WeightPlan plan = asked.forModel(folder.config());
         try (StoredWeights weights = new StoredWeights(path, folder.config(), family.prefix(), plan);
                 var _ = MemoryScope.open();
                 var _ = Autocast.off()) {

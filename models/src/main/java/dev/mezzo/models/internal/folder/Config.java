@@ -24,6 +24,11 @@ public record Config(Field root) {
         return get(name).isPresent() ? size(name) : absent;
     }
 
+    /** Reads a size that has a name of its family's, which transformers lets the usual name override. */
+    public Size size(String usualName, String name, long absent) throws IOException {
+        return size(usualName, size(name, absent));
+    }
+
     public Size size(String name) throws IOException {
         int value = get(name).integer(MAX_SIZE);
         if (value == 0) {
@@ -71,7 +76,10 @@ public record Config(Field root) {
 
     /** Reads one token id, or a list of them. Some configs write -1 for none. */
     public long[] tokens(String name) throws IOException {
-        Field field = get(name);
+        return tokens(get(name));
+    }
+
+    public static long[] tokens(Field field) throws IOException {
         LongStream.Builder ids = LongStream.builder();
         for (Field id : field.isList() ? field.list() : List.of(field)) {
             if (id.isPresent() && id.number() != -1) {
@@ -93,19 +101,5 @@ public record Config(Field root) {
                     .formatted(Field.quote(chosen), String.join(", ", new TreeSet<>(options.keySet()))));
         }
         return option;
-    }
-
-    /** Refuses any other value of a field that would change the results. */
-    public void require(String name, String supported) throws IOException {
-        choice(name, supported, Map.of(supported, supported));
-    }
-
-    /** Refuses flags that would change the results if they were set. */
-    public void requireUnset(String... names) throws IOException {
-        for (String name : names) {
-            if (flag(name, false)) {
-                throw get(name).refusal("true is not supported; use a model without it");
-            }
-        }
     }
 }

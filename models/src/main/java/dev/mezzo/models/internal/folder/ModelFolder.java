@@ -1,7 +1,9 @@
 package dev.mezzo.models.internal.folder;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import dev.mezzo.io.Output;
 import dev.mezzo.io.internal.OwnFiles;
-import dev.mezzo.text.Tokenizer;
 import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.json.JsonFile;
 import java.io.IOException;
@@ -10,18 +12,53 @@ import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import org.jspecify.annotations.Nullable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
-/** The folder that a model came from, with its config and its tokenizer. */
+/** The folder that a model is read from, with its config. */
 public final class ModelFolder {
-    static final String CONFIG = "config.json";
+    public static final String CONFIG = "config.json";
+    public static final String WEIGHTS = "model.safetensors";
+    public static final String GENERATION_CONFIG = "generation_config.json";
+    public static final String TOKENIZER = "tokenizer.json";
+    public static final String TOKENIZER_CONFIG = "tokenizer_config.json";
+    public static final String SPECIAL_TOKENS = "special_tokens_map.json";
 
-    /** A config with twenty thousand labels has two. */
+    private static final String ADAPTER_CONFIG = "adapter_config.json";
+    private static final String MORE_TEMPLATES = "additional_chat_templates";
+
+    /** The files that go with any model's weights and config. */
+    private static final List<String> COMPANIONS = List.of(
+            TOKENIZER,
+            TOKENIZER_CONFIG,
+            SPECIAL_TOKENS,
+            "added_tokens.json",
+            "vocab.txt",
+            "vocab.json",
+            "merges.txt",
+            "tokenizer.model",
+            "chat_template.jinja",
+            "chat_template.json",
+            GENERATION_CONFIG);
+
+    /** Tells a model's JSON files from any other program's. */
+    private static final Pattern TYPICAL_FIELD = Pattern.compile("""
+            "( added_tokens\\w* | tokenizer_class | model_max_length | max_seq_length | do_lower_case | transformer_task
+             | (bos|eos|pad|unk|cls)_token(_id)? | transformers_version | sentence_transformers[\\w.]* )"
+            """, Pattern.COMMENTS);
+
+    /** A config with twenty thousand labels takes 2 MiB. */
     private static final int MAX_CONFIG_MEBIBYTES = 16;
+
+    /** The largest tokenizers take 33 MiB. */
+    private static final int MAX_COMPANION_MEBIBYTES = 128;
 
     private final Path path;
     private final Config config;
-    private @Nullable Tokenizer tokenizer;
 
     public ModelFolder(Path path) throws IOException {
         if (!Files.exists(path)) {
@@ -32,14 +69,21 @@ public final class ModelFolder {
             throw new FileSystemException(
                     path.toString(), null, "is a file; pass the model's folder, which has " + CONFIG);
         }
-        if (!Files.exists(path.resolve(CONFIG))) {
-            String advice = Files.exists(path.resolve("adapter_config.json"))
-                    ? "it holds an adapter alone, so merge that into its model with peft's merge_and_unload"
-                    : "pass a folder from transformers' save_pretrained or from 'hf download'";
-            throw new FileSystemException(path.toString(), null, "has no %s; %s".formatted(CONFIG, advice));
-        }
+        Output.recover(path);
         this.path = path;
-        this.config = read(path.resolve(CONFIG));
+        if (has(ADAPTER_CONFIG)) {
+            throw JsonFile.absent(path.resolve(ADAPTER_CONFIG))
+                    .refusal("PEFT's adapters are not supported; merge this one into its model with peft's"
+                            + " merge_and_unload, and save the result in a new folder");
+        }
+        if (!Files.exists(path.resolve(CONFIG))) {
+            throw new FileSystemException(
+                    path.toString(),
+                    null,
+                    "has no %s; pass a folder from transformers' save_pretrained or from 'hf download'"
+                            .formatted(CONFIG));
+        }
+        this.config = FolderFields.check(CONFIG, read(path.resolve(CONFIG)));
     }
 
     public Path path() {
@@ -68,7 +112,18 @@ public final class ModelFolder {
         return Files.exists(path.resolve(name), LinkOption.NOFOLLOW_LINKS);
     }
 
-    /** Returns a file in the folder that a field names, unless that leads away from the model's own files. */
+    /** Older models have these settings in config.json. */
+    public Config generationConfig() throws IOException {
+        return has(GENERATION_CONFIG) ? optional(GENERATION_CONFIG) : config;
+    }
+
+    /** Returns the ids under a name such as "eos_token_id". The config for generation overrides the model's. */
+    public long[] tokens(String name) throws IOException {
+        long[] ids = generationConfig().tokens(name);
+        return ids.length > 0 ? ids : config.tokens(name);
+    }
+
+    /** Returns a file in the subfolder that a field names, unless that leads away from the model's own files. */
     public Path inside(Field subfolder, String name) throws IOException {
         if (!OwnFiles.staysInside(subfolder.text())) {
             throw subfolder.mismatch("a folder inside the model's");
@@ -85,21 +140,47 @@ public final class ModelFolder {
         return file;
     }
 
-    boolean owns(Path file) throws IOException {
+    private boolean owns(Path file) throws IOException {
         return Files.isRegularFile(file) && OwnFiles.belongsWith(file, path.resolve(CONFIG));
     }
 
-    /** Reads the tokenizer at its first use, so that a model without one still runs on ids. */
-    public synchronized Tokenizer tokenizer() throws IOException {
-        if (tokenizer == null) {
-            tokenizer = Tokenizer.from(path);
+    /** Returns the contents of the tokenizer's files and the config for generation, by their names. */
+    public Map<String, byte[]> companions() throws IOException {
+        List<String> names = new ArrayList<>(COMPANIONS);
+        if (Files.isDirectory(path.resolve(MORE_TEMPLATES))) {
+            try (Stream<Path> templates = Files.list(path.resolve(MORE_TEMPLATES))) {
+                templates
+                        .map(template -> MORE_TEMPLATES + "/" + template.getFileName())
+                        .filter(name -> name.endsWith(".jinja"))
+                        .forEach(names::add);
+            }
         }
-        return tokenizer;
+        return contents(names);
     }
 
-    /** Returns the ids under a name such as "eos_token_id". The config for generation comes before the model's. */
-    public long[] tokens(String name) throws IOException {
-        long[] ids = optional("generation_config.json").tokens(name);
-        return ids.length > 0 ? ids : config.tokens(name);
+    /** Returns the contents of those files that exist, so that the model can be saved after this folder has gone. */
+    public Map<String, byte[]> contents(List<String> names) throws IOException {
+        Map<String, byte[]> contents = new TreeMap<>();
+        long room = (long) MAX_COMPANION_MEBIBYTES << 20;
+        for (String name : names) {
+            Path file = path.resolve(name);
+            if (!Files.isRegularFile(file) || !(owns(file) || name.endsWith(".json"))) {
+                continue;
+            }
+            room -= Files.size(file);
+            if (room < 0) {
+                throw JsonFile.absent(file)
+                        .refusal(
+                                "takes the files beside the weights over their limit of %d MiB; check that it is the model's"
+                                        .formatted(MAX_COMPANION_MEBIBYTES));
+            }
+            byte[] bytes = Files.readAllBytes(file);
+            // A link could put any file of this machine into a folder that is then published.
+            if (owns(file)
+                    || TYPICAL_FIELD.matcher(new String(bytes, ISO_8859_1)).find()) {
+                contents.put(name, bytes);
+            }
+        }
+        return contents;
     }
 }

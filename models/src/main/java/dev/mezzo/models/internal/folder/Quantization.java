@@ -10,6 +10,7 @@ import java.nio.file.FileSystemException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -28,13 +29,16 @@ public final class Quantization {
     private static final String VERSION = "1";
     private static final Set<String> METHODS = Set.of("compressed-tensors", "fp8", "fbgemm_fp8", "modelopt");
 
-    /** The rows and columns that share a scale, or 0 where the config does not say. */
-    record Block(long rows, long columns) {}
+    /** The rows and columns that share a scale. */
+    record BlockSize(long rows, long columns) {}
 
-    private final Map<String, Block> byLayer = new HashMap<>();
-    private Block usual = new Block(0, 0);
+    private final String prefix;
+    private final Map<String, BlockSize> byTarget = new HashMap<>();
+    private final Set<BlockSize> all = new LinkedHashSet<>();
 
-    Quantization(Config config) throws IOException {
+    /** Takes the path that the transformer has in a model with a head. */
+    Quantization(Config config, String prefix) throws IOException {
+        this.prefix = prefix;
         Field root = config.get(KEY);
         if (!root.isPresent()) {
             return;
@@ -48,41 +52,52 @@ public final class Quantization {
         if (transforms.isPresent() && !transforms.names().isEmpty()) {
             throw transforms.refusal("rotated weights are not supported; use the model that this was made from");
         }
-        usual = blockOf(root.get("weight_block_size"));
+        if (root.get("weight_block_size").isPresent()) {
+            all.add(blockSize(root.get("weight_block_size")));
+        }
         Field groups = root.get("config_groups");
         for (String name : groups.isPresent() ? groups.names() : List.<String>of()) {
             readGroup(groups.get(name));
         }
     }
 
-    public static void requireSupported(Config config) throws IOException {
-        var _ = new Quantization(config);
+    static boolean isIn(Config config) {
+        return config.get(KEY).isPresent();
     }
 
     private void readGroup(Field group) throws IOException {
-        Field weights = group.get("weights");
-        Field size = weights.get("group_size");
-        Block block = weights.get("block_structure").isPresent()
-                ? blockOf(weights.get("block_structure"))
-                : size.isPresent() && size.number() > 0
-                        ? new Block(1, size.integer(Integer.MAX_VALUE))
-                        : new Block(0, 0);
-        usual = usual.columns == 0 ? block : usual;
+        Field structure = group.get("weights").get("block_structure");
+        Field size = group.get("weights").get("group_size");
+        BlockSize block = structure.isPresent()
+                ? blockSize(structure)
+                : new BlockSize(1, size.isPresent() && size.number() > 0 ? size.integer(Integer.MAX_VALUE) : 0);
+        all.add(block);
         for (Field target : group.get("targets").isList() ? group.get("targets").list() : List.<Field>of()) {
-            byLayer.put(target.text(), block);
+            byTarget.put(target.text(), block);
         }
     }
 
-    private static Block blockOf(Field sizes) throws IOException {
-        return sizes.isPresent()
-                ? new Block(
-                        sizes.list(2, 2).get(0).integer(Integer.MAX_VALUE),
-                        sizes.list().get(1).integer(Integer.MAX_VALUE))
-                : new Block(0, 0);
+    /** Reads [128, 128], or the older "128x128". */
+    private static BlockSize blockSize(Field sizes) throws IOException {
+        if (sizes.isText() && sizes.text().matches("\\d{1,9}x\\d{1,9}")) {
+            String[] sides = sizes.text().split("x", -1);
+            return new BlockSize(Long.parseLong(sides[0]), Long.parseLong(sides[1]));
+        }
+        return new BlockSize(
+                sizes.list(2, 2).get(0).integer(Integer.MAX_VALUE),
+                sizes.list().get(1).integer(Integer.MAX_VALUE));
     }
 
-    Block blockOf(String layer) {
-        return byLayer.getOrDefault(layer, usual);
+    /** Returns the blocks that a layer may have: its own if the config names it, and else those of every group. */
+    Set<BlockSize> blocksOf(String layer) {
+        BlockSize own = byTarget.getOrDefault(target(layer, prefix), byTarget.get(layer));
+        return own == null ? all : Set.of(own);
+    }
+
+    /** A pattern, since transformers may load the transformer alone or under a head, whichever way it was saved. */
+    private static String target(String layer, String prefix) {
+        String plain = layer.startsWith(prefix + ".") ? layer.substring(prefix.length() + 1) : layer;
+        return "re:(%s\\.)?%s$".formatted(prefix, plain.replace(".", "\\."));
     }
 
     /** Tells whether Mezzo wrote a file's scaled weights, and refuses a layout that it does not know. */
@@ -98,12 +113,12 @@ public final class Quantization {
         return version != null;
     }
 
-    static Map<String, String> metadata(boolean scaled) {
+    public static Map<String, String> metadata(boolean scaled) {
         return scaled ? new TreeMap<>(Map.of("format", "pt", VERSION_KEY, VERSION)) : Map.of("format", "pt");
     }
 
     /** Describes the scaled layers of a model, by their paths, in the manner of the compressed-tensors library. */
-    public static void describe(Map<String, ScaledTensor> layers, ObjectNode config) {
+    public static void describe(Map<String, ScaledTensor> layers, String prefix, ObjectNode config) {
         config.remove(KEY);
         if (layers.isEmpty()) {
             return;
@@ -111,7 +126,7 @@ public final class Quantization {
         Map<ScaledFormat, List<String>> paths = new LinkedHashMap<>();
         new TreeMap<>(layers)
                 .forEach((path, weight) -> paths.computeIfAbsent(weight.format(), _ -> new ArrayList<>())
-                        .add(path));
+                        .add(target(path, prefix)));
         ObjectNode root = config.putObject(KEY)
                 .put("quant_method", "compressed-tensors")
                 .put("quantization_status", "compressed");
@@ -139,6 +154,9 @@ public final class Quantization {
                 .put("num_bits", format.equals(ScaledFormat.MXFP4) ? 4 : 8)
                 .put("symmetric", true)
                 .put("dynamic", false);
+        if (format.name().startsWith("mx")) {
+            weights.put("scale_dtype", "torch.uint8");
+        }
         int rows = (int) Math.min(format.blockRows(), Integer.MAX_VALUE);
         int columns = (int) Math.min(format.blockColumns(), Integer.MAX_VALUE);
         if (columns == Integer.MAX_VALUE && (rows == 1 || rows == Integer.MAX_VALUE)) {

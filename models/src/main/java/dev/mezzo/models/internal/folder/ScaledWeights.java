@@ -62,12 +62,7 @@ final class ScaledWeights {
             Tensor scales = file.read(scaleName);
             scales = scales.rank() < 2 ? scales.reshape(-1, 1) : scales;
             boolean floating = scales.dtype().isFloating();
-            Quantization.Block stated = quantization.blockOf(weight.substring(0, Math.max(weight.lastIndexOf('.'), 0)));
-            ScaledFormat format = floating
-                    ? kind.perBlock(
-                            block(shape.size(0), scales.size(0), stated.rows()),
-                            block(shape.size(1), scales.size(1), stated.columns()))
-                    : kind;
+            ScaledFormat format = floating ? withBlocks(kind, weight, shape, scales.shape()) : kind;
             return ScaledTensor.ofParts(file.read(codeName), floating ? scales.to(DType.F32) : scales, format, shape)
                     .keep();
         } catch (IllegalArgumentException e) {
@@ -77,11 +72,34 @@ final class ScaledWeights {
         }
     }
 
-    /** Returns how many of a side's elements share each of its scales. If the config does not say, they share them evenly. */
-    private static long block(long size, long scales, long stated) {
-        if (stated > 0 && stated < Integer.MAX_VALUE && Math.ceilDiv(size, stated) == scales) {
-            return stated;
+    /** Finds the blocks that give a matrix its number of scales. If the config states none that do, they divide it evenly. */
+    private ScaledFormat withBlocks(ScaledFormat kind, String weight, Shape matrix, Shape scales) throws IOException {
+        List<ScaledFormat> stated =
+                quantization.blocksOf(weight.substring(0, Math.max(weight.lastIndexOf('.'), 0))).stream()
+                        .filter(block -> fits(matrix.size(0), block.rows(), scales.size(0))
+                                && fits(matrix.size(1), block.columns(), scales.size(1)))
+                        .map(block -> kind.perBlock(side(block.rows()), side(block.columns())))
+                        .toList();
+        if (stated.size() > 1 && scales.size(1) > 1) {
+            throw refusal(
+                    "the scales of %s fit several groups of quantization_config; use the model that this was made from"
+                            .formatted(weight));
         }
+        return stated.size() == 1
+                ? stated.getFirst()
+                : kind.perBlock(even(matrix.size(0), scales.size(0)), even(matrix.size(1), scales.size(1)));
+    }
+
+    private static boolean fits(long size, long block, long scales) {
+        return Math.ceilDiv(size, side(block)) == scales;
+    }
+
+    /** A config says "the whole side" by 0 or by the largest int. */
+    private static long side(long stated) {
+        return stated == 0 || stated == Integer.MAX_VALUE ? Long.MAX_VALUE : stated;
+    }
+
+    private static long even(long size, long scales) {
         return scales <= 1 ? Long.MAX_VALUE : size / scales;
     }
 

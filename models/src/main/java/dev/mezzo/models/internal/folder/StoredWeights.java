@@ -18,10 +18,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
@@ -43,9 +45,6 @@ public final class StoredWeights implements Closeable {
     private final ScaledWeights scaled;
     private final boolean ownLayout;
 
-    /** What has been read as a scaled matrix, by the stored name of its weight. */
-    private final Map<String, ScaledTensor> narrowed = new LinkedHashMap<>();
-
     /** So that no two matrices round with the same random bits. */
     private long narrowedElements;
 
@@ -54,7 +53,7 @@ public final class StoredWeights implements Closeable {
 
     public StoredWeights(Path folder, Config config, String prefix, WeightPlan plan) throws IOException {
         refusePickles(folder);
-        Quantization quantization = new Quantization(config);
+        Quantization quantization = new Quantization(config, prefix);
         this.file = TensorFile.open(folder);
         this.config = config;
         this.prefix = prefix;
@@ -75,7 +74,7 @@ public final class StoredWeights implements Closeable {
     public static void refusePickles(Path folder) throws IOException {
         Predicate<String> exists = name -> Files.exists(folder.resolve(name));
         if (PICKLES.stream().anyMatch(exists)
-                && Stream.of(FolderWriter.WEIGHTS, FolderWriter.WEIGHTS + ".index.json")
+                && Stream.of(ModelFolder.WEIGHTS, ModelFolder.WEIGHTS + ".index.json")
                         .noneMatch(exists)) {
             throw new FileSystemException(
                     folder.toString(),
@@ -111,7 +110,7 @@ public final class StoredWeights implements Closeable {
             String name, List<String> layers, Size rows, Size columns, boolean large, boolean transposed)
             throws IOException {
         String stored = storedName(name);
-        ScaledFormat format = plan.formatOf(new WeightPlan.Matrix(
+        ScaledFormat format = plan.formatOf(new WeightPlan.Candidate(
                         layers, stored, large, scaled.scalesOf(stored).isPresent()))
                 .orElse(null);
         Rounding rounding = plan.rounding().startingAt(narrowedElements);
@@ -127,10 +126,7 @@ public final class StoredWeights implements Closeable {
                 found = scaled.narrow(stored, wide, format, rounding);
                 narrowedElements += found.shape().numel();
             }
-            if (found != null) {
-                narrowed.put(stored, found.keep());
-            }
-            return found;
+            return found == null ? null : found.keep();
         }
     }
 
@@ -151,27 +147,29 @@ public final class StoredWeights implements Closeable {
         return scaled.read(stored, scales.get(), Shape.of(rows.value(), columns.value()));
     }
 
-    /** Returns the tensors of the file, with the scaled matrices that have been read in place of their stored forms. */
-    public Map<String, TensorStream> rewritten() {
-        Map<String, TensorStream> tensors = new LinkedHashMap<>();
-        file.names().stream().filter(file::canCopy).forEach(name -> tensors.put(name, file.stream(name)));
-        narrowed.forEach((weight, matrix) -> {
+    /** Returns the tensors of the file, with the scaled weights of some layers, by their paths, in place of their stored forms. */
+    public Map<String, TensorStream> rewritten(Map<String, ScaledTensor> layers) throws IOException {
+        Set<String> copied = new LinkedHashSet<>(file.names());
+        Map<String, TensorStream> tensors = new TreeMap<>();
+        layers.forEach((layer, matrix) -> {
+            String weight = storedNames.getOrDefault(plain(layer + ".weight"), layer + ".weight");
             Stream.concat(ScaledWeights.SCALES.stream(), Stream.of("", ScaledWeights.PACKED, ScaledWeights.ZERO_POINT))
                     .map(weight::concat)
-                    .forEach(tensors::remove);
+                    .forEach(copied::remove);
             tensors.put(
                     weight + (matrix.codes().dtype() == DType.U8 ? ScaledWeights.PACKED : ""),
                     TensorStream.of(matrix.codes()));
             tensors.put(weight + ScaledWeights.SCALES.getFirst(), TensorStream.of(matrix.scales()));
         });
+        for (String name : copied) {
+            if (!file.canCopy(name) || name.contains(".weight_scale")) {
+                throw scaled.refusal(
+                        "%s cannot be carried into a narrowed copy; convert the model that this was made from"
+                                .formatted(Field.quote(name)));
+            }
+            tensors.put(name, file.stream(name));
+        }
         return tensors;
-    }
-
-    /** Returns the scaled matrices that have been read, by the stored paths of their layers. */
-    public Map<String, ScaledTensor> scaledLayers() {
-        Map<String, ScaledTensor> layers = new LinkedHashMap<>();
-        narrowed.forEach((weight, matrix) -> layers.put(weight.substring(0, weight.lastIndexOf('.')), matrix));
-        return layers;
     }
 
     /** Tells whether a stored tensor has the values of one that was read, without holding it. */
@@ -219,10 +217,8 @@ public final class StoredWeights implements Closeable {
 
     private TensorStream cast(String name, Size... shape) throws IOException {
         TensorStream stream = stream(name, shape);
-        DType target =
-                plan.dtypeOf(stream.dtype(), config.get("quantization_config").isPresent());
         // Trained models hold tensors of mere noise, such as the keys' biases, which may vanish in f16.
-        return CheckedCast.to(target).withUnderflow(true).apply(name, stream);
+        return CheckedCast.to(plan.dtypeOf(stream.dtype())).withUnderflow(true).apply(name, stream);
     }
 
     private void requireShape(String name, Shape stored, Size... shape) throws IOException {

@@ -16,6 +16,7 @@ public final class WeightPlan {
     private final Policy policy;
     private final Rounding rounding;
     private final Predicate<String> kept;
+    private final boolean scaled;
 
     /** The policy with a first line that narrows every weight. So it has no format only for those that it keeps wide by name. */
     private final Policy narrowingTheRest;
@@ -28,7 +29,7 @@ public final class WeightPlan {
      * @param large whether it is the table of tokens, the head that predicts them, or in a block
      * @param scaled whether it is stored as codes and scales
      */
-    record Matrix(List<String> layers, String stored, boolean large, boolean scaled) {}
+    record Candidate(List<String> layers, String stored, boolean large, boolean scaled) {}
 
     /**
      * Plans to round to nearest.
@@ -47,6 +48,17 @@ public final class WeightPlan {
             Policy policy,
             Rounding rounding,
             Predicate<String> kept) {
+        this(dtype, format, policy, rounding, kept, false);
+    }
+
+    private WeightPlan(
+            @Nullable DType dtype,
+            @Nullable ScaledFormat format,
+            Policy policy,
+            Rounding rounding,
+            Predicate<String> kept,
+            boolean storedScaled) {
+        this.scaled = storedScaled || format != null || policy.narrowsWeights();
         this.dtype = dtype;
         this.format = format;
         this.policy = policy;
@@ -65,7 +77,7 @@ public final class WeightPlan {
         return rounding;
     }
 
-    Optional<ScaledFormat> formatOf(Matrix matrix) {
+    Optional<ScaledFormat> formatOf(Candidate matrix) {
         Optional<ScaledFormat> named = matrix.layers.stream()
                 .flatMap(layer -> policy.weights(layer).stream())
                 .findFirst();
@@ -78,10 +90,13 @@ public final class WeightPlan {
                         .allMatch(layer -> narrowingTheRest.weights(layer).isPresent()));
     }
 
-    /** Returns the dtype in which to hold a tensor that stays wide, in a folder that may have scaled weights already. */
-    DType dtypeOf(DType stored, boolean folderIsScaled) {
-        // Scaled weights are multiplied in f32, so nothing beside them can be f64.
-        boolean scaled = folderIsScaled || format != null || policy.narrowsWeights();
+    /** Returns this plan for a model whose config may say that it has scaled weights already. */
+    public WeightPlan forModel(Config config) {
+        return new WeightPlan(dtype, format, policy, rounding, kept, Quantization.isIn(config));
+    }
+
+    /** Returns the dtype in which to hold a tensor that stays wide. Scaled weights are multiplied in f32, so nothing beside them can be f64. */
+    DType dtypeOf(DType stored) {
         if (dtype == DType.F64 && scaled) {
             throw new IllegalArgumentException("load: a model with weights in 8 or 4 bits cannot be F64; use F32");
         } else if (dtype != null) {

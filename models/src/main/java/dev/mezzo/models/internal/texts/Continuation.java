@@ -10,6 +10,7 @@ public final class Continuation {
     private final Consumer<String> receiver;
     private final StringBuilder text = new StringBuilder();
     private int promptLeft;
+    private int tokens;
 
     public Continuation(Tokenizer tokenizer, long[] prompt, Consumer<String> receiver) {
         this.decoder = tokenizer.decoder();
@@ -20,7 +21,12 @@ public final class Continuation {
         }
     }
 
+    public int tokens() {
+        return tokens;
+    }
+
     public void add(long id) {
+        tokens++;
         pass(decoder.add(id));
     }
 

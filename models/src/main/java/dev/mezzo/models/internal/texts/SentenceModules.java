@@ -1,9 +1,11 @@
 package dev.mezzo.models.internal.texts;
 
-import dev.mezzo.io.TensorStream;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.mezzo.io.internal.OwnFiles;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.Config;
-import dev.mezzo.models.internal.folder.FolderWriter;
+import dev.mezzo.models.internal.folder.FolderFields;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.folder.StoredWeights;
@@ -18,15 +20,38 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 
 /** What follows the transformer in a sentence-transformers folder. In any other, it is the mean, normalised. */
 public final class SentenceModules {
-    public static final String LIST = "modules.json";
+    static final String LIST = "modules.json";
+    static final String SETTINGS = "config_sentence_transformers.json";
+
+    /** Early versions named this file after the model's family. */
+    static final List<String> TRANSFORMER_SETTINGS = Stream.of(
+                    "bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
+            .map("sentence_%s_config.json"::formatted)
+            .toList();
+
+    /** The files of sentence-transformers beside the model's own. */
+    public static final List<String> FILES = Stream.concat(Stream.of(LIST, SETTINGS), TRANSFORMER_SETTINGS.stream())
+            .toList();
 
     private static final int MAX_MODULES = 32;
-    private static final String CONFIG = "config.json";
+    private static final String DEFAULT_LIST = """
+            [
+              {"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"},
+              {"idx": 1, "name": "1", "path": "1_Pooling", "type": "sentence_transformers.models.Pooling"},
+              {"idx": 2, "name": "2", "path": "2_Normalize", "type": "sentence_transformers.models.Normalize"}
+            ]
+            """;
+    private static final String DEFAULT_POOLING = """
+            {"word_embedding_dimension": %d, "pooling_mode_mean_tokens": true}
+            """;
     private static final Map<String, UnaryOperator<Tensor>> ACTIVATIONS = Map.of(
             "Identity",
             UnaryOperator.identity(),
@@ -41,19 +66,16 @@ public final class SentenceModules {
             "Sigmoid",
             Tensor::sigmoid);
 
-    private enum Step {
+    private enum ModuleType {
         DENSE,
         NORMALIZE,
         DROPOUT
     }
 
     private final List<UnaryOperator<Tensor>> steps = new ArrayList<>();
-    private final List<String> configs = new ArrayList<>();
-
-    /** The subfolder of each dense layer, by the path that the layer has in the model. */
+    private final Map<String, byte[]> files = new TreeMap<>();
     private final Map<String, String> denseFolders = new LinkedHashMap<>();
-
-    private List<Pooling> pooling = List.of(Pooling.MEAN);
+    private List<PoolingMode> pooling = List.of(PoolingMode.MEAN);
     private boolean poolsPrompt = true;
     private long width;
 
@@ -62,28 +84,58 @@ public final class SentenceModules {
         width = tokenWidth;
         if (!folder.has(LIST)) {
             steps.add(x -> x.normalize(-1));
+            // Left to itself, sentence-transformers would not normalise, and would take a decoder's last token.
+            files.put(LIST, DEFAULT_LIST.getBytes(UTF_8));
+            files.put(
+                    "1_Pooling/config.json",
+                    String.format(Locale.ROOT, DEFAULT_POOLING, width).getBytes(UTF_8));
             return;
         }
+        Config settings = FolderFields.check(SETTINGS, folder.optional(SETTINGS));
         List<Field> modules = folder.list(LIST).list(2, MAX_MODULES);
+        files.putAll(folder.contents(FILES));
         choose(modules.get(0), Map.of("Transformer", true));
-        new Config(modules.get(0)).require("path", "");
+        if (!new Config(modules.get(0)).text("path", "").isEmpty()) {
+            throw modules.get(0).get("path").mismatch("empty, for a transformer in the model's own folder,");
+        }
         choose(modules.get(1), Map.of("Pooling", true));
         Config config = configOf(folder, modules.get(1));
-        pooling = Pooling.read(config);
+        pooling = PoolingMode.read(config);
         poolsPrompt = config.flag("include_prompt", true);
         width *= pooling.size();
         for (int i = 2; i < modules.size(); i++) {
-            switch (choose(
-                    modules.get(i),
-                    Map.of("Dense", Step.DENSE, "Normalize", Step.NORMALIZE, "Dropout", Step.DROPOUT))) {
-                case DENSE -> addDense(loading, modules.get(i), i + "_Dense");
-                case NORMALIZE -> steps.add(x -> x.normalize(-1));
-                case DROPOUT -> {
-                    Layer dropout = new Dropout(
-                            configOf(folder, modules.get(i)).fraction("dropout", 0.2),
-                            loading.root().random());
-                    steps.add(loading.root().add(i + "_Dropout", dropout)::forward);
+            add(loading, modules.get(i), i);
+        }
+        long kept = settings.size("truncate_dim", width).value();
+        if (kept < width) {
+            steps.add(x -> x.slice(1, 0, kept));
+            width = kept;
+        }
+    }
+
+    /** Tells whether a folder lists any modules after its transformer. That of a cross-encoder lists none. */
+    public static boolean followTheTransformer(ModelFolder folder) throws IOException {
+        return folder.has(LIST) && folder.list(LIST).list().size() > 1;
+    }
+
+    private void add(Loading loading, Field module, int index) throws IOException {
+        ModelFolder folder = loading.folder();
+        switch (choose(
+                module,
+                Map.of("Dense", ModuleType.DENSE, "Normalize", ModuleType.NORMALIZE, "Dropout", ModuleType.DROPOUT))) {
+            case DENSE -> addDense(loading, module, index + "_Dense");
+            case NORMALIZE -> {
+                String path = module.get("path").text();
+                if (OwnFiles.staysInside(path) && folder.has(path + "/" + ModelFolder.CONFIG)) {
+                    configOf(folder, module);
                 }
+                steps.add(x -> x.normalize(-1));
+            }
+            case DROPOUT -> {
+                Layer dropout = new Dropout(
+                        configOf(folder, module).fraction("dropout", 0.2),
+                        loading.root().random());
+                steps.add(loading.root().add(index + "_Dropout", dropout)::forward);
             }
         }
     }
@@ -100,26 +152,27 @@ public final class SentenceModules {
     }
 
     private Config configOf(ModelFolder folder, Field module) throws IOException {
-        Config config = ModelFolder.read(folder.inside(module.get("path"), CONFIG));
-        configs.add(module.get("path").text() + "/" + CONFIG);
-        return config;
+        Config config = ModelFolder.read(folder.inside(module.get("path"), ModelFolder.CONFIG));
+        files.putAll(folder.contents(List.of(module.get("path").text() + "/" + ModelFolder.CONFIG)));
+        return FolderFields.check(simpleName(module.type()), config);
     }
 
     private void addDense(Loading loading, Field module, String name) throws IOException {
         ModelFolder folder = loading.folder();
         Config config = configOf(folder, module);
-        config.requireUnset("use_residual");
-        config.require("module_input_name", "sentence_embedding");
         Size in = config.size("in_features");
         Size out = config.size("out_features");
         if (in.value() != width) {
             throw config.get("in_features").mismatch(width + ", the width before it,");
         }
+        String function = config.text("activation_function", "torch.nn.Tanh");
         UnaryOperator<Tensor> activation = Config.choose(
-                config.get("activation_function"), simpleName(config.text("activation_function", "Tanh")), ACTIVATIONS);
+                config.get("activation_function"),
+                function.startsWith("torch.") ? simpleName(function) : function,
+                ACTIVATIONS);
         Path subfolder = folder.path().resolve(module.get("path").text());
         StoredWeights.refusePickles(subfolder);
-        folder.inside(module.get("path"), FolderWriter.WEIGHTS);
+        folder.inside(module.get("path"), ModelFolder.WEIGHTS);
         try (StoredWeights weights = new StoredWeights(subfolder, config, "linear", loading.plan())) {
             ScaledTensor scaled = weights.readScaled("weight", List.of(name + ".linear"), out, in, false, false);
             Tensor bias = config.flag("bias", true) ? weights.read("bias", out) : null;
@@ -141,7 +194,7 @@ public final class SentenceModules {
 
     /** Returns a vector for each row, of which the first {@code promptLength} tokens are a prompt. */
     public Tensor apply(Tensor hidden, Tensor present, int promptLength) {
-        Tensor pooled = poolsPrompt
+        Tensor pooled = poolsPrompt || promptLength == 0
                 ? present
                 : present.logicalAnd(Tensor.arange(hidden.size(1)).ge(promptLength));
         Tensor x = Tensor.cat(
@@ -152,20 +205,13 @@ public final class SentenceModules {
         return x;
     }
 
-    /** Writes the modules, and takes their tensors out of the model's {@code state}. */
-    public void save(FolderWriter writer, Map<String, TensorStream> state) throws IOException {
-        for (Map.Entry<String, String> dense : denseFolders.entrySet()) {
-            Map<String, TensorStream> own = new LinkedHashMap<>();
-            for (String name : List.of("linear.weight", "linear.weight_packed", "linear.weight_scale", "linear.bias")) {
-                own.computeIfAbsent(name, _ -> state.remove(dense.getKey() + "." + name));
-            }
-            writer.weights(dense.getValue(), own);
-        }
-        for (String name : configs) {
-            writer.carryOver(name);
-        }
-        for (String name : List.of(LIST, Prompts.SETTINGS, Prompts.TRANSFORMER_SETTINGS)) {
-            writer.carryOver(name);
-        }
+    /** Returns the contents of the files that describe the modules, by their paths in the folder. */
+    public Map<String, byte[]> files() {
+        return files;
+    }
+
+    /** Returns the subfolder of each dense module, by the path that the module has in the model. */
+    public Map<String, String> denseFolders() {
+        return denseFolders;
     }
 }

@@ -1,52 +1,91 @@
 package dev.mezzo.models.internal.texts;
 
-import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.Size;
+import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.text.TokenBatch;
 import dev.mezzo.text.Tokenizer;
 import dev.mezzo.text.internal.json.Field;
 import java.io.IOException;
-import java.io.UncheckedIOException;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
-/** A model's tokenizer, held to what the model can read. */
+/** A model's tokenizer, with the limits of the model's vocabulary and positions. */
 public final class TextEncoder {
-    private final ModelFolder folder;
+    private final Path folder;
+    private final @Nullable Tokenizer tokenizer;
     private final Size vocabulary;
-    private final Config settings;
+    private final boolean causal;
     private final long[] starts;
+    private final int maxLength;
 
-    public TextEncoder(ModelFolder folder, Size vocabulary) throws IOException {
-        this.folder = folder;
-        this.vocabulary = vocabulary;
-        this.settings = folder.optional("tokenizer_config.json");
+    public TextEncoder(ModelFolder folder, @Nullable Tokenizer tokenizer, Transformer body) throws IOException {
+        this.folder = folder.path();
+        this.tokenizer = tokenizer;
+        this.vocabulary = body.vocabulary();
+        this.causal = body.causal();
         this.starts = LongStream.concat(
                         LongStream.of(folder.tokens("bos_token_id")), LongStream.of(folder.tokens("eos_token_id")))
-                .filter(id -> id < vocabulary.value())
+                .filter(id -> id < body.vocabulary().value())
                 .toArray();
+        this.maxLength = Math.min(
+                body.positions(),
+                tokenizer == null ? Integer.MAX_VALUE : tokenizer.maxLength().orElse(Integer.MAX_VALUE));
+        if (maxLength < body.positions() && maxLength < leastLength()) {
+            throw folder.optional(ModelFolder.TOKENIZER_CONFIG)
+                    .get("model_max_length")
+                    .mismatch("at least " + leastLength());
+        }
+    }
+
+    public boolean hasTokenizer() {
+        return tokenizer != null;
     }
 
     public Tokenizer tokenizer() {
-        try {
-            return folder.tokenizer();
-        } catch (IOException e) {
-            throw new UncheckedIOException(e.getMessage(), e);
+        if (tokenizer == null) {
+            throw new IllegalStateException(
+                    "%s was loaded without a tokenizer; pass ids, or load it from a folder with tokenizer.json"
+                            .formatted(folder));
         }
+        return tokenizer;
+    }
+
+    public boolean isCausal() {
+        return causal;
     }
 
     /** Returns how many tokens of a text to keep, where long texts are cut. */
-    public int maxLength(int positions) throws IOException {
-        settings.require("truncation_side", "right");
-        Field stated = settings.get("model_max_length");
-        if (stated.isPresent() && !(stated.number() >= 1)) {
-            throw stated.mismatch("at least 1");
+    public int maxLength() {
+        return maxLength;
+    }
+
+    /** Returns the length that a field states, or the model's positions if they are fewer. */
+    int lengthIn(Field stated, int positions) throws IOException {
+        if (!(stated.number() >= leastLength())) {
+            throw stated.mismatch("at least " + leastLength());
         }
-        return stated.isPresent() ? (int) Math.min(positions, stated.number()) : positions;
+        return (int) Math.min(positions, stated.number());
+    }
+
+    /** Every row has its special tokens. */
+    private int leastLength() {
+        return Math.max(tokenizer == null ? 0 : tokenizer.encode("").length, 1);
+    }
+
+    /** Tells whether the model has a row for an id. */
+    public boolean isKnown(long id) {
+        return id < vocabulary.value();
+    }
+
+    public boolean isSpecial(long id) {
+        return tokenizer().decode(id).isEmpty()
+                && !tokenizer().decodeWithSpecialTokens(id).isEmpty();
     }
 
     /** Encodes a whole text. One without tokens becomes the token that starts a text, since a model needs one. */
@@ -55,7 +94,6 @@ public final class TextEncoder {
     }
 
     public Rows encode(List<String> texts, UnaryOperator<String> prepare, int maxLength) {
-        Tokenizer tokenizer = tokenizer();
         List<long[]> rows = new ArrayList<>();
         int truncated = 0;
         for (String text : texts) {
@@ -63,7 +101,7 @@ public final class TextEncoder {
                 throw new IllegalArgumentException(
                         "text %d is null; leave it out, or pass an empty one".formatted(rows.size()));
             }
-            TokenBatch row = tokenizer.encodeBatch(List.of(prepare.apply(text)), maxLength);
+            TokenBatch row = tokenizer().encodeBatch(List.of(prepare.apply(text)), maxLength);
             rows.add(readable(row.ids()));
             truncated += row.truncated();
         }
@@ -95,10 +133,10 @@ public final class TextEncoder {
 
     private long[] readable(long[] ids) {
         for (long id : ids) {
-            if (id >= vocabulary.value()) {
+            if (!isKnown(id)) {
                 throw new IllegalArgumentException(
                         "%s: tokenizer.json gives the id %d, but %s in config.json is %d; check that both are of one model"
-                                .formatted(folder.path(), id, vocabulary.source(), vocabulary.value()));
+                                .formatted(folder, id, vocabulary.source(), vocabulary.value()));
             }
         }
         return ids.length > 0 ? ids : new long[] {starts.length > 0 ? starts[0] : 0};

@@ -15,17 +15,15 @@ import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.util.Collections;
-import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** A linear layer plus a product of two thin matrices. Its children have the names that peft gives them. */
 public final class Adapter extends Layer {
-    public static final String BASE = "base_layer";
+    private static final String BASE = "base_layer";
 
     private final Linear down;
     private final Linear up;
@@ -69,15 +67,16 @@ public final class Adapter extends Layer {
     }
 
     /**
-     * Returns the weight of the one linear layer that does what this one does, in the dtype of the base. A scaled base
-     * gives bf16, since its own codes are too coarse to hold the change.
+     * Returns the weight of the one linear layer that does what this one does. It is f32 at least, since the change is mostly
+     * smaller than a step of bf16.
      */
-    public TensorStream mergedWeight() {
+    private TensorStream mergedWeight() {
         ScaledTensor scaled = scaled();
         Shape sizes = shape();
         long columns = sizes.size(1);
-        Tensor weight = scaled == null ? weight() : Tensor.zeros(DType.BF16).expand(sizes.toArray());
-        return TensorStream.of(weight).map(weight.dtype(), (piece, start) -> {
+        Tensor weight = scaled == null ? weight() : Tensor.zeros(DType.F32).expand(sizes.toArray());
+        DType dtype = weight.dtype() == DType.F64 ? DType.F64 : DType.F32;
+        return TensorStream.of(weight).map(dtype, (piece, start) -> {
             long first = start / columns;
             long end = Math.ceilDiv(start + piece.numel(), columns);
             long offset = start - first * columns;
@@ -87,8 +86,7 @@ public final class Adapter extends Layer {
                         ? change(first, end)
                         : change(first, end)
                                 .add(Tensor.arange(first, end, 1, DType.I64).embedding(scaled));
-                return piece.add(rows.flatten().slice(0, offset, offset + piece.numel()))
-                        .to(weight.dtype());
+                return piece.to(dtype).add(rows.flatten().slice(0, offset, offset + piece.numel()));
             }
         });
     }
@@ -100,18 +98,25 @@ public final class Adapter extends Layer {
         return left.slice(0, firstRow, endRow).to(DType.F32).mul(scale).matmul(right);
     }
 
-    /** Returns the one layer that does what this one does, and frees the thin matrices. That is the base itself, unless it is scaled. */
-    public Layer merge() {
+    /**
+     * Returns the one layer that does what this one does, and frees the thin matrices. That is the base itself, unless its weight
+     * is scaled, or is {@code shared} with another layer, which must not change.
+     */
+    public Layer merge(Predicate<Tensor> shared) {
         Layer merged = base();
-        ScaledTensor scaled = scaled();
         try (var _ = MemoryScope.open();
                 var _ = Autograd.off()) {
             Tensor values = mergedWeight().toTensor();
-            if (scaled == null) {
+            if (scaled() == null && !shared.test(weight())) {
+                merged.to(values.dtype());
                 weight().copyInPlace(values);
             } else {
-                merged = new Linear(values, ((Linear) merged).bias());
-                merged.requiresGrad(false);
+                boolean learns = scaled() == null && weight().requiresGrad();
+                Tensor bias = ((Linear) merged).bias();
+                boolean biasLearns = bias != null && bias.requiresGrad();
+                merged = new Linear(values, bias);
+                merged.requiresGrad(biasLearns);
+                values.requiresGrad(learns);
             }
         } catch (IOException e) {
             throw new UncheckedIOException(e);
@@ -119,6 +124,21 @@ public final class Adapter extends Layer {
         down.free();
         up.free();
         return merged;
+    }
+
+    /** Tells whether a linear layer, with or without an adapter, holds its weight as [in, out]. */
+    public static boolean isTransposed(Layer layer) {
+        return (layer instanceof Adapter adapter ? adapter.base() : layer) instanceof TransposedLinear;
+    }
+
+    /** Tells whether a parameter is one of an adapter's thin matrices. */
+    public static boolean isOwn(String parameter) {
+        return parameter.contains(".lora_");
+    }
+
+    /** Returns the name that a tensor has once the adapters are merged. */
+    public static String mergedName(String name) {
+        return name.replace("." + BASE + ".", ".");
     }
 
     /** Returns a model's scaled weights by the paths of their layers. */
@@ -135,15 +155,10 @@ public final class Adapter extends Layer {
         return found;
     }
 
-    /** Returns a model's state as it would be with every adapter merged. Of tied names, it has the first. */
+    /** Returns a model's state as it would be with every adapter merged. */
     public static Map<String, TensorStream> mergedState(Layer model) {
         Map<String, TensorStream> streams = new LinkedHashMap<>();
-        Set<Tensor> seen = Collections.newSetFromMap(new IdentityHashMap<>());
-        model.state().forEach((name, tensor) -> {
-            if (seen.add(tensor)) {
-                streams.put(name, TensorStream.of(tensor));
-            }
-        });
+        model.state().forEach((name, tensor) -> streams.put(name, TensorStream.of(tensor)));
         Layers.all(model).forEach((path, layer) -> {
             if (layer instanceof Adapter adapter) {
                 adapter.state().keySet().forEach(name -> streams.remove(path + "." + name));

@@ -30,11 +30,7 @@ public record Embeddings(
             long end = inputs.start() + inputs.ids().size(1);
             ScaledTensor scaled = positions.scaledWeight();
             long known = (scaled == null ? positions.weight().shape() : scaled.shape()).size(0);
-            if (end > known) {
-                throw new IllegalArgumentException(
-                        "forward: there are %d tokens in a row, and the model has %d positions; truncate the text"
-                                .formatted(end, known));
-            }
+            Inputs.requireWithin(end, known);
             x = x.add(positions.forward(Tensor.arange(inputs.start(), end, 1, DType.I64)));
         }
         return x;

@@ -36,6 +36,14 @@ public record Inputs(
         }
     }
 
+    static void requireWithin(long tokens, long positions) {
+        if (tokens > positions) {
+            throw new IllegalArgumentException(
+                    "forward: there are %d tokens in a row, and the model has %d positions; truncate the text"
+                            .formatted(tokens, positions));
+        }
+    }
+
     /** Returns booleans [batch, length] that are true for a token and false for padding. */
     public Tensor present() {
         return mask == null ? Tensor.ones(DType.BOOL, ids.shape().toArray()) : mask.to(DType.BOOL);

@@ -58,11 +58,19 @@ public record Transformer(
                 visible.withMask(mask.unsqueeze(1).unsqueeze(1)), packed ? Packing.of(mask) : Packing.NONE, turn);
     }
 
-    /** Picks from each row of {@code hidden} the vector at the last place where {@code present} is true, or else the first. */
+    /** Picks from each row of {@code hidden} the vector at the first place where {@code present} is true, or else at place 0. */
+    public static Tensor first(Tensor hidden, Tensor present) {
+        return at(hidden, present.to(DType.I64).argmax(1));
+    }
+
+    /** As {@link #first}, at the last such place. */
     public static Tensor last(Tensor hidden, Tensor present) {
-        long length = hidden.size(1);
-        Tensor places = present.to(DType.I64).mul(Tensor.arange(length)).argmax(1);
+        return at(
+                hidden, present.to(DType.I64).mul(Tensor.arange(hidden.size(1))).argmax(1));
+    }
+
+    private static Tensor at(Tensor hidden, Tensor places) {
         return hidden.flatten(0, 1)
-                .indexSelect(0, places.add(Tensor.arange(hidden.size(0)).mul(length)));
+                .indexSelect(0, places.add(Tensor.arange(hidden.size(0)).mul(hidden.size(1))));
     }
 }

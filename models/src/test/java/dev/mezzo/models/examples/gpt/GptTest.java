@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.io.Safetensors;
 import dev.mezzo.io.Weights;
+import dev.mezzo.models.Sampling;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.Embedding;
 import dev.mezzo.nn.KvCache;
@@ -115,24 +116,9 @@ class GptTest {
                         .argmax()
                         .item());
             }
-            assertThat(new Sampler(0, 0)
-                            .continued(model, prompt, 15, Generator.seeded(0))
-                            .toLongArray())
+            assertThat(model.generate(prompt, 15, Sampling.GREEDY).toLongArray())
                     .containsExactly(expected.toArray(Long[]::new));
         }
-    }
-
-    @Test
-    void drawsByTemperatureFromTheTopK() {
-        Tensor logits = Tensor.of(new float[] {2, 1, 8, 4}).log();
-        Generator random = Generator.seeded(1);
-        double[] shares = new double[4];
-        for (int i = 0; i < 1000; i++) {
-            shares[(int) new Sampler(0.5, 3).draw(logits, random).item()] += 1e-3;
-        }
-        assertThat(shares).containsExactly(new double[] {4 / 84.0, 0, 64 / 84.0, 16 / 84.0}, within(0.04));
-        assertThat(shares[1]).isZero();
-        assertThat(new Sampler(1e-300, 99).draw(logits, random).item()).isEqualTo(2);
     }
 
     @Test

@@ -15,13 +15,16 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Random;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Damages each JSON file of a model in seeded ways. The heap is capped in the pom, and tensors are capped here. */
-class MutationTest {
+@Tag("heavy")
+class DamagedFolderTest {
+    private static final int TRIALS = 40;
     private static final List<String> VALUES = List.of(
             "null",
             "-1",
@@ -69,7 +72,10 @@ class MutationTest {
         Memory.setLimit(Memory.liveBytes() + (64 << 20));
         int refused = 0;
         try {
-            for (int i = 0; i < 40; i++) {
+            // Written again as the damaged files are, so that those are refused for their damage alone.
+            Files.writeString(file, original.toString());
+            use(Fixtures.load(name, folder));
+            for (int i = 0; i < TRIALS; i++) {
                 String damaged = damaged(original, random);
                 Files.writeString(file, damaged);
                 try {

@@ -14,7 +14,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** The ways in which sentence-transformers makes one vector of a text's many, in the order in which it joins them. */
-enum Pooling {
+enum PoolingMode {
     CLS("cls", "cls_token"),
     MAX("max", "max_tokens"),
     MEAN("mean", "mean_tokens"),
@@ -25,31 +25,29 @@ enum Pooling {
     private final String mode;
     private final String flag;
 
-    Pooling(String mode, String flag) {
+    PoolingMode(String mode, String flag) {
         this.mode = mode;
         this.flag = "pooling_mode_" + flag;
     }
 
-    /** Reads "pooling_mode", which is a name or a list of them, or else the older flag for each way. */
-    static List<Pooling> read(Config config) throws IOException {
-        List<Pooling> chosen = new ArrayList<>();
+    /** Reads "pooling_mode", which is a name or a list of them, or else the older flag for each mode. */
+    static List<PoolingMode> read(Config config) throws IOException {
+        List<PoolingMode> chosen = new ArrayList<>();
         Field modes = config.get("pooling_mode");
         if (modes.isPresent()) {
-            Map<String, Pooling> byMode = Stream.of(values()).collect(Collectors.toMap(way -> way.mode, way -> way));
+            Map<String, PoolingMode> byMode =
+                    Stream.of(values()).collect(Collectors.toMap(each -> each.mode, each -> each));
             for (Field mode : modes.isList() ? modes.list(1, byMode.size()) : List.of(modes)) {
                 chosen.add(Config.choose(mode, mode.text(), byMode));
             }
             return chosen;
         }
-        for (Pooling way : values()) {
-            if (config.flag(way.flag, way == MEAN)) {
-                chosen.add(way);
+        for (PoolingMode each : values()) {
+            if (config.flag(each.flag, false)) {
+                chosen.add(each);
             }
         }
-        if (chosen.isEmpty()) {
-            throw config.root().refusal("no pooling_mode is true; set one");
-        }
-        return chosen;
+        return chosen.isEmpty() ? List.of(MEAN) : chosen;
     }
 
     /** Pools {@code hidden}, [batch, length, width], over the places where {@code present} is true. */
@@ -60,7 +58,7 @@ enum Pooling {
     private Tensor pooled(Tensor hidden, Tensor present) {
         Tensor ones = present.to(DType.F32).unsqueeze(2);
         return switch (this) {
-            case CLS -> hidden.select(1, 0);
+            case CLS -> Transformer.first(hidden, present);
             case MAX ->
                 hidden.maskedFill(present.logicalNot().unsqueeze(2), -1e9).max(1);
             case MEAN -> hidden.mul(ones).sum(1).div(total(ones));
@@ -70,7 +68,7 @@ enum Pooling {
                         Tensor.arange(1, hidden.size(1) + 1, 1, DType.F32).unsqueeze(1));
                 yield hidden.mul(weights).sum(1).div(total(weights));
             }
-            case LAST -> Transformer.last(hidden, present);
+            case LAST -> Transformer.last(hidden, present).mul(ones.max(1));
         };
     }
 

@@ -1,2 +1,0 @@
-/** Rewrites a model's folder with narrower weights. */
-package dev.mezzo.models.internal.convert;
