@@ -7,10 +7,7 @@ module dev.mezzo.tensor {
     requires static org.jspecify;
 
     exports dev.mezzo.tensor;
-    exports dev.mezzo.tensor.internal.intercept to
-            dev.mezzo.nn,
-            dev.mezzo.amp;
-    exports dev.mezzo.tensor.internal.hooks to
+    exports dev.mezzo.tensor.spi to
             dev.mezzo.io,
             dev.mezzo.nn,
             dev.mezzo.amp,

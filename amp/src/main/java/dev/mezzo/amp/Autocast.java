@@ -1,9 +1,8 @@
 package dev.mezzo.amp;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.internal.hooks.Interceptors;
-import dev.mezzo.tensor.internal.intercept.Recaster;
-import org.jspecify.annotations.Nullable;
+import dev.mezzo.tensor.spi.Mode;
+import dev.mezzo.tensor.spi.Recaster;
 
 /**
  * A stretch of code in which a {@link Policy} picks the precision of each operation on this thread. Scopes nest.
@@ -15,10 +14,8 @@ import org.jspecify.annotations.Nullable;
  * }
  */
 public final class Autocast implements AutoCloseable {
-    private final @Nullable Recaster outer = Interceptors.recaster();
-    private final Recaster chooser;
-    private final Runnable atClose;
-    private boolean closed;
+    private final PolicyRecaster recaster;
+    private final Mode.Change change;
 
     /** What a scope does, as an immutable value that any thread may {@link #open}. */
     public sealed interface Settings permits AutocastSettings {
@@ -32,10 +29,9 @@ public final class Autocast implements AutoCloseable {
         Autocast open();
     }
 
-    Autocast(Recaster chooser, Runnable atClose) {
-        this.atClose = atClose;
-        this.chooser = chooser;
-        Interceptors.setRecaster(chooser);
+    Autocast(AutocastSettings settings) {
+        this.recaster = new PolicyRecaster(settings, PolicyRecaster.current());
+        this.change = Recaster.CURRENT.set(recaster);
     }
 
     /**
@@ -68,25 +64,18 @@ public final class Autocast implements AutoCloseable {
 
     /** Returns the settings of this thread's innermost scope; outside any, {@code F32} and the standard policy. */
     public static Settings current() {
-        return AutocastSettings.current();
+        return PolicyRecaster.current().settings;
     }
 
     /**
      * Restores the enclosing scope. Closing again does nothing.
      *
      * @throws IllegalStateException on another thread, or while a scope opened inside this one is still open
+     * @throws IllegalArgumentException if the policy names a layer that none of the models which ran in this scope has
      */
     @Override
     public void close() {
-        if (closed) {
-            return;
-        }
-        if (!chooser.equals(Interceptors.recaster())) {
-            throw new IllegalStateException(
-                    "Autocast.close: closed out of order or on another thread; open each scope in a try-with-resources");
-        }
-        closed = true;
-        Interceptors.setRecaster(outer);
-        atClose.run();
+        change.close();
+        recaster.requirePathsMatched();
     }
 }

@@ -2,8 +2,8 @@ package dev.mezzo.amp;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Operations;
-import dev.mezzo.tensor.internal.intercept.Observer.Event;
+import dev.mezzo.tensor.spi.Observer.Event;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
@@ -14,7 +14,7 @@ import java.util.stream.Stream;
  *
  * @param inputs what the operation read, before it wrote anything
  */
-record Diagnosis(Event event, Census inputs, Census results, AutocastSettings settings) {
+record Diagnosis(Event event, ValueStatistics inputs, ValueStatistics results, PolicyRecaster autocast) {
     /** These put in a value that the program chose, and a mask's -1e9 is meant to act as an infinity. */
     private static final Set<String> FILLS = Set.of("maskedFill", "fillInPlace", "pad");
 
@@ -24,7 +24,8 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
         if (isFill()) {
             return Optional.empty();
         } else if (event.backward()
-                && Census.of(event.inputs().subList(0, event.readAs().size())).hasInfinity()) {
+                && ValueStatistics.of(event.inputs().subList(0, event.readAs().size()))
+                        .hasInfinity()) {
             // No earlier step was blamed, so this came of the loss scale itself, or of summing a tensor's gradients.
             return Optional.of(blame("began from a gradient too large for %s; %s"
                     .formatted(TraceTable.name(event.readAs().getFirst()), LOWER_SCALE)));
@@ -38,7 +39,7 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
         } else if (inputs.hasInfinity()) {
             return Optional.empty();
         } else if (isFactory()
-                || (Operations.isInPlace(event.operation())
+                || (event.operation().kind() == OperationInfo.Kind.IN_PLACE
                         && isNarrow(event.readAs().getFirst()))) {
             return Optional.of(blame("made values that are not finite in %s, the dtype it was told to write; use F32"
                     .formatted(TraceTable.name(event.results().getFirst().dtype()))));
@@ -50,19 +51,21 @@ record Diagnosis(Event event, Census inputs, Census results, AutocastSettings se
     }
 
     private boolean isFill() {
-        boolean choosesScalar = event.operation().equals("where")
+        boolean choosesScalar = event.operation().key().equals("where")
                 && event.inputs().stream().skip(1).anyMatch(branch -> branch.rank() == 0);
-        return !event.backward() && (choosesScalar || FILLS.contains(event.operation()));
+        return !event.backward()
+                && (choosesScalar || FILLS.contains(event.operation().key()));
     }
 
     private boolean isFactory() {
-        return event.operation().equals("arange") || event.operation().equals("linspace");
+        return event.operation().key().equals("arange")
+                || event.operation().key().equals("linspace");
     }
 
     private Trace.Culprit forwardOverflow() {
-        if (Operations.isNeverRecast(event.operation())) {
+        if (!event.operation().hasRule()) {
             return blame(overflow() + "; cast to BF16 or F32 instead, or saturate");
-        } else if (!settings.isOnIn(event.layer())) {
+        } else if (!autocast.isOn()) {
             return blame(overflow() + "; autocast is off there, so cast its inputs with to(DType.F32)");
         }
         return override(TraceCulprit.widening(event), "");

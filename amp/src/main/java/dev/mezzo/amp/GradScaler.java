@@ -5,8 +5,8 @@ import dev.mezzo.nn.Optimizer;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Leaves;
-import dev.mezzo.tensor.internal.hooks.States;
+import dev.mezzo.tensor.spi.States;
+import dev.mezzo.tensor.spi.Tensors;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -27,6 +27,7 @@ public final class GradScaler implements Stateful {
     /** One bad batch is skipped; this many in a row mean that the model no longer learns. */
     private static final int PATIENCE = 10;
 
+    private final DType precision;
     private final boolean enabled;
     private final LossScale schedule;
     private double scale;
@@ -39,8 +40,9 @@ public final class GradScaler implements Stateful {
     /** Whether the program takes its backward passes through this scaler. */
     private boolean ranBackward;
 
-    private GradScaler(boolean enabled, LossScale schedule) {
-        this.enabled = enabled;
+    private GradScaler(DType precision, LossScale schedule) {
+        this.precision = precision;
+        this.enabled = precision == DType.F16;
         this.schedule = schedule;
         this.scale = schedule.initial;
     }
@@ -52,7 +54,7 @@ public final class GradScaler implements Stateful {
 
     /** As {@link #of(DType)}, with a fixed scale or other bounds. */
     public static GradScaler of(DType dtype, LossScale schedule) {
-        return new GradScaler(Objects.requireNonNull(dtype, "GradScaler.of: the dtype is null") == DType.F16, schedule);
+        return new GradScaler(Objects.requireNonNull(dtype, "GradScaler.of: the dtype is null"), schedule);
     }
 
     /** Returns what the next loss will be multiplied by, which is 1 when this scaler is off. */
@@ -72,7 +74,7 @@ public final class GradScaler implements Stateful {
      */
     public void backward(Tensor loss) {
         if (enabled) {
-            overflowed |= !Leaves.scaledBackward(loss, scale);
+            overflowed |= !Tensors.scaledBackward(loss, scale);
         } else {
             loss.backward();
         }
@@ -85,19 +87,22 @@ public final class GradScaler implements Stateful {
      * tells whether they stepped. It does so in every precision. Then adapts the scale, if there has been a backward pass since it last did.
      *
      * @throws ArithmeticException from the tenth skipped step in a row that no lower scale could help
+     * @throws IllegalStateException if a gradient came through autocast's f16, and not from this scaler's {@link #backward}
      */
     public boolean step(Optimizer... optimizers) {
-        if (optimizers.length == 0 || Arrays.stream(optimizers).distinct().count() != optimizers.length) {
-            throw new IllegalArgumentException("GradScaler.step: got no optimizer, or one twice; pass each once");
+        // A scaler for F32 is the way to ask for no scaling.
+        if (precision != DType.F32
+                && Arrays.stream(optimizers)
+                        .flatMap(optimizer -> optimizer.parameters().stream())
+                        .anyMatch(Tensors::hasUnscaledGradient)) {
+            throw new IllegalStateException(
+                    "GradScaler.step: a gradient came through f16 without a loss scale, so its small values are lost; "
+                            + (enabled
+                                    ? "call scaler.backward(loss) in place of loss.backward()"
+                                    : "make the scaler with GradScaler.of(DType.F16), and call scaler.backward(loss)"));
         }
-        boolean clean = Arrays.stream(optimizers)
-                .flatMap(optimizer -> optimizer.parameters().stream())
-                .noneMatch(Leaves::hasBrokenGradient);
-        if (clean) {
-            Arrays.stream(optimizers).forEach(Optimizer::step);
-        } else {
-            skippedSteps++;
-        }
+        boolean clean = Optimizer.stepTogether(optimizers);
+        skippedSteps += clean ? 0 : 1;
         if (unadapted || !ranBackward) {
             // Gradients that were never zeroed stay bad, and must end in the report below rather than in silence.
             adapt(overflowed || !clean);

@@ -1,14 +1,16 @@
 package dev.mezzo.amp;
 
 import dev.mezzo.nn.Layers;
-import dev.mezzo.tensor.internal.hooks.LayerPaths;
 import java.util.List;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * A path in a policy, which stands for the layers that it matches and for their children. A {@code *} is any text within
  * one name. With a dot at its end, it leaves the children out, so that "." is the model's own code.
  */
-record LayerPattern(String text) {
+record LayerPattern(String text) implements Predicate<String> {
     static LayerPattern parse(String operation, String text) {
         LayerPattern pattern = new LayerPattern(text);
         if (!text.equals(".") && List.of(pattern.path().split("\\.", -1)).contains("")) {
@@ -28,39 +30,43 @@ record LayerPattern(String text) {
     }
 
     /** Tells whether this stands for a path of {@link Layers#all}. */
-    boolean covers(String layer) {
-        return covers(path(), layer);
+    @Override
+    public boolean test(String layer) {
+        if (layer.isEmpty() || path().isEmpty()) {
+            return layer.equals(path());
+        }
+        String[] wanted = path().split("\\.", -1);
+        String[] names = layer.split("\\.", -1);
+        return (isAlone() ? names.length == wanted.length : names.length >= wanted.length)
+                && IntStream.range(0, wanted.length).allMatch(i -> matches(wanted[i], names[i]));
     }
 
-    /** Tells whether this stands for the layer that is running, which may be a part of a model that runs alone. */
-    boolean coversRunning(String layer) {
-        return covers(path().isEmpty() ? "" : LayerPaths.spelled(path()), layer);
+    /** Takes the texts between the stars as early as they occur, which needs no backtracking. */
+    private static boolean matches(String glob, String name) {
+        String[] texts = glob.split("\\*", -1);
+        int at = name.startsWith(texts[0]) ? texts[0].length() : -1;
+        for (int i = 1; i < texts.length - 1 && at >= 0; i++) {
+            int found = name.indexOf(texts[i], at);
+            at = found < 0 ? -1 : found + texts[i].length();
+        }
+        return texts.length == 1
+                ? glob.equals(name)
+                : at >= 0 && name.substring(at).endsWith(texts[texts.length - 1]);
     }
 
-    /** It runs at each operation, so it allocates nothing. After a mismatch, the last star takes one more character. */
-    private boolean covers(String path, String layer) {
-        if (path.isEmpty() || layer.isEmpty()) {
-            return path.isEmpty() && (layer.isEmpty() || !isAlone());
+    /** Throws if there are paths that match nothing. */
+    static void requireNone(Stream<LayerPattern> unmatched, String kind, String example) {
+        List<String> paths =
+                unmatched.map(path -> "'" + path + "'").distinct().sorted().toList();
+        if (!paths.isEmpty()) {
+            throw new IllegalArgumentException(
+                    "the policy names %s%s, which no %s matches; use the model that it was made for, or paths such as %s"
+                            .formatted(
+                                    String.join(", ", paths.subList(0, Math.min(paths.size(), 5))),
+                                    paths.size() > 5 ? " and %d more".formatted(paths.size() - 5) : "",
+                                    kind,
+                                    example));
         }
-        int star = -1;
-        int afterStar = 0;
-        int p = 0;
-        int at = 0;
-        while (p < path.length() || !(at == layer.length() || (!isAlone() && layer.charAt(at) == '.'))) {
-            if (p < path.length() && path.charAt(p) == '*') {
-                star = p++;
-                afterStar = at;
-            } else if (p < path.length() && at < layer.length() && path.charAt(p) == layer.charAt(at)) {
-                p++;
-                at++;
-            } else if (star >= 0 && afterStar < layer.length() && layer.charAt(afterStar) != '.') {
-                p = star + 1;
-                at = ++afterStar;
-            } else {
-                return false;
-            }
-        }
-        return true;
     }
 
     @Override

@@ -3,13 +3,22 @@ package dev.mezzo.amp;
 import dev.mezzo.core.DType;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
+import dev.mezzo.nn.NarrowableLayer;
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.ScaledFormat;
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.spi.OperationInfo;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -64,7 +73,7 @@ public final class Policy {
         return new Policy(content.with(builtIn(operation), given(rule)));
     }
 
-    /** As {@link #with(String, Rule)}, within a path. That holds over a rule without a path, and over those of earlier paths. */
+    /** As {@link #with(String, Rule)}, within a path. It overrides a rule without a path, and those of earlier paths. */
     public Policy with(String operation, Rule rule, String path) {
         return new Policy(content.with(builtIn(operation), given(rule), LayerPattern.parse("Policy.with", path)));
     }
@@ -74,15 +83,16 @@ public final class Policy {
     }
 
     private static String builtIn(String operation) {
-        if (Operations.isNeverRecast(operation)) {
+        OperationInfo info = OperationInfo.builtIns().get(operation);
+        if (info != null && !info.hasRule()) {
             throw new IllegalArgumentException(
                     ("Policy.with: '%s' is a view, a copy or an explicit cast, which autocast"
                                     + " never recasts; set the rule of the operation that makes its input")
                             .formatted(operation));
         }
-        if (!Operations.builtIn().contains(operation)) {
-            List<String> known = Operations.builtIn().stream()
-                    .filter(name -> !Operations.isNeverRecast(name))
+        if (info == null) {
+            List<OperationInfo> known = OperationInfo.builtIns().values().stream()
+                    .filter(OperationInfo::hasRule)
                     .toList();
             throw new IllegalArgumentException(
                     "Policy.with: there is no operation '%s'; pass your own as its Operation, or name one of %s"
@@ -93,13 +103,13 @@ public final class Policy {
 
     /** Returns this policy with a rule for an operation of your own. */
     public Policy with(Operation operation, Rule rule) {
-        return new Policy(content.with(Operations.label(operation), given(rule)));
+        return new Policy(content.with(OperationInfo.of(operation).key(), given(rule)));
     }
 
     /** As {@link #with(String, Rule, String)}, for an operation of your own. */
     public Policy with(Operation operation, Rule rule, String path) {
         return new Policy(
-                content.with(Operations.label(operation), given(rule), LayerPattern.parse("Policy.with", path)));
+                content.with(OperationInfo.of(operation).key(), given(rule), LayerPattern.parse("Policy.with", path)));
     }
 
     /**
@@ -117,8 +127,7 @@ public final class Policy {
     }
 
     /**
-     * Returns this policy with a format for the weights of the linear layers and embeddings within a path, which holds over
-     * those of earlier paths. It takes effect in {@link #applyTo}.
+     * Returns this policy with a format for the weights of the linear layers and embeddings within a path, which overrides those of earlier paths. It takes effect in {@link #applyTo}.
      *
      * @param format null to leave them wide
      */
@@ -137,24 +146,25 @@ public final class Policy {
         return content.precision();
     }
 
-    /** Returns the rule for an operation, outside the layers that have exceptions. Any name that has none gets the default. */
+    /** Returns the rule for an operation, outside the layers that have exceptions. A name that no built-in operation has is that of one of your own. */
     public Rule rule(String operation) {
-        return content.rules().getOrDefault(Operations.ownLabel(operation), content.rule(operation));
+        return content.rule(key(operation));
     }
 
     /** Returns the rule for an operation in the layer that has this path in {@link Layers#all}. */
     public Rule rule(String operation, String layer) {
-        String own = Operations.ownLabel(operation);
-        String label =
-                content.rules().containsKey(own) || content.rulesByLayer().containsKey(own) ? own : operation;
-        return content.excepts(path -> path.covers(layer))
+        return content.excepts(path -> path.test(layer))
                 ? Rule.NEVER
-                : content.rule(label, path -> path.covers(layer));
+                : content.rule(key(operation), path -> path.test(layer));
+    }
+
+    private static String key(String operation) {
+        return OperationInfo.builtIns().containsKey(operation) ? operation : OperationInfo.OWN + operation;
     }
 
     /** Returns the format for the weight of the layer that has this path in {@link Layers#all}; empty if it stays wide. */
     public Optional<ScaledFormat> weights(String layer) {
-        return content.weights().find(path -> path.covers(layer), Optional.empty());
+        return content.weights().find(path -> path.test(layer), Optional.empty());
     }
 
     /** Tells whether this policy gives any weight a format. */
@@ -169,7 +179,27 @@ public final class Policy {
      * @throws IllegalArgumentException naming the paths that match no layer, before it changes anything
      */
     public void applyTo(Layer model) {
-        new PolicyFitting(this, model).run();
+        Map<String, NarrowableLayer> layers = Layers.narrowable(model);
+        requireMatched(content.autocastPaths(), Layers.all(model).keySet(), "layer");
+        requireMatched(content.weights().paths(), layers.keySet(), "linear layer or embedding");
+        layers.values().removeIf(layer -> layer.scaledWeight() != null);
+        Map<Tensor, ScaledFormat> formats = new HashMap<>();
+        layers.forEach((path, layer) -> weights(path).ifPresent(format -> formats.putIfAbsent(layer.weight(), format)));
+        Map<ScaledFormat, Set<String>> chosen = new LinkedHashMap<>();
+        layers.forEach((path, layer) -> Optional.ofNullable(formats.get(layer.weight()))
+                .ifPresent(format ->
+                        chosen.computeIfAbsent(format, _ -> new HashSet<>()).add(path)));
+        chosen.forEach((format, paths) -> Layers.narrow(model, format, paths::contains));
+    }
+
+    private static void requireMatched(Stream<LayerPattern> paths, Set<String> layers, String kind) {
+        LayerPattern.requireNone(
+                paths.filter(path -> layers.stream().noneMatch(path)),
+                kind + " of this model",
+                layers.stream()
+                        .max(Comparator.comparingInt(String::length))
+                        .map(path -> "'" + path + "'")
+                        .orElse("those of Layers.all"));
     }
 
     /** Returns the text form, which has a version, and which {@link #parse} reads in this release and in every later one. */

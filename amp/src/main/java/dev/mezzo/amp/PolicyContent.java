@@ -11,7 +11,7 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * All that a policy says. Operations go by their labels.
+ * All that a policy says. Operations go by their {@linkplain OperationInfo#key keys}.
  *
  * @param rules only those that differ from {@code otherwise}, so that policies which act alike are equal
  * @param weights with an empty format where they stay wide
@@ -33,13 +33,13 @@ record PolicyContent(
         return new PolicyContent(rules, otherwise, Map.of(), Set.of(), ByLayer.none(), Optional.empty());
     }
 
-    PolicyContent with(String label, Rule rule) {
-        return new PolicyContent(put(rules, label, rule), otherwise, rulesByLayer, excepted, weights, precision);
+    PolicyContent with(String key, Rule rule) {
+        return new PolicyContent(put(rules, key, rule), otherwise, rulesByLayer, excepted, weights, precision);
     }
 
-    PolicyContent with(String label, Rule rule, LayerPattern path) {
-        ByLayer<Rule> changed = rulesByLayer.getOrDefault(label, ByLayer.none()).with(path, rule);
-        return new PolicyContent(rules, otherwise, put(rulesByLayer, label, changed), excepted, weights, precision);
+    PolicyContent with(String key, Rule rule, LayerPattern path) {
+        ByLayer<Rule> changed = rulesByLayer.getOrDefault(key, ByLayer.none()).with(path, rule);
+        return new PolicyContent(rules, otherwise, put(rulesByLayer, key, changed), excepted, weights, precision);
     }
 
     private static <T> Map<String, T> put(Map<String, T> map, String key, T value) {
@@ -62,14 +62,14 @@ record PolicyContent(
         return new PolicyContent(rules, otherwise, rulesByLayer, excepted, weights, Optional.of(dtype));
     }
 
-    Rule rule(String label) {
-        return rules.getOrDefault(label, otherwise);
+    Rule rule(String key) {
+        return rules.getOrDefault(key, otherwise);
     }
 
     /** Returns the rule in the layer that {@code covers} tells paths by. The caller asks {@link #excepts} first. */
-    Rule rule(String label, Predicate<LayerPattern> covers) {
-        ByLayer<Rule> byLayer = rulesByLayer.get(label);
-        return byLayer == null ? rule(label) : byLayer.find(covers, rule(label));
+    Rule rule(String key, Predicate<LayerPattern> covers) {
+        ByLayer<Rule> byLayer = rulesByLayer.get(key);
+        return byLayer == null ? rule(key) : byLayer.find(covers, rule(key));
     }
 
     boolean excepts(Predicate<LayerPattern> covers) {

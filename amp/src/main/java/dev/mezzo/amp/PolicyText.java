@@ -3,7 +3,7 @@ package dev.mezzo.amp;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.ScaledFormat;
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
@@ -22,7 +22,7 @@ import java.util.stream.Stream;
 final class PolicyText {
     private static final String HEADING = "mezzo-policy";
     private static final String VERSION = "1";
-    private static final String OWN = "own:";
+    private static final String OWN = OperationInfo.OWN;
     private static final String WIDE = "wide";
     private static final String ALL = "all";
     private static final int MAX_LINES = 5000;
@@ -43,12 +43,12 @@ final class PolicyText {
         List<String> lines = new ArrayList<>(List.of(HEADING + " " + VERSION, "preset " + preset.getKey()));
         policy.precision().ifPresent(dtype -> lines.add("precision " + TraceTable.name(dtype)));
         differences(policy, preset.getValue().content)
-                .forEach(label -> lines.add("rule %s %s".formatted(operation(label), policy.rule(label))));
+                .forEach(key -> lines.add("rule %s %s".formatted(operation(key), policy.rule(key))));
         new TreeMap<>(policy.rulesByLayer())
-                .forEach((label, rules) -> rules.lines()
+                .forEach((key, rules) -> rules.lines()
                         .forEach(line -> lines.add("rule %s %s in %s"
                                 .formatted(
-                                        operation(label),
+                                        operation(key),
                                         line.value(),
                                         escaped(line.path().text())))));
         policy.excepted().stream()
@@ -66,13 +66,13 @@ final class PolicyText {
 
     private static Stream<String> differences(PolicyContent policy, PolicyContent preset) {
         return Stream.concat(policy.rules().keySet().stream(), preset.rules().keySet().stream())
-                .filter(label -> policy.rule(label) != preset.rule(label))
+                .filter(key -> policy.rule(key) != preset.rule(key))
                 .distinct()
                 .sorted();
     }
 
-    private static String operation(String label) {
-        return Operations.builtIn().contains(label) ? label : OWN + escaped(Operations.nameOf(label));
+    private static String operation(String key) {
+        return key.startsWith(OWN) ? OWN + escaped(key.substring(OWN.length())) : key;
     }
 
     private static String format(ScaledFormat format) {

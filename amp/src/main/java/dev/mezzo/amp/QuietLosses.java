@@ -2,8 +2,9 @@ package dev.mezzo.amp;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Operations;
-import dev.mezzo.tensor.internal.intercept.Observer.Event;
+import dev.mezzo.tensor.spi.Observer.Event;
+import dev.mezzo.tensor.spi.OperationInfo;
+import dev.mezzo.tensor.spi.Tensors;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.Comparator;
@@ -32,7 +33,7 @@ final class QuietLosses {
     private static final double MOST_SHAKING = 0.25;
 
     /** The operation that lowered a value, and the rule under which it would not have. */
-    private record Origin(String label, String layer, DType dtype, Rule cure) {}
+    private record Origin(OperationInfo operation, String layer, DType dtype, Rule cure) {}
 
     private record Carried(Origin origin, double error) {}
 
@@ -48,19 +49,17 @@ final class QuietLosses {
                 .toList();
     }
 
-    void note(Event event, Trace.Checks checks, AutocastSettings settings) {
+    void note(Event event, Trace.Checks checks, PolicyRecaster autocast) {
         Optional<DType> narrow = Diagnosis.narrowDtype(event);
-        boolean governed =
-                !event.backward() && !Operations.isNeverRecast(event.operation()) && settings.isOnIn(event.layer());
+        boolean governed = !event.backward() && event.operation().hasRule() && autocast.isOn();
         boolean lost = narrow.isPresent() && checks.relativeError() > limit(narrow.get());
         if (lost) {
             noteOwn(event, checks, narrow.orElseThrow(), governed);
         }
-        if (event.backward() || Operations.isInPlace(event.operation()) || checks.values() == 0) {
+        if (event.backward() || event.operation().kind() == OperationInfo.Kind.IN_PLACE || checks.values() == 0) {
             return;
         }
-        boolean lowers =
-                governed && narrow.isPresent() && settings.rule(event.operation(), event.layer()) == Rule.ALWAYS;
+        boolean lowers = governed && narrow.isPresent() && autocast.rule(event.operation()) == Rule.ALWAYS;
         Optional<Carried> passed = lowers
                 ? Optional.of(new Carried(
                         new Origin(
@@ -69,8 +68,7 @@ final class QuietLosses {
                 : passOn(event, checks.relativeError());
         // What has been reported is not reported again by each operation that it reaches.
         if (!lost) {
-            passed.ifPresent(
-                    error -> event.results().forEach(result -> carried.put(Operations.memoryOf(result), error)));
+            passed.ifPresent(error -> event.results().forEach(result -> carried.put(Tensors.memoryOf(result), error)));
         }
     }
 
@@ -113,13 +111,13 @@ final class QuietLosses {
                 .flatMap(input -> carriedBy(input).stream())
                 .max(Comparator.comparingDouble(Carried::error));
         // A user's operation may draw random numbers or count its calls, and a trace changes no result.
-        if (worst.isEmpty() || !Operations.builtIn().contains(event.operation())) {
+        if (worst.isEmpty() || !event.operation().isBuiltIn()) {
             return worst;
         }
         List<Tensor> shaken = event.inputs().stream()
                 .map(input -> shaken(input, event.inputs()))
                 .toList();
-        double error = Census.of(event.inF32().apply(shaken), event.unrounded())
+        double error = ValueStatistics.of(event.inF32().apply(shaken), event.unrounded())
                 .checks()
                 .relativeError();
         Origin origin = worst.get().origin();
@@ -130,7 +128,7 @@ final class QuietLosses {
                 .formatted(
                         percent(worst.get().error()),
                         TraceTable.name(origin.dtype()),
-                        Operations.nameOf(event.operation()),
+                        event.operation(),
                         event.layer().isEmpty() || event.layer().equals(origin.layer())
                                 ? ""
                                 : " in layer " + event.layer(),
@@ -140,7 +138,7 @@ final class QuietLosses {
     }
 
     private Optional<Carried> carriedBy(Tensor input) {
-        return Optional.ofNullable(input.dtype().isFloating() ? carried.get(Operations.memoryOf(input)) : null)
+        return Optional.ofNullable(input.dtype().isFloating() ? carried.get(Tensors.memoryOf(input)) : null)
                 .filter(each -> each.error() > 0);
     }
 
@@ -161,7 +159,8 @@ final class QuietLosses {
 
     private static Trace.Culprit curedInLayer(Origin origin, boolean backward, String finding) {
         LayerPattern path = new LayerPattern(origin.layer().isEmpty() ? "." : origin.layer());
-        return TraceCulprit.cured(origin.label(), origin.layer(), backward, finding, origin.cure(), Optional.of(path));
+        return TraceCulprit.cured(
+                origin.operation(), origin.layer(), backward, finding, origin.cure(), Optional.of(path));
     }
 
     private void keepWorst(Trace.Culprit culprit, double error) {

@@ -2,9 +2,10 @@ package dev.mezzo.amp;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Interceptors;
-import dev.mezzo.tensor.internal.hooks.Operations;
-import dev.mezzo.tensor.internal.intercept.Observer;
+import dev.mezzo.tensor.spi.Mode;
+import dev.mezzo.tensor.spi.Observer;
+import dev.mezzo.tensor.spi.OperationInfo;
+import dev.mezzo.tensor.spi.Tensors;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -24,12 +25,11 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Trace implements AutoCloseable {
     private final boolean checked;
-    private final @Nullable Observer outer = Interceptors.observer();
-    private final Observer recorder = new Recorder();
+    private final @Nullable Observer outer = Observer.CURRENT.get();
+    private final Mode.Change change;
     private final List<Entry> entries = new ArrayList<>();
     private final QuietLosses quietLosses = new QuietLosses();
     private Optional<Culprit> culprit = Optional.empty();
-    private boolean closed;
 
     /** One operation, or one step of a backward pass. */
     public sealed interface Entry permits TraceEntry {
@@ -96,13 +96,13 @@ public final class Trace implements AutoCloseable {
         /** Returns the rule for the operation that avoids it, if there is one. */
         Optional<Rule> override();
 
-        /** Returns the policy with the {@link #override}, or as it is if there is none. That of a quiet loss holds in its layer only. */
+        /** Returns the policy with the {@link #override}, or as it is if there is none. For a quiet loss, it applies in that layer only. */
         Policy applyTo(Policy policy);
     }
 
     private Trace(boolean checked) {
         this.checked = checked;
-        Interceptors.setObserver(recorder);
+        this.change = Observer.CURRENT.set(new Recorder());
     }
 
     /** Starts recording operations, rules and dtypes. */
@@ -170,24 +170,16 @@ public final class Trace implements AutoCloseable {
     /** Stops recording. Closing again does nothing. */
     @Override
     public void close() {
-        if (closed) {
-            return;
-        }
-        if (!recorder.equals(Interceptors.observer())) {
-            throw new IllegalStateException(
-                    "Trace.close: closed out of order or on another thread; open each trace in a try-with-resources");
-        }
-        closed = true;
-        Interceptors.setObserver(outer);
+        change.close();
     }
 
     private final class Recorder implements Observer {
         /** The arguments of the in-place operation under way, as they were before it. */
-        private @Nullable Census beforeWrite;
+        private @Nullable ValueStatistics beforeWrite;
 
         @Override
         public void beforeWrite(List<Tensor> arguments) {
-            beforeWrite = checked ? Census.of(arguments) : null;
+            beforeWrite = checked ? ValueStatistics.of(arguments) : null;
             if (outer != null) {
                 outer.beforeWrite(arguments);
             }
@@ -198,22 +190,22 @@ public final class Trace implements AutoCloseable {
             List<DType> inputs = new ArrayList<>();
             List<DType> readAs = new ArrayList<>();
             for (int i = 0; i < event.readAs().size(); i++) {
-                if (!Operations.isNumber(event.inputs().get(i))) {
+                if (!Tensors.isNumber(event.inputs().get(i))) {
                     inputs.add(event.inputs().get(i).dtype());
                     readAs.add(event.readAs().get(i));
                 }
             }
-            String operation = event.operation();
+            OperationInfo operation = event.operation();
             List<DType> results = event.results().stream().map(Tensor::dtype).toList();
             // A view computes nothing, but its gradient may be a sum.
-            boolean computes = event.backward() || !Operations.isView(operation);
+            boolean computes = event.backward() || operation.kind() != OperationInfo.Kind.VIEW;
             entries.add(new TraceEntry(
-                    Operations.nameOf(operation),
+                    operation,
                     event.layer(),
                     event.backward(),
-                    event.backward() || Operations.isNeverRecast(operation)
+                    event.backward() || !operation.hasRule()
                             ? Optional.empty()
-                            : Optional.of(AutocastSettings.current().rule(operation, event.layer())),
+                            : Optional.of(PolicyRecaster.current().rule(operation)),
                     List.copyOf(inputs),
                     List.copyOf(readAs),
                     results,
@@ -224,16 +216,17 @@ public final class Trace implements AutoCloseable {
         }
 
         private Checks check(Event event) {
-            boolean rounds = Operations.isNeverRecast(event.operation())
-                    || Diagnosis.narrowDtype(event).isPresent();
-            Census results = Census.of(event.results(), rounds ? event.unrounded() : event.results());
+            boolean rounds =
+                    !event.operation().hasRule() || Diagnosis.narrowDtype(event).isPresent();
+            ValueStatistics results = ValueStatistics.of(event.results(), rounds ? event.unrounded() : event.results());
             if (culprit.isEmpty() && (results.hasNaN() || results.hasInfinity())) {
-                Census inputs = beforeWrite != null && Operations.isInPlace(event.operation())
-                        ? beforeWrite
-                        : Census.of(event.inputs());
-                culprit = new Diagnosis(event, inputs, results, AutocastSettings.current()).culprit();
+                ValueStatistics inputs =
+                        beforeWrite != null && event.operation().kind() == OperationInfo.Kind.IN_PLACE
+                                ? beforeWrite
+                                : ValueStatistics.of(event.inputs());
+                culprit = new Diagnosis(event, inputs, results, PolicyRecaster.current()).culprit();
             }
-            quietLosses.note(event, results.checks(), AutocastSettings.current());
+            quietLosses.note(event, results.checks(), PolicyRecaster.current());
             return results.checks();
         }
     }

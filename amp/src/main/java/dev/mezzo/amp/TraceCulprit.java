@@ -1,13 +1,13 @@
 package dev.mezzo.amp;
 
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Operations;
-import dev.mezzo.tensor.internal.intercept.Observer.Event;
+import dev.mezzo.tensor.spi.Observer.Event;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.Optional;
 
 /** @param path where the override holds; empty for everywhere */
 record TraceCulprit(
-        String label,
+        OperationInfo info,
         String layer,
         boolean backward,
         String finding,
@@ -22,13 +22,18 @@ record TraceCulprit(
 
     /** Blames an operation, and ends the finding with the call that gives it a rule. */
     static TraceCulprit cured(
-            String label, String layer, boolean backward, String finding, Rule rule, Optional<LayerPattern> path) {
+            OperationInfo info,
+            String layer,
+            boolean backward,
+            String finding,
+            Rule rule,
+            Optional<LayerPattern> path) {
         String cure = "keep it in f32 with policy.with(%s, Rule.%s%s)"
                 .formatted(
-                        Operations.builtIn().contains(label) ? '"' + label + '"' : Operations.nameOf(label),
+                        info.isBuiltIn() ? '"' + info.name() + '"' : info.name(),
                         rule,
                         path.map(within -> ", \"" + within + '"').orElse(""));
-        return new TraceCulprit(label, layer, backward, finding + cure, Optional.of(rule), path);
+        return new TraceCulprit(info, layer, backward, finding + cure, Optional.of(rule), path);
     }
 
     /** NEVER would leave a tensor that the program itself made narrow as it is. */
@@ -38,15 +43,15 @@ record TraceCulprit(
 
     @Override
     public String operation() {
-        return Operations.nameOf(label);
+        return info.name();
     }
 
     @Override
     public Policy applyTo(Policy policy) {
         return override.map(rule -> new Policy(
                         path.isPresent()
-                                ? policy.content.with(label, rule, path.get())
-                                : policy.content.with(label, rule)))
+                                ? policy.content.with(info.key(), rule, path.get())
+                                : policy.content.with(info.key(), rule)))
                 .orElse(policy);
     }
 

@@ -1,11 +1,12 @@
 package dev.mezzo.amp;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.List;
 import java.util.Optional;
 
 record TraceEntry(
-        String operation,
+        OperationInfo info,
         String layer,
         boolean backward,
         Optional<Rule> rule,
@@ -13,4 +14,9 @@ record TraceEntry(
         List<DType> readAs,
         List<DType> results,
         Optional<Trace.Checks> checks)
-        implements Trace.Entry {}
+        implements Trace.Entry {
+    @Override
+    public String operation() {
+        return info.name();
+    }
+}

@@ -7,7 +7,7 @@ import static java.util.stream.Collectors.toList;
 import dev.mezzo.amp.Trace.Checks;
 import dev.mezzo.amp.Trace.Entry;
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -123,7 +123,7 @@ final class TraceTable {
     }
 
     private static boolean isShown(Entry entry) {
-        return !Operations.isView(entry.operation())
+        return ((TraceEntry) entry).info().kind() != OperationInfo.Kind.VIEW
                 && Stream.concat(entry.inputs().stream(), entry.results().stream())
                         .anyMatch(DType::isFloating);
     }

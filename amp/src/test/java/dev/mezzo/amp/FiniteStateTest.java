@@ -178,8 +178,9 @@ class FiniteStateTest extends Scoped {
         }
         assertThat(scaler.step(optimizer)).isFalse();
         assertThat(scaler.skippedSteps()).isOne();
-        optimizer.step();
         assertThat(optimizer.skippedSteps()).isOne();
+        optimizer.step();
+        assertThat(optimizer.skippedSteps()).isEqualTo(2);
         assertThat(weight.item()).isEqualTo(2);
     }
 

@@ -7,7 +7,7 @@ import static dev.mezzo.core.DType.F32;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -81,7 +81,7 @@ final class Machine {
         Autocast.Settings scope = instruction.scopes().isEmpty()
                 ? program.scope()
                 : instruction.scopes().getLast();
-        Optional<Rule> rule = Operations.isNeverRecast(call.operation())
+        Optional<Rule> rule = !OperationInfo.builtIns().get(call.operation()).hasRule()
                 ? Optional.empty()
                 : Optional.of(scope.dtype() == F32 ? Rule.NEVER : scope.policy().rule(call.operation()));
         List<Integer> indices = instruction.arguments(tensors.size());

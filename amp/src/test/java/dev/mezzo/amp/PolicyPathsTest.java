@@ -5,6 +5,7 @@ import static dev.mezzo.core.DType.F32;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
@@ -14,9 +15,7 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.logging.Logger;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.Chars;
@@ -86,28 +85,45 @@ class PolicyPathsTest {
         model.free();
     }
 
-    @Test
-    void aPathThatNoRunningLayerMatchesIsLoggedOnce() {
-        List<Object> logged = new ArrayList<>();
-        Logger logger = Logger.getLogger("dev.mezzo");
-        logger.setFilter(record -> !logged.add(record.getParameters()[0]));
-        Layer model = model();
-        try {
-            for (int step = 0; step < 2; step++) {
-                try (var _ = MemoryScope.open();
-                        var _ = Autocast.to(BF16, STANDARD.exceptLayer("1.*").exceptLayer("misspelt"))) {
-                    try (var _ = Autocast.off()) {
-                        Layers.children(model).get("0").forward(Tensor.ones(1, 32));
-                    }
-                    model.forward(Tensor.ones(1, 32));
-                }
+    private static List<DType> productsUnder(Policy policy, Layer... models) {
+        try (var _ = MemoryScope.open();
+                var _ = Autocast.to(BF16, policy);
+                var trace = Trace.open()) {
+            for (Layer model : models) {
+                model.forward(Tensor.ones(1, 32));
             }
-        } finally {
-            logger.setFilter(null);
-            model.free();
+            return trace.entries().stream()
+                    .flatMap(entry -> entry.results().stream())
+                    .toList();
         }
+    }
 
-        assertThat(logged).containsExactly("misspelt");
+    @Test
+    void aPathThatNoModelInTheScopeHasIsRefused() {
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> productsUnder(STANDARD.exceptLayer("1.*").exceptLayer("misspelt"), model()))
+                .withMessageContaining("names 'misspelt', which");
+        Layer small = new Sequential(new Linear(32, 32, Generator.seeded(0)));
+        assertThat(productsUnder(STANDARD.exceptLayer("1.0"), small, model()))
+                .containsExactly(BF16, BF16, BF16, F32, BF16);
+    }
+
+    @Test
+    void aPathFindsItsLayerInAPartThatRunsAloneAndInAModelThatHasBeenWrapped() {
+        Layer model = model();
+        assertThat(productsUnder(
+                        STANDARD.exceptLayer("1.0").exceptLayer("0.1"),
+                        Layers.children(model).get("1")))
+                .containsExactly(F32, BF16);
+        var _ = new Sequential(model);
+        assertThat(productsUnder(STANDARD.exceptLayer("0"), model)).containsExactly(F32, F32, BF16, BF16);
+    }
+
+    @Test
+    void aLayerWithTwoPathsAnswersToBoth() {
+        Layer shared = new Linear(32, 32, Generator.seeded(0));
+        assertThat(productsUnder(STANDARD.exceptLayer("1"), new Sequential(shared, shared)))
+                .containsExactly(F32, F32);
     }
 
     @Test

@@ -3,7 +3,7 @@ package dev.mezzo.amp;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -16,8 +16,8 @@ class PolicyTest {
     private static final Policy STANDARD = Policy.standard();
 
     private static List<String> governed() {
-        return Operations.builtIn().stream()
-                .filter(name -> !Operations.isNeverRecast(name))
+        return OperationInfo.builtIns().keySet().stream()
+                .filter(name -> OperationInfo.builtIns().get(name).hasRule())
                 .toList();
     }
 

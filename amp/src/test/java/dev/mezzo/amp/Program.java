@@ -10,7 +10,7 @@ import static dev.mezzo.core.DType.I64;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -84,8 +84,8 @@ record Program(long seed, DType boundsDtype, Autocast.Settings scope, List<Instr
     }
 
     private static Policy scrambled(Random random) {
-        List<String> governed = Operations.builtIn().stream()
-                .filter(name -> !Operations.isNeverRecast(name))
+        List<String> governed = OperationInfo.builtIns().keySet().stream()
+                .filter(name -> OperationInfo.builtIns().get(name).hasRule())
                 .toList();
         List<Rule> rules = List.of(Rule.values());
         Policy policy = Policy.standard();

@@ -8,7 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
@@ -27,7 +27,7 @@ class PyTorchDtypesTest {
             assertThat(table().stream()
                             .filter(row -> row.get(1).equals(low))
                             .map(row -> Cases.named(row.getFirst()).operation()))
-                    .hasSameElementsAs(Operations.builtIn());
+                    .hasSameElementsAs(OperationInfo.builtIns().keySet());
         }
     }
 

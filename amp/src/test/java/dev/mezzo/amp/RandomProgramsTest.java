@@ -7,7 +7,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.nn.Sgd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -44,7 +44,7 @@ class RandomProgramsTest {
                 called.add(call.operation());
             }
         }
-        assertThat(called).containsExactlyElementsOf(Operations.builtIn());
+        assertThat(called).containsExactlyElementsOf(OperationInfo.builtIns().keySet());
     }
 
     @Property(tries = 2 * TRIES, seed = "1")

@@ -12,6 +12,7 @@ import dev.mezzo.nn.Optimizer;
 import dev.mezzo.nn.Sequential;
 import dev.mezzo.nn.Sgd;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -158,7 +159,7 @@ class TraceTest extends Scoped {
         Tensor right = row(1, 1e-10f, 0, 40000);
         assertThat(traced(() -> row(2).matmul(right)).entries())
                 .containsExactly(new TraceEntry(
-                        "matmul",
+                        OperationInfo.builtIns().get("matmul"),
                         "",
                         false,
                         Optional.of(Rule.ALWAYS),

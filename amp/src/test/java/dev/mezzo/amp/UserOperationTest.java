@@ -110,9 +110,9 @@ class UserOperationTest extends Scoped {
 
     @Test
     void misuseNamesTheOperation() {
-        assertThatThrownBy(() -> Operation.named("matmul"))
+        assertThatThrownBy(() -> Operation.named(" "))
                 .isInstanceOf(IllegalArgumentException.class)
-                .hasMessageContaining("built-in");
+                .hasMessageContaining("blank");
         assertThatThrownBy(() -> CUBE.apply(call -> call.argument(1), row(1)))
                 .hasMessageContaining("cube: there is no argument 1");
         assertThatThrownBy(() ->
@@ -125,6 +125,15 @@ class UserOperationTest extends Scoped {
                 },
                 parameter(1, 2));
         assertThatThrownBy(misshapen::backward).hasMessageContaining("gradient of cube");
+    }
+
+    @Test
+    void aUsersOperationStaysApartFromABuiltInOneOfItsName() {
+        Operation own = Operation.named("matmul");
+        try (var _ = Autocast.to(DType.BF16, Policy.standard().with(Operation.named("exp"), Rule.ALWAYS))) {
+            assertThat(own.apply(call -> call.argument(0), row(1)).dtype()).isEqualTo(DType.F32);
+            assertThat(row(1).exp().dtype()).isEqualTo(DType.F32);
+        }
     }
 
     @Test

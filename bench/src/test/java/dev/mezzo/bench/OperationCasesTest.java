@@ -2,7 +2,7 @@ package dev.mezzo.bench;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -20,7 +20,7 @@ class OperationCasesTest {
     @Test
     void everyOperationHasACase() {
         assertThat(OperationCases.cases().stream().map(OperationCasesTest::operation))
-                .containsAll(Operations.builtIn());
+                .containsAll(OperationInfo.builtIns().keySet());
     }
 
     @Test

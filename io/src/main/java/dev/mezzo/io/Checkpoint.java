@@ -28,9 +28,13 @@ public final class Checkpoint {
     private static final String RESERVED = "mezzo.";
     private static final String VERSION_KEY = RESERVED + "checkpoint";
     private static final String VERSION = "2";
+    private static final String SETTINGS = RESERVED + "settings.";
 
     /** The format that filed an optimizer's state by each parameter's position. */
     private static final String BY_POSITION = "1";
+
+    /** A longer value is a digest or a text, which would not help in a message. */
+    private static final int LONGEST_SHOWN = 40;
 
     private Checkpoint() {}
 
@@ -50,6 +54,7 @@ public final class Checkpoint {
             }
         }
         header.put(VERSION_KEY, VERSION);
+        settings(parts).forEach((name, value) -> header.put(SETTINGS + name, value));
         try (var _ = MemoryScope.open()) {
             Safetensors.save(file, tensors(CheckpointPart.all(parts, true)), header);
         }
@@ -59,12 +64,24 @@ public final class Checkpoint {
      * Restores every part, or none, and returns the metadata. Each tensor is cast to the dtype it has in its part.
      *
      * @throws IOException if the file is no checkpoint, or one of a newer format
-     * @throws IllegalArgumentException naming every missing, extra and misshapen tensor; nothing has changed then
+     * @throws IllegalArgumentException naming every setting that differs, or every missing, extra and misshapen tensor;
+     *     nothing has changed then
      */
     public static Map<String, String> load(Path file, Map<String, ? extends Stateful> parts) throws IOException {
+        return load(file, parts, Map.of());
+    }
+
+    /**
+     * As {@link #load(Path, Map)}, for a run that must have the settings of the one that was saved. Each is compared with the
+     * metadata of its name, if the file has that.
+     */
+    public static Map<String, String> load(
+            Path file, Map<String, ? extends Stateful> parts, Map<String, String> settings) throws IOException {
         try (TensorFile source = Format.SAFETENSORS.open(file);
                 var _ = MemoryScope.open()) {
             Map<String, String> metadata = metadata(file, source);
+            requireSame(file, metadata, "", settings);
+            requireSame(file, source.metadata(), SETTINGS, settings(parts));
             List<CheckpointPart> targets = CheckpointPart.all(
                     parts, !BY_POSITION.equals(source.metadata().get(VERSION_KEY)));
             Map<String, StoredTensor> stored = new LinkedHashMap<>();
@@ -121,6 +138,28 @@ public final class Checkpoint {
         Map<String, Tensor> tensors = new LinkedHashMap<>();
         parts.forEach(part -> part.state().forEach((name, tensor) -> tensors.put(part.storedName(name), tensor)));
         return tensors;
+    }
+
+    private static Map<String, String> settings(Map<String, ? extends Stateful> parts) {
+        Map<String, String> all = new TreeMap<>();
+        parts.forEach((part, owner) -> owner.settings().forEach((name, value) -> all.put(part + "." + name, value)));
+        return all;
+    }
+
+    private static void requireSame(Path file, Map<String, String> stored, String prefix, Map<String, String> given) {
+        List<String> differences = new ArrayList<>();
+        new TreeMap<>(given).forEach((name, value) -> {
+            String saved = stored.getOrDefault(prefix + name, value);
+            if (!saved.equals(value)) {
+                boolean brief = Math.max(saved.length(), value.length()) <= LONGEST_SHOWN;
+                differences.add(brief ? "%s is %s there and %s here".formatted(name, saved, value) : name + " differs");
+            }
+        });
+        if (!differences.isEmpty()) {
+            throw new IllegalArgumentException(
+                    "Checkpoint.load: %s is of a run with other settings (%s); resume with the same ones, or start a new run"
+                            .formatted(file, String.join("; ", differences)));
+        }
     }
 
     /** A part may still refuse the values, so those before it keep a copy. The largest goes last, and needs none. */

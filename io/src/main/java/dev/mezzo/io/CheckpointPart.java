@@ -3,7 +3,7 @@ package dev.mezzo.io;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.States;
+import dev.mezzo.tensor.spi.States;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -49,7 +49,7 @@ record CheckpointPart(String prefix, Stateful owner, Map<String, Tensor> state, 
 
     private void findGroups(Map<Object, String> parameterNames) {
         state.forEach((name, tensor) -> {
-            Tensor parameter = States.subjectOf(tensor);
+            Tensor parameter = States.parameterOf(tensor);
             String group = groupOf(name);
             if (parameter != null && !group.isEmpty()) {
                 String own = parameterNames.get(States.identity(parameter));

@@ -3,6 +3,7 @@ package dev.mezzo.io;
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.spi.Mismatches;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Collections;

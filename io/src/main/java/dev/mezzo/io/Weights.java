@@ -6,7 +6,7 @@ import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Mismatches;
+import dev.mezzo.tensor.spi.Mismatches;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;

@@ -1,8 +1,9 @@
 package dev.mezzo.nn;
 
 import dev.mezzo.core.Shape;
+import dev.mezzo.nn.internal.QuantizedAverages;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Stepper;
+import dev.mezzo.tensor.spi.ParameterUpdate;
 import java.util.List;
 import java.util.Map;
 
@@ -46,18 +47,22 @@ public sealed class Adam extends Optimizer permits AdamW {
         if (bits != 8 && bits != 32) {
             throw new IllegalArgumentException("setStateBits: got %d; pass 8 or 32".formatted(bits));
         }
-        narrowAverages(bits == 8);
+        quantizeAverages(bits == 8);
     }
 
     @Override
     final Map<String, Shape> stateShapes(Shape parameter) {
-        return alike(parameter, Averages.WIDE.toArray(String[]::new));
+        return alike(parameter, QuantizedAverages.WIDE_NAMES.toArray(String[]::new));
     }
 
     @Override
-    final boolean update(Stepper stepper, long step, double learningRate, double weightDecay) {
-        stepper.adam(
+    final Map<String, Object> ruleSettings() {
+        return Map.of("rule", decoupled ? "AdamW" : "Adam", "betas", List.of(beta1, beta2), "epsilon", epsilon);
+    }
+
+    @Override
+    final Runnable prepare(ParameterUpdate update, long step, double learningRate, double weightDecay) {
+        return () -> update.adam(
                 step, learningRate, beta1, beta2, epsilon, decoupled ? 0 : weightDecay, decoupled ? weightDecay : 0);
-        return true;
     }
 }

@@ -1,19 +1,21 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.nn.internal.ParameterState;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Fusion;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Interceptors;
-import dev.mezzo.tensor.internal.hooks.Leaves;
-import dev.mezzo.tensor.internal.hooks.Stepper;
-import dev.mezzo.tensor.internal.intercept.Recaster;
+import dev.mezzo.tensor.spi.ParameterUpdate;
+import dev.mezzo.tensor.spi.Recaster;
+import dev.mezzo.tensor.spi.Tensors;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeSet;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The base of your own optimizers. You write the rule for one parameter, in f32, and get all that the built-in ones
@@ -83,18 +85,18 @@ public abstract class CustomOptimizer extends Optimizer {
         for (String name : stateNames) {
             if (name.isEmpty()
                     || name.contains(".")
-                    || Slot.RESERVED_NAMES.contains(name)
+                    || ParameterState.RESERVED_NAMES.contains(name)
                     || Collections.frequency(stateNames, name) > 1) {
                 throw new IllegalArgumentException(
                         "optimizer: the state name '%s' is empty, has a dot, is listed twice or is one of %s; choose another"
-                                .formatted(name, new TreeSet<>(Slot.RESERVED_NAMES)));
+                                .formatted(name, new TreeSet<>(ParameterState.RESERVED_NAMES)));
             }
         }
     }
 
     /**
      * Changes the step's weight and state in place. It runs inside {@link Fusion#run}, with recording and autocast off.
-     * If it leaves a value that is not finite, this parameter stays as it was, and the step counts as skipped.
+     * If it leaves a value that is not finite, no parameter changes, and the step counts as skipped.
      */
     protected abstract void update(Step step);
 
@@ -111,33 +113,40 @@ public abstract class CustomOptimizer extends Optimizer {
     }
 
     @Override
-    final boolean update(Stepper stepper, long step, double learningRate, double weightDecay) {
-        Recaster autocast = Interceptors.recaster();
-        Interceptors.setRecaster(null);
-        List<Tensor> next = List.of();
-        try (var _ = Autograd.off()) {
-            next = Fusion.runMany(() -> updated(stepper, step, learningRate, weightDecay));
-            if (!next.stream().allMatch(Leaves::isFinite)) {
-                return false;
-            }
-            for (int i = 0; i < stateNames.size(); i++) {
-                stepper.state().get(i).copyInPlace(next.get(i));
-            }
-            stepper.assign(next.getLast());
-            return true;
-        } finally {
-            next.forEach(Tensor::free);
-            Interceptors.setRecaster(autocast);
+    final Map<String, Object> ruleSettings() {
+        return Map.of("rule", "your own");
+    }
+
+    @Override
+    final @Nullable Runnable prepare(ParameterUpdate update, long step, double learningRate, double weightDecay) {
+        List<Tensor> next;
+        try (var _ = Recaster.CURRENT.set(null);
+                var _ = Autograd.off()) {
+            next = Fusion.runMany(() -> updated(update, step, learningRate, weightDecay));
         }
+        if (!next.stream().allMatch(Tensors::isFinite)) {
+            return null;
+        }
+        return () -> {
+            try (var _ = Recaster.CURRENT.set(null)) {
+                for (int i = 0; i < stateNames.size(); i++) {
+                    update.state().get(i).copyInPlace(next.get(i));
+                }
+                update.assign(next.getLast());
+            }
+        };
     }
 
     /** Returns the next states, and then the next weight. */
-    private List<Tensor> updated(Stepper stepper, long step, double learningRate, double weightDecay) {
-        Tensor weight = stepper.unrounded();
+    private List<Tensor> updated(ParameterUpdate update, long step, double learningRate, double weightDecay) {
+        Tensor weight = update.parameter().toCopy(update.parameter().dtype() == DType.F64 ? DType.F64 : DType.F32);
+        if (update.residue() != null) {
+            weight.addInPlace(update.residue());
+        }
         Map<String, Tensor> states = new LinkedHashMap<>();
         stateNames.forEach(
-                name -> states.put(name, stepper.state().get(states.size()).copy()));
-        update(new Copies(weight, stepper.gradient().toCopy(weight.dtype()), states, step, learningRate, weightDecay));
+                name -> states.put(name, update.state().get(states.size()).copy()));
+        update(new Copies(weight, update.gradient().toCopy(weight.dtype()), states, step, learningRate, weightDecay));
         return Stream.concat(states.values().stream(), Stream.of(weight)).toList();
     }
 }

@@ -4,11 +4,9 @@ import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import java.util.OptionalLong;
-import org.jspecify.annotations.Nullable;
 
 /** Replaces each integer by its row of a "weight" of shape [count, width]. */
-public final class Embedding extends Layer {
-    final Weight weight;
+public final class Embedding extends NarrowableLayer {
     private final OptionalLong padding;
 
     /** Draws the rows from the standard normal distribution, as PyTorch does. */
@@ -33,12 +31,12 @@ public final class Embedding extends Layer {
 
     /** Uses a table in 8 or 4 bits, which does not learn. */
     public Embedding(ScaledTensor weight) {
-        this.weight = new Weight(this, weight);
+        super(weight);
         this.padding = OptionalLong.empty();
     }
 
     private Embedding(Tensor weight, OptionalLong padding) {
-        this.weight = new Weight(this, weight);
+        super(weight);
         this.padding = padding;
     }
 
@@ -47,28 +45,13 @@ public final class Embedding extends Layer {
         return table;
     }
 
-    /**
-     * Returns the table itself.
-     *
-     * @throws IllegalStateException if it is scaled
-     */
-    public Tensor weight() {
-        return weight.wide();
-    }
-
-    /** Returns the table itself if it is scaled, and else null. */
-    public @Nullable ScaledTensor scaledWeight() {
-        return weight.scaled();
+    @Override
+    public Tensor computeWith(ScaledTensor weight, Tensor indices) {
+        return indices.embedding(weight);
     }
 
     @Override
-    protected Tensor compute(Tensor indices) {
-        ScaledTensor scaled = weight.scaled();
-        if (scaled != null) {
-            return indices.embedding(scaled);
-        }
-        return padding.isPresent()
-                ? indices.embedding(weight.wide(), padding.getAsLong())
-                : indices.embedding(weight.wide());
+    Tensor computeWide(Tensor weight, Tensor indices) {
+        return padding.isPresent() ? indices.embedding(weight, padding.getAsLong()) : indices.embedding(weight);
     }
 }

@@ -3,7 +3,7 @@ package dev.mezzo.nn;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.SpareRoom;
+import dev.mezzo.tensor.spi.Tensors;
 import java.util.List;
 import java.util.stream.IntStream;
 
@@ -40,6 +40,10 @@ public final class KvCache implements AutoCloseable {
             throw new IllegalArgumentException(
                     "KvCache: keys of shape %s do not fit values of shape %s; both must be [.., positions, width]"
                             .formatted(keys.shape(), values.shape()));
+        }
+        if (Tensors.isRecomputing()) {
+            throw new IllegalStateException(
+                    "append: a recomputed layer would add to the cache twice; use the cache inside Autograd.off()");
         }
         long end = length + keys.size(POSITIONS);
         boolean recorded = Autograd.isOn() && (keys.requiresGrad() || values.requiresGrad());
@@ -82,7 +86,7 @@ public final class KvCache implements AutoCloseable {
         if (length < shown) {
             room.copyInPlace(added.detach());
         } else {
-            SpareRoom.fill(room, added);
+            Tensors.append(room, added);
         }
     }
 

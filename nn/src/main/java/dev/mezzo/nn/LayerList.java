@@ -40,7 +40,7 @@ public final class LayerList<L extends Layer> extends MultiInputLayer implements
                     .formatted(index, added.size()));
         }
         L original = added.get(index);
-        Layer current = place.children().get(Integer.toString(index));
+        Layer current = children.get(Integer.toString(index));
         return current != null && original.getClass().isInstance(current) ? (L) current : original;
     }
 

@@ -1,14 +1,20 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.core.DType;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Recomputing;
+import dev.mezzo.tensor.spi.Tensors;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 
 /** Works on a model from outside: walks its layers, replaces one, or hooks into the calls of one. */
 public final class Layers {
@@ -45,30 +51,37 @@ public final class Layers {
 
     /** Returns a layer's own children by name, like PyTorch's {@code named_children}. */
     public static Map<String, Layer> children(Layer layer) {
-        return new LinkedHashMap<>(layer.place.children());
+        return new LinkedHashMap<>(layer.children);
     }
 
     /** Returns a model, under the empty path, and every layer in it by path, like PyTorch's {@code named_modules}. */
     public static Map<String, Layer> all(Layer model) {
         Map<String, Layer> all = new LinkedHashMap<>();
-        model.place.visit("", all::put);
+        model.visit("", all::put);
         return all;
     }
 
     /**
      * Puts another layer at a path such as "blocks.0.qkv", in its parent's training mode, and returns the layer that was
      * there. A field that still holds the old layer leads to the new one: the old one's {@link Layer#forward} now runs
-     * the replacement, unless the replacement itself calls it. Make optimizers afterwards, and let no thread run the model
-     * meanwhile.
+     * the replacement, unless the replacement itself calls it. No other thread may run the model meanwhile.
      */
     public static Layer replace(Layer model, String path, Layer replacement) {
+        Map<String, Layer> all = all(model);
         int dot = path.lastIndexOf('.');
-        Layer parent = dot < 0 ? model : model.place.find(path.substring(0, dot));
-        if (parent == null || model.place.find(path) == null) {
+        Layer parent = all.get(path.substring(0, Math.max(dot, 0)));
+        Layer old = all.get(path);
+        if (parent == null || old == null || path.isEmpty()) {
             throw new IllegalArgumentException(
                     "Layers.replace: the model has no layer '%s'; use a path from Layers.all".formatted(path));
         }
-        Layer old = parent.place.replace(path.substring(dot + 1), replacement);
+        String name = path.substring(dot + 1);
+        parent.node.put("Layers.replace", name, replacement.node);
+        parent.children.put(name, replacement);
+        // A chain looks its layers up at each call. Any other parent has the old one in a field.
+        if (!(parent instanceof Sequential)) {
+            old.successor = () -> parent.children.get(name);
+        }
         if (parent.isTraining()) {
             replacement.train();
         } else {
@@ -84,11 +97,49 @@ public final class Layers {
 
     /**
      * Stores in 8 or 4 bits the weight of each linear layer and embedding whose {@linkplain #all path} is chosen, and frees
-     * the wide one. Those weights are then no longer parameters. Narrow a model before you add adapters or make an optimizer,
-     * and let no thread run it meanwhile.
+     * the wide one. Those weights are then no longer parameters. No other thread may run the model meanwhile.
      */
     public static void narrow(Layer model, ScaledFormat format, Predicate<String> chosen) {
-        new Narrower(model, format).narrow(chosen);
+        Map<String, NarrowableLayer> targets = narrowable(model);
+        targets.entrySet().removeIf(layer -> layer.getValue().scaledWeight() != null || !chosen.test(layer.getKey()));
+        if (targets.isEmpty()) {
+            throw new IllegalArgumentException(
+                    "Layers.narrow: no linear layer or embedding with a wide weight was chosen; choose among the paths of Layers.all");
+        }
+        Map<Tensor, List<NarrowableLayer>> byWeight = new LinkedHashMap<>();
+        targets.forEach((path, layer) -> {
+            if (layer.weight().dtype() == DType.F64 || !Tensors.isFinite(layer.weight())) {
+                throw new IllegalArgumentException(
+                        "Layers.narrow: the weight of '%s' is F64 or not finite; cast the model to F32, or leave that layer out"
+                                .formatted(path));
+            }
+            byWeight.computeIfAbsent(layer.weight(), _ -> new ArrayList<>()).add(layer);
+        });
+        Map<Tensor, Long> names = model.namedParameters().values().stream()
+                .collect(Collectors.groupingBy(weight -> weight, Collectors.counting()));
+        byWeight.forEach((wide, layers) -> {
+            // Tied weights stay tied, unless one of the layers reads its weight transposed.
+            Map<Boolean, ScaledTensor> byLayout = new HashMap<>();
+            layers.stream()
+                    .distinct()
+                    .forEach(layer -> layer.narrowTo(
+                            byLayout.computeIfAbsent(layer.isTransposed(), _ -> layer.narrowed(format))));
+            // One at a time, so that narrowing never takes much more memory than the model had.
+            if (names.getOrDefault(wide, 0L) == layers.size()) {
+                wide.free();
+            }
+        });
+    }
+
+    /** Returns the linear layers and embeddings of a model, by path. */
+    public static Map<String, NarrowableLayer> narrowable(Layer model) {
+        Map<String, NarrowableLayer> found = new LinkedHashMap<>();
+        model.visit("", (path, layer) -> {
+            if (layer instanceof NarrowableLayer narrowable) {
+                found.put(path, narrowable);
+            }
+        });
+        return found;
     }
 
     /**
@@ -97,6 +148,6 @@ public final class Layers {
      * changes no buffer again. Any other Java code in the layer, and in hooks that it has already, runs twice.
      */
     public static Attachment recompute(Layer layer) {
-        return hook(layer, (inputs, inner) -> Recomputing.run(Frame.inThisCall(() -> inner.apply(inputs))));
+        return hook(layer, (inputs, inner) -> Autograd.recompute(() -> inner.apply(inputs)));
     }
 }

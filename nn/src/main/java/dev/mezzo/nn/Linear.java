@@ -6,9 +6,9 @@ import dev.mezzo.tensor.Tensor;
 import org.jspecify.annotations.Nullable;
 
 /** An affine map of the last dimension, with a "weight" of shape [out, in] and a "bias" of shape [out]. */
-public final class Linear extends Layer {
-    final Weight weight;
+public final class Linear extends NarrowableLayer {
     private final @Nullable Tensor bias;
+    private final boolean transposed;
 
     /** Draws weight and bias evenly from within one over the square root of {@code in}, as PyTorch does. */
     public Linear(long in, long out, Generator generator) {
@@ -18,34 +18,30 @@ public final class Linear extends Layer {
     /** As {@link #Linear(long, long, Generator)}, with or without a bias. */
     public Linear(long in, long out, boolean hasBias, Generator generator) {
         double bound = 1 / Math.sqrt((double) Math.max(in, 1));
-        this.weight = new Weight(this, generator.uniform(-bound, bound, out, in));
-        this.bias = hasBias ? parameter("bias", generator.uniform(-bound, bound, out)) : null;
+        this(generator.uniform(-bound, bound, out, in), hasBias ? generator.uniform(-bound, bound, out) : null);
     }
 
     /** Uses the given tensors themselves. Passing another layer's weight ties the two. */
     public Linear(Tensor weight, @Nullable Tensor bias) {
-        this.weight = new Weight(this, weight);
+        this(weight, bias, false);
+    }
+
+    private Linear(Tensor weight, @Nullable Tensor bias, boolean transposed) {
+        super(weight);
         this.bias = bias == null ? null : parameter("bias", bias);
+        this.transposed = transposed;
     }
 
     /** Uses a weight in 8 or 4 bits, which does not learn. */
     public Linear(ScaledTensor weight, @Nullable Tensor bias) {
-        this.weight = new Weight(this, weight);
+        super(weight);
         this.bias = bias == null ? null : parameter("bias", bias);
+        this.transposed = false;
     }
 
-    /**
-     * Returns the weight itself.
-     *
-     * @throws IllegalStateException if it is scaled
-     */
-    public Tensor weight() {
-        return weight.wide();
-    }
-
-    /** Returns the weight itself if it is scaled, and else null. */
-    public @Nullable ScaledTensor scaledWeight() {
-        return weight.scaled();
+    /** As {@link #Linear(Tensor, Tensor)}, with a weight of shape [in, out]. */
+    public static Linear transposed(Tensor weight, @Nullable Tensor bias) {
+        return new Linear(weight, bias, true);
     }
 
     /** Returns the bias itself, or null. */
@@ -54,8 +50,17 @@ public final class Linear extends Layer {
     }
 
     @Override
-    protected Tensor compute(Tensor input) {
-        ScaledTensor scaled = weight.scaled();
-        return scaled == null ? input.linear(weight.wide(), bias) : input.linear(scaled, bias);
+    public boolean isTransposed() {
+        return transposed && scaledWeight() == null;
+    }
+
+    @Override
+    public Tensor computeWith(ScaledTensor weight, Tensor input) {
+        return input.linear(weight, bias);
+    }
+
+    @Override
+    Tensor computeWide(Tensor weight, Tensor input) {
+        return input.linear(transposed ? weight.transpose(0, 1) : weight, bias);
     }
 }

@@ -1,7 +1,7 @@
 package dev.mezzo.nn;
 
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.LayerPaths;
+import dev.mezzo.tensor.spi.Tensors;
 import java.util.List;
 
 /** Layers that run one after another, named "0", "1" and so on. */
@@ -22,16 +22,16 @@ public final class Sequential extends Layer {
 
     /** Returns the layers in order. */
     public List<Layer> layers() {
-        return List.copyOf(place.children().values());
+        return List.copyOf(children.values());
     }
 
     @Override
     protected Tensor compute(Tensor input) {
         Tensor x = input;
-        for (Layer layer : place.children().values()) {
+        for (Layer layer : children.values()) {
             Tensor next = layer.forward(x);
             if (x != input) {
-                LayerPaths.freeUnlessKept(x);
+                Tensors.freeUnlessKept(x);
             }
             x = next;
         }

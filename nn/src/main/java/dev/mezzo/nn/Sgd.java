@@ -2,7 +2,7 @@ package dev.mezzo.nn;
 
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Stepper;
+import dev.mezzo.tensor.spi.ParameterUpdate;
 import java.util.List;
 import java.util.Map;
 
@@ -33,8 +33,12 @@ public final class Sgd extends Optimizer {
     }
 
     @Override
-    boolean update(Stepper stepper, long step, double learningRate, double weightDecay) {
-        stepper.sgd(learningRate, momentum, weightDecay, nesterov);
-        return true;
+    Map<String, Object> ruleSettings() {
+        return Map.of("rule", "SGD", "momentum", momentum, "nesterov", nesterov);
+    }
+
+    @Override
+    Runnable prepare(ParameterUpdate update, long step, double learningRate, double weightDecay) {
+        return () -> update.sgd(learningRate, momentum, weightDecay, nesterov);
     }
 }

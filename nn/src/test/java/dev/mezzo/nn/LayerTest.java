@@ -12,7 +12,7 @@ import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.LayerPaths;
+import dev.mezzo.tensor.spi.LayerCall;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -215,7 +215,7 @@ class LayerTest {
     void aLayerGoesByTheNameThatItHasInTheModelThatRunsIt() {
         List<String> paths = new ArrayList<>();
         Layer reused = new Sequential(Activation.of(x -> {
-            paths.add(LayerPaths.current());
+            paths.add(LayerCall.pathOf(LayerCall.CURRENT.get()));
             return x;
         }));
         Layer first = new Sequential(Activation.relu(), reused);

@@ -87,6 +87,15 @@ class RoutingTest {
                 .hasSize(6);
     }
 
+    @Test
+    void aNaNStaysInItsRowWhateverTheInnerSize() {
+        Tensor x = Tensor.ones(BF16, 128, 70);
+        x.select(0, 5).fillInPlace(Double.NaN);
+        Tensor y = x.linear(Tensor.ones(BF16, 128, 70), null);
+        assertThat(units.calls).isNotEmpty();
+        assertThat(y.isNaN().any(1).nonzero().toLongArray()).containsExactly(5);
+    }
+
     private static Tensor leaf(long... shape) {
         return Tensor.ones(shape).requiresGrad(true);
     }

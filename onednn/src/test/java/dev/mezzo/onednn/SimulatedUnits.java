@@ -39,7 +39,7 @@ final class SimulatedUnits implements Accelerator {
         requireValid(product);
         int inner = (int) product.a().columns();
         int columns = (int) product.c().columns();
-        if (inner == 7) {
+        if (columns == 7) {
             return false;
         }
         calls.add(new Call(product, a, b, c));
@@ -55,6 +55,12 @@ final class SimulatedUnits implements Accelerator {
                 };
                 for (int p = 0; p < inner; p++) {
                     sum += left[row * inner + p] * right[p * columns + column];
+                }
+                // AMX loads 32 terms at a time, and multiplies those past the end of a row by zero.
+                for (int p = inner;
+                        p % 32 != 0 && product.a().dtype() != DType.F32 && row * inner + p < left.length;
+                        p++) {
+                    sum += left[row * inner + p] * 0;
                 }
                 set(product.c().dtype(), address(product.c(), c, row, column), sum);
             }

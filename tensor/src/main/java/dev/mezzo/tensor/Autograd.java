@@ -2,32 +2,29 @@ package dev.mezzo.tensor;
 
 import dev.mezzo.tensor.internal.autograd.Backward;
 import dev.mezzo.tensor.internal.handle.Context;
-import dev.mezzo.tensor.internal.handle.Narrowing;
+import dev.mezzo.tensor.internal.saved.QuantizedValues;
+import dev.mezzo.tensor.internal.saved.Recomputation;
+import dev.mezzo.tensor.internal.saved.SavedValues;
+import dev.mezzo.tensor.spi.Mode;
 import java.util.List;
-import java.util.Objects;
-import org.jspecify.annotations.Nullable;
+import java.util.function.Supplier;
 
 /** A stretch of code in which this thread records operations for gradients, or does not. Recording starts on. */
 public final class Autograd implements AutoCloseable {
-    private final Context context = Context.current();
-    private final boolean before = context.recording;
-    private final boolean keptBefore = context.keepsGraphs;
-    private final @Nullable Narrowing narrowingBefore = context.narrowing;
-    private final int depth = ++context.autogradDepth;
-    private boolean closed;
+    private final Mode.Change change;
 
-    private Autograd(boolean recording) {
-        context.recording = recording;
+    private Autograd(Mode.Change change) {
+        this.change = change;
     }
 
     /** Stops recording until the result is closed, like PyTorch's {@code no_grad}. */
     public static Autograd off() {
-        return new Autograd(false);
+        return new Autograd(Context.RECORDING.set(false));
     }
 
     /** Records until the result is closed, like PyTorch's {@code enable_grad}. */
     public static Autograd on() {
-        return new Autograd(true);
+        return new Autograd(Context.RECORDING.set(true));
     }
 
     /**
@@ -35,9 +32,7 @@ public final class Autograd implements AutoCloseable {
      * go over the same graph. It is PyTorch's {@code retain_graph}, and does not change whether operations are recorded.
      */
     public static Autograd keepGraph() {
-        Autograd scope = new Autograd(isOn());
-        scope.context.keepsGraphs = true;
-        return scope;
+        return new Autograd(Backward.KEEPS_GRAPH.set(true));
     }
 
     /**
@@ -46,14 +41,21 @@ public final class Autograd implements AutoCloseable {
      * such as weights, stay exact, and so do those that losses, divisions and the like save.
      */
     public static Autograd narrowActivations() {
-        Autograd scope = new Autograd(isOn());
-        scope.context.narrowing = Objects.requireNonNullElseGet(scope.narrowingBefore, Narrowing::new);
-        return scope;
+        return new Autograd(SavedValues.CURRENT.set(QuantizedValues.before(SavedValues.CURRENT.get())));
+    }
+
+    /**
+     * Runs code without holding what it saves for backward, like {@code torch.utils.checkpoint}. The backward pass runs it
+     * again, with the same random draws and the same autocast, so results and gradients keep their bits. The code runs in
+     * a {@link MemoryScope} of its own, and what it writes to tensors from outside is written only once.
+     */
+    public static List<Tensor> recompute(Supplier<List<Tensor>> code) {
+        return Recomputation.run(code);
     }
 
     /** Tells whether this thread records operations. */
     public static boolean isOn() {
-        return Context.current().recording;
+        return Context.RECORDING.get();
     }
 
     /** Runs one backward pass from several outputs, each with its gradient, and adds to the leaves' gradients. */
@@ -81,17 +83,6 @@ public final class Autograd implements AutoCloseable {
      */
     @Override
     public void close() {
-        if (closed) {
-            return;
-        }
-        if (Context.current() != context || context.autogradDepth != depth) {
-            throw new IllegalStateException(
-                    "Autograd.close: closed out of order or on another thread; open it in a try-with-resources");
-        }
-        closed = true;
-        context.autogradDepth--;
-        context.recording = before;
-        context.keepsGraphs = keptBefore;
-        context.narrowing = narrowingBefore;
+        change.close();
     }
 }

@@ -1,6 +1,6 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.handle.Region;
+import dev.mezzo.tensor.internal.fusion.FusedRegion;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
@@ -30,7 +30,7 @@ public final class Fusion {
 
     /** As {@link #run}, for several results. Those of one shape are computed in one pass. */
     public static List<Tensor> runMany(Supplier<List<Tensor>> code) {
-        return Region.run(() -> {
+        return FusedRegion.run(() -> {
             List<Tensor> results = code.get();
             if (results == null || results.stream().anyMatch(Objects::isNull)) {
                 throw new NullPointerException("Fusion: the code returned null; return the tensors that it computed");

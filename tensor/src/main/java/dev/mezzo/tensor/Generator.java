@@ -3,11 +3,10 @@ package dev.mezzo.tensor;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.pointwise.Draws;
-import dev.mezzo.tensor.internal.handle.Context;
-import dev.mezzo.tensor.internal.handle.Replay;
 import dev.mezzo.tensor.internal.handle.Scope;
-import dev.mezzo.tensor.internal.hooks.States;
 import dev.mezzo.tensor.internal.ops.layout.Factories;
+import dev.mezzo.tensor.internal.saved.Recomputation;
+import dev.mezzo.tensor.spi.States;
 import java.util.Map;
 
 /**
@@ -29,8 +28,7 @@ public final class Generator implements Stateful {
 
     /** Reserves the next {@code count} numbers. */
     Draws reserve(long count) {
-        Replay block = Context.current().replay;
-        return block == null ? advance(count) : block.draw(() -> advance(count));
+        return Recomputation.draw(() -> advance(count));
     }
 
     private synchronized Draws advance(long count) {

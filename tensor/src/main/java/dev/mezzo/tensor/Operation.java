@@ -2,7 +2,6 @@ package dev.mezzo.tensor;
 
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.dispatch.Invocation;
-import dev.mezzo.tensor.internal.ops.Catalog;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
@@ -27,9 +26,9 @@ import org.jspecify.annotations.Nullable;
  * checks runs them a second time in f32, so they should have no side effects.
  */
 public sealed interface Operation permits Definition {
-    /** Defines an operation. Policies and traces know it by this name. Those of release 0.1.0's operations are refused; a later built-in operation of the same name stays apart from it. */
+    /** Defines an operation. Policies and traces know it by this name, and keep it apart from a built-in one of that name. */
     static Operation named(String name) {
-        return Catalog.custom(name);
+        return Definition.custom(name);
     }
 
     /** Returns the name that policies and traces know it by. */

@@ -1,6 +1,6 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.internal.hooks.States;
+import dev.mezzo.tensor.spi.States;
 import java.util.Map;
 
 /** Something whose state is named tensors: a layer, an optimizer, a loss scaler or a random generator. */
@@ -10,6 +10,14 @@ public interface Stateful {
      * one tensor have one handle.
      */
     Map<String, Tensor> state();
+
+    /**
+     * Returns the settings that a resumed run must share, by name. A checkpoint stores them, and refuses to load into
+     * other ones.
+     */
+    default Map<String, String> settings() {
+        return Map.of();
+    }
 
     /**
      * Takes over a state of the form that {@link #state} returns, casting each tensor to the dtype it has here.

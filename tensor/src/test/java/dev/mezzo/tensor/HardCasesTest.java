@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
-import dev.mezzo.tensor.internal.hooks.Leaves;
+import dev.mezzo.tensor.spi.Tensors;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -45,7 +45,7 @@ class HardCasesTest {
     void aParameterConvertedAfterForwardGetsAGradientOfItsNewDtype() {
         Tensor weight = Tensor.ones(2).requiresGrad(true);
         Tensor loss = weight.mul(3).sum();
-        Leaves.convert(weight, DType.BF16);
+        Tensors.convert(weight, DType.BF16);
         loss.backward();
         assertThat(weight.grad().dtype()).isEqualTo(DType.BF16);
         assertThat(weight.grad().toFloatArray()).containsExactly(3, 3);

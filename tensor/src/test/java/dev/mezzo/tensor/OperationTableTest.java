@@ -6,8 +6,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.internal.hooks.Interceptors;
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.spi.Observer;
+import dev.mezzo.tensor.spi.OperationInfo;
 import dev.mezzo.tensor.support.Arrangement;
 import dev.mezzo.tensor.support.Case;
 import dev.mezzo.tensor.support.Tolerance;
@@ -43,14 +43,12 @@ class OperationTableTest {
         Set<String> seen = new HashSet<>();
         checkAll(CASES.stream().filter(each -> !each.refused), each -> {
             List<Tensor> inputs = each.tensors(DType.F32, Arrangement.CONTIGUOUS);
-            Interceptors.setObserver(event -> seen.add(event.operation()));
-            try {
+            try (var _ =
+                    Observer.CURRENT.set(event -> seen.add(event.operation().name()))) {
                 each.call.on(inputs, DType.F32);
-            } finally {
-                Interceptors.setObserver(null);
             }
         });
-        assertThat(Operations.builtIn().stream().filter(name -> !seen.contains(name)))
+        assertThat(OperationInfo.builtIns().keySet().stream().filter(name -> !seen.contains(name)))
                 .as("operations missing from scripts/fixtures/operation_cases.py")
                 .isEmpty();
     }

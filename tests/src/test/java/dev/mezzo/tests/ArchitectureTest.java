@@ -12,6 +12,7 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.Modifier;
 import java.nio.file.Files;
@@ -47,9 +48,6 @@ class ArchitectureTest {
 
     private static final int MOST_FILES = 26;
 
-    /** It has a class for each layer and optimizer, and what is exported cannot move. */
-    private static final Path LAYERS = Path.of("../nn/src/main/java/dev/mezzo/nn");
-
     @Test
     void everyModuleUsesOnlyThoseBeforeIt() {
         assertThat(MEZZO.stream().map(ArchitectureTest::module).distinct())
@@ -68,7 +66,7 @@ class ArchitectureTest {
     @ParameterizedTest
     @CsvSource({
         "kernels.internal, simd parallel cast pointwise reduce matmul nn",
-        "tensor.internal, intercept handle autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops hooks",
+        "tensor.internal, handle fusion saved autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops",
         "text.internal, json unicode search words model decode config pipeline",
         "models.internal, folder transformer family texts tuning saving",
         "cli, input console files machine train pretrained"
@@ -114,7 +112,8 @@ class ArchitectureTest {
                     .collect(Collectors.groupingBy(Path::getParent));
         }
         assertThat(folders).hasSizeGreaterThan(MODULES.size()).allSatisfy((folder, files) -> {
-            assertThat(files).hasSizeLessThanOrEqualTo(folder.equals(LAYERS) ? 36 : MOST_FILES);
+            // An API package has as many classes as its users need names.
+            assertThat(files).filteredOn(file -> !isApi(file)).hasSizeLessThanOrEqualTo(MOST_FILES);
             if (folder.getName(3).toString().equals("main")) {
                 assertThat(folder.resolve("package-info.java")).exists();
             }
@@ -123,6 +122,16 @@ class ArchitectureTest {
 
     private static String module(JavaClass type) {
         return type.getPackageName().split("\\.", -1)[2];
+    }
+
+    private static boolean isApi(Path file) {
+        String name = file.subpath(5, file.getNameCount())
+                .toString()
+                .replace(".java", "")
+                .replace(File.separatorChar, '.');
+        return name.matches("dev\\.mezzo\\.\\w+\\.\\w+")
+                && MEZZO.contain(name)
+                && MEZZO.get(name).getModifiers().contains(JavaModifier.PUBLIC);
     }
 
     private static Stream<Dependency> dependencies() {
@@ -157,15 +166,12 @@ class ArchitectureTest {
     }
 
     @Test
-    void layersAndAutocastReachNoInternalsButTheHooks() {
-        noClasses()
-                .that()
-                .resideInAnyPackage("dev.mezzo.nn..", "dev.mezzo.amp..")
-                .should()
-                .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..")
-                        .and(JavaClass.Predicates.resideOutsideOfPackages(
-                                "..hooks", "..intercept", "dev.mezzo.amp.internal")))
-                .check(MEZZO);
+    void layersAndAutocastReachNoInternalsOfAnotherModule() {
+        assertThat(dependencies()
+                        .filter(use -> List.of("nn", "amp", "io").contains(module(use.getOriginClass()))
+                                && !module(use.getOriginClass()).equals(module(use.getTargetClass()))
+                                && use.getTargetClass().getPackageName().contains(".internal")))
+                .isEmpty();
     }
 
     @Test
@@ -176,9 +182,7 @@ class ArchitectureTest {
                 .should()
                 .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..")
                         .and(JavaClass.Predicates.resideOutsideOfPackages(
-                                "dev.mezzo.models..", "dev.mezzo.io.internal", "dev.mezzo.text.internal.json"))
-                        .and(DescribedPredicate.not(JavaClass.Predicates.simpleName("Compiling")
-                                .or(JavaClass.Predicates.simpleName("Affine")))))
+                                "dev.mezzo.models..", "dev.mezzo.io.internal", "dev.mezzo.text.internal.json")))
                 .check(MEZZO);
     }
 

@@ -22,7 +22,7 @@ import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Interceptors;
+import dev.mezzo.tensor.spi.Observer;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
@@ -139,19 +139,17 @@ class FailureMidwayTest {
 
         private void abandonAfter(int operation, AtomicInteger ended, Runnable pinch) {
             ended.set(0);
-            Interceptors.setObserver(_ -> {
+            Observer saboteur = _ -> {
                 if (ended.incrementAndGet() == operation) {
                     pinch.run();
                 } else if (ended.get() > operation) {
                     throw new CancellationException();
                 }
-            });
-            try {
+            };
+            try (var _ = Observer.CURRENT.set(saboteur)) {
                 findGradients();
             } catch (CancellationException _) {
                 // As planned.
-            } finally {
-                Interceptors.setObserver(null);
             }
         }
 

@@ -11,20 +11,35 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Pattern;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ManualTest {
     private static final Path EXAMPLE = Page.ROOT.resolve("examples/first-steps");
 
     @Test
     void everyJavaBlockRunsAndPrintsWhatItShows(@TempDir Path folder) throws IOException {
+        assertRun(Page.all(), folder);
+    }
+
+    /** An example that a release breaks gets the changelog's upgrade step, and no other change. */
+    @Tag("heavy")
+    @ParameterizedTest
+    @ValueSource(strings = {"0.1.0", "0.2.0"})
+    void soDoesEveryOneOfAnEarlierRelease(String version, @TempDir Path folder) throws IOException {
+        assertRun(Page.released(version), folder);
+    }
+
+    private static void assertRun(List<Page> pages, Path folder) throws IOException {
+        assertThat(pages).hasSizeGreaterThan(5);
         List<Path> sources = new ArrayList<>();
         List<String> mainClasses = new ArrayList<>();
         List<String> expected = new ArrayList<>();
-        for (Page page : Page.all()) {
+        for (Page page : pages) {
             assertThat(page.blocks("java")).as(page.name()).hasSize(page.text().split("```java", -1).length - 1);
             if (page.name().equals("spark.md")) {
                 // The Spark module's own tests compile it.

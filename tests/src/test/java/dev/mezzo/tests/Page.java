@@ -25,7 +25,18 @@ record Page(String name, String text) {
 
     static List<Page> all() throws IOException {
         List<Page> pages = new ArrayList<>(List.of(read(ROOT.resolve("README.md"))));
-        try (Stream<Path> files = Files.list(ROOT.resolve("docs"))) {
+        pages.addAll(in(ROOT.resolve("docs")));
+        return pages;
+    }
+
+    /** Returns the pages of a release's manual, of which only the examples have been kept. */
+    static List<Page> released(String version) throws IOException {
+        return in(Path.of("src/test/resources/releases", version, "manual"));
+    }
+
+    private static List<Page> in(Path folder) throws IOException {
+        List<Page> pages = new ArrayList<>();
+        try (Stream<Path> files = Files.list(folder)) {
             for (Path file :
                     files.filter(f -> f.toString().endsWith(".md")).sorted().toList()) {
                 pages.add(read(file));

@@ -8,12 +8,14 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.io.Safetensors;
+import dev.mezzo.nn.Adam;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.CustomOptimizer;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.MultiInputLayer;
 import dev.mezzo.nn.Optimizer;
+import dev.mezzo.nn.Schedule;
 import dev.mezzo.nn.Sgd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
@@ -154,5 +156,28 @@ class ResumingTest {
         Run other = Run.of("adamw", DType.F32, "a", "b");
         assertThatIllegalArgumentException().isThrownBy(() -> resume(other)).withMessageContaining("exp_avg");
         assertThat(other.model.state().get("a").toFloatArray()).containsOnly(1);
+    }
+
+    @Test
+    void butNotWithAnotherSettingOfItsOptimizer() throws IOException {
+        saveMidway(Run.of("stochastic", DType.BF16, "a", "b"));
+        Run other = Run.of("adamw", DType.BF16, "a", "b");
+        ((Adam) other.optimizer).setBetas(0.8, 0.999);
+        other.optimizer.setLearningRate(0.5);
+        other.optimizer.setSchedule(Schedule.cosine(5));
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> resume(other))
+                .withMessageContainingAll(
+                        "optimizer.learning rate is 0.01 there and 0.5 here", "betas", "rounding", "schedule");
+        assertThat(other.optimizer.steps()).isZero();
+    }
+
+    @Test
+    void atTheRateThatItsLoopHadReached() throws IOException {
+        Run first = Run.of("adamw", DType.F32, "a", "b");
+        first.train();
+        first.optimizer.setLearningRate(0.002);
+        double[] unbroken = saveMidway(first);
+        assertThat(resume(Run.of("adamw", DType.F32, "a", "b"))).isEqualTo(unbroken);
     }
 }

@@ -5,6 +5,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.mezzo.core.Memory;
 import dev.mezzo.core.MemoryLimitException;
+import dev.mezzo.nn.AdamW;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.nn.Linear;
+import dev.mezzo.nn.Optimizer;
+import dev.mezzo.nn.Sequential;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
@@ -37,6 +42,11 @@ class SystemGcTest {
     @Test
     void notAgainForUnscopedTensorsThatSurvivedOnce() throws IOException {
         assertThat(calls(LargeModel.class)).isOne();
+    }
+
+    @Test
+    void neverForTheWeightsOfAModelThatTrains() throws IOException {
+        assertThat(calls(Training.class)).isZero();
     }
 
     @Test
@@ -101,6 +111,9 @@ class SystemGcTest {
         public static void main(String[] arguments) {
             Tensor weight = Tensor.scalar(1f).requiresGrad(true);
             assertBounded("made in no scope", SystemGcTest::large);
+            assertBounded(
+                    "the weights of models that have run",
+                    () -> new Linear(large().reshape(1024, -1), null).forward(Tensor.ones(2048)));
             assertBounded("held by an unscoped graph", () -> loss(weight, 1));
             assertBounded(
                     "in a scope that a thread left open",
@@ -143,6 +156,25 @@ class SystemGcTest {
                             () -> Stream.generate(SystemGcTest::large).limit(50).forEach(_ -> {}))
                     .isInstanceOf(MemoryLimitException.class);
             Memory.trim();
+        }
+    }
+
+    static final class Training {
+        public static void main(String[] arguments) {
+            Layer model = new Sequential(Stream.generate(() -> new Linear(Tensor.zeros(1024, 1024), null))
+                    .limit(50)
+                    .toList());
+            Optimizer optimizer = new AdamW(model.parameters(), 1e-3);
+            for (int step = 1; step <= 2; step++) {
+                try (var _ = MemoryScope.open()) {
+                    model.forward(Tensor.ones(1, 1024)).sum().backward();
+                    optimizer.step();
+                    assertThat(Stream.generate(SystemGcTest::large)
+                                    .limit(60L * step)
+                                    .toList())
+                            .isNotEmpty();
+                }
+            }
         }
     }
 }

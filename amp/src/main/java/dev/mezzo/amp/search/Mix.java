@@ -7,28 +7,28 @@ import java.util.List;
 import java.util.Set;
 
 /**
- * One setting of all the knobs.
+ * One setting of all the choices.
  *
- * @param levels one for each knob, in their order
+ * @param levels one for each choice, in their order
  * @param pinned the operations between the products that are kept wide
  */
-record Mix(DType precision, List<Integer> levels, Set<Site> pinned) {
-    Mix with(int knob, int level) {
-        return with(List.of(new Step(knob, level)));
+record Mix(DType precision, List<Integer> levels, Set<OperationSite> pinned) {
+    Mix with(int choice, int level) {
+        return with(List.of(new Step(choice, level)));
     }
 
     Mix with(List<Step> steps) {
         List<Integer> changed = new ArrayList<>(levels);
-        steps.forEach(step -> changed.set(step.knob(), step.level()));
+        steps.forEach(step -> changed.set(step.choice(), step.level()));
         return new Mix(precision, changed, pinned);
     }
 
-    Mix pinning(Site site, boolean pins) {
-        Set<Site> changed = new LinkedHashSet<>(pinned);
+    Mix pinning(OperationSite site, boolean pins) {
+        Set<OperationSite> changed = new LinkedHashSet<>(pinned);
         var _ = pins ? changed.add(site) : changed.remove(site);
         return new Mix(precision, levels, changed);
     }
 
-    /** A knob, by its index, at a level. */
-    record Step(int knob, int level) {}
+    /** A choice, by its index, at a level. */
+    record Step(int choice, int level) {}
 }

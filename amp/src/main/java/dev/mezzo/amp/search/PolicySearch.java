@@ -42,10 +42,10 @@ public final class PolicySearch {
 
     private final Layer model;
     private final List<Supplier<Tensor>> samples;
-    private final Aim aim;
+    private final SearchOptions options;
 
     /** What a search found. Its {@code toString} is a report for users. */
-    public sealed interface Result permits Findings {
+    public sealed interface Result permits SearchResult {
         /** Tells whether anything could be lowered. If not, the policy leaves the model as it is. */
         boolean fits();
 
@@ -78,7 +78,7 @@ public final class PolicySearch {
     }
 
     /** What became of one operation in one layer, or of one weight. */
-    public sealed interface Decision permits Findings.Verdict {
+    public sealed interface Decision permits SearchResult.Verdict {
         /** Returns the layer's path; empty for the model's own code. */
         String layer();
 
@@ -96,7 +96,7 @@ public final class PolicySearch {
     }
 
     /** One mix of precisions and formats that was measured. */
-    public sealed interface Trial permits Findings.Point {
+    public sealed interface Trial permits SearchResult.Point {
         /** As {@link Result#bytesAfter}. */
         long bytes();
 
@@ -107,10 +107,10 @@ public final class PolicySearch {
         double error();
     }
 
-    private PolicySearch(Layer model, List<Supplier<Tensor>> samples, Aim aim) {
+    private PolicySearch(Layer model, List<Supplier<Tensor>> samples, SearchOptions options) {
         this.model = model;
         this.samples = samples;
-        this.aim = aim;
+        this.options = options;
     }
 
     /**
@@ -130,7 +130,7 @@ public final class PolicySearch {
                 samples.stream()
                         .<Supplier<Tensor>>map(sample -> () -> outputs.apply(sample))
                         .toList(),
-                new Aim(List.of(DType.BF16), List.of(), false, null, USUAL_BUDGET, _ -> {}));
+                new SearchOptions(List.of(DType.BF16), List.of(), false, null, USUAL_BUDGET, _ -> {}));
     }
 
     /** As {@link #of(Layer, List, Function)}, for a model that is no layer, and so has no weights to narrow. */
@@ -138,7 +138,7 @@ public final class PolicySearch {
         return of(Activation.of(UnaryOperator.identity()), samples, outputs);
     }
 
-    private PolicySearch with(Aim changed) {
+    private PolicySearch with(SearchOptions changed) {
         return new PolicySearch(model, samples, changed);
     }
 
@@ -149,14 +149,25 @@ public final class PolicySearch {
                 .filter(dtype -> dtype != DType.F32)
                 .distinct()
                 .toList();
-        return with(new Aim(low, aim.formats(), aim.ofGradients(), aim.measure(), aim.budget(), aim.progress()));
+        return with(new SearchOptions(
+                low,
+                options.formats(),
+                options.ofGradients(),
+                options.measure(),
+                options.budget(),
+                options.progress()));
     }
 
     /** Allows these formats for the weights of linear layers and embeddings. */
     public PolicySearch withWeights(ScaledFormat... formats) {
         List<ScaledFormat> distinct = List.of(formats).stream().distinct().toList();
-        return with(
-                new Aim(aim.precisions(), distinct, aim.ofGradients(), aim.measure(), aim.budget(), aim.progress()));
+        return with(new SearchOptions(
+                options.precisions(),
+                distinct,
+                options.ofGradients(),
+                options.measure(),
+                options.budget(),
+                options.progress()));
     }
 
     /**
@@ -164,7 +175,13 @@ public final class PolicySearch {
      * scaled in f16, and only frozen weights are narrowed. The search holds a copy of the gradients for each sample.
      */
     public PolicySearch comparingGradients() {
-        return with(new Aim(aim.precisions(), aim.formats(), true, aim.measure(), aim.budget(), aim.progress()));
+        return with(new SearchOptions(
+                options.precisions(),
+                options.formats(),
+                true,
+                options.measure(),
+                options.budget(),
+                options.progress()));
     }
 
     /**
@@ -175,7 +192,13 @@ public final class PolicySearch {
      */
     public PolicySearch withMeasure(ToDoubleBiFunction<Tensor, Tensor> measure) {
         Objects.requireNonNull(measure, "PolicySearch.withMeasure: the measure is null");
-        return with(new Aim(aim.precisions(), aim.formats(), aim.ofGradients(), measure, aim.budget(), aim.progress()));
+        return with(new SearchOptions(
+                options.precisions(),
+                options.formats(),
+                options.ofGradients(),
+                measure,
+                options.budget(),
+                options.progress()));
     }
 
     /** Limits how often the model runs on each sample, 500 times by default. With less, it measures layers in groups. */
@@ -184,12 +207,24 @@ public final class PolicySearch {
             throw new IllegalArgumentException(
                     "PolicySearch: the budget is %d runs; allow %d or more".formatted(runs, LEAST_BUDGET));
         }
-        return with(new Aim(aim.precisions(), aim.formats(), aim.ofGradients(), aim.measure(), runs, aim.progress()));
+        return with(new SearchOptions(
+                options.precisions(),
+                options.formats(),
+                options.ofGradients(),
+                options.measure(),
+                runs,
+                options.progress()));
     }
 
     /** Tells the number of runs so far after each of them. */
     public PolicySearch withProgress(IntConsumer progress) {
-        return with(new Aim(aim.precisions(), aim.formats(), aim.ofGradients(), aim.measure(), aim.budget(), progress));
+        return with(new SearchOptions(
+                options.precisions(),
+                options.formats(),
+                options.ofGradients(),
+                options.measure(),
+                options.budget(),
+                progress));
     }
 
     /** Runs the search. A tolerance of 0.01 allows a relative error of 1%. */
@@ -197,14 +232,14 @@ public final class PolicySearch {
         if (!(tolerance >= 0 && Double.isFinite(tolerance))) {
             throw new IllegalArgumentException(
                     "PolicySearch: the tolerance is %s; pass 0 or more, such as 0.01".formatted(tolerance));
-        } else if (aim.precisions().isEmpty() && aim.formats().isEmpty()) {
+        } else if (options.precisions().isEmpty() && options.formats().isEmpty()) {
             throw new IllegalArgumentException(
                     "PolicySearch: nothing may be lowered; allow BF16, F16 or a format for the weights");
         }
         try (var _ = MemoryScope.open();
                 var _ = Autocast.to(DType.F32, Policy.standard());
-                Subject subject = new Subject(model, samples, aim.ofGradients())) {
-            return new Search(subject, aim, tolerance).run();
+                ModelRunner runner = new ModelRunner(model, samples, options.ofGradients())) {
+            return new Search(runner, options, tolerance).run();
         }
     }
 }

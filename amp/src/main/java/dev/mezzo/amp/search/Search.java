@@ -11,86 +11,92 @@ import java.util.function.BinaryOperator;
 
 /** Runs a descent in each precision, and reports the one that gains the most. */
 final class Search {
-    private final Aim aim;
+    private final SearchOptions options;
     private final double tolerance;
     private final Trials trials;
-    private final Board board;
+    private final SearchSpace space;
 
-    Search(Subject subject, Aim aim, double tolerance) {
-        this.aim = aim;
+    Search(ModelRunner runner, SearchOptions options, double tolerance) {
+        this.options = options;
         this.tolerance = tolerance;
-        this.trials = new Trials(subject, aim);
-        this.board = trials.board;
+        this.trials = new Trials(runner, options);
+        this.space = trials.space;
     }
 
     PolicySearch.Result run() {
-        List<DType> precisions = aim.precisions().isEmpty() ? List.of(DType.F32) : aim.precisions();
-        List<Descent> descents = new ArrayList<>();
+        List<DType> precisions = options.precisions().isEmpty() ? List.of(DType.F32) : options.precisions();
+        List<GreedySearch> descents = new ArrayList<>();
         for (DType precision : precisions) {
-            int share = (aim.budget() - trials.runs()) / (precisions.size() - descents.size());
-            descents.add(new Descent(trials, precision, tolerance, trials.runs() + share));
+            int share = (options.budget() - trials.runs()) / (precisions.size() - descents.size());
+            descents.add(new GreedySearch(trials, precision, tolerance, trials.runs() + share));
         }
-        Descent winner = descents.stream()
-                .reduce(BinaryOperator.maxBy(Comparator.comparingDouble(descent -> board.gain(descent.best))))
+        GreedySearch winner = descents.stream()
+                .reduce(BinaryOperator.maxBy(Comparator.comparingDouble(descent -> space.gain(descent.best))))
                 .orElseThrow();
         Mix mix = winner.best;
-        return new Findings(
-                board.gain(mix) > 0,
-                board.policy(mix),
+        return new SearchResult(
+                space.gain(mix) > 0,
+                space.policy(mix),
                 tolerance,
                 trials.score(mix).error(),
                 trials.heldBack(mix).error(),
-                board.lowShare(mix),
-                board.bytes,
-                board.bytes(mix),
+                space.lowShare(mix),
+                space.bytes,
+                space.bytes(mix),
                 decisions(winner, precisions.get(descents.indexOf(winner))),
                 winner.tried.stream()
                         .distinct()
-                        .<PolicySearch.Trial>map(each -> new Findings.Point(
-                                board.bytes(each),
-                                board.lowShare(each),
+                        .<PolicySearch.Trial>map(each -> new SearchResult.Point(
+                                space.bytes(each),
+                                space.lowShare(each),
                                 trials.score(each).error()))
                         .toList(),
                 trials.runs());
     }
 
-    private List<PolicySearch.Decision> decisions(Descent descent, DType precision) {
+    private List<PolicySearch.Decision> decisions(GreedySearch descent, DType precision) {
         List<PolicySearch.Decision> decisions = new ArrayList<>();
-        for (int i = 0; i < board.knobs.size(); i++) {
-            Knob knob = board.knobs.get(i);
+        for (int i = 0; i < space.choices.size(); i++) {
+            PrecisionChoice choice = space.choices.get(i);
             int level = descent.best.levels().get(i);
             Optional<String> exception =
-                    level == knob.lowest() ? Optional.empty() : Optional.of(reason(descent, i, level + 1, precision));
-            decisions.add(new Findings.Verdict(
-                    knob.layer(),
-                    knob instanceof Knob.Product product ? product.site().operation() : "weight",
-                    name(knob, level, precision),
-                    Math.sqrt(descent.sensitivities.square(i, knob.lowest())),
+                    level == choice.lowest() ? Optional.empty() : Optional.of(reason(descent, i, level + 1, precision));
+            decisions.add(new SearchResult.Verdict(
+                    choice.layer(),
+                    choice instanceof PrecisionChoice.Product product
+                            ? product.site().operation().name()
+                            : "weight",
+                    name(choice, level, precision),
+                    Math.sqrt(descent.sensitivities.square(i, choice.lowest())),
                     exception));
         }
-        for (Site site : descent.best.pinned()) {
-            decisions.add(new Findings.Verdict(
-                    site.layer(), site.operation(), "f32", Double.NaN, Optional.ofNullable(descent.blamed.get(site))));
+        for (OperationSite site : descent.best.pinned()) {
+            decisions.add(new SearchResult.Verdict(
+                    site.layer(),
+                    site.operation().name(),
+                    "f32",
+                    Double.NaN,
+                    Optional.ofNullable(descent.blamed.get(site))));
         }
-        if (!aim.formats().isEmpty()) {
-            board.survey.obstacles.forEach((weight, obstacle) -> decisions.add(new Findings.Verdict(
-                    weight.layers().keySet().iterator().next(), "weight", "wide", Double.NaN, Optional.of(obstacle))));
+        if (!options.formats().isEmpty()) {
+            space.survey.obstacles.forEach((weight, obstacle) -> decisions.add(
+                    new SearchResult.Verdict(weight.path(), "weight", "wide", Double.NaN, Optional.of(obstacle))));
         }
         return List.copyOf(decisions);
     }
 
-    private static String name(Knob knob, int level, DType precision) {
-        return knob instanceof Knob.Weight weight
+    private static String name(PrecisionChoice choice, int level, DType precision) {
+        return choice instanceof PrecisionChoice.Weight weight
                 ? weight.format(level).map(ScaledFormat::toString).orElse("wide")
                 : (level == 0 ? DType.F32 : precision).name().toLowerCase(Locale.ROOT);
     }
 
-    /** Tells why a knob is not at a level. */
-    private String reason(Descent descent, int index, int level, DType precision) {
-        Knob knob = board.knobs.get(index);
-        String finding = knob instanceof Knob.Product product ? descent.blamed.get(product.site()) : null;
+    /** Tells why a choice is not at a level. */
+    private String reason(GreedySearch descent, int index, int level, DType precision) {
+        PrecisionChoice choice = space.choices.get(index);
+        String finding = choice instanceof PrecisionChoice.Product product ? descent.blamed.get(product.site()) : null;
         double error = Math.sqrt(descent.sensitivities.square(index, level));
-        String lower = name(knob, level, precision);
+        String lower = name(choice, level, precision);
         boolean alone = descent.sensitivities.wasAlone(index, level);
         if (finding != null) {
             return finding;
@@ -105,7 +111,7 @@ final class Search {
                 lower,
                 alone ? "alone makes" : "is in a group whose members each make",
                 error,
-                100 * (board.gain(index, level) - board.gain(index, level - 1)),
-                knob instanceof Knob.Product ? "multiply-adds" : "bytes");
+                100 * (space.gain(index, level) - space.gain(index, level - 1)),
+                choice instanceof PrecisionChoice.Product ? "multiply-adds" : "bytes");
     }
 }

@@ -13,7 +13,7 @@ import java.util.PriorityQueue;
 import java.util.Set;
 
 /**
- * How much error each knob makes at each level when all others are wide. Small independent errors add as their squares, so
+ * How much error each choice makes at each level when all others are wide. Small independent errors add as their squares, so
  * that is what is kept. If the runs are too few to measure each alone, the groups with the most error are halved until they end.
  */
 final class Sensitivities {
@@ -29,10 +29,10 @@ final class Sensitivities {
         this.trials = trials;
         this.wide = wide;
         Map<String, List<Mix.Step>> kinds = new LinkedHashMap<>();
-        List<Knob> knobs = trials.board.knobs;
-        for (int i = 0; i < knobs.size(); i++) {
-            for (int level = 1; level <= knobs.get(i).lowest(); level++) {
-                String kind = knobs.get(i) instanceof Knob.Weight weight
+        List<PrecisionChoice> choices = trials.space.choices;
+        for (int i = 0; i < choices.size(); i++) {
+            for (int level = 1; level <= choices.get(i).lowest(); level++) {
+                String kind = choices.get(i) instanceof PrecisionChoice.Weight weight
                         ? weight.format(level).toString()
                         : "";
                 kinds.computeIfAbsent(kind, _ -> new ArrayList<>()).add(new Mix.Step(i, level));
@@ -67,27 +67,27 @@ final class Sensitivities {
         return new Group(steps, square);
     }
 
-    double square(int knob, int level) {
-        return level == 0 ? 0 : squares.getOrDefault(new Mix.Step(knob, level), Double.POSITIVE_INFINITY);
+    double square(int choice, int level) {
+        return level == 0 ? 0 : squares.getOrDefault(new Mix.Step(choice, level), Double.POSITIVE_INFINITY);
     }
 
-    boolean wasAlone(int knob, int level) {
-        return measuredAlone.contains(new Mix.Step(knob, level));
+    boolean wasAlone(int choice, int level) {
+        return measuredAlone.contains(new Mix.Step(choice, level));
     }
 
     /** Returns every step worth taking, from the one that adds the least error for its gain to the one that adds the most. */
-    List<Mix.Step> ladder() {
+    List<Mix.Step> ranking() {
         record Priced(Mix.Step step, double price) {}
         List<Priced> all = new ArrayList<>();
-        Board board = trials.board;
-        for (int knob = 0; knob < board.knobs.size(); knob++) {
+        SearchSpace space = trials.space;
+        for (int choice = 0; choice < space.choices.size(); choice++) {
             for (int from = 0; from >= 0; ) {
                 Priced best = null;
-                for (int to = from + 1; to <= board.knobs.get(knob).lowest(); to++) {
-                    double gain = board.gain(knob, to) - board.gain(knob, from);
-                    double price = Math.max(square(knob, to) - square(knob, from), 0) / gain;
+                for (int to = from + 1; to <= space.choices.get(choice).lowest(); to++) {
+                    double gain = space.gain(choice, to) - space.gain(choice, from);
+                    double price = Math.max(square(choice, to) - square(choice, from), 0) / gain;
                     if (gain > 0 && Double.isFinite(price) && (best == null || price < best.price())) {
-                        best = new Priced(new Mix.Step(knob, to), price);
+                        best = new Priced(new Mix.Step(choice, to), price);
                     }
                 }
                 Optional.ofNullable(best).ifPresent(all::add);

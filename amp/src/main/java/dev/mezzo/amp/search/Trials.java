@@ -24,29 +24,29 @@ final class Trials {
      * How far a mix is from the model as it is.
      *
      * @param error what the tolerance holds for
-     * @param distance the relative L2 error, which ranks the knobs whatever the user's measure
+     * @param distance the relative L2 error, which ranks the choices whatever the user's measure
      */
     record Score(double error, double distance, int worstSample) {}
 
-    private final Subject subject;
-    private final Aim aim;
+    private final ModelRunner runner;
+    private final SearchOptions options;
     private final List<Tensor> exact;
     private final double[] squaredSizes;
     private final List<Integer> searched = new ArrayList<>();
     private final List<Integer> heldBack = new ArrayList<>();
     private final Map<Mix, Score> scores = new HashMap<>();
     private final Map<Mix, Score> checks = new HashMap<>();
-    final Board board;
+    final SearchSpace space;
     private int runs = FIRST_RUNS;
 
-    Trials(Subject subject, Aim aim) {
-        this.subject = subject;
-        this.aim = aim;
-        int count = subject.samples();
+    Trials(ModelRunner runner, SearchOptions options) {
+        this.runner = runner;
+        this.options = options;
+        int count = runner.samples();
         for (int i = 0; i < count; i++) {
             ((i + 1) % Math.min(HELD_BACK_EVERY, count) == 0 ? heldBack : searched).add(i);
         }
-        exact = IntStream.range(0, count).mapToObj(subject::run).toList();
+        exact = IntStream.range(0, count).mapToObj(runner::run).toList();
         squaredSizes = exact.stream().mapToDouble(Trials::squaredSize).toArray();
         for (int i = 0; i < count; i++) {
             if (exact.get(i).isNaN().any().item() != 0) {
@@ -59,10 +59,10 @@ final class Trials {
             throw new IllegalArgumentException(
                     "PolicySearch: the model gives two results for one sample; draw any random numbers from a generator that is seeded inside the function");
         }
-        Survey survey = new Survey(subject);
+        CostSurvey survey = new CostSurvey(runner);
         survey.take();
-        board = new Board(survey, aim);
-        aim.progress().accept(runs);
+        space = new SearchSpace(survey, options);
+        options.progress().accept(runs);
     }
 
     private static double squaredSize(Tensor outputs) {
@@ -88,10 +88,10 @@ final class Trials {
     }
 
     private Score remembered(Map<Mix, Score> known, Mix mix, List<Integer> samples) {
-        if (board.gain(mix) == 0) {
+        if (space.gain(mix) == 0) {
             return new Score(0, 0, samples.getFirst());
         }
-        return known.computeIfAbsent(board.plain(mix), plain -> counted(plain, () -> measure(samples)));
+        return known.computeIfAbsent(space.plain(mix), plain -> counted(plain, () -> measure(samples)));
     }
 
     /** Runs the forward pass of one sample in a trace with checks. */
@@ -99,7 +99,7 @@ final class Trials {
         return counted(mix, () -> {
             Trace trace = Trace.withChecks();
             try (trace) {
-                subject.forward(sample);
+                runner.forward(sample);
                 return trace;
             } catch (ArithmeticException refusedOverflow) {
                 return trace;
@@ -108,8 +108,8 @@ final class Trials {
     }
 
     private <T> T counted(Mix mix, Supplier<T> run) {
-        T result = board.under(mix, run);
-        aim.progress().accept(++runs);
+        T result = space.under(mix, run);
+        options.progress().accept(++runs);
         return result;
     }
 
@@ -119,7 +119,7 @@ final class Trials {
         double squaredSize = 0;
         double worstGap = -1;
         int worst = samples.getFirst();
-        ToDoubleBiFunction<Tensor, Tensor> own = aim.measure();
+        ToDoubleBiFunction<Tensor, Tensor> own = options.measure();
         for (int sample : samples) {
             try (var _ = MemoryScope.open()) {
                 Tensor wanted = exact.get(sample);
@@ -153,7 +153,7 @@ final class Trials {
     /** A model may refuse to go on from values that are not finite, as Mezzo's own do. */
     private Optional<Tensor> attempt(int sample) {
         try {
-            return Optional.of(subject.run(sample));
+            return Optional.of(runner.run(sample));
         } catch (ArithmeticException overflow) {
             return Optional.empty();
         }

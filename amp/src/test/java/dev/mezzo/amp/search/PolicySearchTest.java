@@ -137,7 +137,7 @@ class PolicySearchTest {
             assertThat(found.bytesBefore()).isEqualTo(2 * Faulty.BLOCKS * 64 * 64 * 4);
             assertThat(found.bytesAfter())
                     .isEqualTo(model.state().values().stream()
-                            .mapToLong(Survey::bytes)
+                            .mapToLong(CostSurvey::bytes)
                             .sum());
         }
     }

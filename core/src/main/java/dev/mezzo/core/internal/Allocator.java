@@ -43,6 +43,14 @@ public final class Allocator {
     /** The fewest unscoped bytes that have been seen since the last prompted collection. */
     private long survivors;
 
+    private long modelBytes;
+
+    /** The models' bytes after the last prompted collection. */
+    private long modelSurvivors;
+
+    /** The models' bytes when a layer last ran for the first time. */
+    private long modelBytesInUse;
+
     private boolean systemGcAllowed = true;
     private long sweeps;
     private boolean freedSinceSweep;
@@ -50,7 +58,7 @@ public final class Allocator {
     private Allocator() {}
 
     /** Returns a block of at least {@code bytes}, of which {@code counted} are live until it is given back. */
-    synchronized Block take(long bytes, long counted, @Nullable Custody custody) {
+    synchronized Block take(long bytes, long counted, @Nullable MemoryOwner owner) {
         if (counted > 0 && live + counted > Math.min(checkAbove, limit)) {
             makeRoom(counted);
         }
@@ -62,19 +70,42 @@ public final class Allocator {
             pooled -= capacity;
         }
         block.claim.counted = counted;
-        block.claim.custody = custody;
+        transfer(block.claim, owner);
         live += counted;
         peak = Math.max(peak, live);
         return block;
     }
 
     synchronized void giveBack(Block block) {
+        transfer(block.claim, null);
         live -= block.claim.counted;
         block.claim.counted = 0;
-        block.claim.custody = null;
         pooled += block.claim.capacity;
         block.idleSince = sweeps;
         poolOf(block.claim.capacity).addLast(block);
+    }
+
+    synchronized void transfer(Claim claim, @Nullable MemoryOwner owner) {
+        modelBytes += (owner == MemoryOwner.MODEL ? claim.counted : 0)
+                - (claim.owner == MemoryOwner.MODEL ? claim.counted : 0);
+        claim.owner = owner;
+    }
+
+    /** Notes that the models so far are finished and in use. */
+    public synchronized void noteModelRuns() {
+        modelBytesInUse = modelBytes;
+    }
+
+    /**
+     * Notes a new parameter. Weights are rarely garbage, so the collector is prompted only if models pile up: new ones
+     * keep following those that have run, or together they take a large share of the limit.
+     */
+    public synchronized void noteModelGrows() {
+        modelSurvivors = Math.min(modelSurvivors, modelBytes);
+        long least = Math.max(SMALL_FOOTPRINT, 2 * modelSurvivors);
+        if (modelBytes > least && (modelBytesInUse > least || modelBytes > limit() / 4)) {
+            collect();
+        }
     }
 
     /**
@@ -95,11 +126,13 @@ public final class Allocator {
     }
 
     private void collect() {
-        if (systemGcAllowed && unscopedBytes() > 0) {
+        if (systemGcAllowed && unscopedBytes() + modelBytes > 0) {
             System.gc();
         }
         claims.stream().filter(claim -> claim.refersTo(null)).toList().forEach(this::reclaim);
         survivors = unscopedBytes();
+        modelSurvivors = modelBytes;
+        modelBytesInUse = 0;
     }
 
     private long unscopedBytes() {
@@ -113,6 +146,7 @@ public final class Allocator {
         if (!claims.remove(claim)) {
             return;
         }
+        transfer(claim, null);
         if (claim.capacity < SMALL_BLOCK) {
             // Pooled, these would fill the heap with their records, which age and then await a full collection.
             live -= claim.counted;

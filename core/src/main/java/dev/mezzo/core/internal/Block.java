@@ -27,9 +27,9 @@ final class Block {
         /** The bytes that count as live while a storage holds the block. */
         long counted;
 
-        /** Who is sure to release or hold the storage, if anyone. It only decides when to prompt the collector. */
+        /** Decides only when to prompt the collector. */
         @Nullable
-        Custody custody;
+        MemoryOwner owner;
 
         private Claim(Block block, long base, long capacity, ReferenceQueue<Block> abandoned) {
             super(block, abandoned);
@@ -38,7 +38,7 @@ final class Block {
         }
 
         boolean isUnscoped() {
-            Custody seen = custody;
+            MemoryOwner seen = owner;
             return seen == null || !seen.lasts();
         }
     }

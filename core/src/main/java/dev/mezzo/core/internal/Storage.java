@@ -8,37 +8,46 @@ import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Off-heap bytes, 64-byte aligned and reference-counted. The address is valid only while the caller holds a count
- * and keeps this object reachable. A storage that is dropped unreleased is freed after a garbage collection.
+ * Off-heap bytes, 64-byte aligned and reference-counted. The address is valid only while the caller holds a count and
+ * keeps this object reachable. A storage that is dropped unreleased is freed after a garbage collection.
  *
- * <p>A <em>deferred</em> storage has a recipe in place of its bytes, until someone asks for their address. Whoever
- * defers storage also guards the changes to recipes and readers with one lock.
+ * <p>A <em>deferred</em> storage has a recipe in place of its bytes, until someone asks for their address.
  */
 public final class Storage {
+    /** Guards the recipes and readers of all storage. No kernel runs under it. */
+    public static final Object LOCK = new Object();
+
     private static final AtomicIntegerFieldUpdater<Storage> HOLDERS =
             AtomicIntegerFieldUpdater.newUpdater(Storage.class, "holders");
     private static final int FEW_READERS = 8;
 
+    /** Something that will read a storage later, and needs the values that it has now. */
+    public interface Reader {
+        /** Stops depending on the present values, and clears the reference under which it was added. */
+        void beforeWrite();
+    }
+
     private final long bytes;
+    private final long createdAt = Clock.now();
+    private long changedAt;
     private long address;
     private @Nullable Block block;
-    private @Nullable Custody custody;
+    private @Nullable MemoryOwner owner;
     private volatile int holders;
-    private long version;
     private volatile @Nullable Recipe recipe;
 
-    /** The recipes that read these bytes. They are held weakly, or a weight would keep every dropped graph alive. */
-    private volatile @Nullable List<Reference<Recipe>> readers;
+    /** Held weakly, or a weight would keep every dropped graph alive. */
+    private volatile @Nullable List<Reference<Reader>> readers;
 
-    private Storage(long bytes, @Nullable Custody custody) {
+    private Storage(long bytes, @Nullable MemoryOwner owner) {
         this.bytes = bytes;
-        this.custody = custody;
+        this.owner = owner;
         HOLDERS.lazySet(this, 1);
     }
 
-    private Storage(long bytes, long counted, @Nullable Custody custody) {
-        this(bytes, custody);
-        Block taken = Allocator.SHARED.take(bytes, counted, custody);
+    private Storage(long bytes, long counted, @Nullable MemoryOwner owner) {
+        this(bytes, owner);
+        Block taken = Allocator.SHARED.take(bytes, counted, owner);
         this.address = (taken.claim.base + Allocator.ALIGNMENT - 1) & -Allocator.ALIGNMENT;
         this.block = taken;
     }
@@ -48,9 +57,9 @@ public final class Storage {
         return allocate(bytes, null);
     }
 
-    /** As {@link #allocate(long)}, for storage that no garbage collection could free while the custody lasts. */
-    public static Storage allocate(long bytes, @Nullable Custody custody) {
-        return new Storage(bytes, bytes, custody);
+    /** As {@link #allocate(long)}, for storage that no garbage collection could free while its owner lasts. */
+    public static Storage allocate(long bytes, @Nullable MemoryOwner owner) {
+        return new Storage(bytes, bytes, owner);
     }
 
     /** As {@link #allocate}, for the runtime's own fixed buffers, which do not count as live. */
@@ -59,13 +68,13 @@ public final class Storage {
     }
 
     /** Returns storage that takes no memory, for the caller to give a recipe. */
-    public static Storage unallocated(long bytes, @Nullable Custody custody) {
-        return new Storage(bytes, custody);
+    public static Storage unallocated(long bytes, @Nullable MemoryOwner owner) {
+        return new Storage(bytes, owner);
     }
 
     /** Returns uninitialised storage that this one could {@link #adopt}. */
     public Storage allocateLike() {
-        return allocate(bytes, custody);
+        return allocate(bytes, owner);
     }
 
     /** Takes over the bytes that the recipe worked out. The other storage is left with none. */
@@ -85,49 +94,60 @@ public final class Storage {
         recipe = next;
     }
 
-    /** Notes a recipe that reads this storage, until its reference is cleared. */
-    public void addReader(Reference<Recipe> reader) {
-        List<Reference<Recipe>> known = readers;
-        if (known == null) {
-            known = new ArrayList<>(2);
-            readers = known;
-        } else if (known.size() >= FEW_READERS && Integer.bitCount(known.size()) == 1) {
-            known.removeIf(link -> link.refersTo(null));
+    /** Adds a reader, until its reference is cleared. */
+    public void addReader(Reference<Reader> reader) {
+        synchronized (LOCK) {
+            List<Reference<Reader>> known = readers;
+            if (known == null) {
+                known = new ArrayList<>(2);
+                readers = known;
+            } else if (known.size() >= FEW_READERS && Integer.bitCount(known.size()) == 1) {
+                known.removeIf(link -> link.refersTo(null));
+            }
+            known.add(reader);
         }
-        known.add(reader);
     }
 
-    /** Needs no lock. */
-    public boolean mayHaveReaders() {
-        return readers != null;
-    }
-
-    /** Returns the recipes that read this storage, and forgets the list if there are none. */
-    public List<Recipe> readers() {
-        List<Reference<Recipe>> known = readers;
-        List<Recipe> live = known == null
-                ? List.of()
-                : known.stream()
-                        .map(Reference::get)
-                        .filter(Objects::nonNull)
-                        .distinct()
-                        .toList();
-        if (live.isEmpty()) {
-            readers = null;
+    public List<Reader> readers() {
+        synchronized (LOCK) {
+            List<Reference<Reader>> known = readers;
+            List<Reader> live = known == null
+                    ? List.of()
+                    : known.stream()
+                            .map(Reference::get)
+                            .filter(Objects::nonNull)
+                            .distinct()
+                            .toList();
+            if (live.isEmpty()) {
+                readers = null;
+            }
+            return live;
         }
-        return live;
     }
 
+    /** The caller holds the lock. */
     public void forgetReaders() {
         readers = null;
     }
 
-    /** Notes that from now on this storage may be dropped unreleased. */
-    public void leaveCustody() {
-        custody = null;
+    /** Must precede every write to bytes that others may have read. */
+    public void beforeWrite() {
+        // While one reader is served, another thread may start a pass that reads through it.
+        while (readers != null) {
+            readers().forEach(Reader::beforeWrite);
+        }
+    }
+
+    public @Nullable MemoryOwner owner() {
+        return owner;
+    }
+
+    /** Hands this storage to another owner, or to none. */
+    public void setOwner(@Nullable MemoryOwner next) {
+        owner = next;
         Block own = block;
         if (own != null) {
-            own.claim.custody = null;
+            Allocator.SHARED.transfer(own.claim, next);
         }
     }
 
@@ -169,12 +189,17 @@ public final class Storage {
         return holders;
     }
 
-    /** Counts the in-place writes, so that autograd can tell when a saved value has changed. */
+    /** Tells whether this was made after the {@link Clock} ticked to the given time. */
+    public boolean isNewerThan(long time) {
+        return createdAt >= time;
+    }
+
+    /** Returns the time of the last write in place, or 0, so that autograd can tell when a saved value has changed. */
     public long version() {
-        return version;
+        return changedAt;
     }
 
     public void markChanged() {
-        version++;
+        changedAt = Clock.tick();
     }
 }

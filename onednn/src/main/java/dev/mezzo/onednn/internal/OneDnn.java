@@ -17,7 +17,6 @@ import java.util.List;
 
 /** Matrix products through oneDNN's matmul primitive. */
 public final class OneDnn implements Accelerator {
-    private static final int AMX_ROW = 32;
 
     /** The service loader makes the instance. */
     public OneDnn() {}
@@ -67,10 +66,7 @@ public final class OneDnn implements Accelerator {
 
     @Override
     public boolean multiply(Product product, long a, long b, long bias, long c, Workspace space) {
-        // On AMX, oneDNN 3.11 can read past the end of an A whose rows are shorter than a tile's.
-        if (product.a().dtype() != DType.F32 && product.a().columns() < AMX_ROW) {
-            return false;
-        }
+
         Primitive primitive = PrimitiveCache.SHARED.take(product);
         try {
             if (primitive.isUsable()) {

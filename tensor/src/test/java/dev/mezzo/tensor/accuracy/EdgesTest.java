@@ -6,7 +6,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Operations;
+import dev.mezzo.tensor.spi.OperationInfo;
 import dev.mezzo.tensor.support.Tolerance;
 import java.util.Arrays;
 import java.util.List;
@@ -67,8 +67,8 @@ sort stack topk tril triu where
     void everyOperationThatComputesIsDefined() {
         Stream<String> defined = DEFINITIONS.stream().map(each -> each.name().split("/", -1)[0]);
         assertThat(Stream.concat(defined, Stream.of(WITHOUT_ARITHMETIC.strip().split("\\s+"))))
-                .hasSameElementsAs(Operations.builtIn().stream()
-                        .filter(name -> !Operations.isNeverRecast(name) && !Operations.isInPlace(name))
+                .hasSameElementsAs(OperationInfo.builtIns().keySet().stream()
+                        .filter(name -> OperationInfo.builtIns().get(name).kind() == OperationInfo.Kind.COMPUTING)
                         .toList());
     }
 

@@ -8,8 +8,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.hooks.Interceptors;
-import dev.mezzo.tensor.internal.intercept.Recaster;
+import dev.mezzo.tensor.spi.Recaster;
 import dev.mezzo.tensor.support.Samples;
 import dev.mezzo.tensor.support.Tolerance;
 import java.util.List;
@@ -132,10 +131,9 @@ class ProductKernelTest {
             Tensor bias = samples.reals(DType.F32, size[2]);
             float[] castFirst =
                     x.to(half).linear(weight.to(half), bias.to(half)).toFloatArray();
-            Interceptors.setRecaster((_, _, _, nominal, _) -> new Recaster.Recast(half, nominal));
-            assertArrayEquals(castFirst, x.linear(weight, bias).toFloatArray());
-        } finally {
-            Interceptors.setRecaster(null);
+            try (var _ = Recaster.CURRENT.set((_, _, nominal, _) -> new Recaster.Recast(half, nominal))) {
+                assertArrayEquals(castFirst, x.linear(weight, bias).toFloatArray());
+            }
         }
     }
 

@@ -24,6 +24,9 @@ public record Multiplier(DType precision, @Nullable Accelerator accelerator, boo
 
     private static final double FEWEST_TERMS = 1 << 19;
 
+    /** The 16-bit terms in a row of an AMX tile. */
+    private static final int AMX_ROW = 32;
+
     /** Factors of one half dtype multiply in that, and all others in f32. */
     public static Multiplier of(DType first, DType... others) {
         boolean half = Promotion.isHalf(first);
@@ -80,7 +83,10 @@ public record Multiplier(DType precision, @Nullable Accelerator accelerator, boo
         boolean innerVaries = onlyIfLarge
                 && ((a.isColumnMajor() && !b.isColumnMajor()) || (a.dtype() != precision && b.dtype() != precision));
         long height = onlyIfLarge && !a.isColumnMajor() && !accumulates ? coarse(rows) : rows;
-        long depth = innerVaries ? coarse(inner) : inner;
+        // An AMX tile is loaded whole, so a shorter row would be filled up from the next, whose NaNs a zero does not
+        // cancel.
+        long depth =
+                innerVaries ? coarse(inner) : precision == DType.F32 ? inner : Math.ceilDiv(inner, AMX_ROW) * AMX_ROW;
         Matrix left = readable(a, rows, inner, height, depth, space);
         Matrix right = readable(b, inner, columns, depth, columns, space);
         int width = c.stored().byteSize();

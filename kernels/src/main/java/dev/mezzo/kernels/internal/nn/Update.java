@@ -36,15 +36,15 @@ public sealed interface Update {
      * a narrow parameter lost into the next step; the weight is then rounded to nearest, and {@code rounding} is the residue's.
      */
     default void apply(
-            Operand weight, Operand gradient, List<Kept> state, @Nullable Operand residue, Rounding rounding) {
+            Operand weight, Operand gradient, List<StateBuffer> state, @Nullable Operand residue, Rounding rounding) {
         Domain domain = Domain.of(weight.dtype());
         float limit = Promotion.isHalf(weight.dtype())
                 ? FloatFormat.of(weight.dtype()).largest()
                 : Float.MAX_VALUE;
         Workers.splitTiles(weight.count(), 2, (from, to, space) -> {
-            Kept.Editor weights = Kept.plain(weight).open(domain, space);
+            StateBuffer.Editor weights = StateBuffer.plain(weight).open(domain, space);
             long tile = space.tile(domain);
-            List<Kept.Editor> editors =
+            List<StateBuffer.Editor> editors =
                     state.stream().map(kept -> kept.open(domain, space)).toList();
             long[] values = new long[state.size()];
             for (long index = from; index < to; index += TILE) {

@@ -1,6 +1,6 @@
 package dev.mezzo.kernels.internal.parallel;
 
-import dev.mezzo.core.internal.Custody;
+import dev.mezzo.core.internal.MemoryOwner;
 import dev.mezzo.core.internal.Storage;
 import dev.mezzo.kernels.internal.simd.Domain;
 import java.util.ArrayList;
@@ -66,7 +66,7 @@ public final class Workspace implements AutoCloseable {
     public long take(long bytes) {
         long padded = (bytes + 127) & -64;
         if (used + padded > FIXED_BYTES) {
-            overflow.add(Storage.allocate(padded, Custody.ENDLESS));
+            overflow.add(Storage.allocate(padded, MemoryOwner.KERNEL));
             return overflow.getLast().address();
         }
         used += padded;

@@ -4,7 +4,6 @@ import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.folder.StoredWeights;
 import dev.mezzo.models.internal.transformer.Norm;
 import dev.mezzo.models.internal.transformer.Part;
-import dev.mezzo.models.internal.transformer.TransposedLinear;
 import dev.mezzo.nn.Dropout;
 import dev.mezzo.nn.Embedding;
 import dev.mezzo.nn.Layer;
@@ -161,7 +160,7 @@ public final class Assembly {
         return add(
                 name,
                 scaled == null
-                        ? new TransposedLinear(weight(name, in, out), bias(name, out))
+                        ? Linear.transposed(weight(name, in, out), bias(name, out))
                         : new Linear(scaled, bias(name, out)));
     }
 

@@ -8,7 +8,7 @@ import dev.mezzo.models.internal.folder.WeightPlan;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.MemoryScope;
-import dev.mezzo.tensor.internal.hooks.Compiling;
+import dev.mezzo.tensor.spi.Compiling;
 import dev.mezzo.text.internal.json.Field;
 import java.io.IOException;
 import java.nio.file.Path;

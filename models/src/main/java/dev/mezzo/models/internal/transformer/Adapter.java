@@ -1,5 +1,6 @@
 package dev.mezzo.models.internal.transformer;
 
+import dev.mezzo.nn.NarrowableLayer;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
@@ -33,7 +34,7 @@ public final class Adapter extends Layer {
     public Adapter(Layer base, int rank, double scale, Generator random) {
         child(BASE, base);
         Shape sizes = shape();
-        boolean transposed = base instanceof TransposedLinear;
+        boolean transposed = ((Linear) base).isTransposed();
         this.down = child("lora_A", new Linear(sizes.size(transposed ? 0 : 1), rank, false, random));
         this.up = child("lora_B", new Linear(Tensor.zeros(sizes.size(transposed ? 1 : 0), rank), null));
         this.scale = scale;
@@ -49,7 +50,7 @@ public final class Adapter extends Layer {
     }
 
     private Tensor weight() {
-        return base() instanceof TransposedLinear layer ? layer.transposedWeight() : ((Linear) base()).weight();
+        return ((Linear) base()).weight();
     }
 
     private Shape shape() {
@@ -58,7 +59,7 @@ public final class Adapter extends Layer {
     }
 
     public static boolean fit(Layer layer) {
-        return layer instanceof Linear || layer instanceof TransposedLinear;
+        return layer instanceof Linear;
     }
 
     @Override
@@ -92,7 +93,7 @@ public final class Adapter extends Layer {
     }
 
     private Tensor change(long firstRow, long endRow) {
-        boolean transposed = base() instanceof TransposedLinear;
+        boolean transposed = ((Linear) base()).isTransposed();
         Tensor left = transposed ? down.weight().transpose(0, 1) : up.weight();
         Tensor right = transposed ? up.weight().transpose(0, 1) : down.weight();
         return left.slice(0, firstRow, endRow).to(DType.F32).mul(scale).matmul(right);
@@ -128,7 +129,7 @@ public final class Adapter extends Layer {
 
     /** Tells whether a linear layer, with or without an adapter, holds its weight as [in, out]. */
     public static boolean isTransposed(Layer layer) {
-        return (layer instanceof Adapter adapter ? adapter.base() : layer) instanceof TransposedLinear;
+        return (layer instanceof Adapter adapter ? adapter.base() : layer) instanceof Linear linear && linear.isTransposed();
     }
 
     /** Tells whether a parameter is one of an adapter's thin matrices. */
@@ -145,12 +146,7 @@ public final class Adapter extends Layer {
     public static Map<String, ScaledTensor> scaledLayers(Layer model) {
         Map<String, ScaledTensor> found = new LinkedHashMap<>();
         Layers.all(model).forEach((path, layer) -> {
-            ScaledTensor scaled = layer instanceof Linear linear
-                    ? linear.scaledWeight()
-                    : layer instanceof Embedding table ? table.scaledWeight() : null;
-            if (scaled != null) {
-                found.put(path, scaled);
-            }
+            if (layer instanceof NarrowableLayer narrowable && narrowable.scaledWeight() != null) { found.put(path, narrowable.scaledWeight()); }
         });
         return found;
     }

@@ -1,20 +1,23 @@
 package dev.mezzo.tensor.internal.autograd;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.Clock;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.autograd.Step.Edge;
-import dev.mezzo.tensor.internal.handle.Computation;
+import dev.mezzo.tensor.internal.fusion.Computation;
+import dev.mezzo.tensor.internal.fusion.Folds;
+import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Context;
-import dev.mezzo.tensor.internal.handle.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Node;
-import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Scope;
-import dev.mezzo.tensor.internal.intercept.Observer;
+import dev.mezzo.tensor.spi.Mode;
+import dev.mezzo.tensor.spi.Observer;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -31,12 +34,20 @@ import org.jspecify.annotations.Nullable;
 
 /** One backward pass. It runs the steps latest first, and frees each gradient and saved value when done with it. */
 public final class Backward {
-    private static final String BACKWARD = "backward";
+    /** Whether passes leave the saved values in place, for another pass. */
+    public static final Mode<Boolean> KEEPS_GRAPH = new Mode<>(false);
+
+    /** When the pass under way began, if its gradients carry a loss scale; else 0. */
+    private static final Mode<Long> SCALED_SINCE = new Mode<>(0L);
+
+    private static final OperationInfo BACKWARD =
+            new OperationInfo("backward", "backward", OperationInfo.Kind.COMPUTING, false);
 
     private record Slot(Node node, int result) {}
 
     private final Context context = Context.current();
-    private final @Nullable Observer observer = context.activeObserver();
+    private final @Nullable Observer observer = context.isInsideOperation() ? null : context.get(Observer.CURRENT);
+    private final long start = Clock.tick();
     private final OptionalDouble lossScale;
 
     /** The gradients that have arrived so far. They are in no scope. */
@@ -48,7 +59,13 @@ public final class Backward {
     /** If gradients are wanted as values: those found so far, in no scope. No leaf's own gradient changes then. */
     private final @Nullable Map<Slot, @Nullable Handle> wanted;
 
+    /** The leaves that have their gradient from this pass, while others do not. */
+    private final List<Leaf> served = new ArrayList<>();
+
     private boolean finite = true;
+
+    /** The nodes that a gradient reaches through autocast's f16. */
+    private final Set<Node> behindF16 = new HashSet<>();
 
     private Backward(OptionalDouble lossScale, @Nullable Map<Slot, @Nullable Handle> wanted) {
         this.lossScale = lossScale;
@@ -90,7 +107,10 @@ public final class Backward {
                 // A copy, since a gradient may be a view of another one, or of the caller's.
                 gradients.add(found == null ? Handle.zeros(input.dtype(), input.shape()) : found.copy(input.dtype()));
             }
-            return gradients.stream().map(scope::pass).toList();
+            if (Context.RECORDING.get()) {
+                refuseGradients(gradients);
+            }
+            return scope.passAll(gradients);
         } finally {
             wanted.values().stream().filter(Objects::nonNull).forEach(Handle::free);
         }
@@ -104,6 +124,16 @@ public final class Backward {
                             .formatted(input.shape()));
         }
         return new Slot(own.node, own.result);
+    }
+
+    private static void refuseGradients(List<Tensor> gradients) {
+        GradientRule refusal = (_, _) -> {
+            throw new IllegalStateException(
+                    "backward: the results of Autograd.gradients have no gradients; detach() them");
+        };
+        Step step = new Step(Context.current(), BACKWARD, 0, List.of(refusal));
+        gradients.forEach(gradient -> step.produce(Handle.of(gradient)));
+        step.release();
     }
 
     private static boolean fromLoss(Tensor loss, OptionalDouble scale) {
@@ -128,15 +158,15 @@ public final class Backward {
             throw new IllegalArgumentException("backward: got %d outputs and %d gradients; give one for each"
                     .formatted(outputs.size(), gradients.size()));
         }
-        long scaledSince = context.scaledSince;
+
         try (var _ = Scope.open()) {
             List<Edge> roots = new ArrayList<>();
             for (int i = 0; i < outputs.size(); i++) {
                 roots.add(rootEdge(i, Handle.of(outputs.get(i)), gradients.get(i)));
             }
             List<Step> steps = discover(roots);
-            context.scaledSince = lossScale.orElse(1) == 1 ? scaledSince : Node.now();
-            context.within(BACKWARD, false, () -> {
+            try (var _ = context.with(SCALED_SINCE, lossScale.orElse(1) == 1 ? context.get(SCALED_SINCE) : start);
+                    var _ = context.inside(BACKWARD, false)) {
                 for (Edge root : roots) {
                     try (var _ = Scope.open()) {
                         deliver(root, fit(BACKWARD, root, gradients.get(root.argument())));
@@ -144,10 +174,10 @@ public final class Backward {
                     arrive(root);
                 }
                 steps.forEach(this::runStep);
-                return null;
-            });
+            }
+            served.clear();
         } finally {
-            context.scaledSince = scaledSince;
+            served.forEach(Leaf::markIncomplete);
             pending.values().forEach(Handle::free);
         }
     }
@@ -191,7 +221,7 @@ public final class Backward {
             throw new IllegalStateException(("backward: a parameter of shape %s is F16, where its unscaled gradient"
                             + " would underflow; keep parameters in F32 or BF16, and let autocast lower them")
                     .formatted(toLeaf.shape()));
-        } else if (toLeaf.node().time < context.scaledSince) {
+        } else if (toLeaf.node().time < context.get(SCALED_SINCE)) {
             throw new IllegalStateException(
                     ("backward: called inside a gradient rule, it would leave the loss scale in the"
                                     + " gradient of a parameter of shape %s; make that an argument of the operation, and return its gradient from Autograd.gradients")
@@ -213,15 +243,16 @@ public final class Backward {
     }
 
     private void runStep(Step step) {
-        boolean wasFusing = context.fusing;
-        context.fusing |= step.fused;
-        try (var _ = Scope.open()) {
+        boolean fusing = step.fused || context.get(Pointwise.FUSING);
+        if (lossScale.isEmpty() && (step.loweredToF16 || behindF16.contains(step))) {
+            step.edges.forEach(edge -> behindF16.add(edge.node()));
+        }
+        try (var _ = context.with(Pointwise.FUSING, fusing);
+                var _ = Scope.open()) {
             List<Tensor> ofResults = takeResults(step);
             if (!ofResults.isEmpty()) {
-                step.restoreSaved();
-                // Another thread's pass over the same graph would free these under a running kernel.
-                step.savedValues().forEach(saved -> Handle.of(saved).pin("backward"));
-                @Nullable Tensor[] ofArguments = step.gradients(ofResults);
+                step.unpackSaved();
+                @Nullable Tensor[] ofArguments = step.gradients(ofResults, start);
                 List<Tensor> delivered = new ArrayList<>();
                 for (Edge edge : step.edges) {
                     Tensor gradient = ofArguments[edge.argument()];
@@ -230,7 +261,7 @@ public final class Backward {
                         deliver(edge, Handle.of(delivered.getLast()));
                     }
                 }
-                if (!context.fusing) {
+                if (!fusing) {
                     Pointwise.store(step.edges.stream()
                             .map(edge -> pending.get(new Slot(edge.node(), edge.result())))
                             .filter(Objects::nonNull)
@@ -240,10 +271,8 @@ public final class Backward {
                     observe(observer, step, ofResults, delivered);
                 }
             }
-        } finally {
-            context.fusing = wasFusing;
         }
-        if (!context.keepsGraphs) {
+        if (!context.get(KEEPS_GRAPH)) {
             step.freeSaved();
         }
         step.edges.forEach(this::arrive);
@@ -277,18 +306,18 @@ public final class Backward {
             return null;
         }
         try {
-            return sum.dtype() == dtype ? sum.pin("backward") : sum.cast(dtype);
+            return sum.dtype() == dtype ? sum.pin("backward") : Pointwise.cast(sum, dtype);
         } finally {
             sum.free();
         }
     }
 
     /** Sums a gradient over what was broadcast, and casts it back the way that its argument came. */
-    private static Handle fit(String operation, Edge edge, Tensor gradient) {
+    private static Handle fit(OperationInfo operation, Edge edge, Tensor gradient) {
         return cast(cast(summed(operation, edge, gradient), edge.readAs()), edge.dtype());
     }
 
-    private static Handle summed(String operation, Edge edge, Tensor gradient) {
+    private static Handle summed(OperationInfo operation, Edge edge, Tensor gradient) {
         Shapes.requireBroadcastsTo("the gradient of " + operation, edge.shape(), gradient.shape());
         return Folds.sumTo(Handle.of(gradient).pin("backward"), edge.shape());
     }
@@ -298,7 +327,7 @@ public final class Backward {
             return gradient;
         }
         boolean widens = dtype == DType.F32 && Promotion.isHalf(gradient.dtype());
-        return widens ? gradient.readAs("backward", dtype) : gradient.cast(dtype);
+        return widens ? gradient.readAs("backward", dtype) : Pointwise.cast(gradient, dtype);
     }
 
     private void deliver(Edge edge, Handle gradient) {
@@ -317,10 +346,9 @@ public final class Backward {
             }
             earlier.free();
         }
-        sum.persist();
-        pending.put(slot, sum);
+        pending.put(slot, sum.holdForGraph());
         if (wanted != null && wanted.containsKey(slot)) {
-            Handle outdated = wanted.put(slot, Handle.of(sum.pin("backward").persist()));
+            Handle outdated = wanted.put(slot, sum.pin("backward").holdForGraph());
             if (outdated != null) {
                 outdated.free();
             }
@@ -332,16 +360,17 @@ public final class Backward {
         if (wanted == null && edge.node() instanceof Leaf leaf && awaited.merge(leaf, -1, Integer::sum) == 0) {
             try (var _ = Scope.open()) {
                 Handle gradient = take(new Slot(leaf, 0), leaf.dtype);
+                served.add(leaf);
                 if (gradient != null && lossScale.isPresent()) {
                     finite &= leaf.addScaled(gradient, lossScale.getAsDouble());
                 } else if (gradient != null) {
-                    leaf.add(gradient);
+                    leaf.add(gradient, behindF16.contains(leaf));
                 }
             }
         }
     }
 
-    private static void observe(Observer observer, Step step, List<Tensor> ofResults, List<Tensor> delivered) {
+    private void observe(Observer observer, Step step, List<Tensor> ofResults, List<Tensor> delivered) {
         List<Tensor> inputs = new ArrayList<>(ofResults);
         inputs.addAll(step.savedValues());
         List<DType> readAs = ofResults.stream().map(Tensor::dtype).toList();
@@ -349,12 +378,15 @@ public final class Backward {
                 step.operation, step.layer, true, inputs, readAs, delivered, gradients -> unrounded(step, gradients)));
     }
 
-    private static List<Tensor> unrounded(Step step, List<Tensor> ofResults) {
+    private List<Tensor> unrounded(Step step, List<Tensor> ofResults) {
         @Nullable
-        Tensor[] ofArguments = step.gradients(ofResults.stream()
-                .map(Handle::of)
-                .<Tensor>map(gradient -> Promotion.isHalf(gradient.dtype()) ? cast(gradient, DType.F32) : gradient)
-                .toList());
+        Tensor[] ofArguments = step.gradients(
+                ofResults.stream()
+                        .map(Handle::of)
+                        .<Tensor>map(
+                                gradient -> Promotion.isHalf(gradient.dtype()) ? cast(gradient, DType.F32) : gradient)
+                        .toList(),
+                start);
         List<Tensor> gradients = new ArrayList<>();
         for (Edge edge : step.edges) {
             Tensor gradient = ofArguments[edge.argument()];

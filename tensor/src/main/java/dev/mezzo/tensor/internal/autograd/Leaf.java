@@ -1,17 +1,19 @@
 package dev.mezzo.tensor.internal.autograd;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.MemoryOwner;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.nn.Update;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.kernels.internal.reduce.Finite;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.handle.Computation;
+import dev.mezzo.tensor.internal.fusion.Computation;
+import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Node;
-import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.spi.Tensors;
 import java.util.Deque;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -29,13 +31,29 @@ public final class Leaf extends Node {
     /** The gradient's version when it was last found finite, or -1. */
     private long finiteVersion = -1;
 
-    private boolean overflowed;
+    private boolean broken;
+
+    /** Whether some of the gradient came through autocast's f16 without a loss scale. */
+    private boolean unscaled;
+
+    /** Whether the tensor is a layer's parameter, whose gradient lives as long as the model. */
+    private volatile boolean ofModel;
 
     /** That of the tensor, which can be converted between a forward pass and its backward pass. */
     volatile DType dtype;
 
-    private Leaf(DType dtype) {
-        this.dtype = dtype;
+    private Leaf(Handle tensor) {
+        this.dtype = tensor.dtype();
+        this.ofModel = tensor.storage().owner() == MemoryOwner.MODEL;
+    }
+
+    public static void makeParameter(Tensor tensor) {
+        Handle handle = Handle.of(tensor);
+        setRequiresGrad(handle, !handle.frozen);
+        Tensors.persistWithModel(handle);
+        if (handle.node instanceof Leaf leaf) {
+            leaf.ofModel = true;
+        }
     }
 
     public static boolean requiresGrad(Tensor tensor) {
@@ -55,13 +73,14 @@ public final class Leaf extends Node {
             throw new IllegalArgumentException("requiresGrad: %s values have no gradient; cast them to a floating dtype"
                     .formatted(handle.dtype()));
         } else if (required && node == null) {
-            handle.link(new Leaf(handle.dtype()), 0);
+            handle.link(new Leaf(handle), 0);
         } else if (!required && node instanceof Step) {
             throw new IllegalStateException("requiresGrad: this tensor is the result of an operation; use detach()");
         } else if (!required && node != null) {
             handle.link(null, 0);
             node.release();
         }
+        handle.frozen = !required;
         return tensor;
     }
 
@@ -100,10 +119,15 @@ public final class Leaf extends Node {
         }
     }
 
-    /** Tells whether the gradient is not finite, or a scaled one was not since it was last zeroed. */
+    /** Tells whether the gradient is not finite, or if a pass has overflowed or failed since it was last zeroed. */
     public static boolean hasBrokenGradient(Tensor tensor) {
         Leaf leaf = of("step", tensor);
         return leaf != null && leaf.isBroken();
+    }
+
+    public static boolean hasUnscaledGradient(Tensor tensor) {
+        Leaf leaf = of("step", tensor);
+        return leaf != null && leaf.unscaled;
     }
 
     /** Casts a tensor where it stands, so that all who hold it see the new dtype. Its gradient is dropped. */
@@ -121,8 +145,8 @@ public final class Leaf extends Node {
     }
 
     private synchronized boolean isBroken() {
-        if (gradient == null || overflowed) {
-            return overflowed;
+        if (gradient == null || broken) {
+            return broken;
         }
         long version = gradient.storage().version();
         if (version != finiteVersion && Finite.all(gradient.operand())) {
@@ -131,9 +155,14 @@ public final class Leaf extends Node {
         return version != finiteVersion;
     }
 
+    /** A pass that failed midway leaves gradients that no step may use. */
+    synchronized void markIncomplete() {
+        broken = true;
+    }
+
     private synchronized void replace(Handle values) {
         clear();
-        add(values);
+        add(values, false);
     }
 
     private synchronized void clear() {
@@ -146,26 +175,28 @@ public final class Leaf extends Node {
         gradient = null;
         total = null;
         finiteVersion = -1;
-        overflowed = false;
+        broken = false;
+        unscaled = false;
     }
 
     /** Divides a gradient by the loss scale, remembers if it is not finite, and adds it. Tells whether it was finite. */
     synchronized boolean addScaled(Handle scaled, double scale) {
-        Handle unscaled = isSoleOwner(scaled) ? scaled : Handle.empty(scaled.dtype(), scaled.shape());
-        boolean finite = Update.unscale(scaled.operand(), scale, unscaled.operand());
-        overflowed |= !finite;
+        Handle divided = isSoleOwner(scaled) ? scaled : Handle.empty(scaled.dtype(), scaled.shape());
+        boolean finite = Update.unscale(scaled.operand(), scale, divided.operand());
+        broken |= !finite;
         if (gradient == null && finite && scale >= 1) {
-            finiteVersion = unscaled.storage().version();
+            finiteVersion = divided.storage().version();
         }
-        add(unscaled);
+        add(divided, false);
         return finite;
     }
 
-    synchronized void add(Handle arrived) {
+    synchronized void add(Handle arrived, boolean neededScale) {
+        unscaled |= neededScale;
         if (gradient == null) {
             Pointwise.store(List.of(arrived));
             gradient = isSoleOwner(arrived) ? arrived : arrived.copy(arrived.dtype());
-            gradient.persist();
+            hold(gradient);
             return;
         }
         Handle sum = gradient.dtype() == Promotion.accumulator(gradient.dtype()) ? gradient : totalOf(gradient);
@@ -180,11 +211,18 @@ public final class Leaf extends Node {
     private Handle totalOf(Handle narrow) {
         if (total == null) {
             total = narrow.copy(DType.F32);
-            total.persist();
+            hold(total);
         } else if (totalVersion != narrow.storage().version()) {
             Copy.cast(narrow.operand(), total.operand());
         }
         return total;
+    }
+
+    private void hold(Handle sum) {
+        sum.persist();
+        if (ofModel) {
+            sum.storage().setOwner(MemoryOwner.MODEL);
+        }
     }
 
     private static boolean isSoleOwner(Handle handle) {

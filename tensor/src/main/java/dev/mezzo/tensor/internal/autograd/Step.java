@@ -4,18 +4,17 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Storage;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.HandleListener;
 import dev.mezzo.tensor.internal.handle.Node;
-import dev.mezzo.tensor.internal.handle.Replay;
-import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.saved.SavedValues;
+import dev.mezzo.tensor.spi.LayerCall;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Deque;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /** A recorded operation: its gradient rules, the values saved for them, and an edge to each argument's node. */
@@ -25,10 +24,13 @@ public final class Step extends Node {
 
     record Result(Shape shape, DType dtype) {}
 
-    /** The rules know a value as {@code used}. The graph owns {@code held}, which is the same handle if the operation made it. */
-    private record Saved(Handle used, Handle held, Storage origin, long version) {}
+    /**
+     * The rules know a value as {@code used}. The graph owns {@code held}, which is the same handle if the operation
+     * made it.
+     */
+    record Saved(Handle used, Handle held, SavedValues.Packed packed, Storage origin, long version) {}
 
-    final String operation;
+    final OperationInfo operation;
     final String layer;
 
     /** Whether this was recorded in a fused region, so that its gradients stay deferred too. */
@@ -36,52 +38,25 @@ public final class Step extends Node {
 
     final List<Edge> edges = new ArrayList<>();
     final List<Result> results = new ArrayList<>();
+    final List<Saved> saved = new ArrayList<>();
+
+    /** Whether autocast lowered a result to f16, where a gradient needs a loss scale. */
+    boolean loweredToF16;
+
     private final int arity;
     private final List<GradientRule> rules;
-    private final List<Saved> saved = new ArrayList<>();
 
-    /** The block that works out the saved values again, until they are freed. */
-    private final AtomicReference<@Nullable Replay> replay = new AtomicReference<>();
-
-    private Step(Context context, String operation, int arity, List<GradientRule> rules) {
-        this.operation = context.calledAs(operation);
-        this.layer = context.layer;
-        this.fused = context.fusing;
+    /** The caller has a count on the new step, to release once it has connected it and linked its results. */
+    public Step(Context context, OperationInfo operation, int arity, List<GradientRule> rules) {
+        this.operation = context.outermost(operation);
+        this.layer = LayerCall.pathOf(context.get(LayerCall.CURRENT));
+        this.fused = context.get(Pointwise.FUSING);
         this.arity = arity;
         this.rules = rules;
     }
 
-    /** Links the floating results to a new step, which takes the saved handles out of the operation's scope. */
-    public static void record(
-            Context context,
-            String operation,
-            List<GradientRule> rules,
-            List<Handle> used,
-            Tensor[] given,
-            Handle[] arguments,
-            Handle[] results,
-            Scope scope) {
-        if (Arrays.stream(results).noneMatch(result -> result.dtype().isFloating())) {
-            return;
-        }
-        Step step = new Step(context, operation, given.length, rules);
-        try {
-            for (int i = 0; i < given.length; i++) {
-                step.connect(i, Handle.of(given[i]), arguments[i].dtype());
-            }
-            for (Handle handle : used) {
-                step.save(context, handle, given, scope);
-            }
-            for (Handle result : results) {
-                step.produce(result);
-            }
-        } finally {
-            step.release();
-        }
-    }
-
     /** Links {@code recast}, which reads the elements of {@code original}, to a step that passes its gradient on. */
-    public static void recordCast(Context context, String operation, Handle original, Handle recast) {
+    public static void recordCast(Context context, OperationInfo operation, Handle original, Handle recast) {
         Step step = new Step(context, operation, 1, List.of((ofResults, out) -> out[0] = ofResults.getFirst()));
         try {
             step.connect(0, original, recast.dtype());
@@ -91,34 +66,35 @@ public final class Step extends Node {
         }
     }
 
-    private void save(Context context, Handle used, Tensor[] given, Scope scope) {
+    public void connect(int index, Handle argument, DType readAs) {
+        Node node = argument.retainedNode(operation.name());
+        if (node != null) {
+            edges.add(new Edge(index, node, argument.result, argument.shape(), argument.dtype(), readAs));
+            loweredToF16 |= readAs == DType.F16 && argument.nominalDtype() != DType.F16;
+        }
+    }
+
+    /**
+     * Holds a value for the rules. If it is {@code own}, the operation made the handle, and the graph takes it over.
+     */
+    public void save(Context context, Handle used, boolean own, boolean approximable) {
         if (saved.stream().anyMatch(value -> value.used == used)) {
             return;
         }
-        Handle held = used.scope == scope ? used : used.pin(operation);
-        Replay block = context.replay;
-        boolean dropped = block != null && block.isFirstRun();
-        if (context.narrowing != null && held == used && !dropped) {
-            context.narrowing.narrow(held, operation, given);
-        }
-        held.persist();
-        saved.add(new Saved(used, held, held.storage(), held.storage().version()));
-        if (block != null) {
-            block.noteSaved(held);
-        }
-        if (dropped) {
-            replay.set(block);
-        }
+        Handle held = own ? used : used.pin(operation.name());
+
+        SavedValues.Packed packed =
+                context.get(SavedValues.CURRENT).pack(held, own && approximable && operation.approximable());
+
+        saved.add(new Saved(
+                used,
+                held.holdForGraph(),
+                packed,
+                held.storage(),
+                held.storage().version()));
     }
 
-    private void connect(int index, Handle argument, DType readAs) {
-        Node node = argument.retainedNode(operation);
-        if (node != null) {
-            edges.add(new Edge(index, node, argument.result, argument.shape(), argument.dtype(), readAs));
-        }
-    }
-
-    private void produce(Handle result) {
+    public void produce(Handle result) {
         if (result.dtype().isFloating() && tryRetain()) {
             result.link(this, results.size());
         }
@@ -127,10 +103,6 @@ public final class Step extends Node {
 
     /** Throws unless the rules can run. */
     void requireIntact() {
-        Replay block = replay.get();
-        if (block != null) {
-            block.requireIntact();
-        }
         if (rules.isEmpty()) {
             throw new IllegalStateException(
                     "backward: %s has no gradient; declare one, or detach() its arguments".formatted(operation));
@@ -141,6 +113,7 @@ public final class Step extends Node {
                                 + " pass; run that one inside Autograd.keepGraph(), or add the losses and call backward once")
                         .formatted(operation));
             }
+            value.packed.requireIntact();
             if (value.origin.version() != value.version) {
                 throw new IllegalStateException(("backward: a tensor of shape %s that %s saved has since been changed"
                                 + " in place; change a copy, or change it after backward")
@@ -149,55 +122,39 @@ public final class Step extends Node {
         }
     }
 
-    /** Returns the gradient of each argument, or null, given those of the results. */
+    /**
+     * Returns the gradient of each argument, or null, given those of the results, in a pass that began at some time.
+     */
     @Nullable
-    Tensor[] gradients(List<Tensor> ofResults) {
+    Tensor[] gradients(List<Tensor> ofResults, long passStart) {
         @Nullable Tensor[] ofArguments = new Tensor[arity];
         Context context = Context.current();
-        Map<Handle, Handle> outer = context.standIns;
-        context.standIns = standIns(outer);
-        try {
+        RuleListener listener = new RuleListener(context.modes(), this, ofResults, passStart);
+        try (var _ = context.with(
+                listener.isNeeded() ? context.modes().with(HandleListener.CURRENT, listener) : context.modes())) {
             rules.forEach(rule -> rule.apply(ofResults, ofArguments));
             // A rule may give back a saved value as it is.
             for (int i = 0; i < arity; i++) {
-                if (ofArguments[i] instanceof Handle given) {
-                    ofArguments[i] = context.standIns.getOrDefault(given, given);
+                if (ofArguments[i] instanceof Handle given && given.isFreed()) {
+                    ofArguments[i] = given.pin("backward");
                 }
             }
-        } finally {
-            context.standIns = outer;
         }
         return ofArguments;
-    }
-
-    private Map<Handle, Handle> standIns(Map<Handle, Handle> outer) {
-        Map<Handle, Handle> all = outer;
-        for (Saved value : saved) {
-            if (value.used != value.held) {
-                all = new HashMap<>(all);
-                all.put(value.used, value.held);
-            }
-        }
-        return all;
     }
 
     List<Tensor> savedValues() {
         return saved.stream().<Tensor>map(Saved::held).toList();
     }
 
-    void restoreSaved() {
-        Replay block = replay.get();
-        if (block != null) {
-            block.restore();
-        }
+    /** Makes the saved values readable until the current scope closes, whatever another thread's pass frees. */
+    void unpackSaved() {
+        saved.forEach(value -> value.packed.unpack());
+        saved.forEach(value -> value.held.pin("backward"));
     }
 
     void freeSaved() {
-        saved.forEach(value -> value.held.free());
-        Replay block = replay.getAndSet(null);
-        for (int i = 0; block != null && i < saved.size(); i++) {
-            block.release();
-        }
+        saved.forEach(value -> value.packed.free());
     }
 
     @Override

@@ -2,6 +2,8 @@ package dev.mezzo.tensor.internal.dispatch;
 
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.spi.OperationInfo;
+import dev.mezzo.tensor.spi.OperationInfo.Kind;
 import java.util.Collections;
 import java.util.List;
 import java.util.NavigableMap;
@@ -12,43 +14,32 @@ import java.util.function.Function;
 /** What the dispatcher needs to know of an operation before it runs: its name, and how dtypes pass through it. */
 public final class Definition implements Operation {
     private static final int ALL = Integer.MAX_VALUE;
-    private static final NavigableMap<String, Definition> BUILT_IN = new ConcurrentSkipListMap<>();
+    private static final NavigableMap<String, OperationInfo> BUILT_IN = new ConcurrentSkipListMap<>();
 
-    /** What an operation does with its arguments, which decides whether autocast may recast them. */
-    public enum Kind {
-        /** Computes new values. */
-        COMPUTING,
-        /** Writes to its first argument, whose dtype therefore stays. */
-        IN_PLACE,
-        /** A view or a copy, which keeps both dtypes of its argument. */
-        VIEW,
-        /** An explicit cast, which sets both dtypes. */
-        CAST
-    }
-
-    /** Follows the name of a user's operation wherever that of a later built-in one would be mistaken for it. */
-    public static final String OWN = " (your own)";
-
-    private final String label;
-    private final Kind kind;
+    private final OperationInfo info;
 
     /** The promotion of this many leading arguments is the dtype of a floating result; 0 if the caller names it. */
     final int typedBy;
 
-    /** A policy has a say over this many leading arguments. The others are read as their nominal dtypes. */
+    /**
+     * A policy has a say over this many leading arguments. The others are read as their nominal dtypes, and saved
+     * exactly.
+     */
     final int governed;
 
-    private Definition(String label, Kind kind, int typedBy, int governed) {
-        this.label = label;
-        this.kind = kind;
+    private Definition(OperationInfo info, int typedBy, int governed) {
+        this.info = info;
         this.typedBy = typedBy;
         this.governed = governed;
     }
 
     private static Definition builtIn(String name, Kind kind, int typedBy, int governed) {
-        Definition definition = new Definition(name, kind, typedBy, governed);
-        BUILT_IN.put(name, definition);
-        return definition;
+        return new Definition(new OperationInfo(name, name, kind, false), typedBy, governed).register();
+    }
+
+    private Definition register() {
+        BUILT_IN.put(name(), info);
+        return this;
     }
 
     /** Defines an operation whose result has the promoted dtype of all arguments. */
@@ -78,42 +69,42 @@ public final class Definition implements Operation {
         return builtIn(name, Kind.IN_PLACE, 1, ALL);
     }
 
-    /** Defines a cast of the runtime's own, which no user calls and no policy knows. */
-    public static Definition unlistedCast(String name) {
-        return new Definition(name, Kind.CAST, 0, 0);
+    /** Defines an operation of the runtime's own, which is no method of a tensor and which no policy knows. */
+    public static Definition unlisted(String name, Kind kind) {
+        return new Definition(new OperationInfo(name, name, kind, false), 0, 0);
     }
 
     /** Defines a user's operation. */
-    public static Definition custom(String label) {
-        return new Definition(label, Kind.COMPUTING, ALL, ALL);
+    public static Definition custom(String name) {
+        if (name.isBlank()) {
+            throw new IllegalArgumentException(
+                    "Operation.named: the name '%s' is blank; choose another".formatted(name));
+        }
+        return new Definition(new OperationInfo(name, OperationInfo.OWN + name, Kind.COMPUTING, false), ALL, ALL);
+    }
+
+    /** Allows the saved values to be rounded. That is wrong for a gradient that divides by them, or subtracts them. */
+    public Definition approximable() {
+        return new Definition(new OperationInfo(name(), info.key(), info.kind(), true), typedBy, governed).register();
     }
 
     /** Returns the built-in operations whose classes have been initialised. */
-    public static SortedMap<String, Definition> registered() {
+    public static SortedMap<String, OperationInfo> registered() {
         return Collections.unmodifiableSortedMap(BUILT_IN);
     }
 
-    public Kind kind() {
-        return kind;
+    public OperationInfo info() {
+        return info;
     }
 
     /** Tells whether an argument may be read as another dtype than its own. */
     boolean mayRecast(int argument) {
-        return kind == Kind.COMPUTING || (kind == Kind.IN_PLACE && argument > 0);
+        return info.kind() == Kind.COMPUTING || (info.kind() == Kind.IN_PLACE && argument > 0);
     }
 
     @Override
     public String name() {
-        return nameOf(label);
-    }
-
-    /** Returns the name that policies and traces tell this operation by. */
-    public String label() {
-        return label;
-    }
-
-    public static String nameOf(String label) {
-        return label.endsWith(OWN) ? label.substring(0, label.length() - OWN.length()) : label;
+        return info.name();
     }
 
     @Override

@@ -4,15 +4,16 @@ import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.autograd.Step;
-import dev.mezzo.tensor.internal.dispatch.Definition.Kind;
+import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Numbers;
-import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
-import dev.mezzo.tensor.internal.intercept.Observer;
-import dev.mezzo.tensor.internal.intercept.Recaster;
+import dev.mezzo.tensor.spi.LayerCall;
+import dev.mezzo.tensor.spi.Observer;
+import dev.mezzo.tensor.spi.OperationInfo.Kind;
+import dev.mezzo.tensor.spi.Recaster;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
@@ -29,6 +30,7 @@ final class Dispatcher {
     private final Context context;
     private final Definition operation;
     private final boolean composed;
+    private final boolean outermost;
     private final Tensor[] given;
     private final Handle[] arguments;
     private final DType[] nominals;
@@ -38,6 +40,7 @@ final class Dispatcher {
         this.context = context;
         this.operation = operation;
         this.composed = composed;
+        this.outermost = !context.isInsideOperation();
         this.given = given;
         this.arguments = new Handle[given.length];
         this.nominals = new DType[given.length];
@@ -53,26 +56,29 @@ final class Dispatcher {
 
     private List<Tensor> run(Function<Call, List<Tensor>> forward, Scope scope) {
         boolean[] needed = readArguments();
-        boolean recorded = composed && context.recording;
+        boolean recorded = composed && context.get(Context.RECORDING);
         if (recorded && needed != null) {
             linkArguments(needed);
         }
-        Observer observer = context.activeObserver();
-        if (observer != null && operation.kind() == Kind.IN_PLACE) {
-            unobserved(() -> observer.beforeWrite(List.of(given)));
-        }
+        Observer observer = outermost ? context.get(Observer.CURRENT) : null;
         Invocation call = new Invocation(operation, arguments, composed ? null : needed);
-        List<Tensor> computed = context.within(operation.label(), recorded, () -> forward.apply(call));
+        List<Tensor> computed;
+        try (var _ = context.inside(operation.info(), recorded)) {
+            if (observer != null && operation.info().kind() == Kind.IN_PLACE) {
+                observer.beforeWrite(List.of(given));
+            }
+            computed = forward.apply(call);
+        }
         Handle[] results = new Handle[computed.size()];
         for (int i = 0; i < results.length; i++) {
             results[i] = publish(Handle.of(computed.get(i)), needed == null && results.length == 1 ? scope : null);
         }
-        if (!context.fusing && !context.isInsideOperation()) {
+        if (outermost && !context.get(Pointwise.FUSING)) {
             Pointwise.store(Arrays.asList(results));
             Pointwise.store(call.saved);
         }
         if (!composed && needed != null) {
-            Step.record(context, operation.label(), call.rules(), call.saved, given, arguments, results, scope);
+            record(call, results, scope);
         }
         if (observer != null) {
             observe(observer, forward, List.<Tensor>of(results));
@@ -83,13 +89,43 @@ final class Dispatcher {
         return List.<Tensor>of(results);
     }
 
+    private void record(Invocation call, Handle[] results, Scope scope) {
+        if (Arrays.stream(results).noneMatch(result -> result.dtype().isFloating())) {
+            return;
+        }
+        Step step = new Step(context, operation.info(), given.length, call.rules());
+        try {
+            for (int i = 0; i < given.length; i++) {
+                step.connect(i, Handle.of(given[i]), arguments[i].dtype());
+            }
+            for (Handle value : call.saved) {
+                step.save(context, value, value.scope == scope, !isUngoverned(value));
+            }
+            for (Handle result : results) {
+                step.produce(result);
+            }
+        } finally {
+            step.release();
+        }
+    }
+
+    private boolean isUngoverned(Handle value) {
+        for (int i = operation.governed; i < arguments.length; i++) {
+            if (arguments[i].storage() == value.storage()) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     /** Makes the private handles, and returns which arguments need a gradient, or null if none does. */
     private boolean @Nullable [] readArguments() {
         boolean[] needed = null;
-        Recaster recaster = context.activeRecaster();
+        Recaster recaster = outermost ? context.get(Recaster.CURRENT) : null;
         for (int i = 0; i < given.length; i++) {
             Handle argument = Handle.of(given[i]);
-            Handle own = argument.pin(operation.label(), context);
+            Handle own = argument.pin(
+                    operation.name(), context, i == 0 && operation.info().kind() == Kind.IN_PLACE);
             DType readAs = own.dtype();
             nominals[i] = Objects.requireNonNullElse(argument.nominal, readAs);
             if (operation.mayRecast(i) && !argument.number && Types.isRecastable(readAs)) {
@@ -97,20 +133,19 @@ final class Dispatcher {
                 readAs = nominals[i];
                 if (recaster != null && i < operation.governed) {
                     boolean losesNumber = own.dtype() != nominals[i] && Numbers.anyLostIn(own.dtype(), given);
-                    Recaster.Recast recast =
-                            recaster.choose(operation.label(), context.layer, own.dtype(), nominals[i], losesNumber);
+                    Recaster.Recast recast = recaster.choose(operation.info(), own.dtype(), nominals[i], losesNumber);
                     readAs = recast.readAs();
                     nominals[i] = recast.nominal();
                 }
             }
             anyLowered |= readAs != nominals[i];
-            arguments[i] = readAs == own.dtype() ? own : own.readAs(operation.label(), readAs, context);
-            if (argument.node != null && context.recording) {
+            arguments[i] = readAs == own.dtype() ? own : own.readAs(operation.name(), readAs, context);
+            if (argument.node != null && context.get(Context.RECORDING)) {
                 needed = needed == null ? new boolean[given.length] : needed;
                 needed[i] = true;
             }
         }
-        if (needed != null && operation.kind() == Kind.IN_PLACE) {
+        if (needed != null && operation.info().kind() == Kind.IN_PLACE) {
             throw new IllegalStateException(("%s: an operand requires a gradient, and in-place operations are not"
                             + " recorded; use the form without InPlace, or run it inside Autograd.off()")
                     .formatted(operation));
@@ -122,21 +157,21 @@ final class Dispatcher {
     private void linkArguments(boolean[] needed) {
         for (int i = 0; i < given.length; i++) {
             if (needed[i]) {
-                Step.recordCast(context, operation.label(), Handle.of(given[i]), arguments[i]);
+                Step.recordCast(context, operation.info(), Handle.of(given[i]), arguments[i]);
             }
         }
     }
 
     /** Returns the caller's own handle on a result, which is a new one unless it can be taken from {@code spare}. */
     private Handle publish(Handle computed, @Nullable Scope spare) {
-        boolean staysRecast = context.isInsideOperation();
-        Handle source = computed.isRecast() && !staysRecast ? computed.cast(computed.dtype()) : computed;
+
+        Handle source = computed.isRecast() && outermost ? Pointwise.cast(computed, computed.dtype()) : computed;
         boolean reusable = spare != null && source.scope == spare && source.node == null;
-        Handle result = reusable ? source : source.pin(operation.label(), context);
+        Handle result = reusable ? source : source.pin(operation.name(), context, false);
         result.nominal = null;
         result.number = false;
         if (composed) {
-            result.link(computed.retainedNode(operation.label()), computed.result);
+            result.link(computed.retainedNode(operation.name()), computed.result);
         }
         if (anyLowered && operation.typedBy > 0 && Types.isRecastable(result.dtype())) {
             DType nominal = Types.promoted(arguments, Math.min(operation.typedBy, given.length), i -> nominals[i]);
@@ -148,32 +183,27 @@ final class Dispatcher {
     private void observe(Observer observer, Function<Call, List<Tensor>> forward, List<Tensor> results) {
         List<DType> readAs = Arrays.stream(arguments).map(Handle::dtype).toList();
         Observer.Event event = new Observer.Event(
-                operation.label(),
-                context.layer,
+                operation.info(),
+                LayerCall.pathOf(context.get(LayerCall.CURRENT)),
                 false,
                 List.of(given),
                 readAs,
                 results,
                 inputs -> unrounded(forward, inputs, results));
-        unobserved(() -> observer.observe(event));
-    }
-
-    private void unobserved(Runnable code) {
-        context.within(operation.label(), false, () -> {
-            code.run();
-            return null;
-        });
+        try (var _ = context.inside(operation.info(), false)) {
+            observer.observe(event);
+        }
     }
 
     private List<Tensor> unrounded(Function<Call, List<Tensor>> forward, List<Tensor> inputs, List<Tensor> results) {
-        if (operation.kind() == Kind.IN_PLACE) {
+        if (operation.info().kind() == Kind.IN_PLACE) {
             return results;
         }
         Handle[] widened = inputs.stream()
                 .map(Handle::of)
-                .map(x -> x.readAs(operation.label(), Types.isRecastable(x.dtype()) ? DType.F32 : x.dtype()))
+                .map(x -> x.readAs(operation.name(), Types.isRecastable(x.dtype()) ? DType.F32 : x.dtype()))
                 .toArray(Handle[]::new);
-        return operation.kind() == Kind.CAST
+        return operation.info().kind() == Kind.CAST
                 ? List.<Tensor>of(widened)
                 : forward.apply(new Invocation(operation, widened, null));
     }

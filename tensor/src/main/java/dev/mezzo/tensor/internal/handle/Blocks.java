@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.handle;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.cast.Code;
@@ -34,9 +35,18 @@ public record Blocks(Code code, Shape shape, long blockRows, long blockColumns) 
         return Shape.of(Math.ceilDiv(rows(), blockRows), Math.ceilDiv(shape.size(-1), blockColumns));
     }
 
-    /** The shape is not empty, and the two operands are contiguous. */
+    /** The shape is not empty. Raw addresses are taken only here, from operands that the caller holds. */
     public ScaledMatrix matrix(Operand codes, Operand scales) {
+        if (!holds(codes, code.stored, ofCodes()) || !holds(scales, code.scale, ofScales())) {
+            throw new IllegalStateException(
+                    "ScaledTensor: its codes are now %s and its scales %s, not %s and %s; a layer was cast with them as its buffers, so register them with BufferOption.WIDE"
+                            .formatted(codes.stored(), scales.stored(), code.stored, code.scale));
+        }
         return new ScaledMatrix(
                 code, codes.address(0), scales.address(0), rows(), shape.size(-1), blockRows, blockColumns);
+    }
+
+    private static boolean holds(Operand part, DType dtype, Shape shape) {
+        return part.stored() == dtype && part.layout().isContiguous() && part.count() == shape.numel();
     }
 }

@@ -12,7 +12,7 @@ import dev.mezzo.kernels.internal.cast.Operand;
  *
  * @param rounded whether the stored values, though of another dtype, need no more rounding
  */
-record Elements(Storage storage, Layout layout, DType stored, DType dtype, boolean rounded) {
+public record Elements(Storage storage, Layout layout, DType stored, DType dtype, boolean rounded) {
     Elements with(Layout other) {
         return new Elements(storage, other, stored, dtype, rounded);
     }
@@ -26,23 +26,23 @@ record Elements(Storage storage, Layout layout, DType stored, DType dtype, boole
         return dtype != stored && dtype != DType.F32 && !rounded;
     }
 
-    Elements in(Storage other) {
+    public Elements in(Storage other) {
         return new Elements(other, layout, stored, dtype, rounded);
     }
 
     /** Takes one more count on a storage that is known to have a holder. */
-    Elements retained() {
+    public Elements retained() {
         if (!storage.tryRetain()) {
             throw new IllegalStateException("a tensor of shape %s was freed while in use".formatted(layout.shape()));
         }
         return this;
     }
 
-    boolean readsTheSameAs(Elements other) {
+    public boolean readsTheSameAs(Elements other) {
         return storage == other.storage && dtype == other.dtype && layout.sameElementsAs(other.layout);
     }
 
-    Operand operand(Shape broadcast) {
+    public Operand operand(Shape broadcast) {
         return new Operand(storage, layout.expand(broadcast), stored, dtype);
     }
 }

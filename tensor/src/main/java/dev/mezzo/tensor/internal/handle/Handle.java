@@ -3,7 +3,9 @@ package dev.mezzo.tensor.internal.handle;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
+import dev.mezzo.core.internal.MemoryOwner;
 import dev.mezzo.core.internal.Storage;
+import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.cast.Fill;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.tensor.Tensor;
@@ -31,8 +33,8 @@ public final class Handle implements Tensor {
     @Nullable
     public DType nominal;
 
-    /** For an entry of an optimizer's state, the parameter that it is about. A checkpoint files it under that name. */
-    public @Nullable Handle subject;
+    /** Whether the program has switched this tensor's gradient off, which a layer that takes it must respect. */
+    public boolean frozen;
 
     /** Marks a Java number, which counts least in promotion and is never recast. */
     public boolean number;
@@ -49,11 +51,16 @@ public final class Handle implements Tensor {
     /** Tells whether the node is an operation's, and so may hold saved values, as a leaf's does not. */
     private boolean recorded;
 
-    Handle(Elements retained, Context context) {
+    /** Takes over a count on the elements. */
+    public Handle(Elements retained, Context context) {
         elements = retained;
         HELD.lazySet(this, retained);
         if (context.scope != null) {
             context.scope.add(this);
+        }
+        HandleListener listener = context.get(HandleListener.CURRENT);
+        if (listener != null) {
+            listener.made(this);
         }
     }
 
@@ -83,7 +90,7 @@ public final class Handle implements Tensor {
 
     private static Handle allocate(Layout layout, DType stored, DType dtype, boolean rounded) {
         Context context = Context.current();
-        Storage storage = context.made(Storage.allocate(layout.end() * stored.byteSize(), context.custody()));
+        Storage storage = Storage.allocate(layout.end() * stored.byteSize(), context.owner());
         return new Handle(new Elements(storage, layout, stored, dtype, rounded), context);
     }
 
@@ -98,12 +105,20 @@ public final class Handle implements Tensor {
 
     /** Returns another handle on the same elements, without the autograd link, which no other thread can free. */
     public Handle pin(String operation) {
-        return pin(operation, Context.current());
+        return pin(operation, Context.current(), false);
     }
 
-    public Handle pin(String operation, Context context) {
+    public Handle pin(String operation, Context context, boolean onlyWritten) {
         Elements own = retain(operation);
-        return alias(context.replay == null ? own : context.replay.read(this, own, context), context);
+        HandleListener listener = context.get(HandleListener.CURRENT);
+        if (listener == null) {
+            return alias(own, context);
+        }
+        try {
+            return alias(listener.read(this, own, onlyWritten).retained(), context);
+        } finally {
+            own.storage().release();
+        }
     }
 
     /** Returns a view of this storage. Only for a handle that the running operation made, whose layout cannot change. */
@@ -143,20 +158,15 @@ public final class Handle implements Tensor {
 
     public Handle readAs(String operation, DType target, Context context) {
         Handle source =
-                elements.roundsWhenRead() && target != dtype() ? pin(operation).cast(dtype()) : this;
+                elements.roundsWhenRead() && target != dtype() ? pin(operation).copy(dtype()) : this;
         return source.alias(source.retain(operation).readAs(target), context);
     }
 
     /** Returns a contiguous copy, rounded to nearest. */
     public Handle copy(DType target) {
         Handle copy = empty(target, shape());
-        Pointwise.write(copy.operand(), Computation.cast(), liveElements());
+        Copy.cast(operand(), copy.operand());
         return copy;
-    }
-
-    /** As {@link #copy}, but as a step that can be fused. */
-    public Handle cast(DType target) {
-        return Pointwise.of(Computation.cast(), target, Layout.contiguous(shape()), this);
     }
 
     /** Returns this handle if it stores contiguous elements of the given dtype, and else a copy that does. */
@@ -175,23 +185,16 @@ public final class Handle implements Tensor {
 
     /** As {@link #operand()}, for a kernel that changes elements which others may have read. */
     public Operand target() {
-        Context context = Context.current();
-        Deferred.beforeWrite(storage());
-        if (context.narrowing != null) {
-            context.narrowing.noteChanged(storage());
-        }
-        if (context.replay != null) {
-            context.replay.beforeWrite(storage());
-        }
+        storage().beforeWrite();
         return operand();
     }
 
-    Elements elements() {
+    public Elements elements() {
         return elements;
     }
 
     /** Takes over a count on other elements, unless this handle has been freed. Tells whether it was still live. */
-    boolean moveTo(Elements retained) {
+    public boolean moveTo(Elements retained) {
         Elements old = HELD.getAndUpdate(this, own -> own == null ? null : retained);
         if (old != null) {
             elements = retained;
@@ -200,7 +203,7 @@ public final class Handle implements Tensor {
         return old != null;
     }
 
-    Elements liveElements() {
+    public Elements liveElements() {
         return live("read");
     }
 
@@ -229,14 +232,18 @@ public final class Handle implements Tensor {
     public void convert(DType target) {
         try (var _ = Scope.open()) {
             Elements converted = pin("to").copy(target).retain("to");
+            if (scope == null) {
+                converted.storage().setOwner(ownerOutsideScopes());
+            }
             if (!moveTo(converted)) {
                 throw wasFreed("to");
             }
             nominal = null;
-            if (scope == null) {
-                converted.storage().leaveCustody();
-            }
         }
+    }
+
+    private @Nullable MemoryOwner ownerOutsideScopes() {
+        return storage().owner() == MemoryOwner.MODEL ? MemoryOwner.MODEL : null;
     }
 
     public void link(@Nullable Node retained, int index) {
@@ -264,11 +271,12 @@ public final class Handle implements Tensor {
         if (own != null) {
             return own;
         }
-        Handle standIn = Context.current().standIns.get(this);
-        if (standIn == null) {
+        HandleListener listener = HandleListener.CURRENT.get();
+        Handle substitute = listener == null ? null : listener.substitute(this);
+        if (substitute == null) {
             throw wasFreed(operation);
         }
-        return standIn.live(operation);
+        return substitute.live(operation);
     }
 
     public boolean isFreed() {
@@ -302,7 +310,7 @@ public final class Handle implements Tensor {
         Scope own = scope;
         if (own != null) {
             own.moveOut(this);
-            own.noteMoved(this);
+            noteKept();
         }
         return this;
     }
@@ -310,22 +318,32 @@ public final class Handle implements Tensor {
     @Override
     public Tensor persist() {
         requireLive("persist");
-        Replay block = Context.current().replay;
-        if (block != null) {
-            block.beforePersist(this);
-        }
+
         Scope own = scope;
         // What operations persist is the graph's, and goes with the tensors that hold the graph.
         if (own != null && !own.servesOperation()) {
-            storage().leaveCustody();
-            own.noteMoved(this);
+            storage().setOwner(ownerOutsideScopes());
+            noteKept();
             if (recorded) {
                 // Its graph may hold anything that the scope has made.
-                own.custody.end();
+                own.owner.end();
             }
         }
         scope = null;
         return this;
+    }
+
+    /** Takes a private handle out of its scope, for a graph, which frees it. The storage keeps its owner. */
+    public Handle holdForGraph() {
+        scope = null;
+        return this;
+    }
+
+    private void noteKept() {
+        HandleListener listener = HandleListener.CURRENT.get();
+        if (listener != null) {
+            listener.kept(this);
+        }
     }
 
     @Override

@@ -1,22 +1,17 @@
 package dev.mezzo.tensor.internal.handle;
 
+import dev.mezzo.core.internal.Clock;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 
 /** A vertex of the autograd graph. Nodes are counted like storage, so a graph that nothing holds is freed at once. */
 public abstract class Node {
-    private static final AtomicLong CLOCK = new AtomicLong();
 
     /** When this was made, which is later than every node that it depends on. */
-    public final long time = now();
+    public final long time = Clock.tick();
 
     private final AtomicInteger holders = new AtomicInteger(1);
-
-    public static long now() {
-        return CLOCK.incrementAndGet();
-    }
 
     public final boolean tryRetain() {
         return holders.getAndUpdate(count -> count > 0 ? count + 1 : 0) > 0;

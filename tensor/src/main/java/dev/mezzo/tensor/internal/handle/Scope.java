@@ -1,9 +1,10 @@
 package dev.mezzo.tensor.internal.handle;
 
-import dev.mezzo.core.internal.Custody;
+import dev.mezzo.core.internal.MemoryOwner;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.util.Arrays;
+import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -13,8 +14,8 @@ public final class Scope implements MemoryScope {
     private final Thread thread = Thread.currentThread();
     private final @Nullable Scope enclosing;
 
-    /** That of the outermost scope, which those inside it share. */
-    final Custody custody;
+    /** Shared with the outermost scope, since whatever is kept moves only that far. */
+    final MemoryOwner owner;
 
     /** Tells an operation's private scope from any other. */
     private final boolean ofOperation;
@@ -32,7 +33,7 @@ public final class Scope implements MemoryScope {
         this.context = context;
         this.ofOperation = ofOperation;
         this.enclosing = context.scope;
-        this.custody = enclosing == null ? Custody.begin() : enclosing.custody;
+        this.owner = enclosing == null ? MemoryOwner.ofScope() : enclosing.owner;
         context.scope = this;
     }
 
@@ -61,6 +62,12 @@ public final class Scope implements MemoryScope {
         return (handle.scope == this ? handle : handle.share()).keep();
     }
 
+    public List<Tensor> passAll(List<Tensor> tensors) {
+        return tensors.size() == 1
+                ? List.of(pass(tensors.getFirst()))
+                : tensors.stream().map(this::pass).toList();
+    }
+
     /** Tells whether an operation or a backward pass is running here, rather than the code that calls one. */
     boolean servesOperation() {
         return ofOperation || context.isInsideOperation();
@@ -84,18 +91,6 @@ public final class Scope implements MemoryScope {
             handle.scope = null;
         } else {
             enclosing.add(handle);
-        }
-    }
-
-    boolean liesIn(@Nullable Scope outer) {
-        return this == outer || (enclosing != null && enclosing.liesIn(outer));
-    }
-
-    /** Tells a fused region of a deferred tensor that may be on its way out. */
-    void noteMoved(Handle handle) {
-        Region region = handle.isDeferred() ? Context.current().region : null;
-        if (region != null) {
-            region.noteMoved(handle);
         }
     }
 
@@ -125,7 +120,7 @@ public final class Scope implements MemoryScope {
             }
         }
         if (enclosing == null) {
-            custody.end();
+            owner.end();
         }
     }
 }

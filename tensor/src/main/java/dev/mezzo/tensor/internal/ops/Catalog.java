@@ -30,9 +30,9 @@ import dev.mezzo.tensor.internal.ops.reduce.Ranking;
 import dev.mezzo.tensor.internal.ops.reduce.Reductions;
 import dev.mezzo.tensor.internal.ops.reduce.RunningSums;
 import dev.mezzo.tensor.internal.ops.reduce.Searches;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.lang.invoke.MethodHandles;
 import java.util.List;
-import java.util.Set;
 import java.util.SortedMap;
 
 /** The classes that define operations. Each registers its own when it is initialised. */
@@ -68,22 +68,10 @@ public final class Catalog {
             Unary.class,
             Views.class);
 
-    /** The names that a user's operation can never have. Those of later built-in operations may be in use already. */
-    private static final Set<String> RESERVED = Set.of("""
-            abs adaptiveAvgPool2d add addInPlace all any arange argmax argmin attention avgPool2d batchNorm
-            binaryCrossEntropyWithLogits cat ceil clamp clampInPlace contiguous conv2d copy copyInPlace cos
-            crossEntropy cumsum detach div divInPlace dropout elu embedding eq erf exp expand expm1 fillInPlace flip
-            floor gather ge gelu geluTanh gt huberLoss indexSelect isFinite isNaN layerNorm le leakyRelu linear
-            linspace log log1p logSoftmax logicalAnd logicalNot logicalOr logicalXor logsumexp lt maskedFill matmul
-            max maxPool2d maximum mean min minimum mseLoss mul mulInPlace ne neg norm oneHot pad permute pow relu
-            repeat reshape rmsNorm round rsqrt scatterAdd sigmoid sign silu sin slice softmax softplus split sqrt
-            stack std sub subInPlace sum tanh to toCopy topk tril triu unbind variance where
-            """.strip().split("\\s+", -1));
-
     private Catalog() {}
 
     /** Returns every built-in operation, by name. */
-    public static SortedMap<String, Definition> builtIns() {
+    public static SortedMap<String, OperationInfo> builtIns() {
         try {
             for (Class<?> family : FAMILIES) {
                 MethodHandles.lookup().ensureInitialized(family);
@@ -92,14 +80,5 @@ public final class Catalog {
             throw new LinkageError("a family of operations is not public", e);
         }
         return Definition.registered();
-    }
-
-    /** Defines a user's operation. */
-    public static Definition custom(String name) {
-        if (name.isBlank() || RESERVED.contains(name)) {
-            throw new IllegalArgumentException(
-                    "Operation.named: '%s' is blank or a built-in operation's name; choose another".formatted(name));
-        }
-        return Definition.custom(builtIns().containsKey(name) ? name + Definition.OWN : name);
     }
 }

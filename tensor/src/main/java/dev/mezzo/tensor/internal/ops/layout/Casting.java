@@ -7,18 +7,19 @@ import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
-import dev.mezzo.tensor.internal.handle.Computation;
+import dev.mezzo.tensor.internal.fusion.Computation;
+import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Handle;
-import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.List;
 
 /** Explicit casts. A gradient passes through unchanged, since backward casts each to its tensor's dtype. */
 public final class Casting {
     private static final Definition TO = Definition.cast("to");
     private static final Definition TO_COPY = Definition.cast("toCopy");
-    private static final Definition WIDEN = Definition.unlistedCast("widen");
+    private static final Definition WIDEN = Definition.unlisted("widen", OperationInfo.Kind.CAST);
 
     private Casting() {}
 

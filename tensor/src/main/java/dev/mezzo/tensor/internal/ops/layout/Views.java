@@ -7,6 +7,7 @@ import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Handle;
 import java.util.Arrays;
 import java.util.Objects;
@@ -167,7 +168,7 @@ public final class Views {
         return COPY.apply(
                 call -> {
                     call.gradient(0, dy -> dy);
-                    return Handle.of(call.argument(0)).cast(input.dtype());
+                    return Pointwise.cast(Handle.of(call.argument(0)), input.dtype());
                 },
                 input);
     }

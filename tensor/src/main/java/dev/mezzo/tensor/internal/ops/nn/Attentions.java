@@ -31,7 +31,8 @@ public record Attentions(
         double dropout,
         @Nullable LongFunction<Draws> generator) {
     /** The mask is added to f32 scores. Lowering it would save nothing, and in f16 would make -1e9 an infinity. */
-    private static final Definition ATTENTION = Definition.recastingFirst(3, "attention");
+    private static final Definition ATTENTION =
+            Definition.recastingFirst(3, "attention").approximable();
 
     public Tensor apply(Tensor query, Tensor key, Tensor value, @Nullable Tensor mask) {
         if (query.rank() < 2

@@ -24,7 +24,8 @@ import org.jspecify.annotations.Nullable;
 
 /** One application of batch norm. Of all that it computes, only a value or two per channel is saved for backward. */
 public final class BatchNorms {
-    private static final Definition BATCH_NORM = Definition.typedByFirst(1, "batchNorm");
+    private static final Definition BATCH_NORM =
+            Definition.typedByFirst(1, "batchNorm").approximable();
 
     private final Tensor input;
     private final boolean training;

@@ -22,9 +22,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Convolution in two dimensions, or in one. The kernel is f32; f64 is composed from other operations. */
 public record Convolutions(Steps down, Steps across, int groups) {
-    private static final Definition CONV2D = Definition.promoting("conv2d");
+    private static final Definition CONV2D = Definition.promoting("conv2d").approximable();
 
-    private static final Definition CONV1D = Definition.promoting("conv1d");
+    private static final Definition CONV1D = Definition.promoting("conv1d").approximable();
 
     /** The filters' gradient is summed in shares of the batch, as many as fit these bounds whatever the threads. */
     private static final int MOST_SHARES = 16;

@@ -9,7 +9,7 @@ import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.nn.Attention;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.handle.Folds;
+import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import java.util.Arrays;

@@ -20,8 +20,10 @@ import org.jspecify.annotations.Nullable;
 
 /** Layer norm and RMS norm over the last dimensions. The kernels are f32; f64 is composed from other operations. */
 public final class Norms {
-    private static final Definition LAYER_NORM = Definition.typedByFirst(1, "layerNorm");
-    private static final Definition RMS_NORM = Definition.typedByFirst(1, "rmsNorm");
+    private static final Definition LAYER_NORM =
+            Definition.typedByFirst(1, "layerNorm").approximable();
+    private static final Definition RMS_NORM =
+            Definition.typedByFirst(1, "rmsNorm").approximable();
 
     private Norms() {}
 

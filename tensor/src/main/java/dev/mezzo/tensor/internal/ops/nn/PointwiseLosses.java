@@ -9,7 +9,7 @@ import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Reduction;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
-import dev.mezzo.tensor.internal.handle.Folds;
+import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
 import java.util.Arrays;

@@ -12,7 +12,7 @@ import dev.mezzo.tensor.internal.handle.Types;
 
 /** Softmax and its logarithm. The kernels are f32; f64 is composed from other operations. */
 public final class Softmaxes {
-    private static final Definition SOFTMAX = Definition.promoting("softmax");
+    private static final Definition SOFTMAX = Definition.promoting("softmax").approximable();
     private static final Definition LOG_SOFTMAX = Definition.promoting("logSoftmax");
 
     private Softmaxes() {}

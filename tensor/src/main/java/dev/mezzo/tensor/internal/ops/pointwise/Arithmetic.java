@@ -15,7 +15,7 @@ import dev.mezzo.tensor.internal.handle.Types;
 public final class Arithmetic {
     private static final Definition ADD = Definition.promoting("add");
     private static final Definition SUB = Definition.promoting("sub");
-    private static final Definition MUL = Definition.promoting("mul");
+    private static final Definition MUL = Definition.promoting("mul").approximable();
     private static final Definition DIV = Definition.promoting("div");
     private static final Definition FLOOR_DIV = Definition.promoting("floorDiv");
     private static final Definition REMAINDER = Definition.promoting("remainder");

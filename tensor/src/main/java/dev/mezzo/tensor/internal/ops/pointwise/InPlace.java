@@ -10,10 +10,10 @@ import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
-import dev.mezzo.tensor.internal.handle.Computation;
+import dev.mezzo.tensor.internal.fusion.Computation;
+import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Numbers;
-import dev.mezzo.tensor.internal.handle.Pointwise;
 import dev.mezzo.tensor.internal.handle.Types;
 import java.util.function.BiConsumer;
 

@@ -10,9 +10,10 @@ import java.util.function.BinaryOperator;
 
 /** Activations that pass values above a threshold unchanged, and bend the others. */
 public final class Rectifiers {
-    private static final Definition LEAKY_RELU = Definition.promoting("leakyRelu");
-    private static final Definition ELU = Definition.promoting("elu");
-    private static final Definition SOFTPLUS = Definition.promoting("softplus");
+    private static final Definition LEAKY_RELU =
+            Definition.promoting("leakyRelu").approximable();
+    private static final Definition ELU = Definition.promoting("elu").approximable();
+    private static final Definition SOFTPLUS = Definition.promoting("softplus").approximable();
 
     private Rectifiers() {}
 

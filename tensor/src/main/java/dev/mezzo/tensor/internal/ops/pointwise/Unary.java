@@ -25,7 +25,8 @@ public final class Unary {
             Formula.RSQRT,
             Uses.OUTPUT,
             (dy, y) -> dy.mul(y.mul(-0.5).mul(y).mul(y)));
-    public static final Unary EXP = real("exp", Formula.EXP, Uses.OUTPUT, Tensor::mul);
+    public static final Unary EXP =
+            real("exp", Formula.EXP, Uses.OUTPUT, Tensor::mul).approximable();
     public static final Unary EXPM1 = real("expm1", Formula.EXPM1, Uses.INPUT, (dy, x) -> dy.mul(x.exp()));
     public static final Unary LOG = real("log", Formula.LOG, Uses.INPUT, Tensor::div);
     public static final Unary LOG1P = real("log1p", Formula.LOG1P, Uses.INPUT, (dy, x) -> dy.div(x.add(1)));
@@ -35,10 +36,11 @@ public final class Unary {
     public static final Unary TANH = fused("tanh", Formula.TANH, Uses.INPUT, Formula.TANH_GRADIENT);
     public static final Unary SIGMOID = fused("sigmoid", Formula.SIGMOID, Uses.INPUT, Formula.SIGMOID_GRADIENT);
     public static final Unary ERF = real(
-            "erf",
-            Formula.ERF,
-            Uses.INPUT,
-            (dy, x) -> dy.mul(x.mul(x).neg().exp().mul(2 / Math.sqrt(Math.PI))));
+                    "erf",
+                    Formula.ERF,
+                    Uses.INPUT,
+                    (dy, x) -> dy.mul(x.mul(x).neg().exp().mul(2 / Math.sqrt(Math.PI))))
+            .approximable();
 
     public static final Unary RELU = fused("relu", Formula.RELU, Uses.OUTPUT, Formula.RELU_GRADIENT);
     public static final Unary GELU = fused("gelu", Formula.GELU, Uses.INPUT, Formula.GELU_GRADIENT);
@@ -81,9 +83,13 @@ public final class Unary {
     }
 
     private static Unary fused(String name, Formula formula, Uses uses, Formula gradient) {
-        Definition operation = Definition.promoting(name);
+        Definition operation = Definition.promoting(name).approximable();
         return new Unary(
                 operation, formula, formula == Formula.RELU, uses, (dy, saved) -> map(operation, gradient, dy, saved));
+    }
+
+    private Unary approximable() {
+        return new Unary(operation.approximable(), formula, keepsIntegers, uses, gradient);
     }
 
     public Tensor apply(Tensor input) {

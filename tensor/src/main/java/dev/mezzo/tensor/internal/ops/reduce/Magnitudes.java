@@ -7,7 +7,7 @@ import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
-import dev.mezzo.tensor.internal.handle.Folds;
+import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Dims;
 import dev.mezzo.tensor.internal.ops.layout.Views;

@@ -22,8 +22,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Matrix products. */
 public final class Products {
-    private static final Definition MATMUL = Definition.promoting("matmul");
-    private static final Definition LINEAR = Definition.promoting("linear");
+    private static final Definition MATMUL = Definition.promoting("matmul").approximable();
+    private static final Definition LINEAR = Definition.promoting("linear").approximable();
 
     private Products() {}
 

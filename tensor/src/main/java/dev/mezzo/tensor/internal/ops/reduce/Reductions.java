@@ -8,7 +8,7 @@ import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
-import dev.mezzo.tensor.internal.handle.Folds;
+import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Dims;
@@ -140,16 +140,20 @@ public final class Reductions {
                     Tensor shift = Selection.keep(largest, largest.isFinite());
                     Tensor sum = fold(Formula.ADD, x.sub(aligned(shift)).exp(), x.dtype());
                     // Not exp(x - y): beside a large shift, y has lost the digits of the logarithm.
-                    call.gradient(
-                            0,
-                            dy -> x.sub(aligned(shift))
-                                    .exp()
-                                    .mul(aligned(widened(dy).div(sum))),
-                            x,
-                            shift,
-                            sum);
+                    call.gradient(0, dy -> shares(x, shift, sum).mul(aligned(widened(dy))), x, shift, sum);
                     return sum.log().add(shift).to(dtype);
                 },
                 input);
+    }
+
+    /** Returns the softmax. A row of minus infinities has no share to give, and plus infinities divide theirs. */
+    private Tensor shares(Tensor x, Tensor shift, Tensor sum) {
+        Tensor shares = x.sub(aligned(shift)).exp().div(aligned(sum.maskedFill(sum.eq(0), 1)));
+        if (Folds.allFinite(sum)) {
+            return shares;
+        }
+        Tensor infinite = x.eq(Double.POSITIVE_INFINITY);
+        Tensor count = infinite.sum(dims, true);
+        return Tensor.where(count.gt(0), infinite.to(x.dtype()).div(count), shares);
     }
 }

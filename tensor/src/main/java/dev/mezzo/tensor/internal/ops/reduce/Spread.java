@@ -2,7 +2,7 @@ package dev.mezzo.tensor.internal.ops.reduce;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.handle.Folds;
+import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.ops.layout.Dims;

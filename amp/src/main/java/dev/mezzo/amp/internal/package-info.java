@@ -1,2 +1,0 @@
-/** What autocast and the search for a policy share. */
-package dev.mezzo.amp.internal;

@@ -1,0 +1,2 @@
+/** The bookkeeping behind layers and optimizers. */
+package dev.mezzo.nn.internal;
