@@ -8,6 +8,6 @@ module dev.mezzo.io {
     requires static org.jspecify;
 
     exports dev.mezzo.io;
-    exports dev.mezzo.io.internal to
+    exports dev.mezzo.io.spi to
             dev.mezzo.models;
 }

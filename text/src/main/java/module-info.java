@@ -7,6 +7,6 @@ module dev.mezzo.text {
     requires static org.jspecify;
 
     exports dev.mezzo.text;
-    exports dev.mezzo.text.internal.json to
+    exports dev.mezzo.text.json to
             dev.mezzo.models;
 }

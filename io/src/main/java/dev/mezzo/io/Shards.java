@@ -1,7 +1,7 @@
 package dev.mezzo.io;
 
 import com.fasterxml.jackson.core.JsonToken;
-import dev.mezzo.io.internal.OwnFiles;
+import dev.mezzo.io.spi.OwnFiles;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -22,7 +22,7 @@ import dev.mezzo.tensor.internal.ops.nn.Dropouts;
 import dev.mezzo.tensor.internal.ops.nn.Norms;
 import dev.mezzo.tensor.internal.ops.nn.PointwiseLosses;
 import dev.mezzo.tensor.internal.ops.nn.Pooling;
-import dev.mezzo.tensor.internal.ops.nn.Rotary;
+import dev.mezzo.tensor.internal.ops.nn.RotaryEmbeddings;
 import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
 import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
 import dev.mezzo.tensor.internal.ops.pointwise.Comparison;
@@ -1384,7 +1384,7 @@ public sealed interface Tensor permits Handle {
      * lowers them. The result has this tensor's dtype.
      */
     default Tensor rotary(Tensor cos, Tensor sin) {
-        return Rotary.apply(this, cos, sin);
+        return RotaryEmbeddings.apply(this, cos, sin);
     }
 
     /**

@@ -1,11 +1,9 @@
 package dev.mezzo.tests;
 
-import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAPackage;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import com.tngtech.archunit.base.DescribedPredicate;
 import com.tngtech.archunit.core.domain.Dependency;
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
@@ -32,10 +30,10 @@ class ArchitectureTest {
             .withImportOption(location -> !location.contains("jmh_generated"))
             .importPackages("dev.mezzo");
 
-    /** The modules that each may use. */
+    /** The modules that each may use, the JDK's Vector API among them. */
     private static final Map<String, String> MODULES = Map.ofEntries(
             Map.entry("core", ""),
-            Map.entry("kernels", "core"),
+            Map.entry("kernels", "core vector"),
             Map.entry("onednn", "core kernels"),
             Map.entry("tensor", "core kernels"),
             Map.entry("io", "core kernels tensor"),
@@ -44,7 +42,10 @@ class ArchitectureTest {
             Map.entry("text", ""),
             Map.entry("models", "core tensor io nn amp text"),
             Map.entry("cli", "core kernels tensor io nn amp text models"),
-            Map.entry("bench", "core kernels tensor io nn amp models"));
+            Map.entry("bench", "core kernels tensor io nn amp models vector"));
+
+    /** The modules that make up the runtime, and share their internals. */
+    private static final List<String> RUNTIME = List.of("core", "kernels", "onednn", "tensor");
 
     private static final int MOST_FILES = 26;
 
@@ -67,7 +68,7 @@ class ArchitectureTest {
     @CsvSource({
         "kernels.internal, simd parallel cast pointwise reduce matmul nn",
         "tensor.internal, handle fusion saved autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops",
-        "text.internal, json unicode search words model decode config pipeline",
+        "text.internal, unicode search words model decode config pipeline",
         "models.internal, folder transformer family texts tuning saving",
         "cli, input console files machine train pretrained"
     })
@@ -137,7 +138,8 @@ class ArchitectureTest {
     private static Stream<Dependency> dependencies() {
         return MEZZO.stream()
                 .flatMap(type -> type.getDirectDependenciesFromSelf().stream())
-                .filter(use -> use.getTargetClass().getPackageName().startsWith("dev.mezzo."));
+                .filter(use ->
+                        use.getTargetClass().getPackageName().matches("dev\\.mezzo\\..*|jdk\\.incubator\\.vector"));
     }
 
     @Test
@@ -153,37 +155,12 @@ class ArchitectureTest {
     }
 
     @Test
-    void onlyKernelsAndTheMeasureOfTheMachineUseTheVectorApi() {
-        noClasses()
-                .that()
-                .resideOutsideOfPackage("dev.mezzo.kernels.internal..")
-                .and()
-                .doNotHaveFullyQualifiedName("dev.mezzo.bench.Limits")
-                .should()
-                .dependOnClassesThat()
-                .resideInAPackage("jdk.incubator.vector")
-                .check(MEZZO);
-    }
-
-    @Test
-    void layersAndAutocastReachNoInternalsOfAnotherModule() {
+    void noModuleAboveTheRuntimeReachesTheInternalsOfAnother() {
         assertThat(dependencies()
-                        .filter(use -> List.of("nn", "amp", "io").contains(module(use.getOriginClass()))
+                        .filter(use -> !RUNTIME.contains(module(use.getOriginClass()))
                                 && !module(use.getOriginClass()).equals(module(use.getTargetClass()))
                                 && use.getTargetClass().getPackageName().contains(".internal")))
                 .isEmpty();
-    }
-
-    @Test
-    void theModelsShareOnlyTheReadingOfFilesAndTwoHooks() {
-        noClasses()
-                .that()
-                .resideInAPackage("dev.mezzo.models..")
-                .should()
-                .dependOnClassesThat(resideInAPackage("dev.mezzo..internal..")
-                        .and(JavaClass.Predicates.resideOutsideOfPackages(
-                                "dev.mezzo.models..", "dev.mezzo.io.internal", "dev.mezzo.text.internal.json")))
-                .check(MEZZO);
     }
 
     @Test
@@ -192,8 +169,18 @@ class ArchitectureTest {
                 .that()
                 .resideInAnyPackage("dev.mezzo.models.examples..", "dev.mezzo.cli..", "dev.mezzo.bench..")
                 .should()
-                .dependOnClassesThat(resideInAPackage("dev.mezzo..internal.."))
+                .dependOnClassesThat()
+                .resideInAnyPackage("dev.mezzo..internal..", "dev.mezzo..spi")
                 .check(MEZZO);
+    }
+
+    @Test
+    void noTwoClassesHaveOneName() {
+        assertThat(MEZZO.stream()
+                        .filter(JavaClass::isTopLevelClass)
+                        .map(JavaClass::getSimpleName)
+                        .filter(name -> !name.endsWith("-info")))
+                .doesNotHaveDuplicates();
     }
 
     @Test

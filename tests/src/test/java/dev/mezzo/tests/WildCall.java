@@ -35,11 +35,18 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Calls a member with wild arguments. Objects among them come from the API itself, called in the same way. */
 final class WildCall {
+    /** What was wrong, and after a semicolon an instruction or a requirement. */
+    private static final Pattern REFUSAL = Pattern.compile(
+            "(?s).+; (.* )?(must|needs?|pass|use|make|cast|give|choose|call|keep|slice|set|open|load|check|allow|take"
+                    + "|reshape|reduce|put|name|list|leave|detach|change|unsqueeze|train|swap|start|split|select|run"
+                    + "|return|replace|pad|merge|mask|get|fix|find|draw|declare|copy|compare|ask|free|add|index|write"
+                    + "|register|freeze|close|remove|expand|flatten|transpose|lower|raise)\\b.*");
     /** The calls made and the values that came of them. */
     final List<String> transcript = new ArrayList<>();
 
@@ -96,8 +103,7 @@ final class WildCall {
                 | IllegalStateException
                 | IndexOutOfBoundsException
                 | MemoryLimitException refusal) {
-            // Mezzo's own messages say what to do, after a semicolon; the JDK's do not.
-            if (!String.valueOf(refusal.getMessage()).contains("; ")) {
+            if (!REFUSAL.matcher(String.valueOf(refusal.getMessage())).matches()) {
                 throw new AssertionError("the refusal names no fix", refusal);
             }
             abandonedALayer |= Layer.class.isAssignableFrom(member.result());

@@ -23,22 +23,22 @@ final class CostSurvey implements Observer {
     /** Every operation that a policy has a say over, in the order of their first calls. */
     final Map<OperationSite, Double> multiplyAdds = new LinkedHashMap<>();
 
-    final List<WideWeight> weights;
+    final List<WeightCandidate> weights;
 
     /** Why a weight cannot be narrowed at all. */
-    final Map<WideWeight, String> obstacles = new LinkedHashMap<>();
+    final Map<WeightCandidate, String> obstacles = new LinkedHashMap<>();
 
     private final ModelRunner runner;
-    private final IdentityHashMap<Object, WideWeight> byMemory = new IdentityHashMap<>();
+    private final IdentityHashMap<Object, WeightCandidate> byMemory = new IdentityHashMap<>();
 
     /** The products' sites and the weights, in the order of their first use. */
     private final Set<Object> used = new LinkedHashSet<>();
 
-    private @Nullable WideWeight running;
+    private @Nullable WeightCandidate running;
 
     CostSurvey(ModelRunner runner) {
         this.runner = runner;
-        this.weights = WideWeight.allOf(runner.model);
+        this.weights = WeightCandidate.allOf(runner.model);
         weights.forEach(weight -> byMemory.put(Tensors.memoryOf(weight.tensor()), weight));
     }
 
@@ -63,7 +63,7 @@ final class CostSurvey implements Observer {
 
             hooks.forEach(Layers.Attachment::close);
         }
-        for (WideWeight weight : weights) {
+        for (WeightCandidate weight : weights) {
             if (runner.learns(weight.tensor())) {
                 obstacles.put(weight, "it learns, and a narrow weight cannot");
             } else if (weight.tensor().dtype() == DType.F64 || !Tensors.isFinite(weight.tensor())) {
@@ -77,7 +77,7 @@ final class CostSurvey implements Observer {
     @Override
     public void observe(Event event) {
         for (Tensor input : event.inputs()) {
-            WideWeight weight = byMemory.get(Tensors.memoryOf(input));
+            WeightCandidate weight = byMemory.get(Tensors.memoryOf(input));
             if (weight != null && !weight.equals(running)) {
                 obstacles.put(weight, "the model reads it outside its layer, which a narrow weight does not allow");
             }
@@ -114,7 +114,7 @@ final class CostSurvey implements Observer {
         for (Object each : used) {
             if (each instanceof OperationSite site && !options.precisions().isEmpty() && isProduct(site)) {
                 choices.add(new PrecisionChoice.Product(site, multiplyAdds.getOrDefault(site, 0.0)));
-            } else if (each instanceof WideWeight weight && !obstacles.containsKey(weight)) {
+            } else if (each instanceof WeightCandidate weight && !obstacles.containsKey(weight)) {
                 choices.add(PrecisionChoice.Weight.of(weight, options.formats()));
             }
         }

@@ -29,9 +29,9 @@ final class GreedySearch {
     /** What the trace said of the operations that it blamed. */
     final Map<OperationSite, String> blamed = new LinkedHashMap<>();
 
-    final List<Mix> tried = new ArrayList<>();
+    final List<Assignment> tried = new ArrayList<>();
     final Sensitivities sensitivities;
-    final Mix best;
+    final Assignment best;
 
     /** @param lastRun the count of runs at which to stop */
     GreedySearch(Trials trials, DType precision, double tolerance, int lastRun) {
@@ -39,7 +39,8 @@ final class GreedySearch {
         this.space = trials.space;
         this.tolerance = tolerance;
         this.lastRun = lastRun;
-        Mix wide = precision == DType.F32 ? space.wide(precision) : withPins(precision, trials.runs() + left() / 4);
+        Assignment wide =
+                precision == DType.F32 ? space.wide(precision) : withPins(precision, trials.runs() + left() / 4);
         int forLowering = Math.min(
                 left() / 2, 3 * (Integer.SIZE - Integer.numberOfLeadingZeros(space.choices.size())) + MOST_FAILURES);
         this.sensitivities = new Sensitivities(trials, wide, lastRun - forLowering);
@@ -51,16 +52,16 @@ final class GreedySearch {
     }
 
     /** All is NaN after an overflow, so each trace shows only the first. Products are raised only to see past them. */
-    private Mix withPins(DType precision, int lastTrace) {
-        Mix wide = space.wide(precision);
+    private Assignment withPins(DType precision, int lastTrace) {
+        Assignment wide = space.wide(precision);
         Map<OperationSite, Integer> products = new HashMap<>();
         for (int i = 0; i < space.choices.size(); i++) {
             if (space.choices.get(i) instanceof PrecisionChoice.Product product) {
                 products.put(product.site(), i);
             }
         }
-        Mix traced = wide.with(products.values().stream()
-                .map(choice -> new Mix.Step(choice, 1))
+        Assignment traced = wide.with(products.values().stream()
+                .map(choice -> new Assignment.Step(choice, 1))
                 .toList());
         for (boolean news = true; news && trials.runs() + 2 <= lastTrace; ) {
             Trace trace = trials.trace(traced, trials.score(traced).worstSample());
@@ -76,7 +77,7 @@ final class GreedySearch {
                 }
             }
         }
-        return new Mix(precision, wide.levels(), traced.pinned());
+        return new Assignment(precision, wide.levels(), traced.pinned());
     }
 
     private Optional<OperationSite> siteOf(Trace.Culprit culprit) {
@@ -88,11 +89,11 @@ final class GreedySearch {
     }
 
     /** If the samples that were held back do not bear a mix out, aims lower by as much. */
-    private Mix checked(Mix wide, List<Mix.Step> ranking) {
+    private Assignment checked(Assignment wide, List<Assignment.Step> ranking) {
         double target = MARGIN * tolerance;
         while (left() >= 2) {
             int reserve = Math.max(1, left() / 4);
-            Mix mix = withoutNeedlessPins(
+            Assignment mix = withoutNeedlessPins(
                     filled(longestFit(wide, ranking, target, 1), ranking, target, reserve), target, reserve);
             double heldBack = trials.heldBack(mix).error();
             if (heldBack <= tolerance) {
@@ -107,12 +108,12 @@ final class GreedySearch {
         return wide;
     }
 
-    private boolean fits(Mix mix, double target) {
+    private boolean fits(Assignment mix, double target) {
         tried.add(mix);
         return trials.score(mix).error() <= target;
     }
 
-    private Mix longestFit(Mix wide, List<Mix.Step> ranking, double target, int reserve) {
+    private Assignment longestFit(Assignment wide, List<Assignment.Step> ranking, double target, int reserve) {
         int fitting = 0;
         int failing = ranking.size() + 1;
         for (int length = ranking.size(); failing - fitting > 1 && left() > reserve; length = (fitting + failing) / 2) {
@@ -125,13 +126,13 @@ final class GreedySearch {
         return wide.with(ranking.subList(0, fitting));
     }
 
-    private Mix filled(Mix start, List<Mix.Step> ranking, double target, int reserve) {
-        Mix mix = start;
+    private Assignment filled(Assignment start, List<Assignment.Step> ranking, double target, int reserve) {
+        Assignment mix = start;
         int failures = 0;
-        for (Mix.Step step : ranking) {
+        for (Assignment.Step step : ranking) {
             int level = mix.levels().get(step.choice());
             if (failures < MOST_FAILURES && left() > reserve && step.level() > level && mayFit(mix, step, target)) {
-                Mix lower = mix.with(step.choice(), step.level());
+                Assignment lower = mix.with(step.choice(), step.level());
                 if (fits(lower, target)) {
                     mix = lower;
                 } else {
@@ -143,7 +144,7 @@ final class GreedySearch {
     }
 
     /** The user's measure is taken to grow as the distance does. Errors can cancel a little, so a near miss is tried too. */
-    private boolean mayFit(Mix mix, Mix.Step step, double target) {
+    private boolean mayFit(Assignment mix, Assignment.Step step, double target) {
         Trials.Score score = trials.score(mix);
         double added = sensitivities.square(step.choice(), step.level())
                 - sensitivities.square(step.choice(), mix.levels().get(step.choice()));
@@ -151,8 +152,8 @@ final class GreedySearch {
         return score.distance() == 0 || score.error() * distance / score.distance() <= 1.02 * target;
     }
 
-    private Mix withoutNeedlessPins(Mix start, double target, int reserve) {
-        Mix mix = start;
+    private Assignment withoutNeedlessPins(Assignment start, double target, int reserve) {
+        Assignment mix = start;
         for (OperationSite site : start.pinned()) {
             if (left() > reserve && fits(mix.pinning(site, false), target)) {
                 mix = mix.pinning(site, false);

@@ -239,7 +239,7 @@ public final class PolicySearch {
         try (var _ = MemoryScope.open();
                 var _ = Autocast.to(DType.F32, Policy.standard());
                 ModelRunner runner = new ModelRunner(model, samples, options.ofGradients())) {
-            return new Search(runner, options, tolerance).run();
+            return new PrecisionComparison(runner, options, tolerance).run();
         }
     }
 }

@@ -34,8 +34,8 @@ sealed interface PrecisionChoice {
     }
 
     /** A weight, with those of its narrow forms that are smaller than it, from the largest to the smallest. */
-    record Weight(WideWeight wide, List<ScaledTensor> forms) implements PrecisionChoice {
-        static Weight of(WideWeight wide, List<ScaledFormat> formats) {
+    record Weight(WeightCandidate wide, List<ScaledTensor> forms) implements PrecisionChoice {
+        static Weight of(WeightCandidate wide, List<ScaledFormat> formats) {
             return new Weight(
                     wide,
                     formats.stream()

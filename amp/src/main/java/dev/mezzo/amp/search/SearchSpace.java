@@ -35,26 +35,27 @@ final class SearchSpace {
         this.multiplyAdds = saving(lowest(DType.F32), PrecisionChoice.Product.class);
     }
 
-    Mix wide(DType precision) {
-        return new Mix(precision, Collections.nCopies(choices.size(), 0), Set.of());
+    Assignment wide(DType precision) {
+        return new Assignment(precision, Collections.nCopies(choices.size(), 0), Set.of());
     }
 
-    private Mix lowest(DType precision) {
-        return new Mix(precision, choices.stream().map(PrecisionChoice::lowest).toList(), Set.of());
+    private Assignment lowest(DType precision) {
+        return new Assignment(
+                precision, choices.stream().map(PrecisionChoice::lowest).toList(), Set.of());
     }
 
-    private double saving(Mix mix, Class<? extends PrecisionChoice> kind) {
+    private double saving(Assignment mix, Class<? extends PrecisionChoice> kind) {
         return IntStream.range(0, choices.size())
                 .filter(i -> kind.isInstance(choices.get(i)))
                 .mapToDouble(i -> choices.get(i).saving(mix.levels().get(i)))
                 .sum();
     }
 
-    double lowShare(Mix mix) {
+    double lowShare(Assignment mix) {
         return multiplyAdds == 0 ? 0 : saving(mix, PrecisionChoice.Product.class) / multiplyAdds;
     }
 
-    long bytes(Mix mix) {
+    long bytes(Assignment mix) {
         return bytes - Math.round(saving(mix, PrecisionChoice.Weight.class));
     }
 
@@ -64,19 +65,19 @@ final class SearchSpace {
                 / (choices.get(choice) instanceof PrecisionChoice.Product ? multiplyAdds : (double) bytes);
     }
 
-    double gain(Mix mix) {
+    double gain(Assignment mix) {
         return IntStream.range(0, choices.size())
                 .mapToDouble(i -> gain(i, mix.levels().get(i)))
                 .sum();
     }
 
     /** Without a low product, the precision and the pins make no difference. */
-    Mix plain(Mix mix) {
-        return lowShare(mix) == 0 ? new Mix(DType.F32, mix.levels(), Set.of()) : mix;
+    Assignment plain(Assignment mix) {
+        return lowShare(mix) == 0 ? new Assignment(DType.F32, mix.levels(), Set.of()) : mix;
     }
 
     /** Returns the operations that need a rule to stay wide. */
-    private Set<OperationSite> wideSites(Mix mix) {
+    private Set<OperationSite> wideSites(Assignment mix) {
         Set<OperationSite> wide = new LinkedHashSet<>(mix.pinned());
         for (int i = 0; i < choices.size() && mix.precision() != DType.F32; i++) {
             if (choices.get(i) instanceof PrecisionChoice.Product product
@@ -87,7 +88,7 @@ final class SearchSpace {
         return wide;
     }
 
-    Policy policy(Mix mix) {
+    Policy policy(Assignment mix) {
         Set<OperationSite> wide = wideSites(mix);
         Map<String, Optional<ScaledFormat>> formats = new LinkedHashMap<>();
         survey.weights.forEach(weight -> weight.layers().keySet().forEach(path -> formats.put(path, Optional.empty())));
@@ -145,7 +146,7 @@ final class SearchSpace {
     }
 
     /** Runs code with the model as a mix has it. */
-    <T> T under(Mix mix, Supplier<T> code) {
+    <T> T under(Assignment mix, Supplier<T> code) {
         List<Layers.Attachment> hooks = new ArrayList<>();
         Policy policy = Policy.standard();
         for (OperationSite site : wideSites(mix)) {

@@ -18,24 +18,24 @@ import java.util.Set;
  */
 final class Sensitivities {
     private final Trials trials;
-    private final Mix wide;
-    private final Map<Mix.Step, Double> squares = new HashMap<>();
-    private final Set<Mix.Step> measuredAlone = new HashSet<>();
+    private final Assignment wide;
+    private final Map<Assignment.Step, Double> squares = new HashMap<>();
+    private final Set<Assignment.Step> measuredAlone = new HashSet<>();
 
-    private record Group(List<Mix.Step> steps, double square) {}
+    private record Group(List<Assignment.Step> steps, double square) {}
 
     /** @param lastRun the count of runs at which to stop */
-    Sensitivities(Trials trials, Mix wide, int lastRun) {
+    Sensitivities(Trials trials, Assignment wide, int lastRun) {
         this.trials = trials;
         this.wide = wide;
-        Map<String, List<Mix.Step>> kinds = new LinkedHashMap<>();
+        Map<String, List<Assignment.Step>> kinds = new LinkedHashMap<>();
         List<PrecisionChoice> choices = trials.space.choices;
         for (int i = 0; i < choices.size(); i++) {
             for (int level = 1; level <= choices.get(i).lowest(); level++) {
                 String kind = choices.get(i) instanceof PrecisionChoice.Weight weight
                         ? weight.format(level).toString()
                         : "";
-                kinds.computeIfAbsent(kind, _ -> new ArrayList<>()).add(new Mix.Step(i, level));
+                kinds.computeIfAbsent(kind, _ -> new ArrayList<>()).add(new Assignment.Step(i, level));
             }
         }
         if (trials.runs() + kinds.values().stream().mapToInt(List::size).sum() <= lastRun) {
@@ -45,12 +45,12 @@ final class Sensitivities {
         }
     }
 
-    private void halve(Collection<List<Mix.Step>> kinds, int lastRun) {
+    private void halve(Collection<List<Assignment.Step>> kinds, int lastRun) {
         PriorityQueue<Group> groups =
                 new PriorityQueue<>(Comparator.comparingDouble(Group::square).reversed());
         kinds.stream().limit(Math.max(lastRun - trials.runs(), 0)).forEach(steps -> groups.add(measure(steps)));
         while (!groups.isEmpty() && trials.runs() + 2 <= lastRun) {
-            List<Mix.Step> steps = groups.remove().steps();
+            List<Assignment.Step> steps = groups.remove().steps();
             if (steps.size() > 1) {
                 groups.add(measure(steps.subList(0, steps.size() / 2)));
                 groups.add(measure(steps.subList(steps.size() / 2, steps.size())));
@@ -58,7 +58,7 @@ final class Sensitivities {
         }
     }
 
-    private Group measure(List<Mix.Step> steps) {
+    private Group measure(List<Assignment.Step> steps) {
         double square = Math.pow(trials.score(wide.with(steps)).distance(), 2);
         steps.forEach(step -> squares.put(step, square / steps.size()));
         if (steps.size() == 1) {
@@ -68,16 +68,16 @@ final class Sensitivities {
     }
 
     double square(int choice, int level) {
-        return level == 0 ? 0 : squares.getOrDefault(new Mix.Step(choice, level), Double.POSITIVE_INFINITY);
+        return level == 0 ? 0 : squares.getOrDefault(new Assignment.Step(choice, level), Double.POSITIVE_INFINITY);
     }
 
     boolean wasAlone(int choice, int level) {
-        return measuredAlone.contains(new Mix.Step(choice, level));
+        return measuredAlone.contains(new Assignment.Step(choice, level));
     }
 
     /** Returns every step worth taking, from the one that adds the least error for its gain to the one that adds the most. */
-    List<Mix.Step> ranking() {
-        record Priced(Mix.Step step, double price) {}
+    List<Assignment.Step> ranking() {
+        record Priced(Assignment.Step step, double price) {}
         List<Priced> all = new ArrayList<>();
         SearchSpace space = trials.space;
         for (int choice = 0; choice < space.choices.size(); choice++) {
@@ -87,7 +87,7 @@ final class Sensitivities {
                     double gain = space.gain(choice, to) - space.gain(choice, from);
                     double price = Math.max(square(choice, to) - square(choice, from), 0) / gain;
                     if (gain > 0 && Double.isFinite(price) && (best == null || price < best.price())) {
-                        best = new Priced(new Mix.Step(choice, to), price);
+                        best = new Priced(new Assignment.Step(choice, to), price);
                     }
                 }
                 Optional.ofNullable(best).ifPresent(all::add);

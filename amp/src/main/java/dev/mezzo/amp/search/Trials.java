@@ -34,8 +34,8 @@ final class Trials {
     private final double[] squaredSizes;
     private final List<Integer> searched = new ArrayList<>();
     private final List<Integer> heldBack = new ArrayList<>();
-    private final Map<Mix, Score> scores = new HashMap<>();
-    private final Map<Mix, Score> checks = new HashMap<>();
+    private final Map<Assignment, Score> scores = new HashMap<>();
+    private final Map<Assignment, Score> checks = new HashMap<>();
     final SearchSpace space;
     private int runs = FIRST_RUNS;
 
@@ -79,15 +79,15 @@ final class Trials {
         return runs;
     }
 
-    Score score(Mix mix) {
+    Score score(Assignment mix) {
         return remembered(scores, mix, searched);
     }
 
-    Score heldBack(Mix mix) {
+    Score heldBack(Assignment mix) {
         return remembered(checks, mix, heldBack);
     }
 
-    private Score remembered(Map<Mix, Score> known, Mix mix, List<Integer> samples) {
+    private Score remembered(Map<Assignment, Score> known, Assignment mix, List<Integer> samples) {
         if (space.gain(mix) == 0) {
             return new Score(0, 0, samples.getFirst());
         }
@@ -95,7 +95,7 @@ final class Trials {
     }
 
     /** Runs the forward pass of one sample in a trace with checks. */
-    Trace trace(Mix mix, int sample) {
+    Trace trace(Assignment mix, int sample) {
         return counted(mix, () -> {
             Trace trace = Trace.withChecks();
             try (trace) {
@@ -107,7 +107,7 @@ final class Trials {
         });
     }
 
-    private <T> T counted(Mix mix, Supplier<T> run) {
+    private <T> T counted(Assignment mix, Supplier<T> run) {
         T result = space.under(mix, run);
         options.progress().accept(++runs);
         return result;

@@ -7,7 +7,7 @@ import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
-import dev.mezzo.models.examples.cnn.Classifier;
+import dev.mezzo.models.examples.cnn.CnnTrainer;
 import dev.mezzo.models.examples.cnn.Examples;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
@@ -57,7 +57,7 @@ public final class ClassifyCommand implements Callable<Integer> {
         Threads.setCount(threads);
         try (var _ = MemoryScope.open();
                 var _ = Autocast.to(DType.F32, policy.forTraining());
-                Classifier classifier = new Classifier(
+                CnnTrainer classifier = new CnnTrainer(
                         Examples.read(folder, "train"),
                         Examples.read(folder, "t10k"),
                         epochs,
@@ -75,7 +75,7 @@ public final class ClassifyCommand implements Callable<Integer> {
         return 0;
     }
 
-    private static double trainEpoch(Classifier classifier, int epoch) {
+    private static double trainEpoch(CnnTrainer classifier, int epoch) {
         try (ProgressBar bar = Progress.bar("epoch " + epoch, classifier.stepsPerEpoch())) {
             return classifier.trainEpoch(loss -> Progress.step(bar, loss));
         }

@@ -1,7 +1,7 @@
 package dev.mezzo.core.internal;
 
 import dev.mezzo.core.MemoryLimitException;
-import dev.mezzo.core.internal.Block.Claim;
+import dev.mezzo.core.internal.MemoryBlock.Claim;
 import java.lang.ref.Reference;
 import java.lang.ref.ReferenceQueue;
 import java.time.Duration;
@@ -27,11 +27,11 @@ public final class Allocator {
     private static final long SMALL_FOOTPRINT = 128L << 20;
     private static final Duration SWEEP_PERIOD = Duration.ofSeconds(10);
 
-    private final List<ArrayDeque<Block>> pools = Stream.generate(() -> new ArrayDeque<Block>(0))
+    private final List<ArrayDeque<MemoryBlock>> pools = Stream.generate(() -> new ArrayDeque<MemoryBlock>(0))
             .limit(Long.SIZE * CLASSES_PER_DOUBLING)
             .toList();
     private final Set<Claim> claims = new HashSet<>();
-    private final ReferenceQueue<Block> abandoned = new ReferenceQueue<>();
+    private final ReferenceQueue<MemoryBlock> abandoned = new ReferenceQueue<>();
 
     private final List<Runnable> caches = new CopyOnWriteArrayList<>();
     private long live;
@@ -58,12 +58,12 @@ public final class Allocator {
     private Allocator() {}
 
     /** Returns a block of at least {@code bytes}, of which {@code counted} are live until it is given back. */
-    synchronized Block take(long bytes, long counted, @Nullable MemoryOwner owner) {
+    synchronized MemoryBlock take(long bytes, long counted, @Nullable MemoryOwner owner) {
         if (counted > 0 && live + counted > Math.min(checkAbove, limit)) {
             makeRoom(counted);
         }
         long capacity = capacityFor(bytes);
-        Block block = poolOf(capacity).pollLast();
+        MemoryBlock block = poolOf(capacity).pollLast();
         if (block == null) {
             block = fresh(capacity);
         } else {
@@ -76,7 +76,7 @@ public final class Allocator {
         return block;
     }
 
-    synchronized void giveBack(Block block) {
+    synchronized void giveBack(MemoryBlock block) {
         transfer(block.claim, null);
         live -= block.claim.counted;
         block.claim.counted = 0;
@@ -152,13 +152,13 @@ public final class Allocator {
             live -= claim.counted;
             free(claim);
         } else {
-            Block block = track(claim.base, claim.capacity);
+            MemoryBlock block = track(claim.base, claim.capacity);
             block.claim.counted = claim.counted;
             giveBack(block);
         }
     }
 
-    private Block fresh(long capacity) {
+    private MemoryBlock fresh(long capacity) {
         // Threads that allocate fast would outrun the sweeper.
         while (abandoned.poll() instanceof Claim claim) {
             reclaim(claim);
@@ -173,15 +173,15 @@ public final class Allocator {
         return track(base, capacity);
     }
 
-    private Block track(long base, long capacity) {
-        Block block = new Block(base, capacity, abandoned);
+    private MemoryBlock track(long base, long capacity) {
+        MemoryBlock block = new MemoryBlock(base, capacity, abandoned);
         claims.add(block.claim);
         return block;
     }
 
     /** Frees blocks that have been idle since before a given sweep, largest first, until few enough bytes remain. */
     private void shrinkPool(long keptBytes, long idleBefore) {
-        for (ArrayDeque<Block> pool : pools.reversed()) {
+        for (ArrayDeque<MemoryBlock> pool : pools.reversed()) {
             if (pooled <= keptBytes) {
                 return;
             }
@@ -204,7 +204,7 @@ public final class Allocator {
         return (Math.max(bytes, 1) + step - 1) & -step;
     }
 
-    private ArrayDeque<Block> poolOf(long capacity) {
+    private ArrayDeque<MemoryBlock> poolOf(long capacity) {
         int doubling = Long.SIZE - 1 - Long.numberOfLeadingZeros(capacity);
         int step = (int) ((capacity * CLASSES_PER_DOUBLING) >> doubling) - CLASSES_PER_DOUBLING;
         return pools.get(doubling * CLASSES_PER_DOUBLING + step);
@@ -237,7 +237,7 @@ public final class Allocator {
         long end = System.nanoTime() + period.toNanos();
         try {
             for (long left = period.toMillis(); left > 0; left = (end - System.nanoTime()) / 1_000_000) {
-                Reference<? extends Block> dropped = abandoned.remove(left);
+                Reference<? extends MemoryBlock> dropped = abandoned.remove(left);
                 if (dropped instanceof Claim claim) {
                     reclaim(claim);
                 }

@@ -31,7 +31,7 @@ public final class Storage {
     private final long createdAt = Clock.now();
     private long changedAt;
     private long address;
-    private @Nullable Block block;
+    private @Nullable MemoryBlock block;
     private @Nullable MemoryOwner owner;
     private volatile int holders;
     private volatile @Nullable Recipe recipe;
@@ -47,7 +47,7 @@ public final class Storage {
 
     private Storage(long bytes, long counted, @Nullable MemoryOwner owner) {
         this(bytes, owner);
-        Block taken = Allocator.SHARED.take(bytes, counted, owner);
+        MemoryBlock taken = Allocator.SHARED.take(bytes, counted, owner);
         this.address = (taken.claim.base + Allocator.ALIGNMENT - 1) & -Allocator.ALIGNMENT;
         this.block = taken;
     }
@@ -145,7 +145,7 @@ public final class Storage {
     /** Hands this storage to another owner, or to none. */
     public void setOwner(@Nullable MemoryOwner next) {
         owner = next;
-        Block own = block;
+        MemoryBlock own = block;
         if (own != null) {
             Allocator.SHARED.transfer(own.claim, next);
         }

@@ -56,7 +56,7 @@ public final class Codec {
     private static void widenVectors(DType dtype, long from, Domain domain, long to, int n, Workspace space) {
         if (domain == Domain.FLOAT) {
             switch (dtype) {
-                case BF16 -> Reading.copyRows(Reading.BF16, from, 0, 1, n, to, 0);
+                case BF16 -> LoadConversion.copyRows(LoadConversion.BF16, from, 0, 1, n, to, 0);
                 case F16 -> HalfCodec.widenF16(from, to, n, space.floats);
                 case F8_E4M3, F8_E5M2 -> BitCodec.widenFloat8(FloatFormat.of(dtype), from, to, n);
                 case F64 -> WideCodec.doublesToFloats(from, to, n);
@@ -174,9 +174,9 @@ public final class Codec {
         if (domain != Domain.FLOAT) {
             roundThroughStorage(domain, values, dtype, tile, n, space);
         } else if (dtype == DType.BF16) {
-            Reading.copyRows(Reading.F32_AS_BF16, values, 0, 1, n, tile, 0);
+            LoadConversion.copyRows(LoadConversion.F32_AS_BF16, values, 0, 1, n, tile, 0);
         } else {
-            Reading.copyRows(Reading.F32_AS_F16, values, 0, 1, n, tile, 0);
+            LoadConversion.copyRows(LoadConversion.F32_AS_F16, values, 0, 1, n, tile, 0);
         }
         return tile;
     }

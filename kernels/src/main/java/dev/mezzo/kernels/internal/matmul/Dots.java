@@ -6,7 +6,7 @@ import static dev.mezzo.kernels.internal.simd.Simd.VECTOR_BYTES;
 import static dev.mezzo.kernels.internal.simd.Simd.load;
 import static dev.mezzo.kernels.internal.simd.Simd.store;
 
-import dev.mezzo.kernels.internal.cast.Reading;
+import dev.mezzo.kernels.internal.cast.LoadConversion;
 import dev.mezzo.kernels.internal.cast.ScaledMatrix;
 import dev.mezzo.kernels.internal.parallel.Primer;
 import dev.mezzo.kernels.internal.parallel.Workspace;
@@ -46,9 +46,9 @@ final class Dots {
     static final FloatVector EVEN_LANES = FloatVector.zero(FLOATS).addIndex(2);
     static final FloatVector ODD_LANES = EVEN_LANES.add(1);
 
-    private static final Map<Reading, Primer> OF_ONE =
+    private static final Map<LoadConversion, Primer> OF_ONE =
             primers((reading, zeros) -> ofOne(reading, zeros, zeros, 0, 0, 8 * STEP, zeros, 0));
-    private static final Map<Reading, Primer> OF_FOUR =
+    private static final Map<LoadConversion, Primer> OF_FOUR =
             primers((reading, zeros) -> ofFour(reading, zeros, 0, zeros, 0, 0, 8 * STEP, zeros, 0));
 
     private final Workspace space;
@@ -72,15 +72,15 @@ final class Dots {
         this.lanes = space.take((long) Simd.roundUp(count, SHARING) * STREAMS * group * LANE_BYTES);
     }
 
-    private static Map<Reading, Primer> primers(ObjLongConsumer<Reading> call) {
-        return Stream.of(Reading.values())
+    private static Map<LoadConversion, Primer> primers(ObjLongConsumer<LoadConversion> call) {
+        return Stream.of(LoadConversion.values())
                 .collect(Collectors.toMap(
                         reading -> reading, reading -> new Primer(zeros -> call.accept(reading, zeros))));
     }
 
     /** Returns the primer of the kernel for several vectors and rows of f32. */
     static Primer usualPrimer() {
-        return Objects.requireNonNull(OF_FOUR.get(Reading.F32));
+        return Objects.requireNonNull(OF_FOUR.get(LoadConversion.F32));
     }
 
     /** Writes to {@code sums[i][j]}, which are zero, the product of row i of {@code few} with row j of {@code many}. */
@@ -123,9 +123,9 @@ final class Dots {
     /** Takes {@code length} rows from each stream. Streams that start 0 rows apart are one. */
     private void streams(Matrix many, int length, int apart, int depth, long out, long outStep) {
         // A row that is used many times is widened only once.
-        Reading direct =
-                depth % STEP == 0 && (count <= SHARING || many.reading() == Reading.F32) ? many.reading() : null;
-        Reading reading = direct == null ? Reading.F32 : direct;
+        LoadConversion direct =
+                depth % STEP == 0 && (count <= SHARING || many.reading() == LoadConversion.F32) ? many.reading() : null;
+        LoadConversion reading = direct == null ? LoadConversion.F32 : direct;
         if (length * depth >= WORTH_PRIMING) {
             Objects.requireNonNull((count == 1 ? OF_ONE : OF_FOUR).get(reading)).prime();
         }
@@ -177,22 +177,24 @@ final class Dots {
     /** Sums two vectors' worth of lanes, or all 16, of one vector times four rows. */
     @PerConstant
     private static void ofOne(
-            Reading reading, long vector, long row, long rowStep, int lane, int depth, long to, long toStep) {
+            LoadConversion reading, long vector, long row, long rowStep, int lane, int depth, long to, long toStep) {
         FloatVector zero = FloatVector.zero(FLOATS);
         FloatVector low0 = zero, low1 = zero, low2 = zero, low3 = zero;
         FloatVector high0 = zero, high1 = zero, high2 = zero, high3 = zero;
         for (int p = lane; p < depth; p += STEP) {
             FloatVector x = load(vector, p);
-            low0 = Reading.load(reading, row, p).fma(x, low0);
-            low1 = Reading.load(reading, row + rowStep, p).fma(x, low1);
-            low2 = Reading.load(reading, row + 2 * rowStep, p).fma(x, low2);
-            low3 = Reading.load(reading, row + 3 * rowStep, p).fma(x, low3);
+            low0 = LoadConversion.load(reading, row, p).fma(x, low0);
+            low1 = LoadConversion.load(reading, row + rowStep, p).fma(x, low1);
+            low2 = LoadConversion.load(reading, row + 2 * rowStep, p).fma(x, low2);
+            low3 = LoadConversion.load(reading, row + 3 * rowStep, p).fma(x, low3);
             if (LANES < STEP) {
                 x = load(vector, p + LANES);
-                high0 = Reading.load(reading, row, p + LANES).fma(x, high0);
-                high1 = Reading.load(reading, row + rowStep, p + LANES).fma(x, high1);
-                high2 = Reading.load(reading, row + 2 * rowStep, p + LANES).fma(x, high2);
-                high3 = Reading.load(reading, row + 3 * rowStep, p + LANES).fma(x, high3);
+                high0 = LoadConversion.load(reading, row, p + LANES).fma(x, high0);
+                high1 = LoadConversion.load(reading, row + rowStep, p + LANES).fma(x, high1);
+                high2 = LoadConversion.load(reading, row + 2 * rowStep, p + LANES)
+                        .fma(x, high2);
+                high3 = LoadConversion.load(reading, row + 3 * rowStep, p + LANES)
+                        .fma(x, high3);
             }
         }
         storeRow(to, toStep, low0, low1, low2, low3);
@@ -204,7 +206,7 @@ final class Dots {
     /** Sums one vector's worth of lanes of four vectors times four rows, or times two where registers are few. */
     @PerConstant
     private static void ofFour(
-            Reading reading,
+            LoadConversion reading,
             long vector,
             long vectorStep,
             long row,
@@ -226,23 +228,23 @@ final class Dots {
             FloatVector b = load(vector + vectorStep, p);
             FloatVector c = load(vector + 2 * vectorStep, p);
             FloatVector d = load(vector + 3 * vectorStep, p);
-            FloatVector w = Reading.load(reading, row, p);
+            FloatVector w = LoadConversion.load(reading, row, p);
             a0 = a.fma(w, a0);
             b0 = b.fma(w, b0);
             c0 = c.fma(w, c0);
             d0 = d.fma(w, d0);
-            w = Reading.load(reading, row + rowStep, p);
+            w = LoadConversion.load(reading, row + rowStep, p);
             a1 = a.fma(w, a1);
             b1 = b.fma(w, b1);
             c1 = c.fma(w, c1);
             d1 = d.fma(w, d1);
             if (MANY_REGISTERS) {
-                w = Reading.load(reading, row + 2 * rowStep, p);
+                w = LoadConversion.load(reading, row + 2 * rowStep, p);
                 a2 = a.fma(w, a2);
                 b2 = b.fma(w, b2);
                 c2 = c.fma(w, c2);
                 d2 = d.fma(w, d2);
-                w = Reading.load(reading, row + 3 * rowStep, p);
+                w = LoadConversion.load(reading, row + 3 * rowStep, p);
                 a3 = a.fma(w, a3);
                 b3 = b.fma(w, b3);
                 c3 = c.fma(w, c3);

@@ -6,7 +6,7 @@ import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.ROWS;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.kernels.internal.cast.Reading;
+import dev.mezzo.kernels.internal.cast.LoadConversion;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Simd;
@@ -40,7 +40,7 @@ public final class Gemm {
     private final int directRows;
 
     /** Set if C is stored as f32 but holds values of a half dtype. */
-    private final @Nullable Reading rounding;
+    private final @Nullable LoadConversion rounding;
 
     private final Matrix addend;
     private final Matrix sums;
@@ -140,7 +140,7 @@ public final class Gemm {
             panel += Panels.panelStep(depth);
         }
         if (isLast && rounding != null) {
-            Reading.copyRows(rounding, to, toStep, height, columns, to, toStep);
+            LoadConversion.copyRows(rounding, to, toStep, height, columns, to, toStep);
         }
         if (isLast && !direct) {
             int count = Math.min(height, rows - row);

@@ -6,8 +6,8 @@ import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.kernels.internal.cast.Codec;
+import dev.mezzo.kernels.internal.cast.LoadConversion;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.cast.Reading;
 import dev.mezzo.kernels.internal.cast.ScaledMatrix;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Raw;
@@ -89,8 +89,8 @@ public record Matrix(
 
     /** Returns how a vector loop reads this matrix's rows, or null if none can. */
     @Nullable
-    Reading reading() {
-        return hasContiguousRows() ? Reading.of(stored, dtype) : null;
+    LoadConversion reading() {
+        return hasContiguousRows() ? LoadConversion.of(stored, dtype) : null;
     }
 
     boolean hasNoGaps(long columns) {

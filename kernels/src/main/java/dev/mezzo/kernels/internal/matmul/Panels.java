@@ -6,7 +6,7 @@ import static dev.mezzo.kernels.internal.simd.Simd.load;
 import static dev.mezzo.kernels.internal.simd.Simd.store;
 import static jdk.incubator.vector.VectorOperators.GE;
 
-import dev.mezzo.kernels.internal.cast.Reading;
+import dev.mezzo.kernels.internal.cast.LoadConversion;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.PerConstant;
 import dev.mezzo.kernels.internal.simd.Simd;
@@ -33,7 +33,7 @@ public final class Panels {
     static void packColumns(Matrix b, int depth, int columns, long to, Workspace space) {
         int panels = Math.ceilDiv(columns, COLUMNS);
         long step = panelStep(depth);
-        Reading reading = b.reading();
+        LoadConversion reading = b.reading();
         int wholePanels = reading == null ? 0 : columns / COLUMNS;
         if (reading != null && wholePanels > 0) {
             int band = Math.ceilDiv(PIECES_PER_CALL, wholePanels);
@@ -56,15 +56,15 @@ public final class Panels {
 
     /** Hands each panel its piece of each row. One flat loop serves narrow blocks as well as wide ones. */
     @PerConstant
-    private static void deal(Reading reading, Matrix b, int first, int rows, long to, long step, int panels) {
+    private static void deal(LoadConversion reading, Matrix b, int first, int rows, long to, long step, int panels) {
         long from = b.row(first);
         long rowStep = b.rowStep();
         long pieceStep = COLUMNS * b.columnStep();
         for (int row = 0, panel = 0; row < rows; ) {
             long source = from + row * rowStep + pieceStep * panel;
             long target = to + panel * step + 4L * COLUMNS * row;
-            store(target, 0, Reading.load(reading, source, 0));
-            store(target, LANES, Reading.load(reading, source, LANES));
+            store(target, 0, LoadConversion.load(reading, source, 0));
+            store(target, LANES, LoadConversion.load(reading, source, LANES));
             if (++panel == panels) {
                 panel = 0;
                 row++;
@@ -82,9 +82,9 @@ public final class Panels {
 
     /** Writes a block in row-major order. {@code stride} floats per row leave room for whole vectors. */
     public static void packRows(Matrix source, int rows, int columns, long to, int stride, Workspace space) {
-        Reading reading = source.reading();
+        LoadConversion reading = source.reading();
         if (reading != null) {
-            Reading.copyRows(reading, source.address(), source.rowStep(), rows, columns, to, 4L * stride);
+            LoadConversion.copyRows(reading, source.address(), source.rowStep(), rows, columns, to, 4L * stride);
             return;
         }
         if (!source.isColumnMajor()) {
@@ -94,7 +94,7 @@ public final class Panels {
             return;
         }
         Matrix transposed = source.transposed();
-        if (transposed.reading() == Reading.F32) {
+        if (transposed.reading() == LoadConversion.F32) {
             Transpose.floats(
                     transposed.address(),
                     transposed.rowStep(),

@@ -8,7 +8,7 @@ import static dev.mezzo.kernels.internal.simd.Simd.splat;
 import static dev.mezzo.kernels.internal.simd.Simd.store;
 
 import dev.mezzo.kernels.internal.cast.Codec;
-import dev.mezzo.kernels.internal.cast.Reading;
+import dev.mezzo.kernels.internal.cast.LoadConversion;
 import dev.mezzo.kernels.internal.cast.Rectangle;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.PerConstant;
@@ -97,7 +97,7 @@ public final class ThinProduct {
 
     /** Adds up multiples of the rows of B. Every 16th row goes into the same lane, which is a whole row of sums here. */
     private static void addRows(Matrix a, int rows, Matrix b, int columns, long inner, Matrix sums, Workspace space) {
-        Reading reading = Objects.requireNonNull(b.reading());
+        LoadConversion reading = Objects.requireNonNull(b.reading());
         int stride = Simd.roundUp((int) Math.min(inner, DEPTH), STEP);
         long factors = space.floats((long) rows * stride);
         long laneBytes = rows * sums.rowStep();
@@ -133,7 +133,7 @@ public final class ThinProduct {
 
     @PerConstant
     private static void addMultiples(
-            Reading reading, long factors, long rows, long rowStep, int depth, long sums, int n) {
+            LoadConversion reading, long factors, long rows, long rowStep, int depth, long sums, int n) {
         int i = 0;
         for (; i + 3 * LANES < n; i += 4 * LANES) {
             FloatVector a = load(sums, i);
@@ -143,10 +143,10 @@ public final class ThinProduct {
             long row = rows;
             for (int p = 0; p < depth; p++, row += rowStep) {
                 FloatVector x = splat(Raw.getFloat(factors, STEP * p));
-                a = Reading.load(reading, row, i).fma(x, a);
-                b = Reading.load(reading, row, i + LANES).fma(x, b);
-                c = Reading.load(reading, row, i + 2 * LANES).fma(x, c);
-                d = Reading.load(reading, row, i + 3 * LANES).fma(x, d);
+                a = LoadConversion.load(reading, row, i).fma(x, a);
+                b = LoadConversion.load(reading, row, i + LANES).fma(x, b);
+                c = LoadConversion.load(reading, row, i + 2 * LANES).fma(x, c);
+                d = LoadConversion.load(reading, row, i + 3 * LANES).fma(x, d);
             }
             store(sums, i, a);
             store(sums, i + LANES, b);
@@ -156,7 +156,8 @@ public final class ThinProduct {
         for (; i < n; i += LANES) {
             FloatVector sum = load(sums, i);
             for (int p = 0; p < depth; p++) {
-                sum = Reading.load(reading, rows + p * rowStep, i).fma(splat(Raw.getFloat(factors, STEP * p)), sum);
+                sum = LoadConversion.load(reading, rows + p * rowStep, i)
+                        .fma(splat(Raw.getFloat(factors, STEP * p)), sum);
             }
             store(sums, i, sum);
         }

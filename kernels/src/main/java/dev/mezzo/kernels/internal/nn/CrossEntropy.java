@@ -5,7 +5,7 @@ import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.reduce.Indexing;
-import dev.mezzo.kernels.internal.reduce.Rows;
+import dev.mezzo.kernels.internal.reduce.RowFolds;
 import dev.mezzo.kernels.internal.reduce.Sums;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Vectors;
@@ -17,7 +17,7 @@ import dev.mezzo.kernels.internal.simd.Vectors;
 public record CrossEntropy(Operand logits, Operand classes, long ignored, float smoothing) {
     /** Writes one f32 loss per row, and 0 for an ignored one. */
     public void forward(Operand losses) {
-        int n = Rows.length("crossEntropy", logits.size(-1));
+        int n = RowFolds.length("crossEntropy", logits.size(-1));
         Workers.split(classes.count(), 4L * n, (from, to, space) -> {
             long tile = space.floats(n);
             long spare = space.floats(n);
@@ -26,7 +26,7 @@ public record CrossEntropy(Operand logits, Operand classes, long ignored, float 
                 double loss = 0;
                 if (target >= 0) {
                     long x = logits.read(FLOAT, row * n, n, tile, space);
-                    float largest = Rows.largest(x, n);
+                    float largest = RowFolds.largest(x, n);
                     loss = StrictMath.log(Softmax.exponentials(spare, x, largest, n));
                     loss -= (1 - smoothing) * ((double) Raw.getFloat(x, target) - largest);
                     if (smoothing > 0) {
@@ -41,7 +41,7 @@ public record CrossEntropy(Operand logits, Operand classes, long ignored, float 
 
     /** Writes the gradient of the logits, given that of each row's loss. */
     public void backward(Operand gradient, Operand out) {
-        int n = Rows.length("crossEntropy", logits.size(-1));
+        int n = RowFolds.length("crossEntropy", logits.size(-1));
         Workers.split(classes.count(), 4L * n, (from, to, space) -> {
             long tile = space.floats(n);
             long result = space.floats(n);
@@ -52,7 +52,7 @@ public record CrossEntropy(Operand logits, Operand classes, long ignored, float 
                 } else {
                     float weight = Raw.getFloat(gradient.read(FLOAT, row, 1, tile, space), 0);
                     long x = logits.read(FLOAT, row * n, n, tile, space);
-                    float sum = Softmax.exponentials(result, x, Rows.largest(x, n), n);
+                    float sum = Softmax.exponentials(result, x, RowFolds.largest(x, n), n);
                     Raw.setFloat(result, target, Raw.getFloat(result, target) - (1 - smoothing) * sum);
                     Vectors.shiftScale(result, result, -smoothing * sum / n, weight / sum, n);
                 }

@@ -12,7 +12,7 @@ import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.kernels.internal.reduce.Reduce;
-import dev.mezzo.kernels.internal.reduce.Rows;
+import dev.mezzo.kernels.internal.reduce.RowFolds;
 import dev.mezzo.kernels.internal.reduce.Sums;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Vectors;
@@ -29,7 +29,7 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
     private static final double LEAST_VARIANCE = 0x1p-100;
 
     private int length() {
-        return Rows.length(centred ? "layerNorm" : "rmsNorm", weight.count());
+        return RowFolds.length(centred ? "layerNorm" : "rmsNorm", weight.count());
     }
 
     public void forward(Operand bias, Operand out) {
@@ -37,7 +37,7 @@ public record Normalization(Operand in, Operand weight, float epsilon, boolean c
         Workers.split(in.count() / Math.max(n, 1), 2L * n, (from, to, space) -> {
             long w = weight.read(FLOAT, 0, n, space.floats(n), space);
             long b = bias.read(FLOAT, 0, n, space.floats(n), space);
-            int group = Rows.group(n, in);
+            int group = RowFolds.group(n, in);
             long tile = space.floats((long) group * n);
             // Whole vectors spill out of a ragged row into the next, so there no phase writes where it reads.
             boolean ragged = n % LANES != 0;

@@ -25,7 +25,7 @@ public final class Rehearsal {
             new Normalization(x, row, 1e-5f, true).forward(row, y);
             Elementwise.apply(Formula.GELU, DType.F32, y, x);
             Elementwise.apply(Formula.ADD, DType.F32, y, x, x);
-            new Attention(x, x, x, null, TOKENS, 1, null).forward(y);
+            new AttentionKernel(x, x, x, null, TOKENS, 1, null).forward(y);
         }
         Matmul.prime();
     }

@@ -8,13 +8,13 @@ import static dev.mezzo.kernels.internal.simd.Simd.store;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
-import dev.mezzo.kernels.internal.reduce.Rows;
+import dev.mezzo.kernels.internal.reduce.RowFolds;
 
 /** Turns each row's element i and element i + half as a point in the plane, in f32. Cosines and sines have rows of half the length. */
 public record Rotation(Operand cos, Operand sin) {
     /** Turns forwards if {@code direction} is 1, and back if it is -1. */
     public void turn(Operand in, float direction, Operand out) {
-        int n = Rows.length("rotary", in.size(-1));
+        int n = RowFolds.length("rotary", in.size(-1));
         int half = n / 2;
         int group = Math.max(Workspace.TILE / n, 1);
         Workers.split(in.count() / n, 2L * n, (from, to, space) -> {

@@ -6,7 +6,7 @@ import static dev.mezzo.kernels.internal.simd.Simd.LANES;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.pointwise.Exponential;
-import dev.mezzo.kernels.internal.reduce.Rows;
+import dev.mezzo.kernels.internal.reduce.RowFolds;
 import dev.mezzo.kernels.internal.reduce.Sums;
 import dev.mezzo.kernels.internal.simd.Vectors;
 
@@ -15,8 +15,8 @@ public final class Softmax {
     private Softmax() {}
 
     public static void forward(Operand in, Operand out, boolean logarithmic) {
-        int n = Rows.length("softmax", in.size(-1));
-        int group = Rows.group(n, in, out);
+        int n = RowFolds.length("softmax", in.size(-1));
+        int group = RowFolds.group(n, in, out);
         Workers.split(in.count() / Math.max(n, 1), 4L * n, (from, to, space) -> {
             long tile = space.floats((long) group * n);
             // Whole vectors spill out of a ragged row into the next, so there no phase writes where it reads.
@@ -29,7 +29,7 @@ public final class Softmax {
                 long x = in.read(FLOAT, first * n, rows * n, tile, space);
                 long y = ragged ? results : out.target(FLOAT, first * n, rows * n, results);
                 for (int row = 0; row < rows; row++) {
-                    perRow[row] = Rows.largest(x + 4L * n * row, n);
+                    perRow[row] = RowFolds.largest(x + 4L * n * row, n);
                 }
                 for (int row = 0; row < rows; row++) {
                     Exponential.belowPeak(powers + 4L * n * row, x + 4L * n * row, perRow[row], n);
@@ -50,8 +50,8 @@ public final class Softmax {
     }
 
     public static void backward(Operand gradient, Operand output, Operand out, boolean logarithmic) {
-        int n = Rows.length("softmax", out.size(-1));
-        int group = Rows.group(n, gradient, output, out);
+        int n = RowFolds.length("softmax", out.size(-1));
+        int group = RowFolds.group(n, gradient, output, out);
         Workers.split(out.count() / Math.max(n, 1), 4L * n, (from, to, space) -> {
             long gradientTile = space.floats((long) group * n);
             long outputTile = space.floats((long) group * n);

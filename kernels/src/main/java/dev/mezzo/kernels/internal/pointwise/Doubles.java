@@ -1,8 +1,8 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import static dev.mezzo.kernels.internal.pointwise.Activations.GATE_CUBIC;
-import static dev.mezzo.kernels.internal.pointwise.Activations.GATE_LINEAR;
-import static dev.mezzo.kernels.internal.pointwise.Activations.INVERSE_SQRT_2PI;
+import static dev.mezzo.kernels.internal.pointwise.ActivationLoops.GATE_CUBIC;
+import static dev.mezzo.kernels.internal.pointwise.ActivationLoops.GATE_LINEAR;
+import static dev.mezzo.kernels.internal.pointwise.ActivationLoops.INVERSE_SQRT_2PI;
 import static dev.mezzo.kernels.internal.simd.Simd.WIDE_LANES;
 import static dev.mezzo.kernels.internal.simd.Simd.loadDoubles;
 import static dev.mezzo.kernels.internal.simd.Simd.storeDoubles;
@@ -103,8 +103,8 @@ final class Doubles {
             case LEAKY -> a > 0 ? b : b * c;
             case ELU -> a > 0 ? a : StrictMath.expm1(a) * b;
             case ELU_GRADIENT -> b > 0 ? a : StrictMath.exp(b) * c * a;
-            case SOFTPLUS -> a > Activations.SOFTPLUS_IS_LINEAR ? a : StrictMath.log1p(StrictMath.exp(a));
-            case SOFTPLUS_GRADIENT -> b > Activations.SOFTPLUS_IS_LINEAR ? a : sigmoid(b) * a;
+            case SOFTPLUS -> a > ActivationLoops.SOFTPLUS_IS_LINEAR ? a : StrictMath.log1p(StrictMath.exp(a));
+            case SOFTPLUS_GRADIENT -> b > ActivationLoops.SOFTPLUS_IS_LINEAR ? a : sigmoid(b) * a;
             default -> throw new AssertionError(formula);
         };
     }

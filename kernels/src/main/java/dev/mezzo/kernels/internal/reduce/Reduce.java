@@ -2,8 +2,8 @@ package dev.mezzo.kernels.internal.reduce;
 
 import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
 
+import dev.mezzo.kernels.internal.cast.LoadConversion;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.cast.Reading;
 import dev.mezzo.kernels.internal.cast.Rectangle;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
@@ -52,13 +52,13 @@ public final class Reduce {
     private record Terms(@Nullable Operand stored, Function<Workspace, Chain.Reader> readers) {
         /** Returns how many rows are best read at once. */
         int group(int length) {
-            return stored == null ? 1 : Rows.group(length, stored);
+            return stored == null ? 1 : RowFolds.group(length, stored);
         }
 
         /** Returns where a run lies if it is bf16 that can be summed as it is stored, and else 0. */
         long bf16Run(long index, int n) {
             return stored != null
-                            && Reading.of(stored.stored(), stored.dtype()) == Reading.BF16
+                            && LoadConversion.of(stored.stored(), stored.dtype()) == LoadConversion.BF16
                             && stored.isOneRun(index, n)
                     ? stored.address(index)
                     : 0;
@@ -128,7 +128,7 @@ public final class Reduce {
         if (domain == Domain.FLOAT && formula == Formula.ADD) {
             Raw.setFloat(result, 0, Sums.of(values, n));
         } else if (domain == Domain.FLOAT && (formula == Formula.MAX || formula == Formula.MIN)) {
-            Raw.setFloat(result, 0, Rows.extreme(values, n, formula == Formula.MAX));
+            Raw.setFloat(result, 0, RowFolds.extreme(values, n, formula == Formula.MAX));
         } else {
             Runs.copy(halved(formula, domain, values, n, 1, spare, space), 0, result, 0, 1, domain.width);
         }

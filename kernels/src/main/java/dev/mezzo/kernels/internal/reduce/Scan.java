@@ -55,7 +55,7 @@ public final class Scan {
 
     private static int span(Operand in, Operand out) {
         long length = in.size(-1);
-        return length == 0 || length > 8 * TILE ? 4 * TILE : (int) length * Rows.group((int) length, in, out);
+        return length == 0 || length > 8 * TILE ? 4 * TILE : (int) length * RowFolds.group((int) length, in, out);
     }
 
     public static void cumulativeSum(Operand in, Operand out) {
@@ -92,15 +92,15 @@ public final class Scan {
      */
     public static void best(Operand in, boolean largest, boolean nanWins, Operand positions) {
         long length = in.size(-1);
-        int k = Rows.length("topk", positions.size(-1));
+        int k = RowFolds.length("topk", positions.size(-1));
         boolean byExtremes = k == 1 && (largest || nanWins) && length >= 16 && Domain.of(in.dtype()) == Domain.FLOAT;
         Domain domain = byExtremes ? Domain.FLOAT : domainOf(in);
         Workers.split(positions.count() / Math.max(k, 1), (byExtremes ? 2 : 8) * length, (from, to, space) -> {
             Leaders leaders = new Leaders(space.take(8L * k), space.take(8L * k), k);
             Visitor ranker = (values, _, row, start, n) -> {
                 if (byExtremes) {
-                    float extreme = Rows.extreme(values, n, largest);
-                    leaders.offer(key(extreme, largest, nanWins), start + Rows.find(values, n, extreme));
+                    float extreme = RowFolds.extreme(values, n, largest);
+                    leaders.offer(key(extreme, largest, nanWins), start + RowFolds.find(values, n, extreme));
                 } else {
                     offer(leaders, domain, values, start, n, largest, nanWins);
                 }

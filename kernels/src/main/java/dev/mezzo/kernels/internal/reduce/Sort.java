@@ -22,7 +22,7 @@ public final class Sort {
 
     /** Writes the positions of each row's values in order, to contiguous i64. NaN is the largest value. */
     public static void positions(Operand in, boolean descending, Operand out) {
-        int n = Rows.length("sort", in.size(-1));
+        int n = RowFolds.length("sort", in.size(-1));
         Domain domain = Domain.of(in.dtype());
         long flip = descending ? -1 : 0;
         Workers.split(in.count() / Math.max(n, 1), 32L * n, (from, to, space) -> {
@@ -86,7 +86,7 @@ public final class Sort {
     /** Returns a long that sorts as the value does. That of a float has all its meaning in the upper half. */
     private static long key(Domain domain, long values, int index) {
         if (domain == Domain.FLOAT) {
-            return (long) Rows.ordered(Float.floatToIntBits(Raw.getFloat(values, index) + 0f)) << 32;
+            return (long) RowFolds.ordered(Float.floatToIntBits(Raw.getFloat(values, index) + 0f)) << 32;
         }
         return domain == Domain.LONG ? Raw.getLong(values, index) : Scan.ordered(Raw.getDouble(values, index));
     }

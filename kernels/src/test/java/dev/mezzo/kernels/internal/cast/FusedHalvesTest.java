@@ -33,8 +33,14 @@ class FusedHalvesTest {
     void packingWidensEveryPattern(DType dtype) {
         try (Workspace space = Workspace.borrow()) {
             long widened = space.floats(PATTERNS);
-            Reading.copyRows(
-                    Reading.of(dtype, dtype), patterns(space, dtype, i -> i).address(0), 0, 1, PATTERNS, widened, 0);
+            LoadConversion.copyRows(
+                    LoadConversion.of(dtype, dtype),
+                    patterns(space, dtype, i -> i).address(0),
+                    0,
+                    1,
+                    PATTERNS,
+                    widened,
+                    0);
             assertThat(IntStream.range(0, PATTERNS)
                             .filter(i -> Float.compare(Raw.getFloat(widened, i), decode(dtype, i)) != 0))
                     .isEmpty();

@@ -32,7 +32,7 @@ public final class Gpt extends Layer {
     private final Size size;
     private final Embedding tokens;
     private final Embedding positions;
-    private final List<Block> blocks;
+    private final List<GptBlock> blocks;
     private final Sequential stack;
     private final LayerNorm norm;
     private final Linear head;
@@ -41,7 +41,7 @@ public final class Gpt extends Layer {
         this.size = size;
         tokens = child("tokens", new Embedding(size.vocabulary, size.width, random));
         positions = child("positions", new Embedding(size.context, size.width, random));
-        blocks = Stream.generate(() -> new Block(size.width, size.heads, random))
+        blocks = Stream.generate(() -> new GptBlock(size.width, size.heads, random))
                 .limit(size.layers)
                 .toList();
         stack = child("blocks", new Sequential(blocks));
@@ -53,7 +53,7 @@ public final class Gpt extends Layer {
         return size;
     }
 
-    List<Block> blocks() {
+    List<GptBlock> blocks() {
         return blocks;
     }
 

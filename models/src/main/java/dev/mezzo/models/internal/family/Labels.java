@@ -4,7 +4,7 @@ import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Generator;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

@@ -9,7 +9,7 @@ import dev.mezzo.models.internal.transformer.Residual;
 import dev.mezzo.models.internal.transformer.Rotary;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;

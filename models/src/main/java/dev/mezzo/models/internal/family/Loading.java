@@ -9,7 +9,7 @@ import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.spi.Compiling;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.nio.file.Path;
 

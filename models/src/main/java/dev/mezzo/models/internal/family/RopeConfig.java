@@ -4,7 +4,7 @@ import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.FolderFields;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Rotary;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.Map;
 import java.util.function.IntToDoubleFunction;

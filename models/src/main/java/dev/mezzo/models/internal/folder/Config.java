@@ -1,6 +1,6 @@
 package dev.mezzo.models.internal.folder;
 
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;

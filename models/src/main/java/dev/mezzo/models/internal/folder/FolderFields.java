@@ -1,7 +1,7 @@
 package dev.mezzo.models.internal.folder;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.Collections;
 import java.util.LinkedHashMap;

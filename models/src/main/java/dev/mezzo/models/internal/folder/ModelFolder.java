@@ -3,9 +3,9 @@ package dev.mezzo.models.internal.folder;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.mezzo.io.Output;
-import dev.mezzo.io.internal.OwnFiles;
-import dev.mezzo.text.internal.json.Field;
-import dev.mezzo.text.internal.json.JsonFile;
+import dev.mezzo.io.spi.OwnFiles;
+import dev.mezzo.text.json.Field;
+import dev.mezzo.text.json.JsonFile;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;

@@ -9,7 +9,7 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.text.internal.json.JsonFile;
+import dev.mezzo.text.json.JsonFile;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;

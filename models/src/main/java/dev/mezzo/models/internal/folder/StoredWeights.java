@@ -10,7 +10,7 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.FileSystemException;

@@ -14,7 +14,7 @@ import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.ScaledTensor;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;

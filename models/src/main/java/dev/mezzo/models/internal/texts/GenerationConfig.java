@@ -3,7 +3,7 @@ package dev.mezzo.models.internal.texts;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.FolderFields;
 import dev.mezzo.models.internal.folder.ModelFolder;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;

@@ -5,7 +5,7 @@ import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.tensor.Fusion;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

@@ -2,7 +2,7 @@ package dev.mezzo.models.internal.texts;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.mezzo.io.internal.OwnFiles;
+import dev.mezzo.io.spi.OwnFiles;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.FolderFields;
@@ -14,7 +14,7 @@ import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;

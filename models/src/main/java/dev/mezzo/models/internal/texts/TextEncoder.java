@@ -5,7 +5,7 @@ import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.text.TokenBatch;
 import dev.mezzo.text.Tokenizer;
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;

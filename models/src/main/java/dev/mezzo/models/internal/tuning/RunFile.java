@@ -1,8 +1,8 @@
 package dev.mezzo.models.internal.tuning;
 
 import dev.mezzo.io.Checkpoint;
-import dev.mezzo.text.internal.json.Field;
-import dev.mezzo.text.internal.json.JsonFile;
+import dev.mezzo.text.json.Field;
+import dev.mezzo.text.json.JsonFile;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;

@@ -16,7 +16,7 @@ import dev.mezzo.tensor.internal.ops.nn.Dropouts;
 import dev.mezzo.tensor.internal.ops.nn.Norms;
 import dev.mezzo.tensor.internal.ops.nn.PointwiseLosses;
 import dev.mezzo.tensor.internal.ops.nn.Pooling;
-import dev.mezzo.tensor.internal.ops.nn.Rotary;
+import dev.mezzo.tensor.internal.ops.nn.RotaryEmbeddings;
 import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
 import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
 import dev.mezzo.tensor.internal.ops.pointwise.Comparison;
@@ -60,7 +60,7 @@ public final class Catalog {
             Magnitudes.class,
             Searches.class,
             Reductions.class,
-            Rotary.class,
+            RotaryEmbeddings.class,
             RunningSums.class,
             Selection.class,
             Softmaxes.class,

@@ -1,7 +1,7 @@
 package dev.mezzo.text.internal.config;
 
-import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.model.Vocab;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;

@@ -1,8 +1,8 @@
 package dev.mezzo.text.internal.config;
 
 import com.fasterxml.jackson.databind.node.TextNode;
-import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.model.SubwordModel;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

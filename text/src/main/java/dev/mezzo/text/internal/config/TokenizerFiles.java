@@ -1,7 +1,7 @@
 package dev.mezzo.text.internal.config;
 
-import dev.mezzo.text.internal.json.Field;
-import dev.mezzo.text.internal.json.JsonFile;
+import dev.mezzo.text.json.Field;
+import dev.mezzo.text.json.JsonFile;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;

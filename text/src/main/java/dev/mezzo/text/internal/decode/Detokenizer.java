@@ -1,11 +1,11 @@
 package dev.mezzo.text.internal.decode;
 
-import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.search.Finder;
 import dev.mezzo.text.internal.unicode.ByteAlphabet;
 import dev.mezzo.text.internal.words.ExpansionLimit;
 import dev.mezzo.text.internal.words.Metaspace;
 import dev.mezzo.text.internal.words.Segment;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

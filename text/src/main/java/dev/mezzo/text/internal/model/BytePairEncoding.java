@@ -3,8 +3,8 @@ package dev.mezzo.text.internal.model;
 import static dev.mezzo.text.internal.model.Vocab.ABSENT;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.unicode.ByteAlphabet;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.function.IntConsumer;

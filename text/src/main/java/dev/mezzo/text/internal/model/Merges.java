@@ -2,7 +2,7 @@ package dev.mezzo.text.internal.model;
 
 import static dev.mezzo.text.internal.model.Vocab.ABSENT;
 
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.HashMap;

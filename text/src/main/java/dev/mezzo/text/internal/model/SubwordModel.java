@@ -1,6 +1,6 @@
 package dev.mezzo.text.internal.model;
 
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.function.IntConsumer;
 

@@ -3,12 +3,12 @@ package dev.mezzo.text.internal.pipeline;
 import static dev.mezzo.text.internal.model.Vocab.ABSENT;
 
 import dev.mezzo.text.internal.config.AddedToken;
-import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.model.SubwordModel;
 import dev.mezzo.text.internal.model.Vocab;
 import dev.mezzo.text.internal.pipeline.AddedTokenFinder.Target;
 import dev.mezzo.text.internal.words.Normalizer;
 import dev.mezzo.text.internal.words.Segment;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;

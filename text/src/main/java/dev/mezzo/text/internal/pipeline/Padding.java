@@ -1,8 +1,8 @@
 package dev.mezzo.text.internal.pipeline;
 
 import dev.mezzo.text.internal.config.TokenizerConfig;
-import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.model.Vocab;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.Optional;
 import java.util.stream.Stream;

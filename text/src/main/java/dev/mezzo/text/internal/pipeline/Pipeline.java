@@ -2,13 +2,13 @@ package dev.mezzo.text.internal.pipeline;
 
 import dev.mezzo.text.internal.config.TokenizerConfig;
 import dev.mezzo.text.internal.decode.Detokenizer;
-import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.model.SubwordModel;
 import dev.mezzo.text.internal.unicode.Characters;
 import dev.mezzo.text.internal.words.ExpansionLimit;
 import dev.mezzo.text.internal.words.Normalizer;
 import dev.mezzo.text.internal.words.PreTokenizer;
 import dev.mezzo.text.internal.words.Segment;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.OptionalInt;

@@ -1,10 +1,10 @@
 package dev.mezzo.text.internal.pipeline;
 
 import dev.mezzo.text.internal.config.TokenizerConfig;
-import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.pipeline.Template.Slot;
 import dev.mezzo.text.internal.pipeline.Template.Special;
 import dev.mezzo.text.internal.pipeline.Template.Text;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,6 +1,6 @@
 package dev.mezzo.text.internal.words;
 
-import dev.mezzo.text.internal.json.Field;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 
 /** Bounds how much a chain of steps can lengthen a text, since a few lines that each double it would fill any heap. */

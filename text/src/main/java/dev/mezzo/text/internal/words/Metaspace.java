@@ -1,7 +1,7 @@
 package dev.mezzo.text.internal.words;
 
-import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.search.Finder;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.function.Consumer;
 

@@ -1,10 +1,10 @@
 package dev.mezzo.text.internal.words;
 
-import dev.mezzo.text.internal.json.Field;
 import dev.mezzo.text.internal.search.Finder;
 import dev.mezzo.text.internal.unicode.ByteAlphabet;
 import dev.mezzo.text.internal.unicode.Characters;
 import dev.mezzo.text.internal.words.Split.Behavior;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.function.Consumer;
 

@@ -8,7 +8,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
-import dev.mezzo.kernels.internal.nn.Attention;
+import dev.mezzo.kernels.internal.nn.AttentionKernel;
 import dev.mezzo.kernels.internal.pointwise.Draws;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
@@ -90,7 +90,7 @@ public record Attentions(
                 mask,
                 causal,
                 (float) scaleFor(q),
-                draws == null ? null : new Attention.Dropout(draws, dropout));
+                draws == null ? null : new AttentionKernel.Dropout(draws, dropout));
         boolean[] needed = {call.needsGradient(0), call.needsGradient(1), call.needsGradient(2)};
         call.gradients(
                 dy -> Arrays.asList(Arrays.copyOf(attention.gradients(dy.getFirst(), needed), masked ? 4 : 3)),

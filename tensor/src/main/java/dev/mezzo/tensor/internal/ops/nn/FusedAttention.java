@@ -7,7 +7,7 @@ import static dev.mezzo.tensor.internal.ops.layout.Dims.withoutLast;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
-import dev.mezzo.kernels.internal.nn.Attention;
+import dev.mezzo.kernels.internal.nn.AttentionKernel;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -26,7 +26,7 @@ record FusedAttention(
         @Nullable Tensor mask,
         boolean causal,
         float scale,
-        Attention.@Nullable Dropout dropout) {
+        AttentionKernel.@Nullable Dropout dropout) {
     /** The kernel writes a shared operand's gradient once per head. Those may take this multiple of the largest operand. */
     private static final int MOST_COPIES = 8;
 
@@ -99,7 +99,7 @@ record FusedAttention(
     }
 
     /** All dimensions before the part's have size 1, so its weights follow one another. */
-    private Attention.@Nullable Dropout skipping(Tensor dy, Part part) {
+    private AttentionKernel.@Nullable Dropout skipping(Tensor dy, Part part) {
         long queries = Shapes.product(dy.shape(), dy.rank() + part.dim + 1, dy.rank() - 1);
         return dropout == null ? null : dropout.skipping(part.start * queries * key.size(-2));
     }
@@ -135,8 +135,8 @@ record FusedAttention(
         return withLast(batch, operand.size(-2), operand.size(-1));
     }
 
-    private Attention kernel(Shape batch) {
-        return new Attention(
+    private AttentionKernel kernel(Shape batch) {
+        return new AttentionKernel(
                 Handle.of(query).operand(expanded(query, batch)),
                 Handle.of(key).operand(expanded(key, batch)),
                 Handle.of(value).operand(expanded(value, batch)),

@@ -4,7 +4,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.reduce.Search;
+import dev.mezzo.kernels.internal.reduce.Nonzero;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -41,8 +41,8 @@ public final class Searches {
     private static Tensor coordinates(Tensor x, Shape shape) {
         // A copy, so that the count still holds if another thread writes to the original.
         Operand mask = Handle.of(x).copy(DType.BOOL).operand();
-        Handle out = Handle.empty(DType.I64, Shape.of(Search.count(mask), shape.rank()));
-        Search.coordinates(mask, shape, out.operand());
+        Handle out = Handle.empty(DType.I64, Shape.of(Nonzero.count(mask), shape.rank()));
+        Nonzero.coordinates(mask, shape, out.operand());
         return out;
     }
 }

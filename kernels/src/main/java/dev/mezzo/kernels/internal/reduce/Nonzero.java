@@ -16,8 +16,8 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the elements of a boolean operand that are true. No other thread may write to it between the two calls. */
-public final class Search {
-    private Search() {}
+public final class Nonzero {
+    private Nonzero() {}
 
     public static long count(Operand mask) {
         return scan(mask, null);

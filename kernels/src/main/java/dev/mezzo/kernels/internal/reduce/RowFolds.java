@@ -17,13 +17,13 @@ import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.VectorMask;
 
 /** What the kernels that work on whole rows share. */
-public final class Rows {
+public final class RowFolds {
     private static final int INFINITY = 0x7F800000;
 
     /** The most elements of a group of several rows. */
     private static final int MOST_ELEMENTS = 1 << 17;
 
-    private Rows() {}
+    private RowFolds() {}
 
     /** Returns the largest of at least one value; beside NaN, either that or NaN. */
     public static float largest(long x, int n) {

@@ -22,7 +22,7 @@ import dev.mezzo.tensor.Tensor;
 import java.util.function.DoubleConsumer;
 
 /** Teaches a small convolutional network to label images. The loop is the same in every precision. */
-public final class Classifier implements AutoCloseable {
+public final class CnnTrainer implements AutoCloseable {
     private static final int BATCH = 64;
     private static final double LEARNING_RATE = 4e-3;
 
@@ -39,7 +39,7 @@ public final class Classifier implements AutoCloseable {
     private final Optimizer optimizer;
     private final GradScaler scaler;
 
-    public Classifier(Examples training, Examples test, int epochs, DType precision, Generator random) {
+    public CnnTrainer(Examples training, Examples test, int epochs, DType precision, Generator random) {
         long height = training.images().size(1);
         long width = training.images().size(2);
         if (Math.min(height, width) < SHRINKAGE || Math.max(height, width) > LONGEST_SIDE) {

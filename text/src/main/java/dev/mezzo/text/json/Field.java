@@ -1,4 +1,4 @@
-package dev.mezzo.text.internal.json;
+package dev.mezzo.text.json;
 
 import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.JsonNode;

@@ -10,13 +10,13 @@ import java.util.Optional;
 import java.util.function.BinaryOperator;
 
 /** Runs a descent in each precision, and reports the one that gains the most. */
-final class Search {
+final class PrecisionComparison {
     private final SearchOptions options;
     private final double tolerance;
     private final Trials trials;
     private final SearchSpace space;
 
-    Search(ModelRunner runner, SearchOptions options, double tolerance) {
+    PrecisionComparison(ModelRunner runner, SearchOptions options, double tolerance) {
         this.options = options;
         this.tolerance = tolerance;
         this.trials = new Trials(runner, options);
@@ -33,7 +33,7 @@ final class Search {
         GreedySearch winner = descents.stream()
                 .reduce(BinaryOperator.maxBy(Comparator.comparingDouble(descent -> space.gain(descent.best))))
                 .orElseThrow();
-        Mix mix = winner.best;
+        Assignment mix = winner.best;
         return new SearchResult(
                 space.gain(mix) > 0,
                 space.policy(mix),

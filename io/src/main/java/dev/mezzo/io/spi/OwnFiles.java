@@ -1,4 +1,4 @@
-package dev.mezzo.io.internal;
+package dev.mezzo.io.spi;
 
 import java.io.IOException;
 import java.nio.file.Path;

@@ -15,11 +15,11 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** Rotary position embedding. The kernel serves unless the angles need a gradient, or an operand is f64 or empty. */
-public final class Rotary {
+public final class RotaryEmbeddings {
     /** In 16 bits, the cosines of neighbouring positions would be equal at the low frequencies. */
     private static final Definition ROTARY = Definition.recastingFirst(1, "rotary");
 
-    private Rotary() {}
+    private RotaryEmbeddings() {}
 
     public static Tensor apply(Tensor input, Tensor cos, Tensor sin) {
         Stream.of(input, cos, sin).forEach(operand -> Types.requireFloating("rotary", operand));
@@ -33,7 +33,7 @@ public final class Rotary {
         Shapes.requireBroadcastsTo("rotary (a sine for each pair)", sin.shape(), pairs);
         boolean learnsAngles = Autograd.isOn() && (cos.requiresGrad() || sin.requiresGrad());
         return learnsAngles || input.numel() == 0 || Types.promoted("rotary", input, cos, sin) == DType.F64
-                ? ROTARY.compose(Rotary::composed, input, cos, sin)
+                ? ROTARY.compose(RotaryEmbeddings::composed, input, cos, sin)
                 : ROTARY.apply(call -> fused(call, pairs), input, cos, sin);
     }
 

@@ -11,13 +11,13 @@ import dev.mezzo.kernels.internal.simd.Inline;
 import jdk.incubator.vector.FloatVector;
 
 /** The functions whose graphs are steps, over whole vectors of f32. */
-final class Steps {
+final class StepFunctions {
     /** From here on every float is whole, so adding this to a smaller magnitude rounds it. */
     private static final float WHOLE = 0x1p23f;
 
     private static final int SIGN = Integer.MIN_VALUE;
 
-    private Steps() {}
+    private StepFunctions() {}
 
     static void sign(long out, long in, int n) {
         for (int i = 0; i < n; i += LANES) {

@@ -15,12 +15,12 @@ import java.util.Map;
  *
  * @param layers those that have it, by path; several if it is tied
  */
-record WideWeight(Tensor tensor, Map<String, NarrowableLayer> layers) {
-    static List<WideWeight> allOf(Layer model) {
-        Map<Tensor, WideWeight> all = new LinkedHashMap<>();
+record WeightCandidate(Tensor tensor, Map<String, NarrowableLayer> layers) {
+    static List<WeightCandidate> allOf(Layer model) {
+        Map<Tensor, WeightCandidate> all = new LinkedHashMap<>();
         Layers.narrowable(model).forEach((path, layer) -> {
             if (layer.scaledWeight() == null) {
-                all.computeIfAbsent(layer.weight(), tensor -> new WideWeight(tensor, new LinkedHashMap<>()))
+                all.computeIfAbsent(layer.weight(), tensor -> new WeightCandidate(tensor, new LinkedHashMap<>()))
                         .layers
                         .put(path, layer);
             }

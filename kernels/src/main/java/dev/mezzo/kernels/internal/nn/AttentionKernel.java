@@ -15,7 +15,7 @@ import dev.mezzo.kernels.internal.matmul.ThinProduct;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.pointwise.Draws;
-import dev.mezzo.kernels.internal.reduce.Rows;
+import dev.mezzo.kernels.internal.reduce.RowFolds;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.kernels.internal.simd.Vectors;
@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * <p>All operands have the same batch dimensions, and none is empty. Query {@code i} sees the keys up to {@code i +
  * reach}; the mask, if any, is boolean or is added to the scores.
  */
-public record Attention(
+public record AttentionKernel(
         Operand query,
         Operand key,
         Operand value,
@@ -94,10 +94,10 @@ public record Attention(
         final long index;
         final Workspace space;
         final Multiplier multiplier;
-        final int queries = Rows.length("attention", query.size(-2));
-        final int keys = Rows.length("attention", key.size(-2));
-        final int width = Rows.length("attention", key.size(-1));
-        final int valueWidth = Rows.length("attention", value.size(-1));
+        final int queries = RowFolds.length("attention", query.size(-2));
+        final int keys = RowFolds.length("attention", key.size(-2));
+        final int width = RowFolds.length("attention", key.size(-1));
+        final int valueWidth = RowFolds.length("attention", value.size(-1));
         final int stride = (int) Multiplier.coarse(keys) + 16;
         final Matrix q;
 
@@ -202,7 +202,7 @@ public record Attention(
                 }
                 Vectors.fill(scores + 4L * visible, Float.NEGATIVE_INFINITY, n - visible);
                 // A query that sees no key has only zeros, in place of softmax's NaN.
-                float largest = n == 0 ? 0 : Math.max(Rows.largest(scores, n), -Float.MAX_VALUE);
+                float largest = n == 0 ? 0 : Math.max(RowFolds.largest(scores, n), -Float.MAX_VALUE);
                 float sum = Softmax.exponentials(scores, scores, largest, n);
                 Vectors.scale(scores, scores, sum == 0 ? 0 : 1 / sum, n);
                 Vectors.fill(scores + 4L * n, 0, padded - n);

@@ -9,18 +9,18 @@ import org.jspecify.annotations.Nullable;
  * unreleased the block becomes unreachable, which its {@link Claim} reports. Blocks are reused, so an allocation
  * registers nothing with the garbage collector.
  */
-final class Block {
+final class MemoryBlock {
     final Claim claim;
 
     /** The sweep during which this block last went into the pool. */
     long idleSince;
 
-    Block(long base, long capacity, ReferenceQueue<Block> abandoned) {
+    MemoryBlock(long base, long capacity, ReferenceQueue<MemoryBlock> abandoned) {
         claim = new Claim(this, base, capacity, abandoned);
     }
 
     /** What outlives a block: enough to reuse or free its memory. */
-    static final class Claim extends PhantomReference<Block> {
+    static final class Claim extends PhantomReference<MemoryBlock> {
         final long base;
         final long capacity;
 
@@ -31,7 +31,7 @@ final class Block {
         @Nullable
         MemoryOwner owner;
 
-        private Claim(Block block, long base, long capacity, ReferenceQueue<Block> abandoned) {
+        private Claim(MemoryBlock block, long base, long capacity, ReferenceQueue<MemoryBlock> abandoned) {
             super(block, abandoned);
             this.base = base;
             this.capacity = capacity;

@@ -1,2 +1,2 @@
 /** What the readers of model folders share. */
-package dev.mezzo.io.internal;
+package dev.mezzo.io.spi;

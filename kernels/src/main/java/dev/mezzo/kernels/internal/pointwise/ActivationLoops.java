@@ -13,7 +13,7 @@ import dev.mezzo.kernels.internal.simd.Vectors;
 import jdk.incubator.vector.FloatVector;
 
 /** Activations and their gradients over whole vectors of f32. Neither {@code out} nor {@code spare} is an input. */
-final class Activations {
+final class ActivationLoops {
     static final double INVERSE_SQRT_2PI = 0.3989422804014327;
 
     /** The tanh form of GELU is x times the sigmoid of {@code x * (GATE_LINEAR + GATE_CUBIC * x * x)}. */
@@ -27,7 +27,7 @@ final class Activations {
     /** PyTorch's threshold. Above it softplus is x to within f32's precision. */
     static final float SOFTPLUS_IS_LINEAR = 20;
 
-    private Activations() {}
+    private ActivationLoops() {}
 
     static void leaky(long out, long in, long values, long slope, int n) {
         for (int i = 0; i < n; i += LANES) {

@@ -11,7 +11,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Causal self-attention and then a two-layer perceptron, each added to the stream that it reads. */
-final class Block extends Layer {
+final class GptBlock extends Layer {
     private final int heads;
     private final LayerNorm norm1;
     private final LayerNorm norm2;
@@ -20,7 +20,7 @@ final class Block extends Layer {
     private final Linear up;
     private final Linear down;
 
-    Block(long width, int heads, Generator random) {
+    GptBlock(long width, int heads, Generator random) {
         this.heads = heads;
         norm1 = child("norm1", new LayerNorm(width));
         norm2 = child("norm2", new LayerNorm(width));
