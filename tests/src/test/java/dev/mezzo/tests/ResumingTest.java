@@ -154,7 +154,7 @@ class ResumingTest {
     void butNotWithAnotherRule() throws IOException {
         saveMidway(Run.of("momentum", DType.F32, "a", "b"));
         Run other = Run.of("adamw", DType.F32, "a", "b");
-        assertThatIllegalArgumentException().isThrownBy(() -> resume(other)).withMessageContaining("exp_avg");
+        assertThatIllegalArgumentException().isThrownBy(() -> resume(other)).withMessageContaining("SGD there");
         assertThat(other.model.state().get("a").toFloatArray()).containsOnly(1);
     }
 
