@@ -59,6 +59,11 @@ record ColumnNames(@Nullable String text, @Nullable String label, boolean needsL
         return textIn(row) >= 0 && labelIn(row) >= 0;
     }
 
+    /** Tells whether a cell names a column of texts by a word that could just as well be one of the texts. */
+    static boolean isEverydayWord(String cell) {
+        return TEXTS.indexOf(key(cell)) > 0;
+    }
+
     /** A user who names the column of texts has chosen one of the pair. */
     Optional<List<String>> pairIn(List<String> header) {
         List<String> keys = header.stream().map(ColumnNames::key).toList();

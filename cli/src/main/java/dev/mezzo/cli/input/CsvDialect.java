@@ -9,6 +9,7 @@ import com.fasterxml.jackson.dataformat.csv.CsvSchema;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 
 /**
@@ -18,6 +19,9 @@ import java.util.List;
  * @param padded whether a space follows each separator
  */
 record CsvDialect(char separator, boolean quotes, boolean padded) {
+    /** No text holds it, so each row is one cell. */
+    static final char NO_SEPARATOR = 0;
+
     private static final ObjectReader READER =
             new CsvMapper().readerForListOf(String.class).with(CsvParser.Feature.WRAP_AS_ARRAY);
 
@@ -44,17 +48,22 @@ record CsvDialect(char separator, boolean quotes, boolean padded) {
         return new CsvDialect(separator, false, padded);
     }
 
-    /** Returns the first rows that have any content. */
+    /** Returns the first rows that have any content. In a single column, that includes "", as pandas writes an empty text. */
     List<Row> rows(Path file, String text, int most) throws IOException {
         CsvSchema schema = CsvSchema.emptySchema().withColumnSeparator(separator);
         ObjectReader reader = READER.with(quotes ? schema : schema.withoutQuoteChar());
         List<Row> rows = new ArrayList<>();
+        Iterator<String> lines = text.lines().iterator();
         int line = 1;
         try (MappingIterator<List<String>> records =
                 (padded ? reader.with(CsvParser.Feature.TRIM_SPACES) : reader).readValues(text)) {
             while (rows.size() < most && records.hasNextValue()) {
                 Row row = new Row(line, records.nextValue());
-                if (row.filledCells() > 0) {
+                boolean quoted = false;
+                for (int i = 0; separator == NO_SEPARATOR && i < row.lineCount() && lines.hasNext(); i++) {
+                    quoted |= lines.next().startsWith("\"");
+                }
+                if (row.filledCells() > 0 || quoted) {
                     rows.add(row);
                 }
                 line += row.lineCount();

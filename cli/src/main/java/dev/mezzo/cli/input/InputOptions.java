@@ -44,12 +44,13 @@ public final class InputOptions {
         return text;
     }
 
-    /** Tells by the flags, the file's name, or a first line that names a column of texts and one of labels. */
+    /** Tells by the flags, the file's name, or a header among the first lines. */
     public boolean isTable(Path file, String start) {
         return textColumn != null
                 || separator != null
                 || file.toString().matches("(?is).*\\.[ct]sv")
-                || TableLayout.isHeader(start.lines().findFirst().orElse(""));
+                || TableLayout.hasHeader(
+                        start.lines().limit(TableLayout.TOP_ROWS).toList());
     }
 
     /** @param notes is told which columns were taken */
@@ -71,17 +72,18 @@ public final class InputOptions {
         }
         BufferedReader lines = encoding.file(file).lines();
         try {
-            String first = lines.readLine();
-            if (first == null) {
+            List<String> first = lines.lines().limit(TableLayout.TOP_ROWS).toList();
+            if (first.isEmpty()) {
                 throw new IOException("%s is empty; pass a file with one text on each line".formatted(file));
             }
-            refuseJson(file, first);
-            if (!isTable(file, first)) {
+            String start = String.join("\n", first);
+            refuseJson(file, start);
+            if (!isTable(file, start)) {
                 return new Texts(first, lines, total);
             }
             String text = total.isPresent()
                     ? read(file)
-                    : first + "\n" + TextFile.withUnixLineEndings(lines.readAllAsString());
+                    : start + "\n" + TextFile.withUnixLineEndings(lines.readAllAsString());
             lines.close();
             Table table = new Table(file, text, separators(), new ColumnNames(textColumn, null, false));
             notes.accept(table.toString());

@@ -79,6 +79,12 @@ final class Table {
         for (Row row : rows) {
             requireComplete(row);
         }
+        long empty = texts().stream().filter(cell -> trimmed(cell).isEmpty()).count();
+        if (empty == rows.size() || (names.needsLabels() && 2 * empty > rows.size())) {
+            throw refusal(
+                    "has no text in column %s in %d of its %d rows; fill them in, or choose with --text-column",
+                    nameOf(textColumn), empty, rows.size());
+        }
         if (header.size() > 1 && rows.stream().anyMatch(row -> row.lineCount() > 1)) {
             requireNoRowInAText(dialect);
         }
@@ -97,8 +103,7 @@ final class Table {
                 .boxed()
                 .toList();
         if (!names.needsLabels()) {
-            hasHeader = textColumn >= 0;
-            textColumn = filled.size() == 1 ? filled.getFirst() : textColumn;
+            chooseTexts(all, filled);
         } else {
             chooseLabels(all, filled);
         }
@@ -116,6 +121,30 @@ final class Table {
                     && header.lastIndexOf(header.get(column)) != header.indexOf(header.get(column))) {
                 throw refusal("has two columns named '%s'; rename one", header.get(column));
             }
+        }
+    }
+
+    private void chooseTexts(List<Row> all, List<Integer> filled) throws IOException {
+        Optional<List<String>> pair = names.pairIn(header);
+        if (pair.isPresent()) {
+            throw refusal(
+                    "holds pairs of texts (%s), and the command reads one text in each row; choose it with --text-column",
+                    String.join(" and ", pair.get()));
+        }
+        hasHeader = textColumn >= 0;
+        if (filled.size() == 1) {
+            textColumn = filled.getFirst();
+            if (hasHeader
+                    && !layout.isNamed()
+                    && ColumnNames.isEverydayWord(header.get(textColumn))
+                    && text.lines().limit(layout.top().line() - 1L).anyMatch(line -> !line.isBlank())) {
+                throw refusal(
+                        "has '%s' in line %d, which may be a header or a text; pass it to --text-column, or end the file's name with .txt",
+                        header.get(textColumn), layout.top().line());
+            }
+        } else if (hasHeader && !layout.isNamed() && recurs(all, textColumn, 0)) {
+            // A name that comes again below is a label.
+            textColumn = -1;
         }
     }
 

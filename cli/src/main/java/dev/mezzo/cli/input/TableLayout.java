@@ -25,16 +25,26 @@ record TableLayout(CsvDialect dialect, Row top, boolean isNamed, long evenRows) 
     /** Texts hold the earlier ones more rarely, so those win a tie. */
     static final List<Character> USUAL_SEPARATORS = List.of('\t', ';', '|', ',');
 
+    /** How far down a header is looked for, unless both the file's name and the header itself leave no doubt. */
+    static final int TOP_ROWS = 10;
+
     private static final int SAMPLED_ROWS = 100;
 
-    /** No text holds it, so each row is one cell. */
-    private static final char NO_SEPARATOR = 0;
-
-    static boolean isHeader(String line) {
+    /** Tells whether a file's first lines have a header. Prose has no tabs, so between those a column of texts is enough. */
+    static boolean hasHeader(List<String> lines) {
         ColumnNames usual = new ColumnNames(null, null, true);
-        return USUAL_SEPARATORS.stream()
-                .map(separator -> List.of(line.split(Pattern.quote(separator.toString()))))
-                .anyMatch(usual::areAllIn);
+        for (char separator : USUAL_SEPARATORS) {
+            for (int i = 0; i < lines.size(); i++) {
+                Row row = new Row(i + 1, List.of(lines.get(i).split(Pattern.quote(String.valueOf(separator)))));
+                boolean rowFollows = i + 1 < lines.size() && lines.get(i + 1).indexOf(separator) >= 0;
+                if (usual.areAllIn(row.cells())
+                        ? i == 0 || rowFollows
+                        : separator == '\t' && rowFollows && row.filledCells() > 1 && usual.textIn(row.cells()) >= 0) {
+                    return true;
+                }
+            }
+        }
+        return false;
     }
 
     static TableLayout of(Path file, String text, List<Character> separators, ColumnNames names) throws IOException {
@@ -45,7 +55,7 @@ record TableLayout(CsvDialect dialect, Row top, boolean isNamed, long evenRows) 
         TableLayout best = candidates.stream()
                 .max(Comparator.comparing(TableLayout::isNamed).thenComparingLong(TableLayout::evenRows))
                 .orElseThrow(() -> Table.noRows(file));
-        Optional<TableLayout> oneColumn = with(NO_SEPARATOR, file, text, names);
+        Optional<TableLayout> oneColumn = with(CsvDialect.NO_SEPARATOR, file, text, names);
         boolean namesOneColumn = oneColumn
                 .filter(layout -> names.textIn(layout.top.cells()) >= 0 && !names.needsLabels())
                 .isPresent();
@@ -74,11 +84,17 @@ record TableLayout(CsvDialect dialect, Row top, boolean isNamed, long evenRows) 
         int width = commonest.getKey();
         Optional<Row> header =
                 rows.stream().filter(row -> names.areAllIn(row.cells())).findFirst();
-        Row top = header.orElse(rows.stream()
-                .filter(row -> width == 1
-                        || (row.cells().size() >= width && (row.filledCells() > 1 || names.textIn(row.cells()) > 0)))
-                .findFirst()
-                .orElse(rows.getFirst()));
+        Optional<Row> namingTexts = rows.stream()
+                .limit(TOP_ROWS)
+                .filter(row -> !names.needsLabels() && row.cells().size() >= width && names.textIn(row.cells()) >= 0)
+                .findFirst();
+        Row top = header.or(() -> namingTexts)
+                .orElse(rows.stream()
+                        .filter(row -> width == 1
+                                || (row.cells().size() >= width
+                                        && (row.filledCells() > 1 || names.textIn(row.cells()) > 0)))
+                        .findFirst()
+                        .orElse(rows.getFirst()));
         boolean padded = top.filledCells() > 1
                 && top.cells().stream().skip(1).allMatch(cell -> cell.isEmpty() || cell.startsWith(" "));
         return Optional.of(new TableLayout(

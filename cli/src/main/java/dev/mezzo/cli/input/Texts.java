@@ -24,8 +24,8 @@ public final class Texts implements Closeable {
         this(all.stream(), OptionalLong.of(all.size()), () -> {});
     }
 
-    Texts(String first, BufferedReader others, OptionalLong total) {
-        this(Stream.concat(Stream.of(first), others.lines()), total, others);
+    Texts(List<String> first, BufferedReader others, OptionalLong total) {
+        this(Stream.concat(first.stream(), others.lines()), total, others);
     }
 
     private Texts(Stream<String> texts, OptionalLong total, Closeable source) {

@@ -152,6 +152,7 @@ class TableTest {
             text,text_pair,label/a,b,x/c,d,y           # pairs of texts (text and text_pair)
             question;sentence;label/a;b;x/c;d;y        # pairs of texts (question and sentence)
             {"text": "a", "label": "x"}/{"text": "b"}  # JSON Lines
+            id,text,label/1,,x/2, ,y/3,c,x             # no text in column 'text' in 2 of its 3 rows
             """)
     void aBadTableIsRefusedWithItsCause(String content, String message) {
         assertThatIOException()
@@ -180,6 +181,10 @@ class TableTest {
             t.tsv # a, b/c/d
             t.txt # text,label/"a, b",x/c,y/d,x
             t.txt # a, b/c/d
+            t.csv # Tickets of May/text/a, b/c/d
+            t.csv # Tickets,May/id,message/1,"a, b"/2,c/3,d
+            t.txt # Tickets of May//text;label/a, b;x/c;y/d;x
+            t.txt # id\ttext/1\ta, b/2\tc/3\td
             """)
     void aModelIsRunOnATablesTextsAlone(String name, String content) throws IOException {
         assertThat(texts(name, content.replace('/', '\n'))).containsExactly("a, b", "c", "d");
@@ -192,5 +197,30 @@ class TableTest {
                 .isThrownBy(() -> texts("t.jsonl", "{\"text\": \"a\"}"))
                 .withMessageContaining("JSON Lines");
         assertThatIOException().isThrownBy(() -> texts("t.csv", "id,body\n1,a")).withMessageContaining("--text-column");
+    }
+
+    @Test
+    void anEmptyTextKeepsItsRow() throws IOException {
+        assertThat(texts("t.csv", "text\n\"a\nb\"\n\"\"\n\nc\n\n")).containsExactly("a\nb", "", "c");
+        assertThat(texts("t.csv", "id,text\n1,a\n2,\n3,c\n")).containsExactly("a", "", "c");
+    }
+
+    @Test
+    void proseThatMentionsColumnsIsNoTable() throws IOException {
+        List<String> lines = List.of("Fill in the form.", "text, label", "Then send it.", "\tQuestion", "\tAnswer");
+        assertThat(texts("t.txt", String.join("\n", lines))).isEqualTo(lines);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '#', textBlock = """
+            text,text_pair/a,b/c,d       # pairs of texts (text and text_pair)
+            a,review/b,spam/c,review     # choose with --text-column
+            apple/question/pear          # 'question' in line 2, which may be a header or a text
+            id,text/1,/2,                # no text in column 'text' in 2 of its 2 rows
+            """)
+    void aModelIsNotRunOnAGuessAtTheTexts(String content, String message) {
+        assertThatIOException()
+                .isThrownBy(() -> texts("t.csv", content.replace('/', '\n')))
+                .withMessageContaining(message);
     }
 }
