@@ -1,5 +1,6 @@
 package dev.mezzo.tensor;
 
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -145,5 +146,15 @@ class ArithmeticPitfallsTest extends InScope {
     void aBiasAloneChoosesTheDimensionsOfLayerNorm() {
         Tensor x = Tensor.of(new float[] {1, 1, 3, 3}, 2, 2);
         assertThat(x.layerNorm(null, Tensor.ones(2, 2), 0).toFloatArray()).containsExactly(0, 0, 2, 2);
+    }
+
+    /** The manual gives these for PyTorch's x[mask] and x.std(1, False), whose nearest spellings mean something else. */
+    @Test
+    void aMaskOfRowsAndABiasedDeviationGiveWhatPyTorchGives() {
+        Tensor x = Tensor.of(new float[] {1, 3, 10, 20}, 2, 2);
+        Tensor mask = x.select(1, 0).gt(5);
+        assertThat(x.indexSelect(0, mask.nonzero().flatten()).toFloatArray()).containsExactly(10, 20);
+        assertThatIllegalArgumentException().isThrownBy(() -> x.indexSelect(0, mask)).withMessageContaining("x.indexSelect(0, mask.nonzero().flatten())");
+assertThat(x.std(new int[] {1}, 0, false).toFloatArray()).containsExactly(1, 5);
     }
 }

@@ -72,7 +72,7 @@ public final class Types {
     public static Handle indices(String operation, Tensor tensor) {
         if (tensor.dtype() == DType.BOOL) {
             throw new IllegalArgumentException(
-                    "%s: indices must be integers, not BOOL; if they are a mask, use maskedSelect or take its nonzero(), and if they are the classes 0 and 1, cast them with to(DType.I64)"
+                    "%s: indices must be integers, not BOOL; PyTorch's x[mask] is x.indexSelect(0, mask.nonzero().flatten()) for a mask of rows, and x.maskedSelect(mask) for one in the shape of x; if they are the classes 0 and 1, cast them with to(DType.I64)"
                             .formatted(operation));
         } else if (!tensor.dtype().isInteger()) {
             throw new IllegalArgumentException("%s: indices must be integers, not %s; cast them with to(DType.I64)"
