@@ -35,6 +35,7 @@ class OutputsTest {
                 folder.resolve("vocab.txt"), "text,label\n" + "a tensor,memory\nfast steps,speed\n".repeat(4));
         Files.writeString(folder.resolve("config.json"), "{\"of\": \"another program\"}");
         Files.writeString(folder.resolve("policy"), "mezzo-policy 1\n");
+        Files.writeString(folder.resolve("notes.md"), "The best so far:\nmezzo-policy 1\n");
     }
 
     private CommandRun run(String line) {
@@ -72,12 +73,14 @@ class OutputsTest {
             convert @base @base/2_Dense --weights int8 --overwrite                | change the input
             convert @base @. --weights int8 --overwrite                           | not empty
             convert @base @other --to bf16                                        | --overwrite
+            convert @base @other --to bf16 --overwrite                            | writes weights alone
             convert @base @base --to bf16 --overwrite                             | change the input
             convert @base @other/model.safetensors --to bf16                      | --overwrite
             convert @base @other/pytorch_model.bin --to bf16                      | --overwrite
             convert @run.png @run.png --to bf16 --overwrite                       | change the input
             tune @base @vocab.txt --tolerance 1 --save @base/model.safetensors    | change the input
             tune @base @vocab.txt --tolerance 1 --save @other/config.json         | --overwrite
+            tune @base @vocab.txt --tolerance 1 --save @notes.md                  | --overwrite
             tune @base @vocab.txt --tolerance 1 --save @vocab.txt --overwrite     | change the input
             embed @base @vocab.txt --out @base/v.npy                              | change the input
             train @vocab.txt TINY --save @run.png                                 | --overwrite

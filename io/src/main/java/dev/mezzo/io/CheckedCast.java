@@ -93,8 +93,15 @@ public final class CheckedCast {
         });
     }
 
+    /** Throws what {@link #apply} would, and reads nothing where no value can be lost. */
+    void check(String name, TensorStream stream) throws IOException {
+        if (!holdsAllOf(stream.dtype())) {
+            apply(name, stream).forEach((_, _) -> {});
+        }
+    }
+
     /** Tells whether the target has every value of a dtype, so that there is nothing to check. */
-    boolean holdsAllOf(DType source) {
+    private boolean holdsAllOf(DType source) {
         return source == target
                 || source == DType.BOOL
                 || (source.isFloating() && target.isFloating() && target.byteSize() > source.byteSize());

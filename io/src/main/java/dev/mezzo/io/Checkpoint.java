@@ -1,5 +1,6 @@
 package dev.mezzo.io;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
@@ -61,10 +62,10 @@ public final class Checkpoint {
     }
 
     /**
-     * Restores every part, or none, and returns the metadata. Each tensor is cast to the dtype it has in its part.
+     * Restores every part, or none, and returns the metadata. Each tensor is {@linkplain CheckedCast cast} to the dtype it has in its part.
      *
      * @throws IOException if the file is no checkpoint, or one of a newer format
-     * @throws IllegalArgumentException naming every setting that differs, or every missing, extra and misshapen tensor;
+     * @throws IllegalArgumentException naming every setting that differs, every missing, extra and misshapen tensor, or a cast that would do more than round;
      *     nothing has changed then
      */
     public static Map<String, String> load(Path file, Map<String, ? extends Stateful> parts) throws IOException {
@@ -95,6 +96,9 @@ public final class Checkpoint {
                 throw new IllegalArgumentException(
                         "Checkpoint.load: %s does not fit (%s); pass parts like those that were saved, or load the model alone with Weights"
                                 .formatted(file, mismatch));
+            }
+            for (Map.Entry<String, Tensor> target : wanted.entrySet()) {
+                requireNoLoss(file, source, target.getKey(), target.getValue().dtype());
             }
             restore(source, targets);
             return metadata;
@@ -159,6 +163,16 @@ public final class Checkpoint {
             throw new IllegalArgumentException(
                     "Checkpoint.load: %s is of a run with other settings (%s); resume with the same ones, or start a new run"
                             .formatted(file, String.join("; ", differences)));
+        }
+    }
+
+    private static void requireNoLoss(Path file, TensorFile source, String name, DType dtype) throws IOException {
+        try {
+            CheckedCast.to(dtype).check(name, source.stream(name));
+        } catch (CheckedCast.LossException e) {
+            throw new IllegalArgumentException(
+                    "Checkpoint.load: in %s, %s; resume in the dtypes that were saved".formatted(file, e.getMessage()),
+                    e);
         }
     }
 

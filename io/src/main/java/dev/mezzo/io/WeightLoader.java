@@ -3,7 +3,6 @@ package dev.mezzo.io;
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.spi.Mismatches;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Collections;
@@ -88,9 +87,7 @@ final class WeightLoader {
         CheckedCast cast = CheckedCast.to(target.dtype());
         TensorStream source = stream(name);
         try {
-            if (!cast.holdsAllOf(source.dtype())) {
-                cast.apply(name, source).forEach((_, _) -> {});
-            }
+            cast.check(name, source);
         } catch (CheckedCast.LossException e) {
             throw new IllegalArgumentException(
                     "Weights: in %s, %s; give the model a wider dtype, or cast the tensor yourself with transformed"

@@ -12,10 +12,13 @@ import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.net.URISyntaxException;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class CheckpointTest {
     private Path file;
@@ -141,5 +144,17 @@ class CheckpointTest {
                 .isThrownBy(() -> Checkpoint.save(file, Map.of(), Map.of("mezzo.checkpoint", "7")))
                 .withMessageContaining("reserved");
         assertThat(file).doesNotExist();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"70000, F16, overflows", "1e-9, F16, would become zero", "0.5, I32, lacks"})
+    void refusesACastThatDoesMoreThanRoundAndChangesNothing(float value, DType dtype, String loss) throws IOException {
+        Checkpoint.save(file, Map.of("a", part("x", floats(1)), "b", part("x", floats(value))), Map.of());
+        Tensor fitting = floats(9);
+        Tensor narrow = floats(9).to(dtype);
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Checkpoint.load(file, Map.of("a", part("x", fitting), "b", part("x", narrow))))
+                .withMessageContainingAll("b.x", loss);
+        assertThat(List.of(fitting.item(), narrow.item())).containsOnly(9.0);
     }
 }

@@ -204,14 +204,15 @@ public final class Decoder extends Pretrained {
     private void read(long[] ids, List<KvCache> caches) {
         try (var _ = MemoryScope.open();
                 var _ = Autograd.off()) {
-            run(() -> lastHidden(ids, caches)).free();
+            inEvaluationMode(() -> run(() -> lastHidden(ids, caches))).free();
         }
     }
 
     private long next(long[] ids, List<KvCache> caches, Sampler sampler) {
         try (var _ = MemoryScope.open();
                 var _ = Autograd.off()) {
-            return sampler.next(run(() -> head.forward(lastHidden(ids, caches)).select(0, 0)));
+            return sampler.next(inEvaluationMode(
+                    () -> run(() -> head.forward(lastHidden(ids, caches)).select(0, 0))));
         }
     }
 
@@ -231,7 +232,7 @@ public final class Decoder extends Pretrained {
             requireUninterrupted();
             try (var _ = MemoryScope.open();
                     var _ = Autograd.off()) {
-                total += summedLoss(rows.inputs(batch)).item();
+                total += inEvaluationMode(() -> summedLoss(rows.inputs(batch))).item();
             }
         }
         return total

@@ -28,11 +28,12 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A model from a Hugging Face folder. Its parameters have the names that they have in transformers, and it starts in
- * evaluation mode. Many threads may run one model.
+ * evaluation mode. Whatever takes texts or generates runs in that mode always, and only {@code forward} follows {@link #train}. Many threads may run one model.
  *
  * <p>By default the weights keep their stored dtype, and the model computes in f32, or in f64 if the weights are f64.
  * {@link LoadOptions} change both. An {@link Autocast} scope overrides the model's precision if it lowers to 16 bits, and
@@ -219,7 +220,7 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
             requireUninterrupted();
             try (var _ = MemoryScope.open();
                     var _ = Autograd.off()) {
-                Tensor found = run(() -> results.apply(rows.inputs(batch)));
+                Tensor found = inEvaluationMode(() -> run(() -> results.apply(rows.inputs(batch))));
                 requireFinite(found);
                 for (int i = 0; i < batch.length; i++) {
                     all[batch[i]] = found.select(0, i).toFloatArray();
@@ -227,6 +228,23 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
             }
         }
         return all;
+    }
+
+    /** Runs code without dropout, even in the middle of a training loop. */
+    final Tensor inEvaluationMode(Supplier<Tensor> code) {
+        if (!isTraining()) {
+            return code.get();
+        }
+        // Parents come first, since setting a layer's mode sets that of its children too.
+        List<Runnable> restore = Layers.all(this).values().stream()
+                .<Runnable>map(layer -> layer.isTraining() ? layer::train : layer::eval)
+                .toList();
+        eval();
+        try {
+            return code.get();
+        } finally {
+            restore.forEach(Runnable::run);
+        }
     }
 
     static void requireFinite(Tensor results) {

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.nn.KvCache;
+import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
@@ -16,6 +17,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CancellationException;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -128,5 +130,28 @@ class DecoderTest {
         } finally {
             assertThat(Thread.interrupted()).isTrue();
         }
+    }
+
+    /** The fixture's config has dropout. */
+    @Test
+    void aModelInTrainingReadsTextsWithoutDropoutAndStaysInTraining() throws IOException {
+        Decoder decoder = Decoder.load(Fixtures.folder("gpt2"));
+        Embedder embedder = Embedder.load(Fixtures.folder("gpt2"));
+        Supplier<List<Object>> results = () -> List.of(
+                decoder.loss("the loss falls as the model learns", 8),
+                decoder.generate("the", 20, Sampling.GREEDY.withStopTokens()),
+                Arrays.deepToString(embedder.embed(Fixtures.TEXTS)));
+        List<Object> expected = results.get();
+        decoder.train();
+        embedder.train();
+        Layer frozen = Layers.all(decoder).get("transformer.h.0");
+        frozen.eval();
+
+        assertThat(results.get()).isEqualTo(expected);
+        assertThat(Layers.all(decoder))
+                .allSatisfy(
+                        (path, layer) -> assertThat(layer.isTraining()).isEqualTo(!path.startsWith("transformer.h.0")));
+        assertThat(Fixtures.outputs(decoder).toFloatArray())
+                .isNotEqualTo(Fixtures.outputs(decoder).toFloatArray());
     }
 }

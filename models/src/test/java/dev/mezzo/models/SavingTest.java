@@ -12,9 +12,12 @@ import dev.mezzo.io.Safetensors;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
+import dev.mezzo.nn.Sequential;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -261,5 +264,50 @@ class SavingTest {
         assertThat(saved("generation_config.json")).isEqualTo(Fixtures.json(settings));
         assertThat(folder.resolve("saved/vocab.json")).doesNotExist();
         assertThat(saved("tokenizer_config.json").toString()).doesNotContain("private");
+    }
+
+    @Test
+    void anAdapterOnATiedTransposedWeightMergesInItsLayout() {
+        Generator random = Generator.seeded(0);
+        Tensor weight = random.randn(4, 4);
+        Layer model = new Sequential(Linear.transposed(weight, null), Linear.transposed(weight, null));
+        Lora.addTo(model, "0"::equals, 2, 4, random);
+        try (var _ = Autograd.off()) {
+            model.namedParameters().get("0.lora_B.weight").fillInPlace(0.5);
+        }
+        Tensor x = random.randn(3, 4);
+        Tensor adapted = model.forward(x);
+        Lora.merge(model);
+        Fixtures.assertClose("merged", model.forward(x), adapted, 1e-5);
+    }
+
+    /** The fixture's vocabulary is not byte-level, and transformers 5 would give it Qwen's class all the same. */
+    @Test
+    void aTokenizerClassThatGarblesTheVocabularyIsNotPassedOn() throws IOException {
+        Decoder model = save(Decoder.load(Fixtures.folder("qwen3")));
+        assertThat(saved("tokenizer_config.json").get("tokenizer_class").asText())
+                .isEqualTo("PreTrainedTokenizerFast");
+        assertThat(saved("tokenizer_config.json").get("model_input_names"))
+                .map(JsonNode::asText)
+                .containsExactly("input_ids", "attention_mask");
+        assertThat(Tokenizer.from(folder.resolve("saved"))
+                        .encodeBatch(Fixtures.TEXTS, 40)
+                        .ids())
+                .isEqualTo(model.tokenizer().encodeBatch(Fixtures.TEXTS, 40).ids());
+
+        save(Embedder.load(Fixtures.folder("sentences")));
+        assertThat(saved("tokenizer_config.json").get("tokenizer_class").asText())
+                .isEqualTo("BertTokenizer");
+    }
+
+    @Test
+    void aModelThatHasDivergedDoesNotReplaceTheLastGoodOne() throws IOException {
+        Decoder model = save(Decoder.load(Fixtures.folder("qwen3")));
+        Map<String, String> before = contents(folder);
+        model.state().get("model.norm.weight").select(0, 1).fillInPlace(Double.NaN);
+        assertThatIllegalStateException()
+                .isThrownBy(() -> save(model))
+                .withMessageContaining("'model.norm.weight' is not finite");
+        assertThat(contents(folder)).isEqualTo(before);
     }
 }

@@ -10,6 +10,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
@@ -115,6 +116,14 @@ public final class Tokenizer {
     /** Returns the most tokens that the model reads of a text, if the folder states it as {@code model_max_length}. */
     public OptionalInt maxLength() {
         return pipeline.maxLength();
+    }
+
+    /**
+     * Returns the fields that {@code tokenizer_config.json} needs for transformers to give these ids. There are none, unless
+     * the folder's tokenizer class is made for another kind of vocabulary, and so garbles texts there.
+     */
+    public Map<String, Object> configCorrections() {
+        return pipeline.corrections();
     }
 
     /** Returns the largest id plus one, counting the added tokens. */

@@ -46,7 +46,7 @@ public final class OutputOptions {
     }
 
     public Output policy(Path file, @Nullable Path... inputs) throws IOException {
-        return result(file, "(?m).*^mezzo-policy .*", inputs);
+        return result(file, "mezzo-policy .*", inputs);
     }
 
     private Output result(Path file, String signature, @Nullable Path... inputs) throws IOException {

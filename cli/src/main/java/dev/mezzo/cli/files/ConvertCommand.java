@@ -144,6 +144,11 @@ public final class ConvertCommand implements Callable<Integer> {
     private String cast(TensorFile file, DType dtype, Output output) throws IOException {
         boolean toFolder = Files.isDirectory(out);
         Output checked = toFolder ? output.withModelFiles(WEIGHTS).checkFolder() : output.checkFile();
+        // Replacing that model would delete its config and its tokenizer, and --to writes neither.
+        if (toFolder && Files.exists(out.resolve("config.json"))) {
+            throw new IOException("%s holds a model, and --to writes weights alone; name %s to replace only those"
+                    .formatted(out, out.resolve(WEIGHTS)));
+        }
         Predicate<String> isDropped = matcher("--drop", dropped, file);
         List<String> names = file.names().stream().filter(isDropped.negate()).toList();
         Map<String, String> metadata = metadata(file, toFolder || TensorFile.holdsMetadata(out));

@@ -11,6 +11,7 @@ import dev.mezzo.text.json.JsonFile;
 import java.io.IOException;
 import java.util.OptionalLong;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.stream.LongStream;
 
 /**
@@ -49,6 +50,7 @@ final class BatchSettings {
         ObjectNode settings = tokenizerConfig.root().isPresent()
                 ? (ObjectNode) tokenizerConfig.root().copy()
                 : JsonNodeFactory.instance.objectNode();
+        new TreeMap<>(encoder.tokenizer().configCorrections()).forEach(settings::putPOJO);
         String modelClass = config.path("architectures").path(0).asText();
         if (!modelClass.matches(".*(CausalLM|LMHeadModel)")) {
             settings.put("padding_side", "right").put("model_max_length", maxLength);

@@ -15,6 +15,7 @@ import dev.mezzo.models.internal.texts.TextEncoder;
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
@@ -64,6 +65,7 @@ public final class ModelWriter {
 
     public void write(Output output, ObjectNode described, @Nullable SentenceModules modules) throws IOException {
         requireSameWeights();
+        requireFiniteWeights();
         output.writeFolder(draft -> {
             try (var _ = MemoryScope.open();
                     var _ = Autocast.off()) {
@@ -94,6 +96,20 @@ public final class ModelWriter {
                             "save: '%s' was added, removed or resized, so config.json cannot describe this model; save its state() with Safetensors.save"
                                     .formatted(name));
                 });
+    }
+
+    /** A loop that saves at each epoch must not replace its last good model with one that has diverged. */
+    private void requireFiniteWeights() {
+        model.namedParameters().forEach((name, weight) -> {
+            try (var _ = MemoryScope.open();
+                    var _ = Autograd.off()) {
+                if (weight.isFinite().all().item() == 0) {
+                    throw new IllegalStateException(
+                            "save: '%s' is not finite, so the model cannot run, and nothing was written; to examine it, save its state() with Safetensors.save"
+                                    .formatted(name));
+                }
+            }
+        });
     }
 
     /** Returns the tensors as transformers stores them. A wide head that is tied is left out. A scaled one is not, since transformers cannot tie it. */

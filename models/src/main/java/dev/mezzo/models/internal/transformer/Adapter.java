@@ -1,14 +1,13 @@
 package dev.mezzo.models.internal.transformer;
 
-import dev.mezzo.nn.NarrowableLayer;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.io.TensorStream;
-import dev.mezzo.nn.Embedding;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
+import dev.mezzo.nn.NarrowableLayer;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
@@ -115,7 +114,7 @@ public final class Adapter extends Layer {
                 boolean learns = scaled() == null && weight().requiresGrad();
                 Tensor bias = ((Linear) merged).bias();
                 boolean biasLearns = bias != null && bias.requiresGrad();
-                merged = new Linear(values, bias);
+                merged = isTransposed(merged) ? Linear.transposed(values, bias) : new Linear(values, bias);
                 merged.requiresGrad(biasLearns);
                 values.requiresGrad(learns);
             }
@@ -129,7 +128,8 @@ public final class Adapter extends Layer {
 
     /** Tells whether a linear layer, with or without an adapter, holds its weight as [in, out]. */
     public static boolean isTransposed(Layer layer) {
-        return (layer instanceof Adapter adapter ? adapter.base() : layer) instanceof Linear linear && linear.isTransposed();
+        return (layer instanceof Adapter adapter ? adapter.base() : layer) instanceof Linear linear
+                && linear.isTransposed();
     }
 
     /** Tells whether a parameter is one of an adapter's thin matrices. */
@@ -146,7 +146,9 @@ public final class Adapter extends Layer {
     public static Map<String, ScaledTensor> scaledLayers(Layer model) {
         Map<String, ScaledTensor> found = new LinkedHashMap<>();
         Layers.all(model).forEach((path, layer) -> {
-            if (layer instanceof NarrowableLayer narrowable && narrowable.scaledWeight() != null) { found.put(path, narrowable.scaledWeight()); }
+            if (layer instanceof NarrowableLayer narrowable && narrowable.scaledWeight() != null) {
+                found.put(path, narrowable.scaledWeight());
+            }
         });
         return found;
     }

@@ -5,6 +5,7 @@ import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 
@@ -54,6 +55,20 @@ public final class TokenizerConfig {
     /** Returns the class's templates for one text and for a pair, as in "cls A sep B:1 sep:1", or none. */
     public List<String> templates() {
         return builder.templates();
+    }
+
+    /** Returns the settings under which transformers, too, does without a class that does not fit the vocabulary. */
+    public Map<String, Object> corrections() throws IOException {
+        if (builder == namedClass) {
+            return Map.of();
+        }
+        return Map.of(
+                "tokenizer_class", "PreTrainedTokenizerFast",
+                "padding_side", padsLeft() ? "left" : "right",
+                "model_input_names",
+                        givesTypeIds()
+                                ? List.of("input_ids", "token_type_ids", "attention_mask")
+                                : List.of("input_ids", "attention_mask"));
     }
 
     public List<AddedToken> addedTokens() throws IOException {

@@ -11,6 +11,7 @@ import dev.mezzo.text.internal.words.Segment;
 import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.Map;
 import java.util.OptionalInt;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
@@ -25,7 +26,8 @@ public record Pipeline(
         OptionalInt maxLength,
         PostProcessor postProcessor,
         Padding padding,
-        Detokenizer decoder) {
+        Detokenizer decoder,
+        Map<String, Object> corrections) {
 
     public static Pipeline read(Path fileOrFolder) throws IOException {
         TokenizerConfig config = new TokenizerConfig(fileOrFolder);
@@ -44,7 +46,8 @@ public record Pipeline(
                 config.maxLength(),
                 PostProcessor.read(config, parts.get("post_processor"), tokens),
                 Padding.read(config, parts.get("padding"), tokens),
-                new Detokenizer(parts.get("decoder"), config.cleansUpSpaces()));
+                new Detokenizer(parts.get("decoder"), config.cleansUpSpaces()),
+                config.corrections());
     }
 
     /** The ids of a text, without the template's special tokens. */

@@ -15,6 +15,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Only single characters may repeat. Java recurses for each round of a repeated group, which overflows the stack on
  * a long word, and such groups are what makes backtracking exponential.
+ *
+ * <p>joni, the Java port of Oniguruma, is no substitute: it differs in word characters, word boundaries and punctuation.
  */
 final class RegexTranslator {
     private static final int MAX_PATHS = 10_000;
