@@ -3,7 +3,9 @@ package dev.mezzo.models;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
+import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Loading;
+import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.texts.SentenceInputs;
 import dev.mezzo.models.internal.texts.SentenceModules;
@@ -72,6 +74,12 @@ public final class Embedder extends Pretrained {
         return load(folder, LoadOptions.DEFAULT.withPolicy(policy));
     }
 
+    /** Returns the {@link #width} of a folder's model, without reading its weights. */
+    public static int widthIn(Path folder) throws IOException {
+        ModelFolder files = new ModelFolder(folder);
+        return SentenceModules.widthIn(files, Family.of(files.config()).width().value());
+    }
+
     /** Returns the vector of one text. A list of texts takes less time than each of them alone. */
     public float[] embed(String text) {
         return embed(Collections.singletonList(text))[0];
@@ -94,6 +102,16 @@ public final class Embedder extends Pretrained {
     /** Returns the prompts that the model was trained with, by names such as "query". */
     public Map<String, String> prompts() {
         return inputs.prompts();
+    }
+
+    /** Returns the prompt that {@link #embed(List)} puts before each text. For most models it is empty. */
+    public String defaultPrompt() {
+        return inputs.defaultPrompt();
+    }
+
+    /** Returns how many of some texts are too long for the model, after a prompt. */
+    public int countTruncated(List<String> texts, String prompt) {
+        return inputs.encode(texts, prompt).truncated();
     }
 
     /** Returns the length of each vector. */

@@ -6,10 +6,11 @@ import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.models.internal.texts.Rows;
+import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.models.internal.transformer.Inputs;
+import dev.mezzo.models.internal.tuning.FineTuningCheckpoint;
 import dev.mezzo.models.internal.tuning.Fingerprint;
-import dev.mezzo.models.internal.tuning.Lesson;
-import dev.mezzo.models.internal.tuning.RunFile;
+import dev.mezzo.models.internal.tuning.TrainingSet;
 import dev.mezzo.nn.Adam;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.Gradients;
@@ -59,37 +60,32 @@ public final class FineTuning implements AutoCloseable {
     private static final long MAX_STEPS = 100_000_000;
 
     private final Pretrained model;
-    private final Lesson lesson;
+    private final TrainingSet examples;
     private final FineTuningOptions options;
     private final int batchSize;
     private final int stepsPerEpoch;
     private final Adam optimizer;
     private final GradScaler scaler;
-    private final RunFile runFile;
-    private final float[] losses;
+    private final FineTuningCheckpoint checkpoint;
+    private float[] losses;
     private int steps;
     private int[] order = {};
 
     private FineTuning(
             Pretrained model,
-            Lesson lesson,
+            TrainingSet examples,
             List<Layer> drawn,
             int usualBatchSize,
             int mostEpochs,
             FineTuningOptions options) {
         this.model = model;
-        this.lesson = lesson;
+        this.examples = examples;
         this.options = options;
-        this.batchSize =
-                Math.min(options.batchSize.orElse(usualBatchSize), lesson.rows().size());
-        this.stepsPerEpoch = Math.ceilDiv(lesson.rows().size(), batchSize);
+        this.batchSize = Math.min(
+                options.batchSize.orElse(usualBatchSize), examples.rows().size());
+        this.stepsPerEpoch = Math.ceilDiv(examples.rows().size(), batchSize);
         int epochs = options.epochs.orElse(Math.min(Math.ceilDiv(ENOUGH_STEPS, stepsPerEpoch), mostEpochs));
-        if ((long) stepsPerEpoch * epochs > MAX_STEPS) {
-            throw new IllegalArgumentException(
-                    "FineTuning: %d epochs of %d steps are over the limit of %d steps; pass fewer epochs"
-                            .formatted(epochs, stepsPerEpoch, MAX_STEPS));
-        }
-        this.losses = new float[stepsPerEpoch * epochs];
+        this.losses = new float[stepsIn(epochs)];
         double rate = options.learningRate.orElse(Lora.isIn(model) ? 1e-3 : 1e-4);
         Set<Tensor> fresh =
                 drawn.stream().flatMap(layer -> layer.parameters().stream()).collect(Collectors.toSet());
@@ -97,7 +93,7 @@ public final class FineTuning implements AutoCloseable {
         optimizer.setStateBits(options.savings.optimizerBits());
         this.scaler = GradScaler.of(options.precision);
         Map<String, String> settings = new LinkedHashMap<>();
-        settings.put("epochs", Integer.toString(epochs));
+
         settings.put("batch size", Integer.toString(batchSize));
         settings.put("precision", options.precision.toString());
         settings.put("seed", Long.toString(options.seed));
@@ -106,12 +102,26 @@ public final class FineTuning implements AutoCloseable {
                 Long.toString(
                         optimizer.parameters().stream().mapToLong(Tensor::numel).sum()));
         settings.put("learning rate", Double.toString(rate));
-        settings.put("examples", Fingerprint.of(lesson));
+        settings.put("examples", Fingerprint.of(examples));
         settings.put("model", Fingerprint.of(model, fresh));
-        this.runFile = new RunFile(settings);
+        settings.put("config", Fingerprint.of(model.config()));
+        // The run's precision overrides the policy's, and is a setting of its own.
+        settings.put("policy", policy().withPrecision(DType.F32).toText());
+        settings.put("LoRA alpha over rank", Adapter.scales(model).toString());
+        settings.putAll(options.savings.settings());
+        this.checkpoint = new FineTuningCheckpoint(settings);
         try (var _ = MemoryScope.open()) {
             model.generator().loadState(Generator.seeded(~options.seed).state());
         }
+    }
+
+    private int stepsIn(int epochs) {
+        if ((long) stepsPerEpoch * epochs > MAX_STEPS) {
+            throw new IllegalArgumentException(
+                    "FineTuning: %d epochs of %d steps are over the limit of %d steps; pass fewer epochs"
+                            .formatted(epochs, stepsPerEpoch, MAX_STEPS));
+        }
+        return stepsPerEpoch * epochs;
     }
 
     private static Adam optimizer(Pretrained model, Set<Tensor> fresh, double rate, int totalSteps) {
@@ -131,10 +141,14 @@ public final class FineTuning implements AutoCloseable {
         optimizer
                 .addGroup(trained.stream().filter(fresh::contains).toList())
                 .setLearningRate(Math.max(rate, NEW_LAYERS_RATE));
+        optimizer.setSchedule(schedule(totalSteps));
+        return optimizer;
+    }
+
+    private static Schedule schedule(int totalSteps) {
         int warmUp = totalSteps / 10;
         Schedule decay = step -> Math.max(0, 1 - (double) step / (totalSteps - warmUp));
-        optimizer.setSchedule(decay.afterWarmUp(warmUp));
-        return optimizer;
+        return decay.afterWarmUp(warmUp);
     }
 
     /** Prepares to teach a classifier that each text has the label at its index. */
@@ -159,7 +173,7 @@ public final class FineTuning implements AutoCloseable {
             return model.forward(inputs.ids(), inputs.present()).crossEntropy(wanted, -100, 0, Reduction.SUM);
         };
         return new FineTuning(
-                model, new Lesson(rows, targets, loss, Pretrained.PLACES_PER_PASS), model.drawn, 32, 20, options);
+                model, new TrainingSet(rows, targets, loss, Pretrained.PLACES_PER_PASS), model.drawn, 32, 20, options);
     }
 
     private static long[] indices(List<String> known, List<String> labels) {
@@ -183,9 +197,9 @@ public final class FineTuning implements AutoCloseable {
     /** Prepares to teach a decoder a text, which is cut into windows. Each window is one example. */
     public static FineTuning onText(Decoder model, String text, FineTuningOptions options) {
         Rows rows = model.windows("onText", text, Math.min(options.maxLength.orElse(128), model.positions()));
-        Lesson lesson =
-                new Lesson(rows, new long[0], batch -> model.summedLoss(rows.inputs(batch)), model.placesPerPass());
-        return new FineTuning(model, lesson, List.of(), 8, 3, options);
+        TrainingSet examples = new TrainingSet(
+                rows, new long[0], batch -> model.summedLoss(rows.inputs(batch)), model.placesPerPass());
+        return new FineTuning(model, examples, List.of(), 8, 3, options);
     }
 
     /**
@@ -230,7 +244,7 @@ public final class FineTuning implements AutoCloseable {
             }
             try (var _ = MemoryScope.open()) {
                 order = Generator.seeded(seeds.nextLong())
-                        .randperm(lesson.rows().size())
+                        .randperm(examples.rows().size())
                         .toIntArray();
             }
         }
@@ -240,14 +254,14 @@ public final class FineTuning implements AutoCloseable {
     /** Adds up the gradients of several passes, so that long texts and large batches need no more memory. */
     private double backward(int[] batch) {
         double total = 0;
-        long targets = lesson.targets(batch);
-        for (int[] part : lesson.rows().batches(batch, lesson.maxPlaces())) {
+        long targets = examples.targets(batch);
+        for (int[] part : examples.rows().batches(batch, examples.maxPlaces())) {
             try (var _ = MemoryScope.open();
                     var _ = Autograd.on()) {
                 Tensor loss;
                 try (var _ = Autocast.to(options.precision, policy());
                         var _ = options.savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
-                    loss = lesson.summedLoss().apply(part).div(targets);
+                    loss = examples.summedLoss().apply(part).div(targets);
                 }
                 scaler.backward(loss);
                 total += loss.item();
@@ -279,7 +293,7 @@ public final class FineTuning implements AutoCloseable {
 
     /** Returns how many examples the steps so far have learned from, counting each once in every epoch. */
     public long examplesSeen() {
-        return (long) (steps / stepsPerEpoch) * lesson.rows().size() + (long) (steps % stepsPerEpoch) * batchSize;
+        return (long) (steps / stepsPerEpoch) * examples.rows().size() + (long) (steps % stepsPerEpoch) * batchSize;
     }
 
     /** Returns the loss of every step so far. */
@@ -289,29 +303,36 @@ public final class FineTuning implements AutoCloseable {
 
     /** Returns how many of the texts were cut to fit. */
     public int truncated() {
-        return lesson.rows().truncated();
+        return examples.rows().truncated();
     }
 
     /** Writes a checkpoint of the trained parameters and all else that {@link #resume} needs. {@link Pretrained#save} writes the model for use. */
     public void save(Path file) throws IOException {
         try (var _ = MemoryScope.open()) {
-            Checkpoint.save(file, parts(Tensor.of(losses())), runFile.metadata(steps));
+            Checkpoint.save(
+                    file, parts(Tensor.of(losses())), checkpoint.metadata(steps, losses.length / stepsPerEpoch));
         }
     }
 
     /**
      * Goes on from a checkpoint, to the same bits as a run that never stopped. This run must have been made as that one
-     * was, from the original model.
+     * was, from the original model. If its options name no number of epochs, it takes the checkpoint's.
      *
      * @throws IOException naming what differs, if the checkpoint is of another model, other examples or other options
      */
     public void resume(Path file) throws IOException {
-        int taken = runFile.stepOf(file, losses.length);
+        FineTuningCheckpoint.Position saved = FineTuningCheckpoint.positionOf(file);
+        // The default has not been the same in every release.
+        int epochs = options.epochs.orElse(Math.max(saved.epochs(), 1));
+        int total = stepsIn(epochs);
+        // A run that got further has other settings, which loading names.
+        int taken = Math.min(saved.step(), total);
         try (var _ = MemoryScope.open()) {
             Tensor curve = Tensor.zeros(taken);
-            Checkpoint.load(file, parts(curve));
-            System.arraycopy(curve.toFloatArray(), 0, losses, 0, taken);
+            checkpoint.load(file, parts(curve), epochs);
+            losses = Arrays.copyOf(curve.toFloatArray(), total);
         }
+        optimizer.setSchedule(schedule(total));
         steps = taken;
         order = new int[0];
     }

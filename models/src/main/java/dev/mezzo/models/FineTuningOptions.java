@@ -108,7 +108,7 @@ public final class FineTuningOptions {
         return withSavings(new Savings(narrow, savings.optimizerBits(), savings.recompute()));
     }
 
-    /** Keeps AdamW's averages in 8 bits, or in the usual 32. A checkpoint resumes with either. */
+    /** Keeps AdamW's averages in 8 bits, or in the usual 32. */
     public FineTuningOptions withOptimizerBits(int bits) {
 
         return withSavings(new Savings(savings.narrowActivations(), bits, savings.recompute()));

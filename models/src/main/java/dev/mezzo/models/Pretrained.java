@@ -201,6 +201,11 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
         writer.write(Output.to(folder).withOverwrite(true), config, sentenceModules());
     }
 
+    /** Returns a copy of the config that the model was loaded with. */
+    final ObjectNode config() {
+        return writer.newConfig();
+    }
+
     @Nullable
     SentenceModules sentenceModules() {
         return null;

@@ -1,5 +1,7 @@
 package dev.mezzo.models;
 
+import java.util.Map;
+
 /**
  * Which of the three ways to save memory a training run takes.
  *
@@ -17,5 +19,11 @@ public record Savings(boolean narrowActivations, int optimizerBits, boolean reco
             throw new IllegalArgumentException(
                     "the optimizer's state cannot have %d bits; use 8 or 32".formatted(optimizerBits));
         }
+    }
+
+    /** Returns the two choices that change a run's results, under the names of their flags, for a checkpoint's metadata. */
+    public Map<String, String> settings() {
+        return Map.of(
+                "activations", narrowActivations ? "e4m3" : "exact", "optimizer-bits", Integer.toString(optimizerBits));
     }
 }

@@ -59,6 +59,12 @@ class EmbedderTest {
                 2e-6);
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"bert", "distilbert", "gpt2", "qwen3", "sentences"})
+    void theWidthIsKnownBeforeLoading(String name) throws IOException {
+        assertThat(Embedder.load(Fixtures.folder(name)).embed("a")).hasSize(Embedder.widthIn(Fixtures.folder(name)));
+    }
+
     private static void assertSentences(Path folder) throws IOException {
         Embedder embedder = Embedder.load(folder);
         Map<String, Tensor> expected = Fixtures.expected("sentences");

@@ -4,10 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
@@ -122,13 +125,28 @@ class FineTuningTest {
         Fixtures.assertClose("losses", finish(run), finish(start(classifier("bert"), 2, DType.F32, 5)), 1e-4);
     }
 
+    /** Release 0.2.0 wrote the file after two steps, and went on to these losses. It took one epoch by default. */
+    @Test
+    void aCheckpointOfTheLastReleaseResumesWithItsEpochs() throws IOException {
+        Classifier model = classifier("bert");
+        Lora.addTo(model, 2, Generator.seeded(1));
+        FineTuning run = start(model, FineTuningOptions.DEFAULT.withBatchSize(1).withPrecision(DType.F32));
+        run.resume(Path.of("src/test/resources/released/0.2.0/fine-tuning.safetensors"));
+        assertThat(run.steps()).isEqualTo(2);
+        Fixtures.assertClose(
+                "losses",
+                finish(run),
+                Tensor.of(new double[] {1.0666757, 1.1376402, 1.0523381, 1.1323082, 1.100048}),
+                1e-5);
+    }
+
     @Test
     void anotherRunsCheckpointIsRefusedByWhatDiffers() throws IOException {
         Path file = folder.resolve("run.safetensors");
         start(classifier("bert"), 2, DType.F32, 5).save(file);
         assertThatIOException()
                 .isThrownBy(() -> start(classifier("bert"), 2, DType.F32, 6).resume(file))
-                .withMessageContaining("seed ('5', not '6')");
+                .withMessageContaining("seed is 5 there and 6 here");
         Path other = Fixtures.copy("bert", folder.resolve("other"));
         Fixtures.editWeights(
                 other,
@@ -137,7 +155,72 @@ class FineTuningTest {
                 .isThrownBy(
                         () -> start(Classifier.forLabels(other, Fixtures.LABELS, Generator.seeded(0)), 2, DType.F32, 5)
                                 .resume(file))
-                .withMessageContaining("differs in its model");
+                .withMessageContaining("(model is ");
+    }
+
+    private static FineTuning start(Classifier model, FineTuningOptions options) {
+        return FineTuning.onLabels(model, Fixtures.TEXTS, Fixtures.LABELS, options);
+    }
+
+    private static void assertRefused(FineTuning run, Path file, String difference) {
+        try (run) {
+            assertThatIOException().isThrownBy(() -> run.resume(file)).withMessageContaining(difference);
+            assertThat(run.steps()).isZero();
+        }
+    }
+
+    @Test
+    void everySettingThatChangesTheResultIsComparedByName() throws IOException {
+        Path file = folder.resolve("run.safetensors");
+        try (FineTuning run = start(classifier("bert"), WHOLE_BATCHES)) {
+            run.step();
+            run.step();
+            run.save(file);
+        }
+        assertRefused(start(classifier("bert"), WHOLE_BATCHES.withEpochs(1)), file, "(epochs is 10 there and 1 here)");
+        assertRefused(
+                start(classifier("bert"), WHOLE_BATCHES.withNarrowActivations(true)),
+                file,
+                "(activations is exact there and e4m3 here)");
+        assertRefused(
+                start(classifier("bert"), WHOLE_BATCHES.withOptimizerBits(8)),
+                file,
+                "(optimizer-bits is 32 there and 8 here)");
+
+        Policy policy = Policy.standard().exceptLayer("classifier");
+        Classifier underPolicy = Classifier.forLabels(
+                Fixtures.folder("bert"), Fixtures.LABELS, Generator.seeded(0), LoadOptions.DEFAULT.withPolicy(policy));
+        assertRefused(start(underPolicy, WHOLE_BATCHES), file, "(policy differs)");
+        Classifier inScope = classifier("bert");
+        try (var _ = Autocast.to(DType.F32, policy)) {
+            assertRefused(start(inScope, WHOLE_BATCHES), file, "(policy differs)");
+        }
+
+        Path copy = Fixtures.copy("bert", folder.resolve("copy"));
+        Path config = copy.resolve("config.json");
+        Files.writeString(config, Files.readString(config).replaceAll("(\"transformers_version\": \")", "$19"));
+        try (FineTuning same = start(Classifier.forLabels(copy, Fixtures.LABELS, Generator.seeded(0)), WHOLE_BATCHES)) {
+            same.resume(file);
+            assertThat(same.steps()).isEqualTo(2);
+        }
+        Files.writeString(config, Files.readString(config).replace("\"gelu\"", "\"relu\""));
+        assertRefused(
+                start(Classifier.forLabels(copy, Fixtures.LABELS, Generator.seeded(0)), WHOLE_BATCHES),
+                file,
+                "(config is ");
+    }
+
+    @Test
+    void adaptersWithAnotherAlphaAreRefused() throws IOException {
+        Path file = folder.resolve("run.safetensors");
+        Classifier first = classifier("bert");
+        Classifier second = classifier("bert");
+        Lora.addTo(first, path -> path.endsWith("query"), 2, 4, Generator.seeded(0));
+        Lora.addTo(second, path -> path.endsWith("query"), 2, 8, Generator.seeded(0));
+        try (FineTuning run = start(first, WHOLE_BATCHES)) {
+            run.save(file);
+        }
+        assertRefused(start(second, WHOLE_BATCHES), file, "(LoRA alpha over rank is [2.0] there and [4.0] here)");
     }
 
     @Test

@@ -14,6 +14,8 @@ import java.util.function.UnaryOperator;
 
 /** The metadata of a checkpoint of {@code train}: enough to build its model again, and to know its text. */
 record RunHeader(GptRecipe recipe, Savings savings, Policy policy, Vocabulary vocabulary, String textSha256, int step) {
+    static final String TEXT = "text-sha256";
+
     static RunHeader read(Path file) throws IOException {
         Map<String, String> metadata = Checkpoint.metadata(file);
         UnaryOperator<String> entry = key -> {
@@ -33,7 +35,7 @@ record RunHeader(GptRecipe recipe, Savings savings, Policy policy, Vocabulary vo
                             .map(Policy::parse)
                             .orElse(Policy.standard()),
                     new Vocabulary(entry.apply("vocabulary")),
-                    entry.apply("text-sha256"),
+                    entry.apply(TEXT),
                     step);
         } catch (IllegalArgumentException e) {
             throw new IOException(
@@ -54,11 +56,10 @@ record RunHeader(GptRecipe recipe, Savings savings, Policy policy, Vocabulary vo
     Map<String, String> metadata() {
         Map<String, String> metadata = new HashMap<>(recipe.settings());
         metadata.put("vocabulary", vocabulary.characters());
-        metadata.put("text-sha256", textSha256);
+        metadata.put(TEXT, textSha256);
         metadata.put("step", String.valueOf(step));
         if (!savings.equals(Savings.NONE)) {
-            metadata.put("activations", savings.narrowActivations() ? "e4m3" : "exact");
-            metadata.put("optimizer-bits", String.valueOf(savings.optimizerBits()));
+            metadata.putAll(savings.settings());
             metadata.put("recompute", String.valueOf(savings.recompute()));
         }
         if (!policy.equals(Policy.standard())) {

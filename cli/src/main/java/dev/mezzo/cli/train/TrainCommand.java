@@ -16,6 +16,8 @@ import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -87,31 +89,28 @@ public final class TrainCommand implements Callable<Integer> {
             }
         }
         RunHeader header = RunHeader.read(resume);
-        requireSameRun(header, corpus);
+        requireResumable(header);
         try (TrainingRun run =
                 new TrainingRun(header.recipe(), savings.over(header.savings()), header.policy(), corpus)) {
-            run.load(resume, header.step());
+            run.load(resume, header.step(), givenFlags());
             return train(run, header.recipe());
         }
     }
 
-    private void requireSameRun(RunHeader header, Corpus corpus) throws IOException {
+    /** Returns the values of the flags on the command line, by their names without dashes. */
+    private Map<String, String> givenFlags() {
+        Map<String, String> given = new HashMap<>();
+        for (OptionSpec flag : spec.commandLine().getParseResult().matchedOptions()) {
+            given.put(flag.longestName().substring("--".length()), String.valueOf(flag.<Object>getValue()));
+        }
+        return given;
+    }
+
+    private void requireResumable(RunHeader header) throws IOException {
+        // A header leaves out the standard policy, and Checkpoint compares nothing that is absent.
         if (policy.isGiven() && !policy.policy().equals(header.policy())) {
             throw new IllegalArgumentException(
                     "%s was trained under another policy; leave --policy out".formatted(resume));
-        }
-        if (!header.textSha256().equals(corpus.sha256())) {
-            throw new IllegalArgumentException(
-                    "%s was trained on another text than %s; pass the same text, or start anew without --resume"
-                            .formatted(resume, corpus.name()));
-        }
-        for (OptionSpec flag : spec.commandLine().getParseResult().matchedOptions()) {
-            String saved = header.recipe().settings().get(flag.longestName().substring("--".length()));
-            Object given = flag.getValue();
-            if (saved != null && !saved.equals(given.toString())) {
-                throw new IllegalArgumentException("%s was trained with %s %s, not %s; leave the flag out"
-                        .formatted(resume, flag.longestName(), saved, given));
-            }
         }
         if (options.steps <= header.step()) {
             throw new IllegalArgumentException("%s has had %d steps, and --steps %d is the total; pass a larger one"

@@ -52,10 +52,13 @@ final class TrainingRun implements AutoCloseable {
         }
     }
 
-    /** Takes over the state that was saved after {@code step} steps of this recipe and text. */
-    void load(Path file, int step) throws IOException {
+    /** Takes over the state that was saved after {@code step} steps, unless it has another text or contradicts a flag. */
+    void load(Path file, int step, Map<String, String> flags) throws IOException {
+        Map<String, String> settings = new HashMap<>(flags);
+        settings.keySet().retainAll(recipe.settings().keySet());
+        settings.put(RunHeader.TEXT, corpus.sha256());
         curve = new LossCurve(step);
-        Checkpoint.load(file, parts());
+        Checkpoint.load(file, parts(), settings);
     }
 
     void save(Path file) throws IOException {

@@ -3,6 +3,7 @@ package dev.mezzo.cli.pretrained;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.CommandRun;
 import dev.mezzo.cli.Pictures;
 import dev.mezzo.io.Npy;
@@ -18,6 +19,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -230,7 +232,18 @@ class PretrainedCommandsTest {
             run.step();
             run.save(checkpoint);
         }
-        assertThat(run(command + "@parts --seed 3").err()).contains("differs in its seed");
+        write("wide.policy", Policy.standard().exceptLayer("lm_head").toText());
+        Map.of(
+                        "--seed 3",
+                        "seed is 0 there and 3 here",
+                        "--activations e4m3",
+                        "activations is exact there and e4m3 here",
+                        "--optimizer-bits 8",
+                        "optimizer-bits is 32 there and 8 here",
+                        "--policy @wide.policy",
+                        "policy differs")
+                .forEach((flag, message) ->
+                        assertThat(run(command + "@parts " + flag).err()).contains(message));
         assertThat(succeed(command + "@parts").err()).contains("resuming after step 1");
         assertThat(folder.resolve("parts/model.safetensors"))
                 .hasSameBinaryContentAs(folder.resolve("whole/model.safetensors"));

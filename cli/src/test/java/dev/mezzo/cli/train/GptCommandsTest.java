@@ -123,10 +123,10 @@ class GptCommandsTest {
         assertThat(Double.parseDouble(validationLoss(resumed))).isLessThan(0.01);
         try (TensorFile before = TensorFile.open(old);
                 TensorFile after = TensorFile.open(folder.resolve("new"))) {
-            Map<String, String> expected = new HashMap<>(before.metadata());
+            Map<String, String> expected = new HashMap<>(Checkpoint.metadata(old));
             expected.put("step", "41");
-            expected.put("mezzo.checkpoint", "2");
-            assertThat(after.metadata()).isEqualTo(expected);
+            assertThat(Checkpoint.metadata(folder.resolve("new"))).isEqualTo(expected);
+            assertThat(after.metadata()).containsEntry("mezzo.checkpoint", "2");
             assertThat(after.names()).hasSameSizeAs(before.names());
             assertThat(after.read("optimizer.steps").item()).isEqualTo(41);
         }
@@ -242,8 +242,8 @@ class GptCommandsTest {
             train --plot @nowhere/loss.png                  | there is no folder
             train --plot @loss.svg                          | end its name with .png
             train --plot @both.png --save @both.png         | change the input
-            train @other --resume @run                      | another text
-            train @text --resume @run --width 16            | --width 8, not 16
+            train @other --resume @run                      | text-sha256 differs
+            train @text --resume @run --width 16            | width is 8 there and 16 here
             train @text --resume @run --steps 40            | is the total
             train @text --resume @plain                     | no Mezzo checkpoint
             train @text --resume @text                      | safetensors

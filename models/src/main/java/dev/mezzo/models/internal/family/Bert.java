@@ -53,6 +53,11 @@ final class Bert implements Family {
     }
 
     @Override
+    public Size width() {
+        return width;
+    }
+
+    @Override
     public String prefix() {
         return "bert";
     }

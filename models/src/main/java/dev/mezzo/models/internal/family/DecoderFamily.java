@@ -79,4 +79,9 @@ public abstract class DecoderFamily implements Family {
     public final String scores() {
         return "score";
     }
+
+    @Override
+    public final Size width() {
+        return width;
+    }
 }

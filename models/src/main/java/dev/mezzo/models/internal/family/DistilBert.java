@@ -48,6 +48,11 @@ final class DistilBert implements Family {
     }
 
     @Override
+    public Size width() {
+        return width;
+    }
+
+    @Override
     public String prefix() {
         return "distilbert";
     }

@@ -57,6 +57,9 @@ public interface Family {
     /** The path of the transformer in a model with a head. */
     String prefix();
 
+    /** The length of a token's vector. */
+    Size width();
+
     Transformer body(Assembly at) throws IOException;
 
     /** Loads what transformers' bare model has beyond the transformer, if it is stored, so that it is saved again. */

@@ -113,6 +113,25 @@ public final class SentenceModules {
         }
     }
 
+    /** Returns the {@link #width} that a folder's modules will have, from their configs alone. */
+    public static int widthIn(ModelFolder folder, long tokenWidth) throws IOException {
+        if (!folder.has(LIST)) {
+            return (int) tokenWidth;
+        }
+        long width = tokenWidth;
+        for (Field module : folder.list(LIST).list(2, MAX_MODULES)) {
+            String type = simpleName(module.type());
+            if (type.equals("Pooling") || type.equals("Dense")) {
+                Config config = ModelFolder.read(folder.inside(module.get("path"), ModelFolder.CONFIG));
+                width = type.equals("Dense")
+                        ? config.size("out_features").value()
+                        : width * PoolingMode.read(config).size();
+            }
+        }
+        return (int) Math.min(
+                width, folder.optional(SETTINGS).size("truncate_dim", width).value());
+    }
+
     /** Tells whether a folder lists any modules after its transformer. That of a cross-encoder lists none. */
     public static boolean followTheTransformer(ModelFolder folder) throws IOException {
         return folder.has(LIST) && folder.list(LIST).list().size() > 1;

@@ -16,6 +16,7 @@ import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Predicate;
@@ -140,6 +141,16 @@ public final class Adapter extends Layer {
     /** Returns the name that a tensor has once the adapters are merged. */
     public static String mergedName(String name) {
         return name.replace("." + BASE + ".", ".");
+    }
+
+    /** Returns the distinct scales of a model's adapters, in ascending order. */
+    public static List<Double> scales(Layer model) {
+        return Layers.all(model).values().stream()
+                .filter(Adapter.class::isInstance)
+                .map(layer -> ((Adapter) layer).scale)
+                .distinct()
+                .sorted()
+                .toList();
     }
 
     /** Returns a model's scaled weights by the paths of their layers. */

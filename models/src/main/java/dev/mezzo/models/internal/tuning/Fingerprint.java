@@ -1,10 +1,13 @@
 package dev.mezzo.models.internal.tuning;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.util.HexFormat;
 import java.util.Map;
 import java.util.Set;
@@ -12,7 +15,7 @@ import java.util.TreeMap;
 import java.util.stream.DoubleStream;
 import java.util.zip.CRC32C;
 
-/** Tells one run's examples and starting weights from another's. Stored checkpoints depend on how it does so. */
+/** Tells one run's examples, config and starting weights from another's. Stored checkpoints depend on how it does so. */
 public final class Fingerprint {
     /** Training changes every value, so a few of each tensor tell two models apart. */
     private static final int VALUES_PER_TENSOR = 16;
@@ -21,10 +24,10 @@ public final class Fingerprint {
 
     private Fingerprint() {}
 
-    public static String of(Lesson lesson) {
+    public static String of(TrainingSet examples) {
         Fingerprint print = new Fingerprint();
-        lesson.rows().ids().forEach(print::add);
-        print.add(lesson.labels());
+        examples.rows().ids().forEach(print::add);
+        print.add(examples.labels());
         return print.toString();
     }
 
@@ -41,6 +44,16 @@ public final class Fingerprint {
                         .toArray());
             }
         });
+        return print.toString();
+    }
+
+    /** Leaves out the order of the fields, and those that only say where and by what the file was written. */
+    public static String of(ObjectNode config) {
+        Map<String, JsonNode> fields = new TreeMap<>();
+        config.properties().forEach(field -> fields.put(field.getKey(), field.getValue()));
+        fields.keySet().removeAll(Set.of("_name_or_path", "transformers_version"));
+        Fingerprint print = new Fingerprint();
+        print.sum.update(fields.toString().getBytes(StandardCharsets.UTF_8));
         return print.toString();
     }
 

@@ -13,7 +13,7 @@ import java.util.stream.IntStream;
  * @param maxPlaces how many places, padding included, one pass may take
  */
 @SuppressWarnings("ArrayRecordComponent") // Never compared or hashed.
-public record Lesson(Rows rows, long[] labels, Function<int[], Tensor> summedLoss, int maxPlaces) {
+public record TrainingSet(Rows rows, long[] labels, Function<int[], Tensor> summedLoss, int maxPlaces) {
     /** Counts what the loss of some rows is added up over: their labels, or else the tokens that they predict. */
     public long targets(int[] batch) {
         return labels.length > 0
