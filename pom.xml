@@ -40,8 +40,8 @@
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <jvm.flags>--add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED</jvm.flags>
     <test.flags/>
-    <!-- Tests that take gigabytes or many seconds, which `.ci/run` runs. -->
     <jackson.version>2.23.0</jackson.version>
+    <!-- Tests that take gigabytes or many seconds, which `.ci/run` runs. -->
     <excludedGroups>heavy</excludedGroups>
     <errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.*</errorprone>
   </properties>
@@ -59,6 +59,11 @@
         <groupId>com.fasterxml.jackson.core</groupId>
         <artifactId>jackson-databind</artifactId>
         <version>${jackson.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>com.tngtech.archunit</groupId>
+        <artifactId>archunit</artifactId>
+        <version>1.5.1</version>
       </dependency>
       <dependency>
         <groupId>info.picocli</groupId>

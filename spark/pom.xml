@@ -12,6 +12,7 @@
   <description>Inference and data-parallel training on Apache Spark</description>
 
   <properties>
+    <spark.version>4.3.0</spark.version>
     <!-- A Spark installation made of the provided jars, from which executors start in the tests and in try-spark. -->
     <spark.home>${project.build.directory}/spark-home</spark.home>
     <!-- What spark-submit would pass to the driver. -->
@@ -50,8 +51,13 @@
     <dependency>
       <groupId>org.apache.spark</groupId>
       <artifactId>spark-mllib_2.13</artifactId>
-      <version>4.3.0</version>
+      <version>${spark.version}</version>
       <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.tngtech.archunit</groupId>
+      <artifactId>archunit</artifactId>
+      <scope>test</scope>
     </dependency>
   </dependencies>
 

@@ -3,12 +3,13 @@ package dev.mezzo.spark;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.nn.Layer;
-import dev.mezzo.spark.internal.Batching;
-import dev.mezzo.spark.internal.Notes;
-import dev.mezzo.spark.internal.Order;
-import dev.mezzo.spark.internal.Packed;
-import dev.mezzo.spark.internal.Reply;
-import dev.mezzo.spark.internal.Wire;
+import dev.mezzo.spark.internal.BatchSampler;
+import dev.mezzo.spark.internal.LocalState;
+import dev.mezzo.spark.internal.PartitionExamples;
+import dev.mezzo.spark.internal.RoundRequest;
+import dev.mezzo.spark.internal.RoundResult;
+import dev.mezzo.spark.internal.SerializedTensor;
+import dev.mezzo.spark.internal.UpdateCodec;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
@@ -41,53 +42,55 @@ import org.jspecify.annotations.Nullable;
  * @param <M> the model
  */
 public final class DataParallel<M extends Layer> implements AutoCloseable {
-    private final Coordinator<M, ?> coordinator;
+    private final ParameterServer<M, ?> server;
     private final DataParallelOptions options;
     private final List<Long> starts = new ArrayList<>(List.of(0L));
+    private final List<Long> checksums = new ArrayList<>();
     private final JavaRDD<?> cached;
     private final Supplier<Lineage<?>> starter;
 
     /** Made at the first round, and again after a checkpoint is loaded. */
     private @Nullable Lineage<?> lineage;
 
-    /** The weights that the partitions hold, which trail the true ones by a rounding. */
-    private final Tensor shared;
+    /** The weights that the executors hold. They differ from the driver's by the rounding of the last update. */
+    private final Tensor onExecutors;
 
     private long steps;
-    private long stepsTaken;
-    private long bytes;
     private boolean lastWasSkipped;
     private boolean closed;
 
     private <T> DataParallel(Learner<M, T> learner, JavaRDD<T> data, DataParallelOptions options) throws IOException {
         this.options = options;
-        this.coordinator = new Coordinator<>(learner, options);
-        this.shared = coordinator.master.flat.weights().persist();
-        JavaRDD<List<T>> examples = data.<List<T>>mapPartitions(all -> {
-                    List<T> list = new ArrayList<>();
-                    all.forEachRemaining(list::add);
-                    return List.of(list).iterator();
-                })
+        this.server = new ParameterServer<>(learner, options);
+        this.onExecutors = server.master.flat.weights().persist();
+        JavaRDD<PartitionExamples<T>> examples = data.mapPartitions(
+                        all -> List.of(new PartitionExamples<>(all)).iterator())
                 .persist(StorageLevel.MEMORY_AND_DISK());
         this.cached = examples;
-        examples.map(List::size).collect().forEach(size -> starts.add(starts.getLast() + size));
+        for (long[] sizeAndChecksum : examples.map(part -> new long[] {part.list.size(), part.checksum})
+                .collect()) {
+            starts.add(starts.getLast() + sizeAndChecksum[0]);
+            checksums.add(sizeAndChecksum[1]);
+        }
         this.starter = () -> new Lineage<>(
-                new Job<>(
+                new PartitionTask<>(
                         UUID.randomUUID().toString(),
                         learner,
                         options,
                         starts,
+                        checksums,
                         JavaSparkContext.fromSparkContext(data.context())
-                                .broadcast(Packed.pack(coordinator.master.model.state()))),
+                                .broadcast(SerializedTensor.all(server.master.model.state()))),
                 examples,
-                new Packed(shared.copyInPlace(coordinator.master.flat.weights())),
-                new Notes(
-                        null, options.localSteps == 1 ? Map.of() : Packed.pack(coordinator.master.optimizer.state())));
+                new SerializedTensor(onExecutors.copyInPlace(server.master.flat.weights())),
+                new LocalState(
+                        null,
+                        options.localSteps == 1 ? Map.of() : SerializedTensor.all(server.master.optimizer.state())));
     }
 
     /**
-     * Makes the model on the driver, and caches the examples on the executors' heaps. Have about as many partitions as tasks can run at
-     * once. Spark must get the same examples in the same order if it computes one of them again.
+     * Makes the model on the driver, and caches the examples on the executors' heaps. Training is fastest with as many
+     * partitions as tasks can run at once.
      */
     public static <M extends Layer, T> DataParallel<M> of(
             Learner<M, T> learner, JavaRDD<T> examples, DataParallelOptions options) throws IOException {
@@ -108,7 +111,7 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
 
     /** Returns the driver's model, which has the latest weights, is in training mode, and lives on after {@link #close}. */
     public M model() {
-        return coordinator.master.model;
+        return server.master.model;
     }
 
     /** Returns how many steps there have been, the skipped ones included. */
@@ -118,17 +121,12 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
 
     /** Returns how many steps go through all the examples once. */
     public long stepsPerEpoch() {
-        return new Batching(starts.getLast(), options.batchSize, options.seed).stepsPerEpoch();
+        return new BatchSampler(starts.getLast(), options.batchSize, options.seed).stepsPerEpoch();
     }
 
     /** Returns how many steps were skipped, because a gradient was not finite on some partition. With local steps, that skips its whole round. */
     public long skippedSteps() {
-        return steps - stepsTaken;
-    }
-
-    /** Returns the bytes of the last round's updates and buffers: those that the driver sent once to all, and those that each partition sent back. */
-    public long bytesOfLastRound() {
-        return bytes;
+        return server.scaler.skippedSteps();
     }
 
     /**
@@ -140,7 +138,7 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
         return round(options.localSteps);
     }
 
-    /** Runs rounds until there have been so many steps in all. The last one may be short. */
+    /** Runs rounds until {@link #steps} reaches {@code totalSteps}. The last one may be short. */
     public void trainUntil(long totalSteps) {
         while (steps < totalSteps) {
             round((int) Math.min(options.localSteps, totalSteps - steps));
@@ -155,34 +153,35 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
             if (lineage == null) {
                 lineage = starter.get();
             }
-            lineage.shortenIfLong(shared, lastWasSkipped);
-            Map<String, Packed> weights = Wire.toward(coordinator.master.flat.weights(), shared, options.updates);
-            Order order = new Order(
+            lineage.shortenIfLong(onExecutors, lastWasSkipped);
+            Map<String, SerializedTensor> weights =
+                    UpdateCodec.encodeDifference(server.master.flat.weights(), onExecutors, options.updates);
+            RoundRequest request = new RoundRequest(
                     steps,
                     count,
-                    stepsTaken,
-                    coordinator.scaler.scale(),
+                    steps - skippedSteps(),
+                    server.scaler.scale(),
                     lastWasSkipped,
                     weights,
-                    coordinator.buffers());
-            List<Reply> replies = lineage.round(order);
-            Wire.follow(shared, weights, options.updates);
-            bytes = order.byteSize()
-                    + replies.stream().mapToLong(Reply::byteSize).sum();
+                    server.buffers());
+            List<RoundResult> results = lineage.round(request);
+            UpdateCodec.applyDifference(onExecutors, weights, options.updates);
+            long skippedBefore = skippedSteps();
             steps += count;
-            // It stays so if the step throws.
             lastWasSkipped = true;
-            lastWasSkipped = !coordinator.step(replies);
-            stepsTaken += lastWasSkipped ? 0 : count;
-            return replies.stream().mapToDouble(reply -> reply.loss).sum()
-                    / replies.stream().mapToDouble(reply -> reply.weight).sum();
+            try {
+                lastWasSkipped = !server.step(results);
+            } finally {
+                server.setSkippedSteps(skippedBefore + (lastWasSkipped ? count : 0));
+            }
+            return results.stream().mapToDouble(result -> result.loss).sum()
+                    / results.stream().mapToDouble(result -> result.weight).sum();
         }
     }
 
     /**
      * Writes an ordinary {@link Checkpoint} on the driver, with the parts "model", "optimizer" and "scaler". With local steps, the
-     * optimizer is that of the largest partition, and there is a part "outer" too.
-     */
+     * optimizer is that of the largest partition, and there is a part "outer" too. */
     public void save(Path file) throws IOException {
         requireOpen();
         try (var _ = MemoryScope.open()) {
@@ -191,18 +190,26 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
                         .boxed()
                         .max(Comparator.comparingLong(rank -> starts.get(rank + 1) - starts.get(rank)))
                         .orElseThrow();
-                coordinator.master.loadOptimizer(lineage.notes(largest, lastWasSkipped), stepsTaken);
+                server.master.loadOptimizer(lineage.local(largest, lastWasSkipped), steps - skippedSteps());
             }
-            RunFile.save(file, coordinator, options.localSteps > 1, steps);
+            checkpoint().save(file, steps);
         }
     }
 
-    /** Goes on from a checkpoint that any number of executors wrote, or one machine. It needs the parts "model" and "optimizer". */
+    /**
+     * Resumes from a checkpoint, which one machine or any number of executors wrote. It needs the parts "model" and "optimizer".
+     *
+     * @throws IllegalArgumentException naming what differs, if the checkpoint has other options or another number of examples
+     */
     public void load(Path file) throws IOException {
         requireOpen();
-        steps = RunFile.load(file, coordinator, options.localSteps > 1);
-        stepsTaken = coordinator.master.optimizer.steps();
+        steps = checkpoint().load(file);
+        server.setSkippedSteps(Math.max(steps - server.master.optimizer.steps(), 0));
         endLineage();
+    }
+
+    private RunCheckpoint checkpoint() {
+        return new RunCheckpoint(server, options, starts.getLast());
     }
 
     private void requireOpen() {
@@ -225,9 +232,9 @@ public final class DataParallel<M extends Layer> implements AutoCloseable {
     public void close() {
         if (!closed) {
             closed = true;
-            coordinator.master.optimizer.free();
-            coordinator.outer.free();
-            shared.free();
+            server.master.optimizer.free();
+            server.outer.free();
+            onExecutors.free();
             endLineage();
             if (!cached.context().isStopped()) {
                 cached.unpersist(false);

@@ -79,7 +79,7 @@ public final class DataParallelOptions implements Serializable {
                 seed);
     }
 
-    /** Sets what updates travel in: {@code F32}, {@code BF16}, or {@code I8} with a scale for every 256. What rounding loses is added to the next. */
+    /** Sets the dtype in which updates are sent: {@code F32}, {@code BF16}, or {@code I8} with a scale for every 256 values. The rounding error of an update is added to the next. */
     public DataParallelOptions withUpdatesIn(DType dtype) {
         require(
                 dtype == DType.F32 || dtype == DType.BF16 || dtype == DType.I8,
@@ -102,7 +102,7 @@ public final class DataParallelOptions implements Serializable {
         return new DataParallelOptions(batchSize, precision, policy, updates, localSteps, rate, momentum, seed);
     }
 
-    /** Sets what decides the first weights, the batches and dropout. */
+    /** Sets the seed of the first weights, the batches and dropout. */
     public DataParallelOptions withSeed(long chosen) {
         return new DataParallelOptions(
                 batchSize, precision, policy, updates, localSteps, outerRate, outerMomentum, chosen);

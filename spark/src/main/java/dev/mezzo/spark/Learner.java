@@ -24,7 +24,7 @@ public interface Learner<M extends Layer, T> extends Serializable {
     /** Returns the mean loss of a partition's part of a batch, which is never empty. It runs under autocast, in a memory scope. */
     Tensor loss(M model, List<T> examples);
 
-    /** Returns what {@link #loss} is the mean over, such as the number of tokens. By default it is the number of examples. */
+    /** Returns the count that {@link #loss} averages over, such as the number of tokens. By default it is the number of examples. */
     default double weight(List<T> examples) {
         return examples.size();
     }

@@ -1,11 +1,12 @@
 package dev.mezzo.spark;
 
-import dev.mezzo.spark.internal.Notes;
-import dev.mezzo.spark.internal.Order;
-import dev.mezzo.spark.internal.Packed;
-import dev.mezzo.spark.internal.Reply;
-import dev.mezzo.spark.internal.Residents;
-import dev.mezzo.spark.internal.Share;
+import dev.mezzo.spark.internal.LocalState;
+import dev.mezzo.spark.internal.ModelCache;
+import dev.mezzo.spark.internal.PartitionExamples;
+import dev.mezzo.spark.internal.PartitionState;
+import dev.mezzo.spark.internal.RoundRequest;
+import dev.mezzo.spark.internal.RoundResult;
+import dev.mezzo.spark.internal.SerializedTensor;
 import dev.mezzo.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -16,82 +17,89 @@ import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.storage.StorageLevel;
 
 /**
- * The partitions' shares, as a chain of RDDs with one link for each round. If an executor dies, Spark works its shares out again from the
- * start of the chain. To keep that short, the driver fetches their notes now and then, and starts a new chain from them.
+ * The partitions' states, as a chain of RDDs with one link for each round. If an executor dies, Spark computes its states again
+ * from the start of the chain. To keep the chain short, the driver regularly fetches the local states and starts a new one.
  */
 final class Lineage<T> implements AutoCloseable {
-    private static final int MOST_ROUNDS = 32;
+    private static final int MAX_ROUNDS = 32;
 
-    private final JavaRDD<List<T>> examples;
+    private final JavaRDD<PartitionExamples<T>> examples;
     private final JavaSparkContext spark;
-    private final Job<?, T> job;
+    private final PartitionTask<?, T> task;
     private final List<Broadcast<?>> broadcasts = new ArrayList<>();
-    private JavaRDD<Share> shares;
+    private JavaRDD<PartitionState> states;
     private int rounds;
 
-    /** Starts every partition from the same weights and notes. */
-    Lineage(Job<?, T> job, JavaRDD<List<T>> examples, Packed weights, Notes notes) {
-        this.job = job;
+    /** Starts every partition from the same weights and local state. */
+    Lineage(
+            PartitionTask<?, T> task,
+            JavaRDD<PartitionExamples<T>> examples,
+            SerializedTensor weights,
+            LocalState local) {
+        this.task = task;
         this.examples = examples;
         this.spark = JavaSparkContext.fromSparkContext(examples.context());
-        this.shares = start(weights, Collections.nCopies(examples.getNumPartitions(), sent(notes)));
+        this.states = start(weights, Collections.nCopies(examples.getNumPartitions(), broadcast(local)));
     }
 
-    private <V> Broadcast<V> sent(V value) {
+    private <V> Broadcast<V> broadcast(V value) {
         Broadcast<V> broadcast = spark.broadcast(value);
         broadcasts.add(broadcast);
         return broadcast;
     }
 
-    private JavaRDD<Share> start(Packed weights, List<Broadcast<Notes>> notes) {
-        Broadcast<Packed> shared = sent(weights);
+    private JavaRDD<PartitionState> start(SerializedTensor weights, List<Broadcast<LocalState>> local) {
+        Broadcast<SerializedTensor> shared = broadcast(weights);
         return examples.mapPartitionsWithIndex(
-                (rank, _) -> List.of(Share.first(
-                                rank, shared.value(), notes.get(rank).value()))
+                (rank, _) -> List.of(PartitionState.first(
+                                rank, shared.value(), local.get(rank).value()))
                         .iterator(),
                 true);
     }
 
-    /** Runs a round as one job, and returns the replies in the order of the partitions. If it fails, the chain is as it was. */
-    List<Reply> round(Order order) {
-        Job<?, T> fixed = job;
-        Broadcast<Order> sent = sent(order);
-        JavaRDD<Share> next = shares.<List<T>, Share>zipPartitions(
+    /** Runs a round as one job, and returns the results in the order of the partitions. If it fails, the chain is as it was. */
+    List<RoundResult> round(RoundRequest request) {
+        PartitionTask<?, T> fixed = task;
+        Broadcast<RoundRequest> sent = broadcast(request);
+        JavaRDD<PartitionState> next = states.<PartitionExamples<T>, PartitionState>zipPartitions(
                         examples,
                         (last, own) -> List.of(fixed.advance(last.next(), own.next(), sent.value()))
                                 .iterator())
                 .persist(StorageLevel.MEMORY_AND_DISK());
-        JavaRDD<Share> spent = next;
+        JavaRDD<PartitionState> stale = next;
         try {
-            List<Reply> replies = next.map(share -> share.reply).collect();
-            spent = shares;
-            shares = next;
+            List<RoundResult> results = next.map(state -> state.result).collect();
+            stale = states;
+            states = next;
             rounds++;
-            return replies;
+            return results;
         } finally {
-            spent.unpersist(false);
+            stale.unpersist(false);
             sent.unpersist(false);
         }
     }
 
-    Notes notes(int rank, boolean lastWasSkipped) {
-        return shares.map(share -> share.notes(lastWasSkipped))
+    LocalState local(int rank, boolean lastWasSkipped) {
+        return states.map(state -> state.local(lastWasSkipped))
                 .collectPartitions(new int[] {rank})[0]
                 .getFirst();
     }
 
-    /** @param weights what the partitions hold */
+    /** Starts a new chain if this one is long, from the weights that the partitions hold. */
     void shortenIfLong(Tensor weights, boolean lastWasSkipped) {
-        if (rounds >= MOST_ROUNDS) {
-            List<Notes> notes = shares.map(share -> share.notes(lastWasSkipped)).collect();
+        if (rounds >= MAX_ROUNDS) {
+            List<LocalState> local =
+                    states.map(state -> state.local(lastWasSkipped)).collect();
             release();
-            shares = start(new Packed(weights), notes.stream().map(this::sent).toList());
+            states = start(
+                    new SerializedTensor(weights),
+                    local.stream().map(this::broadcast).toList());
             rounds = 0;
         }
     }
 
     private void release() {
-        shares.unpersist(false);
+        states.unpersist(false);
         broadcasts.forEach(Broadcast::destroy);
         broadcasts.clear();
     }
@@ -99,9 +107,9 @@ final class Lineage<T> implements AutoCloseable {
     /** Frees the replicas too, on the executors that have the examples. */
     @Override
     public void close() {
-        String id = job.id();
+        String id = task.id();
         release();
-        job.firstState().destroy();
-        examples.foreachPartition(_ -> Residents.evict(id));
+        task.firstState().destroy();
+        examples.foreachPartition(_ -> ModelCache.evict(id));
     }
 }

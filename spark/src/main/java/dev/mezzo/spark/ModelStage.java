@@ -2,33 +2,41 @@ package dev.mezzo.spark;
 
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
+import dev.mezzo.models.LoadOptions;
+import dev.mezzo.spark.internal.BatchedColumns;
 import dev.mezzo.spark.internal.ModelSource;
-import dev.mezzo.spark.internal.Scoring;
+import dev.mezzo.spark.internal.Scorer;
 import dev.mezzo.tensor.ScaledFormat;
 import java.io.Serial;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
-import java.util.stream.Stream;
+import java.util.function.BiPredicate;
 import org.apache.spark.ml.Transformer;
 import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.param.ParamMap;
+import org.apache.spark.ml.param.ParamValidators;
 import org.apache.spark.ml.util.DefaultParamsReader;
 import org.apache.spark.ml.util.DefaultParamsWritable;
 import org.apache.spark.ml.util.MLReader;
+import org.apache.spark.ml.util.SchemaUtils;
 import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.util.QuotingUtils;
+import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.util.LongAccumulator;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A stage of a pipeline that adds a model's results to each row. An executor loads the model once for all its tasks. A null gives null.
- * Saving a stage stores its settings, and not the model's files.
+ * A stage of a pipeline that adds a model's results to each row, and leaves the other columns as they are. A null gives null.
+ * An executor loads the model once for all its tasks. Saving a stage stores its settings, and not the model's files.
  *
  * @param <S> the stage's own class, which its setters return
  */
@@ -40,6 +48,7 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
     private static final String VERSION = "1";
 
     private final String uid;
+    private transient @Nullable LongAccumulator truncated;
 
     @SuppressWarnings("this-escape") // Only final classes extend this, and they have no fields.
     ModelStage(String uid, String input, String output, int batchSize) {
@@ -50,13 +59,13 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
         setDefault(batchSize(), batchSize);
     }
 
-    /** Returns the columns that this adds. */
+    /** Returns the columns that this adds to a table with such an input column. */
     abstract List<StructField> added(DataType input);
 
-    abstract Scoring.Loader loader();
+    abstract Scorer<?> scorer();
 
-    /** Tells apart the things that stages make of one model. */
-    String kind() {
+    /** Returns the name of the class that loads the model. Stages share a model if this and their settings agree. */
+    String loader() {
         return getClass().getName();
     }
 
@@ -65,7 +74,7 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
         return uid;
     }
 
-    /** Spark tells parameters apart by their stage and name, and finds them through the methods that return them. */
+    /** Spark compares parameters by their stage and name, so each call may return a new one. */
     final Param<String> text(String name, String meaning) {
         return new Param<>(this, name, meaning);
     }
@@ -112,10 +121,20 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
 
     /** Returns the parameter of {@link #setBatchSize}. */
     public IntParam batchSize() {
-        return new IntParam(uid, "batchSize", "how many rows go to the model at once");
+        return new IntParam(uid, "batchSize", "how many rows go to the model at once", ParamValidators.gtEq(1));
     }
 
-    /** Names the column to read. */
+    /** Returns the name of the column to read. */
+    public String getInputCol() {
+        return required(inputCol());
+    }
+
+    /** Returns the name of the column to add. */
+    public String getOutputCol() {
+        return required(outputCol());
+    }
+
+    /** Names the column to read, which may be a field of a struct, as in "doc.text". */
     public S setInputCol(String column) {
         return with(inputCol(), column);
     }
@@ -132,11 +151,11 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
 
     /** Sets what autocast lowers to. Without a policy, a pretrained model's weights are cast to it too. */
     public S setPrecision(DType dtype) {
-        var _ = Policy.standard().withPrecision(dtype);
+        var _ = LoadOptions.DEFAULT.withPrecision(dtype);
         return with(precision(), dtype.name().toLowerCase(Locale.ROOT));
     }
 
-    /** Holds the weights in one of the four constant formats. For any other, use a policy. */
+    /** Holds the weights in one of {@code ScaledFormat}'s constants. For any other format, use a policy. */
     public S setWeights(ScaledFormat format) {
         return with(weights(), ScaledFormat.parse(format.toString()).name());
     }
@@ -158,8 +177,21 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
         return getOrDefault(parameter);
     }
 
-    private String optional(Param<String> parameter) {
-        return isDefined(parameter) ? getOrDefault(parameter) : "";
+    final @Nullable String optional(Param<String> parameter) {
+        return isDefined(parameter) ? getOrDefault(parameter) : null;
+    }
+
+    final ModelSource source() {
+        return new ModelSource(
+                loader(), required(model()), optional(precision()), optional(weights()), optional(policy()));
+    }
+
+    /** Returns the accumulator that counts truncated texts. The stage's copies share it. */
+    final synchronized LongAccumulator truncatedTexts() {
+        if (truncated == null) {
+            truncated = new LongAccumulator();
+        }
+        return truncated;
     }
 
     final IllegalArgumentException refusal(String reason) {
@@ -177,45 +209,62 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
         return DataTypes.createStructField(name, type, true);
     }
 
-    @Override
-    public StructType transformSchema(StructType schema) {
-        if (!List.of(schema.fieldNames()).contains(required(inputCol()))) {
+    /** Returns the input column as Spark must be given it. The name of a column that has a dot needs no backticks. */
+    private String inputIn(StructType schema) {
+        String name = getInputCol();
+        return List.of(schema.fieldNames()).contains(name) ? QuotingUtils.quoteIdentifier(name) : name;
+    }
+
+    private List<StructField> addedTo(StructType schema) {
+        DataType input;
+        try {
+            input = SchemaUtils.getSchemaFieldType(schema, inputIn(schema));
+        } catch (IllegalArgumentException _) {
             throw refusal("there is no column '%s'; pass one of %s to setInputCol"
-                    .formatted(required(inputCol()), List.of(schema.fieldNames())));
+                    .formatted(getInputCol(), List.of(schema.fieldNames())));
         }
-        StructType result = schema;
-        for (StructField column : added(schema.apply(required(inputCol())).dataType())) {
-            if (Stream.of(result.fieldNames()).anyMatch(column.name()::equalsIgnoreCase)) {
+        List<StructField> added = added(input);
+        BiPredicate<String, String> same =
+                SQLConf.get().caseSensitiveAnalysis() ? String::equals : String::equalsIgnoreCase;
+        List<String> names = new ArrayList<>(List.of(schema.fieldNames()));
+        for (StructField column : added) {
+            if (!column.name().isEmpty() && names.stream().anyMatch(name -> same.test(name, column.name()))) {
                 throw refusal("there is a column '%s' already; give the new one another name".formatted(column.name()));
             }
-            result = result.add(column);
+            names.add(column.name());
+        }
+        return added;
+    }
+
+    @Override
+    public StructType transformSchema(StructType schema) {
+        StructType result = schema;
+        for (StructField column : addedTo(schema)) {
+            result = column.name().isEmpty() ? result : result.add(column);
         }
         return result;
     }
 
     @Override
     public Dataset<Row> transform(Dataset<?> data) {
-        StructType schema = transformSchema(data.schema());
-        int rows = (Integer) getOrDefault(batchSize());
-        if (rows < 1) {
-            throw refusal("the batch size is %d; set 1 or more".formatted(rows));
+        List<StructField> added = addedTo(data.schema());
+        ModelSource source = source();
+        // So that a bad setting fails here, and not in a task.
+        var _ = source.options();
+        synchronized (truncatedTexts()) {
+            if (!truncatedTexts().isRegistered()) {
+                data.sparkSession().sparkContext().register(truncatedTexts(), uid + ": truncated texts");
+            }
         }
-        ModelSource source = new ModelSource(
-                kind(), required(model()), optional(precision()), optional(weights()), optional(policy()));
-        return data.toDF()
-                .mapPartitions(
-                        new Scoring(
-                                source,
-                                loader(),
-                                schema.fieldIndex(required(inputCol())),
-                                schema.size() - data.schema().size(),
-                                rows),
-                        Encoders.row(schema));
+        return BatchedColumns.add(
+                data, data.col(inputIn(data.schema())), added, source, scorer(), (Integer) getOrDefault(batchSize()));
     }
 
     @Override
     public S copy(ParamMap extra) {
-        return this.<S>defaultCopy(extra);
+        S copy = this.<S>defaultCopy(extra);
+        ((ModelStage<S>) copy).truncated = truncatedTexts();
+        return copy;
     }
 
     static <S> MLReader<S> reader() {

@@ -1,9 +1,13 @@
 package dev.mezzo.spark;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
+import dev.mezzo.core.DType;
 import dev.mezzo.nn.Layer;
+import dev.mezzo.nn.Layers;
 import dev.mezzo.spark.internal.ModelSource;
 import dev.mezzo.spark.internal.Scorer;
-import dev.mezzo.spark.internal.Scoring;
+import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.io.Serial;
@@ -32,9 +36,14 @@ public final class ModelTransformer extends ModelStage<ModelTransformer> {
         super(uid, "features", "output", 64);
     }
 
-    /** Returns what Spark loads a saved stage with. */
+    /** Returns the reader that Spark loads a saved stage with. */
     public static MLReader<ModelTransformer> read() {
         return reader();
+    }
+
+    /** Loads a stage that {@code save} wrote. */
+    public static ModelTransformer load(String path) {
+        return read().load(path);
     }
 
     /** Returns the parameter of {@link #setImplementation}. */
@@ -50,17 +59,17 @@ public final class ModelTransformer extends ModelStage<ModelTransformer> {
 
     @Override
     List<StructField> added(DataType input) {
-        return List.of(column(required(outputCol()), SQLDataTypes.VectorType()));
+        return List.of(column(getOutputCol(), SQLDataTypes.VectorType()));
     }
 
     @Override
-    String kind() {
+    String loader() {
         return required(implementation());
     }
 
     @Override
-    Scoring.Loader loader() {
-        return source -> scorer((ColumnModel<?, ?>) constructorOf(source.kind()).newInstance(), source);
+    Scorer<?> scorer() {
+        return new ColumnModelScorer<>();
     }
 
     /** The name may come from a saved pipeline, so no code of the class runs unless it is of the right kind. */
@@ -77,20 +86,46 @@ public final class ModelTransformer extends ModelStage<ModelTransformer> {
         }
     }
 
-    @SuppressWarnings("unchecked") // The user says what the column holds.
-    private static <M extends Layer, T> Scorer scorer(ColumnModel<M, T> own, ModelSource source) throws IOException {
-        M model = own.load(source.name());
-        source.fit(model);
-        return new Scorer(model, values -> {
-            Tensor results = own.apply(model, (List<T>) values);
+    private record Loaded<M extends Layer>(ColumnModel<M, Object> implementation, M model, Policy policy) {}
+
+    private record ColumnModelScorer<M extends Layer>() implements Scorer<Loaded<M>> {
+        @Override
+        public Loaded<M> load(ModelSource source) throws IOException, ReflectiveOperationException {
+            @SuppressWarnings("unchecked") // The user says what the column holds.
+            var implementation =
+                    (ColumnModel<M, Object>) constructorOf(source.loader()).newInstance();
+            M model = implementation.load(source.name());
+            Policy policy = source.options().policy();
+            policy.applyTo(model);
+            if (source.weights() != null) {
+                Layers.narrow(model, ScaledFormat.parse(source.weights()), _ -> true);
+            }
+            model.eval();
+            return new Loaded<>(
+                    implementation,
+                    model,
+                    policy.withPrecision(policy.precision().orElse(DType.F32)));
+        }
+
+        @Override
+        public List<List<Object>> score(Loaded<M> loaded, List<Object> values) {
+            Tensor results;
+            try (var _ = Autocast.to(loaded.policy)) {
+                results = loaded.implementation.apply(loaded.model, values);
+            }
             if (results.rank() == 0 || results.size(0) != values.size()) {
                 throw new IllegalArgumentException(
                         "ModelTransformer: %s returned the shape %s for %d values; return one result for each"
-                                .formatted(source.kind(), results.shape(), values.size()));
+                                .formatted(loaded.implementation.getClass().getName(), results.shape(), values.size()));
             }
             return results.unbind(0).stream()
                     .map(row -> List.<Object>of(Vectors.dense(row.toDoubleArray())))
                     .toList();
-        });
+        }
+
+        @Override
+        public void free(Loaded<M> loaded) {
+            loaded.model.free();
+        }
     }
 }

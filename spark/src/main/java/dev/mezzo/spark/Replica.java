@@ -9,14 +9,13 @@ import dev.mezzo.models.Pretrained;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Optimizer;
-import dev.mezzo.spark.internal.Batching;
-import dev.mezzo.spark.internal.Flat;
-import dev.mezzo.spark.internal.Notes;
-import dev.mezzo.spark.internal.Order;
-import dev.mezzo.spark.internal.Packed;
-import dev.mezzo.spark.internal.Reply;
-import dev.mezzo.spark.internal.Residents;
-import dev.mezzo.spark.internal.Wire;
+import dev.mezzo.spark.internal.BatchSampler;
+import dev.mezzo.spark.internal.FlatParameters;
+import dev.mezzo.spark.internal.LocalState;
+import dev.mezzo.spark.internal.RoundRequest;
+import dev.mezzo.spark.internal.RoundResult;
+import dev.mezzo.spark.internal.SerializedTensor;
+import dev.mezzo.spark.internal.UpdateCodec;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
@@ -27,18 +26,18 @@ import java.util.Objects;
 import java.util.stream.IntStream;
 import org.apache.spark.TaskContext;
 
-/** A copy of the model and its optimizer. On an executor, any partition may use it for a round, which leaves nothing in it that counts. */
-final class Replica<M extends Layer, T> implements Residents.Loaded {
+/** A copy of the model and its optimizer. On an executor, any partition may use it, since each round first loads all its state. */
+final class Replica<M extends Layer, T> {
     final M model;
     final Optimizer optimizer;
-    final Flat flat;
+    final FlatParameters flat;
     private final Learner<M, T> learner;
     private final DataParallelOptions options;
     private final Policy policy;
     private final Generator random;
 
     /** One partition's round, with a batch for each step. */
-    record Round<T>(int rank, Order order, List<List<T>> batches, Reply reply) {}
+    record Round<T>(int rank, RoundRequest request, List<List<T>> batches, RoundResult result) {}
 
     Replica(Learner<M, T> learner, DataParallelOptions options) throws IOException {
         this.learner = learner;
@@ -48,43 +47,45 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
         this.model = learner.model(random);
         policy.applyTo(model);
         model.train();
-        this.flat = new Flat(model);
+        this.flat = new FlatParameters(model);
         this.optimizer = learner.optimizer(model);
     }
 
-    /** Fills in the round's reply, and returns the partition's next notes. */
-    Notes round(Round<T> round, Tensor weights, Notes notes) {
-        Map<String, Tensor> buffers = Flat.buffers(model);
-        Packed.unpack(round.order.buffers)
+    /** Fills in the round's result, and returns the partition's next local state. */
+    LocalState round(Round<T> round, Tensor weights, LocalState local) {
+        Map<String, Tensor> buffers = FlatParameters.buffers(model);
+        SerializedTensor.toTensors(round.request.buffers)
                 .forEach((name, value) ->
                         Objects.requireNonNull(buffers.get(name)).copyInPlace(value));
-        Map<String, Packed> before = Packed.pack(buffers);
+        Map<String, SerializedTensor> before = SerializedTensor.all(buffers);
         flat.setWeights(weights);
         try {
-            Tensor update = options.localSteps == 1 ? gradient(round) : afterLocalSteps(round, notes);
-            Tensor owed = update.mulInPlace(round.reply.weight);
-            if (notes.residue != null) {
-                owed.addInPlace(notes.residue.toTensor());
+            Tensor update = options.localSteps == 1 ? gradient(round) : afterLocalSteps(round, local);
+            Tensor pending = update.mulInPlace(round.result.weight);
+            if (local.errorFeedback != null) {
+                pending.addInPlace(local.errorFeedback.toTensor());
             }
-            round.reply.overflowed |= owed.isFinite().all().item() == 0;
-            if (round.reply.overflowed) {
-                return notes;
+            round.result.overflowed |= pending.isFinite().all().item() == 0;
+            if (round.result.overflowed) {
+                return local;
             }
-            round.reply.update.putAll(Wire.encode(owed, options.updates));
-            return new Notes(
-                    options.updates == DType.F32 ? null : new Packed(owed.subInPlace(Wire.decode(round.reply.update))),
-                    options.localSteps == 1 ? Map.of() : Packed.pack(optimizer.state()));
+            round.result.update.putAll(UpdateCodec.encode(pending, options.updates));
+            return new LocalState(
+                    options.updates == DType.F32
+                            ? null
+                            : new SerializedTensor(pending.subInPlace(UpdateCodec.decode(round.result.update))),
+                    options.localSteps == 1 ? Map.of() : SerializedTensor.all(optimizer.state()));
         } finally {
             flat.parameters.forEach(Tensor::zeroGrad);
-            buffers.forEach(
-                    (name, buffer) -> takeBack(name, buffer, Objects.requireNonNull(before.get(name)), round.reply));
+            buffers.forEach((name, buffer) ->
+                    reportAndRestore(name, buffer, Objects.requireNonNull(before.get(name)), round.result));
         }
     }
 
-    private static void takeBack(String name, Tensor buffer, Packed before, Reply reply) {
-        Packed after = new Packed(buffer);
+    private static void reportAndRestore(String name, Tensor buffer, SerializedTensor before, RoundResult result) {
+        SerializedTensor after = new SerializedTensor(buffer);
         if (!after.isSameAs(before)) {
-            reply.buffers.put(name, after);
+            result.buffers.put(name, after);
             buffer.copyInPlace(before.toTensor());
         }
     }
@@ -94,16 +95,16 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
         return flat.gradients();
     }
 
-    private Tensor afterLocalSteps(Round<T> round, Notes notes) {
-        loadOptimizer(notes, round.order.stepsTaken);
+    private Tensor afterLocalSteps(Round<T> round, LocalState local) {
+        loadOptimizer(local, round.request.stepsTaken);
         Tensor start = flat.weights();
         GradScaler scaler = scaler(round);
-        for (int step = 0; step < round.batches.size() && !round.reply.overflowed; step++) {
+        for (int step = 0; step < round.batches.size() && !round.result.overflowed; step++) {
             TaskContext.get().killTaskIfInterrupted();
             try (var _ = MemoryScope.open()) {
                 if (backward(round, step, scaler)) {
                     learner.beforeStep(model);
-                    round.reply.overflowed = !scaler.step(optimizer);
+                    round.result.overflowed = !scaler.step(optimizer);
                     flat.parameters.forEach(Tensor::zeroGrad);
                 }
             }
@@ -112,16 +113,16 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
     }
 
     /** A partition that had no example in some steps still follows the run's schedule. */
-    void loadOptimizer(Notes notes, long stepsTaken) {
+    void loadOptimizer(LocalState local, long stepsTaken) {
         try (var _ = MemoryScope.open()) {
-            Map<String, Tensor> state = Packed.unpack(notes.optimizer);
+            Map<String, Tensor> state = SerializedTensor.toTensors(local.optimizer);
             state.put("steps", Tensor.scalar(stepsTaken));
             optimizer.loadState(state);
         }
     }
 
     private GradScaler scaler(Round<T> round) {
-        return GradScaler.of(options.precision, LossScale.fixed(round.order.lossScale));
+        return GradScaler.of(options.precision, LossScale.fixed(round.request.lossScale));
     }
 
     /** Tells whether the step had anything to learn from. */
@@ -134,7 +135,8 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
         } else if (weight == 0) {
             return false;
         }
-        Generator draws = Generator.seeded(Batching.mixed(~options.seed, round.order.firstStep + step, round.rank));
+        Generator draws =
+                Generator.seeded(BatchSampler.mixSeeds(~options.seed, round.request.firstStep + step, round.rank));
         random.loadState(Generator.seeded(draws.nextLong()).state());
         for (Layer layer : Layers.all(model).values()) {
             if (layer instanceof Pretrained pretrained) {
@@ -148,16 +150,15 @@ final class Replica<M extends Layer, T> implements Residents.Loaded {
             loss = learner.loss(model, batch);
         }
         scaler.backward(loss);
-        round.reply.weight += weight;
-        round.reply.loss += weight * loss.item();
+        round.result.weight += weight;
+        round.result.loss += weight * loss.item();
         IntStream.range(0, flat.parameters.size())
                 .filter(i -> flat.parameters.get(i).grad() != null)
-                .forEach(round.reply.reached::set);
+                .forEach(round.result.hasGradient::set);
         return true;
     }
 
-    @Override
-    public void free() {
+    void free() {
         optimizer.free();
         model.free();
     }

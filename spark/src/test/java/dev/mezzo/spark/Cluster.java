@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.TreeMap;
+import java.util.spi.ToolProvider;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
@@ -19,9 +20,12 @@ import org.apache.spark.api.java.function.Function0;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.io.TempDir;
 
 /** Two executor processes on loopback, for the length of a test class. */
 abstract class Cluster {
+    static final Path MODELS =
+            Path.of("../models/src/test/resources/transformers").toAbsolutePath();
     static SparkSession session;
     static JavaSparkContext spark;
 
@@ -31,7 +35,7 @@ abstract class Cluster {
     }
 
     @BeforeAll
-    static void start() {
+    static void start(@TempDir Path archives) {
         Path home = Path.of(System.getenv("SPARK_HOME"));
         Properties defaults = new Properties();
         try (var reader = Files.newBufferedReader(home.resolve("conf/spark-defaults.conf"))) {
@@ -51,9 +55,28 @@ abstract class Cluster {
                 .config("spark.executor.extraJavaOptions", "-XX:+UseSerialGC -XX:TieredStopAtLevel=1")
                 // The stricter of the two serializers.
                 .config("spark.serializer", "org.apache.spark.serializer.KryoSerializer")
+                .config("spark.archives", archive("bert", archives) + "," + archive("bert-classifier", archives))
+                // The stages build plans by hand.
+                .config("spark.sql.planChangeValidation", true)
                 .config("spark.sql.warehouse.dir", home.resolve("warehouse").toString())
                 .getOrCreate();
         spark = JavaSparkContext.fromSparkContext(session.sparkContext());
+    }
+
+    /** Packs a model, and returns what --archives takes for it. */
+    private static String archive(String model, Path folder) {
+        Path zip = folder.resolve(model + ".zip");
+        ToolProvider.findFirst("jar")
+                .orElseThrow()
+                .run(
+                        System.out,
+                        System.err,
+                        "-cMf",
+                        zip.toString(),
+                        "-C",
+                        MODELS.resolve(model).toString(),
+                        ".");
+        return zip + "#" + model;
     }
 
     /** Returns a figure from each executor, by its process id. It waits for one that is starting again. */

@@ -4,8 +4,10 @@ import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static dev.mezzo.core.DType.F32;
 import static dev.mezzo.core.DType.I8;
+import static org.apache.spark.ml.functions.array_to_vector;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.amp.GradScaler;
@@ -14,13 +16,16 @@ import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.io.Safetensors;
+import dev.mezzo.io.Weights;
 import dev.mezzo.nn.Activation;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.Optimizer;
 import dev.mezzo.nn.Sequential;
 import dev.mezzo.nn.Sgd;
-import dev.mezzo.spark.internal.Batching;
+import dev.mezzo.spark.internal.BatchSampler;
+import dev.mezzo.spark.internal.SerializedTensor;
+import dev.mezzo.spark.internal.UpdateCodec;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
@@ -28,7 +33,9 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -38,7 +45,10 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoders;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.functions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -60,7 +70,7 @@ class DataParallelTest extends Cluster {
     }
 
     private static List<Integer> batch(long step, long from, long to) {
-        return LongStream.of(new Batching(EXAMPLES, BATCH, 0).batch(step, from, to))
+        return LongStream.of(new BatchSampler(EXAMPLES, BATCH, 0).batch(step, from, to))
                 .mapToObj(index -> (int) index)
                 .toList();
     }
@@ -138,17 +148,115 @@ class DataParallelTest extends Cluster {
 
         Path file = folder.resolve("run.safetensors");
         try (var first = DataParallel.of(Regression.PLAIN, examples(0, EXAMPLES), local);
-                var second = DataParallel.of(Regression.PLAIN, examples(0, 0, EXAMPLES), local);
-                var everyStep = DataParallel.of(Regression.PLAIN, examples(0, 50, EXAMPLES), EXACT)) {
+                var second = DataParallel.of(Regression.PLAIN, examples(0, 0, EXAMPLES), local)) {
             first.trainUntil(6);
             first.save(file);
             first.trainUntil(11);
             second.load(file);
             second.trainUntil(11);
-            everyStep.load(file);
 
             assertThat(state(second.model())).isEqualTo(state(first.model()));
-            assertThat(everyStep.steps()).isEqualTo(6);
+        }
+    }
+
+    @Test
+    void resumingWithAnyOtherSettingIsRefusedByName(@TempDir Path folder) throws IOException {
+        Path file = folder.resolve("run.safetensors");
+        DataParallelOptions saved = EXACT.withLocalSteps(3);
+        try (var training = DataParallel.of(Regression.PLAIN, examples(0, EXAMPLES), saved)) {
+            training.round();
+            training.save(file);
+        }
+        Map<String, DataParallelOptions> others = Map.of(
+                "(spark.batchSize is 12 there and 13 here)", saved.withBatchSize(13),
+                "(spark.localSteps is 3 there and 1 here)", saved.withLocalSteps(1),
+                "(spark.updates is F32 there and I8 here)", saved.withUpdatesIn(I8),
+                "(spark.precision is F32 there and BF16 here)", saved.withPrecision(BF16),
+                "(spark.policy differs)", saved.withPolicy(Policy.standard().exceptLayer("0")),
+                "(spark.seed is 0 there and 1 here)", saved.withSeed(1),
+                "(outer.learning rate is 0.5 there and 0.7 here)", saved.withOuterStep(0.7, 0.6),
+                "(outer.momentum is 0.6 there and 0.9 here)", saved.withOuterStep(0.5, 0.9));
+        for (Map.Entry<String, DataParallelOptions> other : others.entrySet()) {
+            assertRefused(file, examples(0, EXAMPLES), other.getValue(), other.getKey());
+        }
+        assertRefused(file, examples(0, 99), saved, "(spark.examples is 100 there and 99 here)");
+    }
+
+    private static void assertRefused(
+            Path file, JavaRDD<Integer> examples, DataParallelOptions options, String difference) throws IOException {
+        try (var training = DataParallel.of(Regression.PLAIN, examples, options)) {
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> training.load(file))
+                    .withMessageContaining(difference);
+            assertThat(training.steps()).isZero();
+        }
+    }
+
+    /** Release 0.2.0 wrote both files in one run. */
+    @Test
+    void aCheckpointOfTheLastReleaseResumesToItsResult() throws IOException {
+        Path release = Path.of("src/test/resources/releases/0.2.0");
+        Layer expected = Regression.PLAIN.model(Generator.seeded(1));
+        Weights.from(release.resolve("step-12.safetensors")).loadInto(expected);
+        try (var training = DataParallel.of(Regression.PLAIN, examples(0, EXAMPLES), EXACT.withLocalSteps(3))) {
+            training.load(release.resolve("step-6.safetensors"));
+            assertThat(training.steps()).isEqualTo(6);
+            training.trainUntil(12);
+            assertThat(state(training.model())).containsExactly(state(expected), within(1e-6f));
+        }
+    }
+
+    private record OnRows() implements Learner<Layer, Row> {
+        @Override
+        public Layer model(Generator random) {
+            return Regression.PLAIN.model(random);
+        }
+
+        @Override
+        public Optimizer optimizer(Layer model) {
+            return Regression.PLAIN.optimizer(model);
+        }
+
+        @Override
+        public Tensor loss(Layer model, List<Row> rows) {
+            return Regression.PLAIN.loss(
+                    model, rows.stream().map(row -> row.getInt(0)).toList());
+        }
+    }
+
+    private static void dropCachedPartitions() {
+        spark.getPersistentRDDs().values().forEach(rdd -> rdd.unpersist(true));
+    }
+
+    @Test
+    void aPartitionThatIsComputedAgainMustHaveTheSameExamplesInTheSameOrder() throws IOException {
+        Dataset<Row> rows = session.range(0, EXAMPLES, 1, 2)
+                .selectExpr(
+                        "int(id)",
+                        "'text' as text",
+                        "array(id, 1) as list",
+                        "binary('bytes') as bytes",
+                        "map(id, date'2020-01-01') as map")
+                .withColumn("vector", array_to_vector(functions.col("list")));
+        try (var undisturbed = DataParallel.of(new OnRows(), rows, EXACT);
+                var training = DataParallel.of(new OnRows(), rows, EXACT)) {
+            undisturbed.trainUntil(3);
+            training.round();
+            dropCachedPartitions();
+            training.trainUntil(3);
+            assertThat(state(training.model())).isEqualTo(state(undisturbed.model()));
+        }
+
+        JavaRDD<Integer> shuffled = examples(0, EXAMPLES).glom().flatMap(all -> {
+            List<Integer> order = new ArrayList<>(all);
+            Collections.shuffle(order);
+            return order.iterator();
+        });
+        try (var training = DataParallel.of(Regression.PLAIN, shuffled, EXACT)) {
+            training.round();
+            dropCachedPartitions();
+            assertThatThrownBy(training::round).hasMessageContaining("its examples or their order changed");
+            assertThat(training.steps()).isEqualTo(1);
         }
     }
 
@@ -182,8 +290,12 @@ class DataParallelTest extends Cluster {
             training.trainUntil(steps);
 
             assertThat((double) state(training.model())[1]).isCloseTo(-0.301 * steps, within(halfAStep * 1.3));
-            assertThat(training.bytesOfLastRound()).isEqualTo(3L * bytes);
         }
+        assertThat(UpdateCodec.encode(Tensor.ones(256), updates).values().stream()
+                        .map(SerializedTensor::toTensor)
+                        .mapToLong(part -> part.numel() * part.dtype().byteSize())
+                        .sum())
+                .isEqualTo(bytes);
     }
 
     @Test

@@ -13,14 +13,16 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import javax.tools.ToolProvider;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SparkManualTest {
-    @Test
-    void theManualsCodeCompiles(@TempDir Path folder) throws IOException {
+    @ParameterizedTest
+    @ValueSource(strings = {"../docs/spark.md", "src/test/resources/releases/0.2.0/spark.md"})
+    void theManualsCodeCompiles(Path page, @TempDir Path folder) throws IOException {
         List<String> blocks = Pattern.compile("(?s)```java\n(.*?)```")
-                .matcher(Files.readString(Path.of("../docs/spark.md")))
+                .matcher(Files.readString(page))
                 .results()
                 .map(block -> block.group(1))
                 .toList();

@@ -3,82 +3,62 @@ package dev.mezzo.spark.internal;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.Hub;
-import dev.mezzo.nn.Layer;
-import dev.mezzo.nn.Layers;
+import dev.mezzo.models.LoadOptions;
 import dev.mezzo.tensor.ScaledFormat;
 import java.io.File;
 import java.io.IOException;
 import java.io.Serializable;
 import java.nio.file.Files;
+import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.SparkFiles;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Which model a stage runs, and how. An empty text is a setting that was not made.
+ * Which model a stage runs, and how it is loaded.
  *
- * @param kind tells apart the stages that make different things of one model
+ * @param loader the name of the class that loads it
  */
-public record ModelSource(String kind, String name, String precision, String weights, String policyText)
-        implements Serializable {
-    /** One of a pretrained model's {@code load} methods. */
-    public interface Way<T, M> {
-        M load(Path folder, T how) throws IOException;
+public record ModelSource(
+        String loader,
+        String name,
+        @Nullable String precision,
+        @Nullable String weights,
+        @Nullable String policy) implements Serializable {
+    public LoadOptions options() {
+        return LoadOptions.DEFAULT
+                .withPrecision(precision == null ? null : DType.parse(precision))
+                .withWeights(weights == null ? null : ScaledFormat.parse(weights))
+                .withPolicy(policy == null ? null : Policy.parse(policy));
     }
 
-    public ModelSource {
-        if (!weights.isEmpty()
-                && !policyText.isEmpty()
-                && Policy.parse(policyText).narrowsWeights()) {
-            throw new IllegalArgumentException(
-                    "the stage's weights and its policy both give the weights a format; leave one out");
+    /** Finds the model as a path, as an archive that the job ships, or in Hugging Face's cache. */
+    public Path find() throws IOException {
+        if (SparkEnv.get() != null && !Files.exists(Path.of(name)) && Files.exists(Path.of(SparkFiles.get(name)))) {
+            return Path.of(SparkFiles.get(name));
         }
+        return Hub.find(name);
     }
 
-    /** Returns the policy, with the precision to run under. */
-    public Policy policy() {
-        Policy policy = policyText.isEmpty() ? Policy.standard() : Policy.parse(policyText);
-        return policy.withPrecision(
-                precision.isEmpty() ? policy.precision().orElse(DType.F32) : DType.parse(precision));
-    }
-
-    /** Returns what an executor knows the loaded model by. A file or folder that has been written again is another model. */
-    public Object key() {
-        File file = new File(name);
-        return List.of(
-                this,
-                Stream.concat(
-                                Stream.of(file),
-                                Stream.ofNullable(file.listFiles()).flatMap(Stream::of))
-                        .filter(File::isFile)
-                        .mapToLong(File::lastModified)
-                        .max());
-    }
-
-    /** Loads it as the command's flags of the same names do. */
-    public <M extends Layer> M pretrained(Way<Policy, M> following, Way<DType, M> cast, Way<ScaledFormat, M> narrowed)
-            throws IOException {
-        Path shipped = Path.of(SparkFiles.get(name));
-        Path folder = !Files.exists(Path.of(name)) && Files.isDirectory(shipped) ? shipped : Hub.find(name);
-        boolean casts = !precision.isEmpty() && policyText.isEmpty();
-        if (weights.isEmpty()) {
-            return casts ? cast.load(folder, DType.parse(precision)) : following.load(folder, policy());
+    /** Returns the model's key in an executor's cache. It changes when the model's files do. */
+    Object cacheKey() {
+        try {
+            File place = find().toFile();
+            return List.of(
+                    this,
+                    Stream.concat(
+                                    Stream.of(place),
+                                    Stream.ofNullable(place.listFiles()).flatMap(Stream::of))
+                            .filter(File::isFile)
+                            .sorted()
+                            .map(file -> List.of(file, file.length(), file.lastModified()))
+                            .toList());
+        } catch (IOException | InvalidPathException _) {
+            // A ColumnModel's source need not be a file. For a pretrained model, loading reports the error.
+            return this;
         }
-        M model = narrowed.load(folder, ScaledFormat.parse(weights));
-        policy().applyTo(model);
-        if (casts) {
-            model.to(DType.parse(precision));
-        }
-        return model;
-    }
-
-    /** Readies a user's model. */
-    public void fit(Layer model) {
-        policy().applyTo(model);
-        if (!weights.isEmpty()) {
-            Layers.narrow(model, ScaledFormat.parse(weights), _ -> true);
-        }
-        model.eval();
     }
 }

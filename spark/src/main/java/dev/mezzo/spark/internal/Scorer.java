@@ -1,26 +1,19 @@
 package dev.mezzo.spark.internal;
 
-import dev.mezzo.nn.Layer;
-import java.util.Arrays;
+import java.io.IOException;
+import java.io.Serializable;
 import java.util.List;
-import java.util.function.Function;
-import org.apache.spark.ml.linalg.Vector;
-import org.apache.spark.ml.linalg.Vectors;
 
 /**
- * A model on an executor.
+ * What a stage does on an executor.
  *
- * @param cells gives each of some values the cells of its new columns
+ * @param <M> the loaded model, which all the tasks of an executor share
  */
-public record Scorer(Layer model, Function<List<Object>, List<List<Object>>> cells) implements Residents.Loaded {
-    @Override
-    public void free() {
-        model.free();
-    }
+public interface Scorer<M> extends Serializable {
+    M load(ModelSource source) throws IOException, ReflectiveOperationException;
 
-    public static Vector vector(float[] values) {
-        double[] wide = new double[values.length];
-        Arrays.setAll(wide, i -> values[i]);
-        return Vectors.dense(wide);
-    }
+    /** Returns the cells of the new columns for each value. No value is null. */
+    List<List<Object>> score(M model, List<Object> values);
+
+    void free(M model);
 }

@@ -9,8 +9,8 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 
-/** A tensor as flat bytes. Like all that travels, it is a plain class, since Spark's Kryo cannot make a record. */
-public final class Packed implements Serializable {
+/** A tensor as flat bytes. It is a class, as is all that a round sends, since Spark's Kryo cannot make a record. */
+public final class SerializedTensor implements Serializable {
     @Serial
     private static final long serialVersionUID = 1;
 
@@ -20,7 +20,7 @@ public final class Packed implements Serializable {
     private final long[] shape;
     private final byte[] bytes;
 
-    public Packed(Tensor tensor) {
+    public SerializedTensor(Tensor tensor) {
         long size = tensor.numel() * tensor.dtype().byteSize();
         if (size > MAX_BYTES) {
             throw new IllegalArgumentException(
@@ -37,23 +37,19 @@ public final class Packed implements Serializable {
         return Tensor.copyOf(MemorySegment.ofArray(bytes), dtype, shape);
     }
 
-    public boolean isSameAs(Packed other) {
+    public boolean isSameAs(SerializedTensor other) {
         return Arrays.equals(bytes, other.bytes);
     }
 
-    public static Map<String, Packed> pack(Map<String, Tensor> tensors) {
-        Map<String, Packed> packed = new HashMap<>();
-        tensors.forEach((name, tensor) -> packed.put(name, new Packed(tensor)));
+    public static Map<String, SerializedTensor> all(Map<String, Tensor> tensors) {
+        Map<String, SerializedTensor> packed = new HashMap<>();
+        tensors.forEach((name, tensor) -> packed.put(name, new SerializedTensor(tensor)));
         return packed;
     }
 
-    public static Map<String, Tensor> unpack(Map<String, Packed> packed) {
+    public static Map<String, Tensor> toTensors(Map<String, SerializedTensor> packed) {
         Map<String, Tensor> tensors = new HashMap<>();
         packed.forEach((name, each) -> tensors.put(name, each.toTensor()));
         return tensors;
-    }
-
-    public static long byteSize(Map<String, Packed> packed) {
-        return packed.values().stream().mapToLong(each -> each.bytes.length).sum();
     }
 }

@@ -1,4 +1,4 @@
-package dev.mezzo.spark.internal.examples;
+package dev.mezzo.spark.examples;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Threads;
@@ -88,11 +88,10 @@ public final class CharacterGpt {
                 training.trainUntil(Math.max((long) steps * tenth / 10, first + 1));
                 System.err.printf(
                         Locale.ROOT,
-                        "step %d of %d  %.1f ms a step  %,d bytes a round%n",
+                        "step %d of %d  %.1f ms a step%n",
                         training.steps(),
                         steps,
-                        (double) (System.nanoTime() - before) / 1e6 / (double) (training.steps() - first),
-                        training.bytesOfLastRound());
+                        (double) (System.nanoTime() - before) / 1e6 / (double) (training.steps() - first));
             }
             double speed = steps * 1e9 / (double) (System.nanoTime() - start);
             try (Trainer judge =

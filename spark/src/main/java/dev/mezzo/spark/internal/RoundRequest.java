@@ -6,7 +6,7 @@ import java.util.HashMap;
 import java.util.Map;
 
 /** What the driver tells every partition for one round. */
-public final class Order implements Serializable {
+public final class RoundRequest implements Serializable {
     @Serial
     private static final long serialVersionUID = 1;
 
@@ -18,19 +18,21 @@ public final class Order implements Serializable {
 
     public final double lossScale;
     public final boolean lastWasSkipped;
-    public final HashMap<String, Packed> weights;
 
-    /** Those that have ever changed. */
-    public final HashMap<String, Packed> buffers;
+    /** What brings the executors' weights to the driver's. */
+    public final HashMap<String, SerializedTensor> weights;
 
-    public Order(
+    /** The buffers that any round has changed. */
+    public final HashMap<String, SerializedTensor> buffers;
+
+    public RoundRequest(
             long firstStep,
             int steps,
             long stepsTaken,
             double lossScale,
             boolean lastWasSkipped,
-            Map<String, Packed> weights,
-            Map<String, Packed> buffers) {
+            Map<String, SerializedTensor> weights,
+            Map<String, SerializedTensor> buffers) {
         this.firstStep = firstStep;
         this.steps = steps;
         this.stepsTaken = stepsTaken;
@@ -38,9 +40,5 @@ public final class Order implements Serializable {
         this.lastWasSkipped = lastWasSkipped;
         this.weights = new HashMap<>(weights);
         this.buffers = new HashMap<>(buffers);
-    }
-
-    public long byteSize() {
-        return Packed.byteSize(weights) + Packed.byteSize(buffers);
     }
 }

@@ -15,13 +15,13 @@ import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
 /** The parameters that learn, as one vector of f32 that zeros pad to whole blocks. */
-public final class Flat {
+public final class FlatParameters {
     private static final long MAX_ELEMENTS = 500_000_000;
 
     public final List<Tensor> parameters;
     private final long length;
 
-    public Flat(Layer model) {
+    public FlatParameters(Layer model) {
         parameters = model.parameters().stream().filter(Tensor::requiresGrad).toList();
         length = parameters.stream().mapToLong(Tensor::numel).sum();
         if (length == 0
@@ -45,7 +45,7 @@ public final class Flat {
 
     private Tensor joined(UnaryOperator<Tensor> part) {
         try (var _ = MemoryScope.open()) {
-            Tensor padding = Tensor.zeros(Math.floorMod(-length, Wire.BLOCK));
+            Tensor padding = Tensor.zeros(Math.floorMod(-length, UpdateCodec.BLOCK));
             return Tensor.cat(
                             Stream.concat(
                                             parameters.stream()

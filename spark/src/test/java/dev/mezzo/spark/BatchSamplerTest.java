@@ -3,21 +3,21 @@ package dev.mezzo.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
-import dev.mezzo.spark.internal.Batching;
+import dev.mezzo.spark.internal.BatchSampler;
 import java.util.stream.LongStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
 import org.junit.jupiter.api.Test;
 
-class BatchingTest {
+class BatchSamplerTest {
     @Property(seed = "1", tries = 300)
     void anEpochHasEachExampleOnceAndAPartitionHasItsShare(
             @ForAll @IntRange(min = 1, max = 200) int examples,
             @ForAll @IntRange(min = 1, max = 40) int size,
             @ForAll @IntRange(max = 200) int cut,
             @ForAll long seed) {
-        Batching batching = new Batching(examples, size, seed);
+        BatchSampler batching = new BatchSampler(examples, size, seed);
         long epoch = batching.stepsPerEpoch();
         long first = Math.min(cut, examples);
 
@@ -34,7 +34,7 @@ class BatchingTest {
 
     @Test
     void eachEpochHasOtherBatches() {
-        Batching batching = new Batching(10_000_000_000L, 8, 0);
+        BatchSampler batching = new BatchSampler(10_000_000_000L, 8, 0);
 
         assertThat(batching.batch(0, 0, Long.MAX_VALUE))
                 .hasSize(8)

@@ -8,10 +8,10 @@ import java.util.stream.LongStream;
  * Which examples each step learns from. It depends on their number and not on the partitions, so a run has the same batches on any
  * cluster.
  *
- * <p>The examples are cut into as many stretches as a batch has places, and each step takes one from every stretch. So each
- * partition has its fair share of every batch, within two examples. An epoch goes through each stretch in an order of its own.
+ * <p>The examples are cut into {@code batchSize} strata of neighbours, and each step takes one example from every stratum. So
+ * each partition has its fair share of every batch, within two examples. Each epoch shuffles each stratum anew.
  */
-public record Batching(long examples, int batchSize, long seed) {
+public record BatchSampler(long examples, int batchSize, long seed) {
     public long stepsPerEpoch() {
         return Math.ceilDiv(examples, batchSize);
     }
@@ -21,18 +21,20 @@ public record Batching(long examples, int batchSize, long seed) {
         long epoch = step / stepsPerEpoch();
         long turn = step % stepsPerEpoch();
         return LongStream.range(0, Math.min(batchSize, examples))
-                .filter(place -> start(place) < to && start(place + 1) > from && turn < start(place + 1) - start(place))
-                .map(place -> start(place) + shuffled(turn, start(place + 1) - start(place), mixed(seed, epoch, place)))
+                .filter(stratum ->
+                        start(stratum) < to && start(stratum + 1) > from && turn < start(stratum + 1) - start(stratum))
+                .map(stratum -> start(stratum)
+                        + shuffled(turn, start(stratum + 1) - start(stratum), mixSeeds(seed, epoch, stratum)))
                 .filter(index -> index >= from && index < to)
                 .toArray();
     }
 
-    private long start(long place) {
-        long places = Math.min(batchSize, examples);
-        return examples / places * place + examples % places * place / places;
+    private long start(long stratum) {
+        long strata = Math.min(batchSize, examples);
+        return examples / strata * stratum + examples % strata * stratum / strata;
     }
 
-    /** Steps through a stretch by a stride that has no factor in common with its size, which needs no table. */
+    /** Steps through a stratum by a stride that has no factor in common with its size, which needs no table. */
     private static long shuffled(long turn, long size, long key) {
         SplittableRandom random = new SplittableRandom(key);
         BigInteger modulus = BigInteger.valueOf(size);
@@ -46,7 +48,7 @@ public record Batching(long examples, int batchSize, long seed) {
                 .longValue();
     }
 
-    public static long mixed(long... parts) {
+    public static long mixSeeds(long... parts) {
         return LongStream.of(parts).reduce(0, (key, part) -> new SplittableRandom(key ^ part).nextLong());
     }
 }

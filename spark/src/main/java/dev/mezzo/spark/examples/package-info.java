@@ -1,5 +1,5 @@
 /** A job to read and copy, which {@code scripts/try-spark} runs. */
 @NullMarked
-package dev.mezzo.spark.internal.examples;
+package dev.mezzo.spark.examples;
 
 import org.jspecify.annotations.NullMarked;
