@@ -15,7 +15,6 @@ import java.lang.classfile.Label;
 import java.lang.classfile.MethodModel;
 import java.lang.classfile.TypeKind;
 import java.lang.classfile.instruction.InvokeInstruction;
-import java.lang.classfile.instruction.LoadInstruction;
 import java.lang.constant.ClassDesc;
 import java.lang.constant.MethodTypeDesc;
 import java.lang.reflect.AccessFlag;
@@ -38,6 +37,9 @@ public final class Inliner {
     /** C2 inlines no method of more bytecode than this ({@code FreqInlineSize}). */
     private static final int INLINING_LIMIT = 325;
 
+    /** The JVM compiles no method of more ({@code HugeMethodLimit}). */
+    private static final int COMPILING_LIMIT = 8000;
+
     private final Collection<ClassModel> classes;
     private final Helpers helpers;
 
@@ -58,9 +60,25 @@ public final class Inliner {
         Inliner inliner = new Inliner(classes.values());
         for (Map.Entry<Path, ClassModel> entry : classes.entrySet()) {
             if (entry.getValue().methods().stream().anyMatch(inliner::needsRewriting)) {
-                Files.write(entry.getKey(), inliner.rewrite(entry.getValue()));
+                Files.write(entry.getKey(), requireCompilable(inliner.rewrite(entry.getValue())));
             }
         }
+    }
+
+    private static byte[] requireCompilable(byte[] rewritten) {
+        for (MethodModel method : ClassFile.of().parse(rewritten).methods()) {
+            if (size(method) > COMPILING_LIMIT && !Helpers.isMarked(method, "Inline")) {
+                throw new IllegalStateException("%s has grown to %d bytes, so the JVM would never compile it; split it"
+                        .formatted(method.methodName(), size(method)));
+            }
+        }
+        return rewritten;
+    }
+
+    private static int size(MethodModel method) {
+        return method.findAttribute(Attributes.code())
+                .map(code -> code.codeLength())
+                .orElse(0);
     }
 
     private boolean usesVectors(MethodModel method) {
@@ -73,10 +91,8 @@ public final class Inliner {
     }
 
     private int padding(MethodModel method) {
-        int size = method.findAttribute(Attributes.code())
-                .map(code -> code.codeLength())
-                .orElse(0);
-        return usesVectors(method) && !Helpers.isMarked(method, "Inline") ? INLINING_LIMIT + 1 - size : 0;
+
+        return usesVectors(method) && !Helpers.isMarked(method, "Inline") ? INLINING_LIMIT + 1 - size(method) : 0;
     }
 
     private boolean needsRewriting(MethodModel method) {
@@ -90,7 +106,7 @@ public final class Inliner {
             } else if (Helpers.isMarked(method, "PerConstant")) {
                 specialise(out, model.thisClass().asSymbol(), method);
             } else {
-                replaceCode(out, method, code -> writePadded(code, method));
+                replaceCode(out, method, code -> writePadded(code, method, padding(method), Map.of()));
             }
         });
     }
@@ -105,11 +121,11 @@ public final class Inliner {
         });
     }
 
-    private void writePadded(CodeBuilder out, MethodModel method) {
-        for (int i = padding(method); i > 0; i--) {
+    private void writePadded(CodeBuilder out, MethodModel method, int padding, Map<Integer, Object> constants) {
+        for (int i = padding; i > 0; i--) {
             out.nop();
         }
-        helpers.writeExpanded(out, method);
+        helpers.writeExpanded(out, method, constants);
     }
 
     /**
@@ -126,17 +142,15 @@ public final class Inliner {
         }
         String prefix = method.methodName() + "$";
         for (String constant : constants(type)) {
-            out.withMethodBody(prefix + constant, signature, ACC_PRIVATE | ACC_STATIC | ACC_SYNTHETIC, code -> {
-                code.transforming(
-                        (builder, element) -> {
-                            if (element instanceof LoadInstruction load && load.slot() == 0) {
-                                builder.getstatic(type, constant, type);
-                            } else {
-                                builder.with(element);
-                            }
-                        },
-                        specialised -> writePadded(specialised, method));
-            });
+            out.withMethodBody(
+                    prefix + constant,
+                    signature,
+                    ACC_PRIVATE | ACC_STATIC | ACC_SYNTHETIC,
+                    code -> writePadded(
+                            code,
+                            method,
+                            INLINING_LIMIT + 1,
+                            Map.of(0, new OperandStack.EnumConstant(type, constant))));
         }
         replaceCode(out, method, code -> {
             for (String constant : constants(type)) {
