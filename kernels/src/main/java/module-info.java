@@ -23,6 +23,8 @@ module dev.mezzo.kernels {
     exports dev.mezzo.kernels.internal.matmul to
             dev.mezzo.tensor,
             dev.mezzo.onednn;
+    exports dev.mezzo.kernels.internal.panel to
+            dev.mezzo.tensor;
     exports dev.mezzo.kernels.internal.nn to
             dev.mezzo.tensor;
 

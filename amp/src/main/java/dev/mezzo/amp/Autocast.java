@@ -19,7 +19,7 @@ public final class Autocast implements AutoCloseable {
 
     /** What a scope does, as an immutable value that any thread may {@link #open}. */
     public sealed interface Settings permits AutocastSettings {
-        /** Returns {@code F16} or {@code BF16}, or {@code F32} where autocast is off. */
+        /** Returns {@code F16}, {@code BF16} or {@code I8}, or {@code F32} where autocast is off. */
         DType dtype();
 
         /** Returns the policy, which a scope opened inside inherits even where autocast is off. */
@@ -35,7 +35,8 @@ public final class Autocast implements AutoCloseable {
     }
 
     /**
-     * Opens a scope that lowers to {@code F16} or {@code BF16}; {@code F32} is the same as {@link #off}. The policy is
+     * Opens a scope that lowers to {@code F16} or {@code BF16}; {@code F32} is the same as {@link #off}. With {@code I8},
+     * {@code linear} and {@code matmul} multiply in integers, forward and backward, and every tensor keeps its dtype. The policy is
      * that of the enclosing scope, or else the standard one.
      */
     public static Autocast to(DType dtype) {

@@ -10,9 +10,9 @@ record AutocastSettings(DType dtype, Policy policy) implements Autocast.Settings
     }
 
     static DType requirePrecision(DType dtype) {
-        if (dtype != DType.F16 && dtype != DType.BF16 && dtype != DType.F32) {
+        if (dtype != DType.F16 && dtype != DType.BF16 && dtype != DType.I8 && dtype != DType.F32) {
             throw new IllegalArgumentException(
-                    "Autocast: cannot autocast to %s; use F16 or BF16, or F32 to switch it off".formatted(dtype));
+                    "Autocast: cannot autocast to %s; use F16, BF16 or I8, or F32 to switch it off".formatted(dtype));
         }
         return dtype;
     }

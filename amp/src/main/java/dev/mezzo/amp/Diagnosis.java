@@ -105,6 +105,10 @@ record Diagnosis(Event event, ValueStatistics inputs, ValueStatistics results, P
 
     /** Returns the first dtype of under 32 bits that an operation wrote or read. */
     static Optional<DType> narrowDtype(Event event) {
+        if (event.readAs().contains(DType.I8)
+                && event.readAs().getFirst() != event.inputs().getFirst().dtype()) {
+            return Optional.of(DType.I8);
+        }
         return Stream.concat(event.results().stream().map(Tensor::dtype), event.readAs().stream())
                 .filter(Diagnosis::isNarrow)
                 .findFirst();

@@ -1,6 +1,7 @@
 package dev.mezzo.amp;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.nn.Calibration;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.NarrowableLayer;
@@ -10,8 +11,6 @@ import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.HashSet;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -136,9 +135,19 @@ public final class Policy {
                 content.withWeights(Optional.ofNullable(format), LayerPattern.parse("Policy.withWeights", path)));
     }
 
-    /** Returns this policy with the dtype that {@link Autocast#to(Policy)} lowers to: {@code F16}, {@code BF16}, or {@code F32} for none. */
+    /** Returns this policy with the dtype that {@link Autocast#to(Policy)} lowers to: {@code F16}, {@code BF16}, {@code I8}, or {@code F32} for none. */
     public Policy withPrecision(DType dtype) {
         return new Policy(content.withPrecision(AutocastSettings.requirePrecision(dtype)));
+    }
+
+    /** Returns this policy for weights that a {@link Calibration} narrows, as a search with one finds it. Rounding them to nearest is then refused. */
+    public Policy withCalibration() {
+        return new Policy(content.withCalibration());
+    }
+
+    /** Tells whether this policy's formats hold only for calibrated weights. */
+    public boolean needsCalibration() {
+        return content.calibrated();
     }
 
     /** Returns the dtype that this policy was made for, if it names one. */
@@ -179,17 +188,26 @@ public final class Policy {
      * @throws IllegalArgumentException naming the paths that match no layer, before it changes anything
      */
     public void applyTo(Layer model) {
+        applyTo(model, Calibration.NONE);
+    }
+
+    /** As {@link #applyTo(Layer)}, with the codes that suit some sample inputs best. */
+    public void applyTo(Layer model, Calibration calibration) {
         Map<String, NarrowableLayer> layers = Layers.narrowable(model);
         requireMatched(content.autocastPaths(), Layers.all(model).keySet(), "layer");
         requireMatched(content.weights().paths(), layers.keySet(), "linear layer or embedding");
         layers.values().removeIf(layer -> layer.scaledWeight() != null);
         Map<Tensor, ScaledFormat> formats = new HashMap<>();
         layers.forEach((path, layer) -> weights(path).ifPresent(format -> formats.putIfAbsent(layer.weight(), format)));
-        Map<ScaledFormat, Set<String>> chosen = new LinkedHashMap<>();
-        layers.forEach((path, layer) -> Optional.ofNullable(formats.get(layer.weight()))
-                .ifPresent(format ->
-                        chosen.computeIfAbsent(format, _ -> new HashSet<>()).add(path)));
-        chosen.forEach((format, paths) -> Layers.narrow(model, format, paths::contains));
+        Map<String, ScaledFormat> chosen = new HashMap<>();
+        layers.forEach((path, layer) -> chosen.computeIfAbsent(path, _ -> formats.get(layer.weight())));
+        if (!chosen.isEmpty()) {
+            if (needsCalibration() && calibration.equals(Calibration.NONE)) {
+                throw new IllegalArgumentException(
+                        "Policy.applyTo: this policy was found for calibrated weights, and plain rounding would exceed its tolerance; pass a Calibration too");
+            }
+            Layers.narrow(model, path -> Optional.ofNullable(chosen.get(path)), calibration);
+        }
     }
 
     private static void requireMatched(Stream<LayerPattern> paths, Set<String> layers, String kind) {

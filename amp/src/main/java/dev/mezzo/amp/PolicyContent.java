@@ -22,7 +22,8 @@ record PolicyContent(
         Map<String, ByLayer<Rule>> rulesByLayer,
         Set<LayerPattern> excepted,
         ByLayer<Optional<ScaledFormat>> weights,
-        Optional<DType> precision) {
+        Optional<DType> precision,
+        boolean calibrated) {
     PolicyContent {
         Map<String, Rule> differing = new HashMap<>(rules);
         differing.values().removeIf(otherwise::equals);
@@ -30,16 +31,18 @@ record PolicyContent(
     }
 
     static PolicyContent of(Map<String, Rule> rules, Rule otherwise) {
-        return new PolicyContent(rules, otherwise, Map.of(), Set.of(), ByLayer.none(), Optional.empty());
+        return new PolicyContent(rules, otherwise, Map.of(), Set.of(), ByLayer.none(), Optional.empty(), false);
     }
 
     PolicyContent with(String key, Rule rule) {
-        return new PolicyContent(put(rules, key, rule), otherwise, rulesByLayer, excepted, weights, precision);
+        return new PolicyContent(
+                put(rules, key, rule), otherwise, rulesByLayer, excepted, weights, precision, calibrated);
     }
 
     PolicyContent with(String key, Rule rule, LayerPattern path) {
         ByLayer<Rule> changed = rulesByLayer.getOrDefault(key, ByLayer.none()).with(path, rule);
-        return new PolicyContent(rules, otherwise, put(rulesByLayer, key, changed), excepted, weights, precision);
+        return new PolicyContent(
+                rules, otherwise, put(rulesByLayer, key, changed), excepted, weights, precision, calibrated);
     }
 
     private static <T> Map<String, T> put(Map<String, T> map, String key, T value) {
@@ -51,15 +54,20 @@ record PolicyContent(
     PolicyContent except(LayerPattern path) {
         Set<LayerPattern> changed = new HashSet<>(excepted);
         changed.add(path);
-        return new PolicyContent(rules, otherwise, rulesByLayer, changed, weights, precision);
+        return new PolicyContent(rules, otherwise, rulesByLayer, changed, weights, precision, calibrated);
     }
 
     PolicyContent withWeights(Optional<ScaledFormat> format, LayerPattern path) {
-        return new PolicyContent(rules, otherwise, rulesByLayer, excepted, weights.with(path, format), precision);
+        return new PolicyContent(
+                rules, otherwise, rulesByLayer, excepted, weights.with(path, format), precision, calibrated);
     }
 
     PolicyContent withPrecision(DType dtype) {
-        return new PolicyContent(rules, otherwise, rulesByLayer, excepted, weights, Optional.of(dtype));
+        return new PolicyContent(rules, otherwise, rulesByLayer, excepted, weights, Optional.of(dtype), calibrated);
+    }
+
+    PolicyContent withCalibration() {
+        return new PolicyContent(rules, otherwise, rulesByLayer, excepted, weights, precision, true);
     }
 
     Rule rule(String key) {

@@ -45,11 +45,16 @@ final class PolicyRecaster implements Recaster {
             opener.noteModel(LayerCall.CURRENT.get());
         }
         return switch (rule(operation)) {
-            case ALWAYS -> new Recast(settings.dtype(), nominal);
+            case ALWAYS -> new Recast(settings.dtype() == DType.I8 ? nominal : settings.dtype(), nominal);
             case FOLLOW -> new Recast(losesNumber ? nominal : given, nominal);
             case NEVER -> new Recast(nominal, nominal);
             case FP32 -> new Recast(DType.F32, DType.F32);
         };
+    }
+
+    @Override
+    public boolean multipliesInIntegers(OperationInfo product) {
+        return settings.dtype() == DType.I8 && rule(product) == Rule.ALWAYS;
     }
 
     /** Tells whether autocast is on in the layer that is running. */
@@ -68,7 +73,7 @@ final class PolicyRecaster implements Recaster {
     }
 
     private void noteModel(@Nullable LayerCall call) {
-        if (call != null && call.model() != null && call.model() != latestModel) {
+        if (call != null && call.model() instanceof Object model && !model.equals(latestModel)) {
             latestModel = call.model();
             unmatched.removeIf(path -> call.modelHas(path, origin));
         }

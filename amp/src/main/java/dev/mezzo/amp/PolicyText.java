@@ -61,6 +61,9 @@ final class PolicyText {
                         .formatted(
                                 line.value().map(PolicyText::format).orElse(WIDE),
                                 escaped(line.path().text()))));
+        if (policy.calibrated()) {
+            lines.add("calibrated");
+        }
         return String.join("\n", lines) + "\n";
     }
 
@@ -150,6 +153,7 @@ final class PolicyText {
         String path = unescaped(words.getLast());
         return switch (words.getFirst() + " " + (hasPath ? (words.size() - 3) + " in" : words.size() - 1)) {
             case "precision 1" -> policy.withPrecision(DType.parse(words.get(1)));
+            case "calibrated 0" -> policy.withCalibration();
             case "except 1" -> policy.exceptLayer(path);
             case "weights 1 in" -> policy.withWeights(words.get(1).equals(WIDE) ? null : format(words.get(1)), path);
             case "rule 2" ->
@@ -162,7 +166,7 @@ final class PolicyText {
                         : policy.with(words.get(1), rule(words.get(2)), path);
             default ->
                 throw new IllegalArgumentException(
-                        "write 'preset NAME' right after the heading, or 'precision DTYPE', 'rule OPERATION RULE [in PATH]', 'except PATH' or 'weights FORMAT in PATH'");
+                        "write 'preset NAME' right after the heading, or 'precision DTYPE', 'rule OPERATION RULE [in PATH]', 'except PATH', 'weights FORMAT in PATH' or 'calibrated'");
         };
     }
 

@@ -76,6 +76,7 @@ final class QuietLosses {
         int digits = switch (dtype) {
             case F16 -> 11;
             case BF16 -> 8;
+            case I8 -> 6;
             default -> 3;
         };
         return Math.scalb(ROUNDINGS, -digits);

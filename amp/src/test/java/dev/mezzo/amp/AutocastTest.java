@@ -95,12 +95,12 @@ class AutocastTest extends Scoped {
     }
 
     @Test
-    void onlyThreeDtypesAreTargets() {
+    void onlyFourDtypesAreTargets() {
         for (DType dtype : DType.values()) {
-            if (!Machine.isRecastable(dtype)) {
+            if (!Machine.isRecastable(dtype) && dtype != DType.I8) {
                 assertThatThrownBy(() -> Autocast.to(dtype))
                         .isInstanceOf(IllegalArgumentException.class)
-                        .hasMessageContainingAll(dtype.name(), "use F16 or BF16");
+                        .hasMessageContainingAll(dtype.name(), "use F16, BF16 or I8");
             }
         }
         assertThat(Autocast.current().dtype()).isEqualTo(F32);

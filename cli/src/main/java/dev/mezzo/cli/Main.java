@@ -70,6 +70,7 @@ public final class Main {
 
     private Main() {}
 
+    @SuppressWarnings("CatchAndPrintStackTrace") // As the JVM would, which the exit below does not wait for.
     public static void main(String[] arguments) {
         // The library's warnings take one line, as errors do.
         System.getProperties().putIfAbsent("java.util.logging.SimpleFormatter.format", "%4$s: %5$s%n");

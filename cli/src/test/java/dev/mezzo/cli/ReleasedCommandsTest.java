@@ -152,7 +152,7 @@ class ReleasedCommandsTest {
 
     @Test
     void infoAndVersion() throws IOException {
-        assertThat(lastLine("info --backend auto")).matches("  f16 +(java|onednn): .+");
+        assertThat(lastLine("info --backend auto")).matches("  int8 +(java|onednn): .+");
         String version = lastLine("--version");
         assertThat(version).matches("mezzo \\d+\\.\\d+\\.\\d+");
         assertThat(Files.readString(Path.of("pom.xml")))

@@ -24,7 +24,7 @@ public final class Shape {
                 throw new IllegalArgumentException(
                         "shape %s has a negative size; use sizes of 0 or more".formatted(Arrays.toString(sizes)));
             }
-            if (size > MAX_ELEMENTS / bound) {
+            if ((double) size * (double) bound > (double) MAX_ELEMENTS) {
                 throw new IllegalArgumentException(
                         "shape %s is too large; a tensor has at most 2^48 elements".formatted(Arrays.toString(sizes)));
             }

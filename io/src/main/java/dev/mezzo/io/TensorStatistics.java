@@ -23,7 +23,7 @@ public final class TensorStatistics {
 
     /** The formats that {@link #scaledErrors} covers. */
     public static final List<ScaledFormat> FORMATS =
-            List.of(ScaledFormat.INT8, ScaledFormat.E4M3, ScaledFormat.MXFP8, ScaledFormat.MXFP4);
+            List.of(ScaledFormat.INT8, ScaledFormat.E4M3, ScaledFormat.MXFP8, ScaledFormat.MXFP4, ScaledFormat.INT4);
 
     private static final int LONGEST_SCALED_ROW = 1 << 24;
 
@@ -151,11 +151,14 @@ public final class TensorStatistics {
         FORMATS.forEach(format -> squaredErrors.put(format, 0.0));
         matrix.forEachRows((rows, _) -> {
             squares[0] += sumOfSquares(() -> rows.to(DType.F64));
-            squaredErrors.replaceAll((format, sum) -> sum
-                    + sumOfSquares(() -> ScaledTensor.of(rows, format)
-                            .toTensor()
-                            .to(DType.F64)
-                            .sub(rows)));
+            double largest = rows.numel() == 0 ? 0 : rows.abs().max().item();
+            squaredErrors.replaceAll((format, sum) -> largest > format.largest()
+                    ? Double.NaN
+                    : sum
+                            + sumOfSquares(() -> ScaledTensor.of(rows, format)
+                                    .toTensor()
+                                    .to(DType.F64)
+                                    .sub(rows)));
         });
         squaredErrors.forEach((format, errors) -> scaledErrors.put(
                 format,
@@ -209,7 +212,7 @@ public final class TensorStatistics {
     }
 
     /**
-     * Returns the relative error in each of {@link #FORMATS}, which is absent if a value is not finite. The map is empty
+     * Returns the relative error in each of {@link #FORMATS}, which is absent if a value is not finite, or beyond the format's range. The map is empty
      * unless the tensor has two or more dimensions, and floats of 16 bits or more.
      */
     public Map<ScaledFormat, OptionalDouble> scaledErrors() {

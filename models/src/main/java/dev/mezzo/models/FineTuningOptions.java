@@ -90,10 +90,10 @@ public final class FineTuningOptions {
         return new FineTuningOptions(epochs, batchSize, maxLength, OptionalDouble.of(rate), precision, seed, savings);
     }
 
-    /** Sets what autocast lowers to: {@code BF16}, {@code F16}, or {@code F32} for no autocast. */
+    /** Sets what autocast lowers to: {@code BF16}, {@code F16}, {@code I8}, or {@code F32} for no autocast. */
     public FineTuningOptions withPrecision(DType dtype) {
-        if (dtype != DType.F32 && dtype != DType.BF16 && dtype != DType.F16) {
-            throw new IllegalArgumentException("withPrecision: got %s; pass F32, BF16 or F16".formatted(dtype));
+        if (dtype != DType.F32 && dtype != DType.BF16 && dtype != DType.F16 && dtype != DType.I8) {
+            throw new IllegalArgumentException("withPrecision: got %s; pass F32, BF16, F16 or I8".formatted(dtype));
         }
         return new FineTuningOptions(epochs, batchSize, maxLength, learningRate, dtype, seed, savings);
     }

@@ -62,13 +62,17 @@ public final class LoadOptions {
     }
 
     /**
-     * Computes under autocast in {@code F32}, {@code BF16} or {@code F16}, which overrides the policy's precision. Unless there
-     * is a dtype or a policy, the weights are cast to it too. This is the command's {@code --precision}.
+     * Computes under autocast in {@code F32}, {@code BF16}, {@code F16} or {@code I8}, which overrides the policy's precision. Unless there
+     * is a dtype or a policy, the weights are cast to it too, or for {@code I8} narrowed to int8. This is the command's {@code --precision}.
      */
     public LoadOptions withPrecision(@Nullable DType precision) {
-        if (precision != null && precision != DType.F32 && precision != DType.BF16 && precision != DType.F16) {
+        if (precision != null
+                && precision != DType.F32
+                && precision != DType.BF16
+                && precision != DType.F16
+                && precision != DType.I8) {
             throw new IllegalArgumentException(
-                    "withPrecision: cannot compute in %s; use F32, BF16 or F16".formatted(precision));
+                    "withPrecision: cannot compute in %s; use F32, BF16, F16 or I8".formatted(precision));
         }
         return new LoadOptions(dtype, format, policy, precision, readsTokenizer);
     }
@@ -90,7 +94,10 @@ public final class LoadOptions {
 
     WeightPlan plan() {
         // The layers that a policy excepts from autocast need their weights as they are stored.
-        return new WeightPlan(dtype == null && policy == null ? precision : dtype, format, policy());
+        DType stored = dtype == null && policy == null ? precision : dtype;
+        return stored == DType.I8
+                ? new WeightPlan(null, Objects.requireNonNullElse(format, ScaledFormat.INT8), policy())
+                : new WeightPlan(stored, format, policy());
     }
 
     @Override

@@ -8,12 +8,14 @@ import dev.mezzo.io.Output;
 import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.saving.ModelWriter;
+import dev.mezzo.models.internal.texts.CalibrationTexts;
 import dev.mezzo.models.internal.texts.RightPadding;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.texts.SentenceModules;
 import dev.mezzo.models.internal.texts.TextEncoder;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.nn.Calibration;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.tensor.Autograd;
@@ -177,6 +179,11 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
                 requireFinite(forward(Tensor.zeros(DType.I64, batch, length), mask));
             }
         }
+    }
+
+    /** Returns what narrows this model's weights to suit some texts, which are like those that it will get. */
+    public final Calibration calibration(List<String> texts) {
+        return CalibrationTexts.of(texts, tokenizer(), positions(), inputs -> forward(inputs.ids()));
     }
 
     /** Returns the number of positions that the model was made for. */

@@ -7,6 +7,8 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Safetensors;
+import dev.mezzo.nn.Layers;
+import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -89,6 +91,18 @@ final class Fixtures {
                 Files.delete(file);
             }
         }
+    }
+
+    /** Makes the scaled layers multiply by their values in f32, so that those in 4 bits do not round their inputs. */
+    static List<Layers.Attachment> withExactInputs(Pretrained model) {
+        return Layers.all(model).values().stream()
+                .filter(layer -> layer instanceof Linear linear && linear.scaledWeight() != null)
+                .map(Linear.class::cast)
+                .map(linear -> Layers.hook(
+                        linear,
+                        (inputs, _) -> List.of(
+                                inputs.getFirst().linear(linear.scaledWeight().toTensor(), linear.bias()))))
+                .toList();
     }
 
     /** Runs a model on six ids. */

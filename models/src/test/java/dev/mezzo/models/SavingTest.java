@@ -186,11 +186,14 @@ class SavingTest {
         Decoder model = Decoder.load(
                 Fixtures.folder(name),
                 LoadOptions.DEFAULT.withDType(dtype).withWeights(format == null ? null : ScaledFormat.parse(format)));
-        Tensor before = Fixtures.outputs(model);
         Lora.addTo(model, 4, Generator.seeded(0));
+        List<Layers.Attachment> exact = "mxfp4".equals(format) ? Fixtures.withExactInputs(model) : List.of();
+        Tensor before = Fixtures.outputs(model);
         train(model, 1e-4);
         Tensor adapted = Fixtures.outputs(model);
         double change = adapted.sub(before).norm().item();
+        exact.forEach(Layers.Attachment::close);
+
         save(model);
         Lora.merge(model);
         for (Decoder merged : List.of(model, Decoder.load(folder.resolve("saved")))) {

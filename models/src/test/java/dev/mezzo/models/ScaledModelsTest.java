@@ -3,6 +3,7 @@ package dev.mezzo.models;
 import static dev.mezzo.models.Fixtures.outputs;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.core.DType;
@@ -10,6 +11,7 @@ import dev.mezzo.io.Output;
 import dev.mezzo.io.Safetensors;
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layers;
+import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledFormat;
@@ -59,9 +61,14 @@ final class ScaledModelsTest {
     @ParameterizedTest
     @ValueSource(strings = {"llama-int8", "gpt2-e4m3", "qwen3-mxfp8", "sentences-mxfp4"})
     void layoutOneOpens(String name) throws IOException {
+        Pretrained model = Fixtures.load(name, RELEASED.resolve(name));
+        // That release did not round the inputs of a weight in 4 bits.
+        if (name.endsWith("4")) {
+            Fixtures.withExactInputs(model);
+        }
         Fixtures.assertClose(
                 name,
-                outputs(Fixtures.load(name, RELEASED.resolve(name))),
+                outputs(model),
                 Safetensors.load(RELEASED.resolve("outputs.safetensors")).get(name),
                 1e-5);
     }
@@ -83,6 +90,9 @@ final class ScaledModelsTest {
     @CsvSource({
         "llama, int8",
         "llama3, mxfp4",
+        "llama, int4",
+        "gpt2, int4",
+        "bert-classifier, int4",
         "gpt2, e4m3",
         "gpt2, mxfp4",
         "qwen2, mxfp8",
@@ -102,6 +112,11 @@ final class ScaledModelsTest {
         Map<String, Tensor> state = oracle.state();
         scaled.forEach((path, weight) -> state.get(path + ".weight")
                 .copyInPlace(path.contains(".c_") ? weight.toTensor().transpose(0, 1) : weight.toTensor()));
+        Layers.all(oracle).forEach((path, layer) -> {
+            if (formatName.endsWith("4") && scaled.containsKey(path) && layer instanceof Linear) {
+                var _ = Layers.hook(layer, (inputs, inner) -> inner.apply(List.of(inEightBits(inputs.getFirst()))));
+            }
+        });
         Fixtures.assertClose("outputs", outputs(model), outputs(oracle), 1e-5);
 
         Pretrained inMemory = Fixtures.load(name, Fixtures.folder(name));
@@ -117,6 +132,47 @@ final class ScaledModelsTest {
                     .containsExactlyInAnyOrderElementsOf(model.state().keySet());
             assertThat(Set.copyOf(Adapter.scaledLayers(other).values())).hasSameSizeAs(Set.copyOf(scaled.values()));
         }
+    }
+
+    private static Tensor inEightBits(Tensor x) {
+        return Tensor.cat(
+                x.split(32, -1).stream()
+                        .map(block -> {
+                            Tensor scale = block.abs().max(-1).unsqueeze(-1).div(127);
+                            return block.div(scale).round().mul(scale);
+                        })
+                        .toList(),
+                -1);
+    }
+
+    /** The words are put together as compressed-tensors documents them: eight codes plus 8, the first in the lowest bits. */
+    @Test
+    void publishedW4A16CheckpointsLoad() throws IOException {
+        Path published = Fixtures.copy("llama", folder);
+        String weight = "model.layers.0.mlp.down_proj.weight";
+        Tensor codes = Generator.seeded(0).randint(-8, 8, 16, 20),
+                scales = Generator.seeded(1).uniform(0.01, 0.1, 16, 1).to(DType.BF16);
+        long[] all = codes.toLongArray();
+        int[] words = new int[16 * 3];
+        for (int i = 0; i < all.length; i++) {
+            words[i / 20 * 3 + i % 20 / 8] |= (int) (all[i] + 8) << (4 * (i % 20 % 8));
+        }
+        Fixtures.editWeights(published, tensors -> {
+            tensors.remove(weight);
+            tensors.put(weight + "_packed", Tensor.of(words, 16, 3));
+            tensors.put(weight + "_scale", scales);
+            tensors.put(weight + "_shape", Tensor.of(new long[] {16, 20}));
+        });
+        String config =
+                "{'quantization_config': {'quant_method': 'compressed-tensors', 'format': 'pack-quantized', 'config_groups': {'group_0': {'targets': ['Linear'], 'weights': {'num_bits': %s, 'group_size': 128, 'symmetric': true}}}}}";
+        Fixtures.edit(published.resolve("config.json"), config.formatted(4));
+        assertThat(Adapter.scaledLayers(Decoder.load(published)).values())
+                .singleElement()
+                .satisfies(found -> assertThat(found.toTensor().toFloatArray())
+                        .isEqualTo(codes.to(DType.F32).mul(scales).toFloatArray()));
+
+        Fixtures.edit(published.resolve("config.json"), config.formatted(8));
+        assertThatThrownBy(() -> Decoder.load(published)).hasMessageContaining("4 bits only");
     }
 
     @Test

@@ -55,7 +55,7 @@ public abstract class Layer implements Stateful {
     Supplier<@Nullable Layer> successor;
 
     final List<Layers.Hook> hooks = new CopyOnWriteArrayList<>();
-    private volatile boolean training = true;
+    volatile boolean training = true;
     private volatile boolean hasRun;
 
     /** How a buffer differs from the usual, which is saved and is cast with its layer. */
@@ -288,7 +288,7 @@ public abstract class Layer implements Stateful {
         parameters().forEach(parameter -> parameter.requiresGrad(required));
     }
 
-    /** Casts the floating parameters and buffers where they stand, and drops their gradients. Running statistics stay in f32 at least, and what has 8 bits or fewer stays as it is. Make optimizers afterwards. */
+    /** Casts the floating parameters and buffers where they stand, and drops their gradients. Running statistics stay in f32 at least, and what has 8 bits or fewer stays as it is.  */
     public final void to(DType dtype) {
         if (!dtype.isFloating() || dtype.byteSize() == 1) {
             throw new IllegalArgumentException("to: a layer cannot be %s; use F64, F32, F16 or BF16".formatted(dtype));

@@ -7,11 +7,11 @@ import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.spi.Tensors;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
@@ -100,8 +100,21 @@ public final class Layers {
      * the wide one. Those weights are then no longer parameters. No other thread may run the model meanwhile.
      */
     public static void narrow(Layer model, ScaledFormat format, Predicate<String> chosen) {
+        narrow(model, format, chosen, Calibration.NONE);
+    }
+
+    /** As {@link #narrow(Layer, ScaledFormat, Predicate)}, with the codes that suit some sample inputs best. */
+    public static void narrow(Layer model, ScaledFormat format, Predicate<String> chosen, Calibration calibration) {
+        narrow(model, path -> Optional.of(format).filter(_ -> chosen.test(path)), calibration);
+    }
+
+    /** As {@link #narrow(Layer, ScaledFormat, Predicate, Calibration)}, with a format or none for each path. */
+    public static void narrow(Layer model, Function<String, Optional<ScaledFormat>> chosen, Calibration calibration) {
         Map<String, NarrowableLayer> targets = narrowable(model);
-        targets.entrySet().removeIf(layer -> layer.getValue().scaledWeight() != null || !chosen.test(layer.getKey()));
+        Map<NarrowableLayer, ScaledFormat> formats = new LinkedHashMap<>();
+        targets.values().removeIf(layer -> layer.scaledWeight() != null);
+        targets.forEach((path, layer) -> chosen.apply(path).ifPresent(format -> formats.putIfAbsent(layer, format)));
+        targets.values().retainAll(formats.keySet());
         if (targets.isEmpty()) {
             throw new IllegalArgumentException(
                     "Layers.narrow: no linear layer or embedding with a wide weight was chosen; choose among the paths of Layers.all");
@@ -117,14 +130,16 @@ public final class Layers {
         });
         Map<Tensor, Long> names = model.namedParameters().values().stream()
                 .collect(Collectors.groupingBy(weight -> weight, Collectors.counting()));
+        // The samples must see the whole model wide. Without them, it goes a weight at a time, and so takes little more
+        // memory.
+        Map<NarrowableLayer, ScaledTensor> calibrated =
+                calibration.equals(Calibration.NONE) ? Map.of() : calibration.narrowed(model, formats);
         byWeight.forEach((wide, layers) -> {
-            // Tied weights stay tied, unless one of the layers reads its weight transposed.
-            Map<Boolean, ScaledTensor> byLayout = new HashMap<>();
-            layers.stream()
-                    .distinct()
-                    .forEach(layer -> layer.narrowTo(
-                            byLayout.computeIfAbsent(layer.isTransposed(), _ -> layer.narrowed(format))));
-            // One at a time, so that narrowing never takes much more memory than the model had.
+            Map<NarrowableLayer, ScaledFormat> own = new LinkedHashMap<>();
+            layers.forEach(layer -> own.put(layer, formats.get(layer)));
+            Map<NarrowableLayer, ScaledTensor> narrowed =
+                    calibrated.isEmpty() ? calibration.narrowed(model, own) : calibrated;
+            own.keySet().forEach(layer -> layer.narrowTo(Objects.requireNonNull(narrowed.get(layer))));
             if (names.getOrDefault(wide, 0L) == layers.size()) {
                 wide.free();
             }

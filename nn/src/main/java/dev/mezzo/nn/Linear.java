@@ -3,6 +3,7 @@ package dev.mezzo.nn;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.spi.Tensors;
 import org.jspecify.annotations.Nullable;
 
 /** An affine map of the last dimension, with a "weight" of shape [out, in] and a "bias" of shape [out]. */
@@ -61,6 +62,9 @@ public final class Linear extends NarrowableLayer {
 
     @Override
     Tensor computeWide(Tensor weight, Tensor input) {
+        if (!training || !weight.requiresGrad()) {
+            return Tensors.linearInPanels(input, weight, transposed, bias);
+        }
         return input.linear(transposed ? weight.transpose(0, 1) : weight, bias);
     }
 }

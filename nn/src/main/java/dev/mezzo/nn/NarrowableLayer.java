@@ -47,9 +47,13 @@ public abstract sealed class NarrowableLayer extends Layer permits Embedding, Li
     /** Returns what {@link Layers#narrow} would make of the weight, in the current memory scope. */
     public final ScaledTensor narrowed(ScaledFormat format) {
         try (var _ = MemoryScope.open()) {
-            return ScaledTensor.of(isTransposed() ? weight().detach().transpose(0, 1) : weight(), format)
-                    .keep();
+            return ScaledTensor.of(matrix(), format).keep();
         }
+    }
+
+    /** Returns the wide weight with a row for each output or index. */
+    final Tensor matrix() {
+        return isTransposed() ? weight().detach().transpose(0, 1) : weight();
     }
 
     /** Returns what this layer would give with another weight. */

@@ -1,5 +1,6 @@
 package dev.mezzo.onednn;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -25,11 +26,16 @@ final class SimulatedUnits implements Accelerator {
 
     @Override
     public boolean hasUnitsFor(DType dtype) {
-        return dtype == DType.BF16;
+        return dtype == DType.BF16 || dtype == DType.I8;
     }
 
     @Override
     public boolean supports(DType dtype) {
+        return true;
+    }
+
+    @Override
+    public boolean hasByteDotProducts() {
         return true;
     }
 
@@ -43,6 +49,10 @@ final class SimulatedUnits implements Accelerator {
             return false;
         }
         calls.add(new Call(product, a, b, c));
+        if (product.c().dtype() == DType.I32) {
+            multiplyBytes(product, a, b, c);
+            return true;
+        }
         float[] left = values(product.a(), a);
         float[] right = values(product.b(), b);
         float[] before = values(product.c(), c);
@@ -68,19 +78,43 @@ final class SimulatedUnits implements Accelerator {
         return true;
     }
 
+    private static void multiplyBytes(Product product, long a, long b, long c) {
+        for (int row = 0; row < product.c().rows(); row++) {
+            for (int column = 0; column < product.c().columns(); column++) {
+                int sum = 0;
+                for (int p = 0; p < product.a().columns(); p++) {
+                    sum += Byte.toUnsignedInt(Raw.ALL.get(JAVA_BYTE, address(product.a(), a, row, p)))
+                            * Raw.ALL.get(JAVA_BYTE, address(product.b(), b, p, column));
+                }
+                Raw.setInt(address(product.c(), c, row, column), 0, sum);
+            }
+        }
+    }
+
     /** The conditions of oneDNN's documentation for its matmul primitive. */
     private static void requireValid(Product product) {
-        assertThat(product.b().dtype()).isEqualTo(product.a().dtype());
-        assertThat(product.c().dtype()).isIn(product.a().dtype(), DType.F32);
+        boolean bytes = product.a().dtype() == DType.U8;
+        assertThat(product.b().dtype()).isEqualTo(bytes ? DType.I8 : product.a().dtype());
+        assertThat(product.c().dtype())
+                .isIn(bytes ? List.of(DType.I32) : List.of(product.a().dtype(), DType.F32));
         assertThat(product.c().columnStride()).isOne();
         assertThat(product.b().rows()).isEqualTo(product.a().columns());
         assertThat(List.of(product.a(), product.b(), product.c()))
                 .allMatch(form -> form.rows() > 1 && form.columns() > 1)
-                .allMatch(form -> (form.columnStride() == 1 && form.rowStride() >= form.columns())
+                .allMatch(form -> form.isPanels()
+                        || (form.columnStride() == 1 && form.rowStride() >= form.columns())
                         || (form.rowStride() == 1 && form.columnStride() >= form.rows()));
     }
 
     private static long address(Form form, long base, long row, long column) {
+        if (form.isPanels()) {
+            int width = form.dtype().byteSize(), inWord = 4 / width;
+            return base
+                    + column / 64 * 64 * form.rows() * width
+                    + row / inWord * 256
+                    + column % 64 * 4
+                    + row % inWord * width;
+        }
         return base
                 + (row * form.rowStride() + column * form.columnStride())
                         * form.dtype().byteSize();

@@ -56,13 +56,13 @@ public final class DataParallelOptions implements Serializable {
                 examples, precision, policy, updates, localSteps, outerRate, outerMomentum, seed);
     }
 
-    /** Sets what autocast lowers to: {@code BF16}, {@code F16} with loss scaling, or {@code F32} for none. */
+    /** Sets what autocast lowers to: {@code BF16}, {@code F16} with loss scaling, {@code I8}, or {@code F32} for none. */
     public DataParallelOptions withPrecision(DType dtype) {
         require(
-                dtype == DType.F32 || dtype == DType.BF16 || dtype == DType.F16,
+                dtype == DType.F32 || dtype == DType.BF16 || dtype == DType.F16 || dtype == DType.I8,
                 "the precision",
                 dtype,
-                "F32, BF16 or F16");
+                "F32, BF16, F16 or I8");
         return new DataParallelOptions(batchSize, dtype, policy, updates, localSteps, outerRate, outerMomentum, seed);
     }
 

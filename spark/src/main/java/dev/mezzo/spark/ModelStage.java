@@ -106,12 +106,12 @@ public abstract sealed class ModelStage<S extends ModelStage<S>> extends Transfo
 
     /** Returns the parameter of {@link #setPrecision}. */
     public Param<String> precision() {
-        return text("precision", "f32, bf16 or f16");
+        return text("precision", "f32, bf16, f16 or i8");
     }
 
     /** Returns the parameter of {@link #setWeights}. */
     public Param<String> weights() {
-        return text("weights", "int8, e4m3, mxfp8 or mxfp4");
+        return text("weights", "int8, int4, e4m3, mxfp8 or mxfp4");
     }
 
     /** Returns the parameter of {@link #setPolicy}. */

@@ -26,6 +26,12 @@ public final class ScaledFormat {
     /** OCP's MXFP4: floats of 4 bits, with a power of two for every 32 elements of a row. */
     public static final ScaledFormat MXFP4 = new ScaledFormat(Code.MXFP4, 1, 32);
 
+    /**
+     * Integers from -8 to 7, with an f16 scale for every 32 elements of a row. A product with such a weight rounds its
+     * input to 8 bits, with a scale for every 32, and multiplies integers.
+     */
+    public static final ScaledFormat INT4 = new ScaledFormat(Code.INT4, 1, 32);
+
     final Code code;
     private final long blockRows;
     private final long blockColumns;
@@ -36,13 +42,13 @@ public final class ScaledFormat {
         this.blockColumns = blockColumns;
     }
 
-    /** Returns the one of the four constants that has this name, in any letter case. */
+    /** Returns the constant that has this name, in any letter case. */
     public static ScaledFormat parse(String name) {
-        return Stream.of(INT8, E4M3, MXFP8, MXFP4)
+        return Stream.of(INT8, E4M3, MXFP8, MXFP4, INT4)
                 .filter(format -> format.name().equalsIgnoreCase(name))
                 .findAny()
                 .orElseThrow(() -> new IllegalArgumentException(
-                        "unknown format '%s'; use int8, e4m3, mxfp8 or mxfp4".formatted(name)));
+                        "unknown format '%s'; use int8, int4, e4m3, mxfp8 or mxfp4".formatted(name)));
     }
 
     /** Returns this format with one scale for a whole tensor. */
@@ -58,11 +64,20 @@ public final class ScaledFormat {
         } else if (rows < 1 || columns < 1) {
             throw new IllegalArgumentException(
                     "perBlock: got %d by %d; pass sizes of 1 or more".formatted(rows, columns));
+        } else if (code == Code.INT4 && (rows != 1 || (columns % 32 != 0 && columns != ALL))) {
+            throw new IllegalArgumentException(
+                    "perBlock: got %d by %d for int4; pass 1 by a multiple of 32, or by Long.MAX_VALUE"
+                            .formatted(rows, columns));
         }
         return new ScaledFormat(code, rows, columns);
     }
 
-    /** Returns "int8", "e4m3", "mxfp8" or "mxfp4". */
+    /** Returns the largest magnitude that can be narrowed. Only the f16 scales of int4 limit it to less than f32 holds. */
+    public float largest() {
+        return code == Code.INT4 ? Math.nextDown(524_160f) : Float.MAX_VALUE;
+    }
+
+    /** Returns "int8", "int4", "e4m3", "mxfp8" or "mxfp4". */
     public String name() {
         return code.name().toLowerCase(Locale.ROOT);
     }

@@ -4,6 +4,9 @@ import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.internal.handle.Blocks;
 import dev.mezzo.tensor.internal.ops.layout.Scaled;
+import dev.mezzo.tensor.internal.ops.reduce.Gptq;
+import dev.mezzo.tensor.spi.Recaster;
+import dev.mezzo.tensor.spi.Tensors;
 
 /**
  * Values in 8 or 4 bits: each is a code times the scale of its block. {@link Tensor#linear(ScaledTensor, Tensor)} and
@@ -39,7 +42,37 @@ public final class ScaledTensor {
         return new ScaledTensor(format, Scaled.quantised(values, blocks(format, values.shape()), rounding));
     }
 
-    /** Puts together {@link #codes} and {@link #scales} that stand for values of this shape. It shares their memory if they are contiguous. */
+    /**
+     * Quantises a weight [out, in] by GPTQ, so that its products with typical inputs change as little as they can. The
+     * scales are those that {@link #of} gives, and only the codes differ.
+     *
+     * @param secondMoments the sum or the mean of xᵀx over rows x of such inputs, [in, in]
+     */
+    public static ScaledTensor calibrated(Tensor weight, ScaledFormat format, Tensor secondMoments) {
+        if (weight.rank() != 2
+                || !secondMoments.shape().equals(Shape.of(weight.size(1), weight.size(1)))
+                || !secondMoments.dtype().isFloating()) {
+            throw new IllegalArgumentException(
+                    "calibrated: the weight is %s and the second moments %s %s; pass [out, in] and floats of [in, in]"
+                            .formatted(weight.shape(), secondMoments.dtype(), secondMoments.shape()));
+        }
+        try (var _ = MemoryScope.open();
+                var _ = Autograd.off();
+                var _ = Recaster.CURRENT.set(null)) {
+            ScaledTensor nearest = of(weight, format);
+            if (!Tensors.isFinite(weight) || !Tensors.isFinite(secondMoments)) {
+                throw new IllegalArgumentException(
+                        "calibrated: the weight or the second moments are not finite; check the samples, and run them in f32");
+            }
+            return (weight.numel() == 0
+                            ? nearest
+                            : new ScaledTensor(format, Gptq.improve(nearest.parts, weight, secondMoments)))
+                    .keep();
+        }
+    }
+
+    /**
+     * Puts together {@link #codes} and {@link #scales} that stand for values of this shape. It shares their memory if they are contiguous. */
     public static ScaledTensor ofParts(Tensor codes, Tensor scales, ScaledFormat format, Shape shape) {
         return new ScaledTensor(format, Scaled.checked(codes, scales, blocks(format, shape)));
     }
@@ -54,12 +87,12 @@ public final class ScaledTensor {
         return parts.blocks().shape();
     }
 
-    /** Returns the codes themselves: I8 or F8_E4M3 in the shape of the values, or for MXFP4 a U8 for every two, with the first in its lower half. */
+    /** Returns the codes themselves: I8 or F8_E4M3 in the shape of the values, or in 4 bits a U8 for every two, with the first in its lower half. Those of INT4 are stored plus 8. */
     public Tensor codes() {
         return parts.codes();
     }
 
-    /** Returns the scales themselves, as a matrix with an element for each block: F32, or for MX formats a U8 that is the exponent plus 127. */
+    /** Returns the scales themselves, as a matrix with an element for each block: F32, for INT4 F16, or for MX formats a U8 that is the exponent plus 127. */
     public Tensor scales() {
         return parts.scales();
     }

@@ -31,6 +31,7 @@ import dev.mezzo.tensor.internal.ops.pointwise.InPlace;
 import dev.mezzo.tensor.internal.ops.pointwise.Rectifiers;
 import dev.mezzo.tensor.internal.ops.pointwise.Selection;
 import dev.mezzo.tensor.internal.ops.pointwise.Unary;
+import dev.mezzo.tensor.internal.ops.reduce.Linears;
 import dev.mezzo.tensor.internal.ops.reduce.Magnitudes;
 import dev.mezzo.tensor.internal.ops.reduce.Products;
 import dev.mezzo.tensor.internal.ops.reduce.Ranking;
@@ -1298,12 +1299,12 @@ public sealed interface Tensor permits Handle {
 
     /** Maps the last dimension through a weight of shape [out, in], and adds a bias of shape [out], if any. */
     default Tensor linear(Tensor weight, @Nullable Tensor bias) {
-        return Products.linear(this, weight, bias);
+        return Linears.linear(this, weight, bias);
     }
 
     /** As {@link #linear(Tensor, Tensor)}, with a weight in 8 or 4 bits. The input and the bias get gradients, and decide the dtype. */
     default Tensor linear(ScaledTensor weight, @Nullable Tensor bias) {
-        return Products.linear(this, weight.parts, bias);
+        return Linears.linear(this, weight.parts, bias);
     }
 
     /**

@@ -1,9 +1,9 @@
 package dev.mezzo.tensor;
 
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.core.DType;
@@ -154,7 +154,9 @@ class ArithmeticPitfallsTest extends InScope {
         Tensor x = Tensor.of(new float[] {1, 3, 10, 20}, 2, 2);
         Tensor mask = x.select(1, 0).gt(5);
         assertThat(x.indexSelect(0, mask.nonzero().flatten()).toFloatArray()).containsExactly(10, 20);
-        assertThatIllegalArgumentException().isThrownBy(() -> x.indexSelect(0, mask)).withMessageContaining("x.indexSelect(0, mask.nonzero().flatten())");
-assertThat(x.std(new int[] {1}, 0, false).toFloatArray()).containsExactly(1, 5);
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> x.indexSelect(0, mask))
+                .withMessageContaining("x.indexSelect(0, mask.nonzero().flatten())");
+        assertThat(x.std(new int[] {1}, 0, false).toFloatArray()).containsExactly(1, 5);
     }
 }

@@ -4,11 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatIndexOutOfBoundsException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
+import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
@@ -144,6 +146,29 @@ final class ScaledTensorTest {
         }
     }
 
+    /** As in llama.cpp's q4_0, the value of largest magnitude gets the code -8, so the scale has the other sign. */
+    @Property(tries = 100, seed = "7", shrinking = ShrinkingMode.OFF)
+    void int4HasTheNearestCodesUnderAnF16Scale(@ForAll long seed) {
+        int columns = new SplittableRandom(seed).nextInt(1, 140);
+        try (var _ = MemoryScope.open()) {
+            Tensor x = Generator.seeded(seed).randn(columns).mul(Math.scalb(1.0, (int) (seed % 8) + 4));
+            ScaledTensor scaled = ScaledTensor.of(x, ScaledFormat.INT4);
+            double[] values = x.toDoubleArray(),
+                    bytes = scaled.codes().toDoubleArray(),
+                    widened = scaled.toTensor().toDoubleArray();
+            for (int i = 0; i < columns; i++) {
+                double extreme = Arrays.stream(values, i & -32, Math.min((i & -32) + 32, columns))
+                        .reduce(0, (a, b) -> Math.abs(a) < Math.abs(b) ? b : a);
+                double scale = Float.float16ToFloat(Float.floatToFloat16((float) extreme / -8));
+                int code = (int) Math.clamp(Math.rint(values[i] / scale), -8, 7);
+                assertThat((int) bytes[i / 2] >> (4 * (i % 2)) & 15).isEqualTo(code + 8);
+                assertThat(widened[i]).isCloseTo(code * scale, within(0.0));
+            }
+            assertThatThrownBy(() -> ScaledTensor.of(Tensor.of(new float[] {524_160}), ScaledFormat.INT4))
+                    .hasMessageContaining("f16 scales");
+        }
+    }
+
     private static boolean isScaleOf(ScaledFormat format, double largest, double scale) {
         double top = magnitudes(format)[magnitudes(format).length - 1];
         if (format.name().startsWith("mx")) {
@@ -172,7 +197,7 @@ final class ScaledTensorTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"int8", "e4m3", "mxfp8", "mxfp4"})
+    @ValueSource(strings = {"int8", "int4", "e4m3", "mxfp8", "mxfp4"})
     void stochasticRoundingIsRightOnAverageAndCanBeDoneInPieces(String name) {
         ScaledFormat format = ScaledFormat.parse(name);
         int rows = 40_000;
@@ -214,7 +239,10 @@ final class ScaledTensorTest {
             Tensor seeds = draws.randn(tokens, out);
             Tensor y = x.linear(weight, bias);
             y.backward(seeds);
-            assertProduct(y, x, exact.transpose(0, 1), bias);
+            // PanelsTest has the products in 4 bits, which round their inputs.
+            if (!weight.format().equals(ScaledFormat.MXFP4)) {
+                assertProduct(y, x, exact.transpose(0, 1), bias);
+            }
             assertProduct(x.grad(), seeds, exact, Tensor.scalar(0f));
             assertThat(bias.grad().toFloatArray()).isEqualTo(seeds.sum(0).toFloatArray());
             Tensor ids = draws.randint(0, out, 2, 3);

@@ -66,11 +66,11 @@ class ArchitectureTest {
     /** Each row lists all the packages under a root, and each may use only those before it. */
     @ParameterizedTest
     @CsvSource({
-        "kernels.internal, simd parallel cast pointwise reduce matmul nn",
+        "kernels.internal, simd parallel cast pointwise reduce matmul panel nn",
         "tensor.internal, handle fusion saved autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops",
         "text.internal, unicode search words model decode config pipeline",
         "models.internal, folder transformer family texts tuning saving",
-        "cli, input console files machine train pretrained"
+        "cli, input console machine train pretrained files"
     })
     void everyPackageUsesOnlyThoseBeforeIt(String root, String names) {
         String prefix = "dev.mezzo." + root + ".";

@@ -218,6 +218,7 @@ final class WildCall {
             case "DType" -> wild.dtype();
             case "Tensor" -> wild.tensor();
             case "ScaledTensor" -> scaled();
+            case "Runnable" -> (Runnable) () -> {};
             case "CustomOptimizer" -> ownOptimizer();
             case "Hook" -> (Layers.Hook) (inputs, layer) -> layer.apply(wild.rarely() ? List.of() : inputs);
             default -> type.isEnum() ? wild.oneOf(Arrays.asList(type.getEnumConstants())) : instance(type);
@@ -225,7 +226,7 @@ final class WildCall {
     }
 
     private ScaledTensor scaled() {
-        ScaledFormat format = ScaledFormat.parse(wild.oneOf(List.of("int8", "e4m3", "mxfp8", "mxfp4")));
+        ScaledFormat format = ScaledFormat.parse(wild.oneOf(List.of("int8", "int4", "e4m3", "mxfp8", "mxfp4")));
         Tensor values = wild.tensor();
         try {
             made.add(ScaledTensor.of(values.to(DType.F32), format));

@@ -3,7 +3,11 @@ package dev.mezzo.amp.search;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.amp.Rule;
 import dev.mezzo.core.DType;
+import dev.mezzo.nn.Calibration;
 import dev.mezzo.nn.Layers;
+import dev.mezzo.nn.NarrowableLayer;
+import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.spi.Observer;
 import dev.mezzo.tensor.spi.Tensors;
@@ -110,12 +114,18 @@ final class CostSurvey implements Observer {
 
     /** Returns what could be lowered. The narrow forms of the weights belong to the current memory scope. */
     List<PrecisionChoice> choices(SearchOptions options) {
+        List<Map<NarrowableLayer, ScaledTensor>> forms = options.formats().stream()
+                .map(format -> narrowed(format, options.calibration()))
+                .toList();
         List<PrecisionChoice> choices = new ArrayList<>();
         for (Object each : used) {
-            if (each instanceof OperationSite site && !options.precisions().isEmpty() && isProduct(site)) {
+            if (each instanceof OperationSite site
+                    && !options.precisions().isEmpty()
+                    && isProduct(site, options.precisions())) {
                 choices.add(new PrecisionChoice.Product(site, multiplyAdds.getOrDefault(site, 0.0)));
             } else if (each instanceof WeightCandidate weight && !obstacles.containsKey(weight)) {
-                choices.add(PrecisionChoice.Weight.of(weight, options.formats()));
+                choices.add(PrecisionChoice.Weight.of(
+                        weight, forms.stream().map(weight::formIn).toList()));
             }
         }
         return choices.stream()
@@ -123,8 +133,19 @@ final class CostSurvey implements Observer {
                 .toList();
     }
 
-    static boolean isProduct(OperationSite site) {
-        return site.operation().isBuiltIn()
+    private Map<NarrowableLayer, ScaledTensor> narrowed(ScaledFormat format, Calibration calibration) {
+        Map<NarrowableLayer, ScaledFormat> formats = new LinkedHashMap<>();
+        weights.stream()
+                .filter(weight -> !obstacles.containsKey(weight))
+                .forEach(weight -> weight.layers().values().forEach(layer -> formats.put(layer, format)));
+        return calibration.narrowed(runner.model, formats);
+    }
+
+    private static boolean isProduct(OperationSite site, List<DType> precisions) {
+        boolean lowered = !precisions.equals(List.of(DType.I8))
+                || List.of("linear", "matmul").contains(site.operation().name());
+        return lowered
+                && site.operation().isBuiltIn()
                 && Policy.standard().rule(site.operation().name()) == Rule.ALWAYS;
     }
 

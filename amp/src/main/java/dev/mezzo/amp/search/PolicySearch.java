@@ -4,6 +4,7 @@ import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.nn.Activation;
+import dev.mezzo.nn.Calibration;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledFormat;
@@ -130,7 +131,8 @@ public final class PolicySearch {
                 samples.stream()
                         .<Supplier<Tensor>>map(sample -> () -> outputs.apply(sample))
                         .toList(),
-                new SearchOptions(List.of(DType.BF16), List.of(), false, null, USUAL_BUDGET, _ -> {}));
+                new SearchOptions(
+                        List.of(DType.BF16), List.of(), false, null, USUAL_BUDGET, _ -> {}, Calibration.NONE));
     }
 
     /** As {@link #of(Layer, List, Function)}, for a model that is no layer, and so has no weights to narrow. */
@@ -155,7 +157,8 @@ public final class PolicySearch {
                 options.ofGradients(),
                 options.measure(),
                 options.budget(),
-                options.progress()));
+                options.progress(),
+                options.calibration()));
     }
 
     /** Allows these formats for the weights of linear layers and embeddings. */
@@ -167,7 +170,8 @@ public final class PolicySearch {
                 options.ofGradients(),
                 options.measure(),
                 options.budget(),
-                options.progress()));
+                options.progress(),
+                options.calibration()));
     }
 
     /**
@@ -181,7 +185,8 @@ public final class PolicySearch {
                 true,
                 options.measure(),
                 options.budget(),
-                options.progress()));
+                options.progress(),
+                options.calibration()));
     }
 
     /**
@@ -198,7 +203,8 @@ public final class PolicySearch {
                 options.ofGradients(),
                 measure,
                 options.budget(),
-                options.progress()));
+                options.progress(),
+                options.calibration()));
     }
 
     /** Limits how often the model runs on each sample, 500 times by default. With less, it measures layers in groups. */
@@ -213,7 +219,8 @@ public final class PolicySearch {
                 options.ofGradients(),
                 options.measure(),
                 runs,
-                options.progress()));
+                options.progress(),
+                options.calibration()));
     }
 
     /** Tells the number of runs so far after each of them. */
@@ -224,7 +231,21 @@ public final class PolicySearch {
                 options.ofGradients(),
                 options.measure(),
                 options.budget(),
-                progress));
+                progress,
+                options.calibration()));
+    }
+
+    /** Narrows the weights as {@link Policy#applyTo(Layer, Calibration)} does. The result then holds for a model that is narrowed so. */
+    public PolicySearch withCalibration(Calibration calibration) {
+        Objects.requireNonNull(calibration, "PolicySearch.withCalibration: the calibration is null");
+        return with(new SearchOptions(
+                options.precisions(),
+                options.formats(),
+                options.ofGradients(),
+                options.measure(),
+                options.budget(),
+                options.progress(),
+                calibration));
     }
 
     /** Runs the search. A tolerance of 0.01 allows a relative error of 1%. */
@@ -234,7 +255,7 @@ public final class PolicySearch {
                     "PolicySearch: the tolerance is %s; pass 0 or more, such as 0.01".formatted(tolerance));
         } else if (options.precisions().isEmpty() && options.formats().isEmpty()) {
             throw new IllegalArgumentException(
-                    "PolicySearch: nothing may be lowered; allow BF16, F16 or a format for the weights");
+                    "PolicySearch: nothing may be lowered; allow BF16, F16, I8 or a format for the weights");
         }
         try (var _ = MemoryScope.open();
                 var _ = Autocast.to(DType.F32, Policy.standard());

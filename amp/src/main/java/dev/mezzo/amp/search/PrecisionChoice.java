@@ -35,11 +35,10 @@ sealed interface PrecisionChoice {
 
     /** A weight, with those of its narrow forms that are smaller than it, from the largest to the smallest. */
     record Weight(WeightCandidate wide, List<ScaledTensor> forms) implements PrecisionChoice {
-        static Weight of(WeightCandidate wide, List<ScaledFormat> formats) {
+        static Weight of(WeightCandidate wide, List<ScaledTensor> forms) {
             return new Weight(
                     wide,
-                    formats.stream()
-                            .map(wide::narrowed)
+                    forms.stream()
                             .filter(form -> form.byteSize() < CostSurvey.bytes(wide.tensor()))
                             .sorted(Comparator.comparingLong(form -> -form.byteSize()))
                             .toList());

@@ -1,6 +1,8 @@
 package dev.mezzo.amp.search;
 
+import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
+import dev.mezzo.nn.Calibration;
 import dev.mezzo.tensor.ScaledFormat;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -34,9 +36,11 @@ final class PrecisionComparison {
                 .reduce(BinaryOperator.maxBy(Comparator.comparingDouble(descent -> space.gain(descent.best))))
                 .orElseThrow();
         Assignment mix = winner.best;
+        Policy policy = space.policy(mix);
+        boolean calibrated = policy.narrowsWeights() && !options.calibration().equals(Calibration.NONE);
         return new SearchResult(
                 space.gain(mix) > 0,
-                space.policy(mix),
+                calibrated ? policy.withCalibration() : policy,
                 tolerance,
                 trials.score(mix).error(),
                 trials.heldBack(mix).error(),

@@ -1,6 +1,7 @@
 package dev.mezzo.amp.search;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.nn.Calibration;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import java.util.List;
@@ -15,4 +16,5 @@ record SearchOptions(
         boolean ofGradients,
         @Nullable ToDoubleBiFunction<Tensor, Tensor> measure,
         int budget,
-        IntConsumer progress) {}
+        IntConsumer progress,
+        Calibration calibration) {}

@@ -3,12 +3,12 @@ package dev.mezzo.amp.search;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.NarrowableLayer;
-import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 
 /**
  * A weight that could be narrowed.
@@ -33,8 +33,8 @@ record WeightCandidate(Tensor tensor, Map<String, NarrowableLayer> layers) {
         return layers.keySet().iterator().next();
     }
 
-    ScaledTensor narrowed(ScaledFormat format) {
-        return layers.values().iterator().next().narrowed(format);
+    ScaledTensor formIn(Map<NarrowableLayer, ScaledTensor> narrowed) {
+        return Objects.requireNonNull(narrowed.get(layers.values().iterator().next()));
     }
 
     /** Makes its layers compute with a narrowed form, until the results are closed. */

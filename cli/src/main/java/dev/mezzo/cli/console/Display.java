@@ -12,6 +12,11 @@ public final class Display {
         return dtype.name().toLowerCase(Locale.ROOT);
     }
 
+    /** Names a dtype as {@code --precision} does. */
+    public static String precision(DType dtype) {
+        return dtype == DType.I8 ? "int8" : name(dtype);
+    }
+
     public static String type(TensorFile file, String tensor) {
         return file.typeName(tensor).toLowerCase(Locale.ROOT);
     }

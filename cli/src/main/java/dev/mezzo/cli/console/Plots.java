@@ -49,7 +49,8 @@ public final class Plots {
             new Color(0xCC79A7),
             new Color(0x56B4E9),
             new Color(0xD55E00),
-            new Color(0x555555));
+            new Color(0x555555),
+            new Color(0x8C6D31));
     private static final int MAX_POINTS = 250;
     private static final float DASH = 14;
     private static final int HEIGHT = 600;

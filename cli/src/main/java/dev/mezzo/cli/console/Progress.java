@@ -23,7 +23,7 @@ public final class Progress {
                         .sum());
     }
 
-    /** @param total -1 if it is unknown */
+    /** Takes a total of -1 if it is unknown. */
     public static ProgressBar bar(String task, long total) {
         return Terminal.isErrorShown()
                 ? builder(task, total).setUpdateIntervalMillis(500).build()

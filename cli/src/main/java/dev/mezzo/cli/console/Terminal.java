@@ -76,7 +76,7 @@ public record Terminal(PrintWriter out, PrintWriter err) {
                         new IOException("cannot write to standard output: " + e.getMessage(), e));
             }
         };
-        return new PrintWriter(stream, true, System.console() == null ? UTF_8 : System.out.charset());
+        return new PrintWriter(stream, true, !hasConsole() ? UTF_8 : System.out.charset());
     }
 
     public static boolean isOutputShown() {
@@ -104,8 +104,13 @@ public record Terminal(PrintWriter out, PrintWriter err) {
                                 .invokeExact(descriptor)
                         != 0;
             } catch (Throwable _) {
-                return System.console() != null;
+                return hasConsole();
             }
         }
+    }
+
+    @SuppressWarnings("SystemConsoleNull") // Since JDK 25, there is again no console without a terminal.
+    private static boolean hasConsole() {
+        return System.console() != null;
     }
 }

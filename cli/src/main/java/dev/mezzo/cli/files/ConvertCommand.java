@@ -3,8 +3,12 @@ package dev.mezzo.cli.files;
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.OutputOptions;
+import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.Terminal;
+import dev.mezzo.cli.input.InputOptions;
+import dev.mezzo.cli.pretrained.SampleTexts;
+import dev.mezzo.cli.pretrained.Workload;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.io.CheckedCast;
@@ -12,7 +16,11 @@ import dev.mezzo.io.Output;
 import dev.mezzo.io.TensorFile;
 import dev.mezzo.io.TensorStream;
 import dev.mezzo.models.FolderConverter;
+import dev.mezzo.models.LoadOptions;
+import dev.mezzo.models.Pretrained;
+import dev.mezzo.nn.Calibration;
 import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -77,6 +85,20 @@ public final class ConvertCommand implements Callable<Integer> {
     ScaledFormat format;
 
     @Option(
+            names = "--calibrate",
+            paramLabel = "TEXTS",
+            description = "Chooses the codes by GPTQ, to suit texts like those that the model will get. "
+                    + InputOptions.TEXTS_HELP)
+    @Nullable
+    Path texts;
+
+    @Mixin
+    PolicyOption policy;
+
+    @Option(names = "--for", paramLabel = "embed|predict|generate", description = "With --policy, as for tune.")
+    Workload.@Nullable Use use;
+
+    @Option(
             names = "--rounding",
             paramLabel = "MODE",
             description = "nearest-even (the default), toward-zero or stochastic.")
@@ -106,19 +128,18 @@ public final class ConvertCommand implements Callable<Integer> {
     @Mixin
     OutputOptions outputs;
 
+    @Mixin
+    InputOptions input;
+
     @Override
     public Integer call() throws IOException {
-        if ((format == null) == (target == null)) {
-            throw misuse("pass either '--to=DTYPE' or '--weights=FORMAT'");
-        } else if (target != null && !target.isFloating()) {
-            throw misuse("--to cannot be %s; use %s".formatted(Display.name(target), FLOATS));
-        } else if (format != null && !dropped.isEmpty()) {
-            throw misuse("--drop does not go with --weights, which writes the whole model");
-        }
+        checkFlags();
         try (TensorFile file = TensorFile.open(in)) {
-            Output output = outputs.to(out, in).withInputs(file.paths().toArray(Path[]::new));
-            String done =
-                    target != null ? cast(file, target, output) : narrow(file, Objects.requireNonNull(format), output);
+            Output output = outputs.to(out, in, texts, policy.file())
+                    .withInputs(file.paths().toArray(Path[]::new));
+            String done = target != null
+                    ? cast(file, target, output)
+                    : format != null ? narrow(file, format, output) : tuned(output);
             long before = 0;
             for (Path path : file.paths()) {
                 before += Files.size(path);
@@ -132,13 +153,55 @@ public final class ConvertCommand implements Callable<Integer> {
         return 0;
     }
 
+    private void checkFlags() throws IOException {
+        if (Stream.of(target, format, policy.file()).filter(Objects::nonNull).count() != 1) {
+            throw misuse("pass one of '--to=DTYPE', '--weights=FORMAT' and '--policy=FILE'");
+        } else if (target != null && !target.isFloating()) {
+            throw misuse("--to cannot be %s; use %s".formatted(Display.name(target), FLOATS));
+        } else if (target == null && !dropped.isEmpty()) {
+            throw misuse("--drop does not go with --weights or --policy, which write the whole model");
+        } else if (target != null && texts != null) {
+            throw misuse("--calibrate does not go with --to, which rounds each value alone; use --weights");
+        } else if (policy.isGiven() ? !kept.isEmpty() || !rounding().equals(Rounding.NEAREST_EVEN) : use != null) {
+            throw misuse("--for goes with --policy alone, and --keep and --rounding do not go with it");
+        } else if (policy.policy().needsCalibration() && texts == null) {
+            throw misuse("%s was found for calibrated weights; pass the texts that tune got to --calibrate"
+                    .formatted(policy.file()));
+        } else if (policy.isGiven() && !policy.policy().narrowsWeights()) {
+            throw misuse(
+                    "%s narrows no weight, so there is nothing to write; pass it to the command that runs the model"
+                            .formatted(policy.file()));
+        }
+    }
+
     private String narrow(TensorFile file, ScaledFormat chosen, Output output) throws IOException {
-        Predicate<String> spared = matcher("--keep", kept, file);
-        int count = FolderConverter.to(chosen)
-                .withRounding(rounding())
-                .keeping(spared)
-                .convert(in, output);
+        FolderConverter converter =
+                FolderConverter.to(chosen).withRounding(rounding()).keeping(matcher("--keep", kept, file));
+        output.checkFolder();
+        int count = (texts == null ? converter : converter.calibratedOn(samples(texts))).convert(in, output);
         return "%d matrices in %s".formatted(count, chosen);
+    }
+
+    private String tuned(Output output) throws IOException {
+        output.checkFolder();
+        List<String> samples = texts == null ? List.of() : samples(texts);
+        Pretrained model = Workload.load(use == null ? Workload.Use.of(in) : use, in, LoadOptions.DEFAULT, 1)
+                .model();
+        try {
+            policy.policy().applyTo(model, samples.isEmpty() ? Calibration.NONE : model.calibration(samples));
+            model.save(out);
+        } finally {
+            model.free();
+        }
+        if (policy.policy().precision().orElse(DType.F32) != DType.F32) {
+            Terminal.of(spec)
+                    .note("pass --policy %s when you run it, for the precision of its products", policy.file());
+        }
+        return "weights as in " + policy.file();
+    }
+
+    private List<String> samples(Path file) throws IOException {
+        return SampleTexts.read(file, input, Terminal.of(spec)).toCalibrate(Tokenizer.from(in), List.of());
     }
 
     private String cast(TensorFile file, DType dtype, Output output) throws IOException {

@@ -53,7 +53,7 @@ public final class InputOptions {
                         start.lines().limit(TableLayout.TOP_ROWS).toList());
     }
 
-    /** @param notes is told which columns were taken */
+    /** Tells {@code notes} which columns were taken. */
     public LabelledTexts examples(Path file, String text, @Nullable String labelColumn, Consumer<String> notes)
             throws IOException {
         Table table = new Table(file, text, separators(), new ColumnNames(textColumn, labelColumn, true));

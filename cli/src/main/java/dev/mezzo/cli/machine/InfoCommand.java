@@ -1,11 +1,12 @@
 package dev.mezzo.cli.machine;
 
+import dev.mezzo.cli.console.Display;
+import dev.mezzo.cli.console.Flags;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Backend;
 import dev.mezzo.kernels.Machine;
 import dev.mezzo.kernels.Threads;
 import java.io.PrintWriter;
-import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -28,8 +29,9 @@ public final class InfoCommand implements Callable<Integer> {
         out.println("Kernels   " + Machine.slowdown().map("slow: "::concat).orElse("full speed"));
         out.println("Threads   " + Threads.count());
         out.println("Back end  " + lower(Backend.chosen()));
-        for (DType dtype : List.of(DType.F32, DType.BF16, DType.F16)) {
-            out.printf("  %-7s %s: %s%n", lower(dtype), lower(Backend.serving(dtype)), Backend.explain(dtype));
+        for (DType dtype : Flags.PRECISIONS) {
+            out.printf(
+                    "  %-7s %s: %s%n", Display.precision(dtype), lower(Backend.serving(dtype)), Backend.explain(dtype));
         }
         out.flush();
         return 0;

@@ -128,7 +128,7 @@ public final class FinetuneCommand implements Callable<Integer> {
             description = "Decides the new weights, the batches and dropout" + Flags.DEFAULT)
     long seed;
 
-    @Option(names = "--precision", paramLabel = "f32|bf16|f16", description = Flags.PRECISION_HELP)
+    @Option(names = "--precision", paramLabel = Flags.PRECISION_NAMES, description = Flags.PRECISION_HELP)
     DType precision = DType.BF16;
 
     @Option(names = "--threads", paramLabel = "N", description = Flags.THREADS_HELP)

@@ -24,7 +24,7 @@ final class ModelOptions {
     @Option(
             names = "--precision",
             order = 100,
-            paramLabel = "f32|bf16|f16",
+            paramLabel = Flags.PRECISION_NAMES,
             description = "The dtype that autocast computes in. Default: f32.")
     @Nullable
     DType precision;

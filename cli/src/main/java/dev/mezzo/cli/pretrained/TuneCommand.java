@@ -1,5 +1,7 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
 import dev.mezzo.amp.search.PolicySearch;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.OutputOptions;
@@ -7,23 +9,23 @@ import dev.mezzo.cli.console.Plots;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.cli.input.InputOptions;
-import dev.mezzo.cli.input.Texts;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Output;
 import dev.mezzo.kernels.Threads;
+import dev.mezzo.models.Classifier;
 import dev.mezzo.models.Hub;
 import dev.mezzo.models.LoadOptions;
+import dev.mezzo.nn.Calibration;
+import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledFormat;
+import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Collections;
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Random;
-import java.util.Set;
+import java.util.Locale;
 import java.util.concurrent.Callable;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
@@ -46,6 +48,7 @@ public final class TuneCommand implements Callable<Integer> {
     private static final int SAMPLES = 4;
 
     private static final int TIMED_TURNS = 9;
+    private static final int TOKENS_TO_LABEL = 16_384;
     private static final double MEBIBYTE = 1 << 20;
 
     @Spec
@@ -73,7 +76,7 @@ public final class TuneCommand implements Callable<Integer> {
     @Option(
             names = "--precision",
             split = ",",
-            paramLabel = "f32|bf16|f16",
+            paramLabel = Flags.PRECISION_NAMES,
             description = "The dtypes that autocast may compute in. Default: bf16, or with --weights f32.")
     List<DType> precisions = new ArrayList<>();
 
@@ -85,16 +88,21 @@ public final class TuneCommand implements Callable<Integer> {
     List<ScaledFormat> formats = new ArrayList<>();
 
     @Option(
+            names = "--calibrate",
+            negatable = true,
+            description =
+                    "Chooses the weights' codes to suit TEXTS, by GPTQ. Default: on if int4 is among the formats.")
+    @Nullable
+    Boolean calibrate;
+
+    @Option(
             names = "--plot",
             paramLabel = "FILE.png",
             description = "Draws the error by layer, and size against error.")
     @Nullable
     Path plot;
 
-    @Option(
-            names = "--for",
-            paramLabel = "embed|predict|generate",
-            description = "The command that will run the model. Default: the one that suits its folder.")
+    @Option(names = "--for", paramLabel = "embed|predict|generate", description = Workload.Use.HELP)
     Workload.@Nullable Use use;
 
     @Option(
@@ -122,7 +130,7 @@ public final class TuneCommand implements Callable<Integer> {
         Path folder = Hub.find(name);
         Output policyFile = outputs.policy(save, file, folder);
         Output plotFile = plot == null ? null : outputs.plot(plot, file, folder, save);
-        List<String> lines = distinctTexts();
+        SampleTexts lines = SampleTexts.read(file, input, Terminal.of(spec));
         if (lines.size() < 2) {
             throw new IOException(
                     "%s has fewer than two different texts, and one is held back to check on; pass a file with one text on each line"
@@ -131,8 +139,14 @@ public final class TuneCommand implements Callable<Integer> {
         Workload.Use chosen = use == null ? Workload.Use.of(folder) : use;
         Workload before = Workload.load(chosen, folder, LoadOptions.DEFAULT, tokens / SAMPLES);
         try {
-            List<String> texts = drawn(lines, before.model().tokenizer());
-            PolicySearch.Result found = search(before, texts);
+            Tokenizer tokenizer = before.model().tokenizer();
+            List<String> texts = lines.first(tokenizer, tokens, tokens / SAMPLES);
+            // Calibrating on the texts that are measured would flatter the result, so a small file gives up the last
+            // share.
+            List<String> measured =
+                    texts.size() < lines.size() ? texts : samples(texts).getLast();
+            List<String> toCalibrate = lines.toCalibrate(tokenizer, measured);
+            PolicySearch.Result found = search(before, texts, calibration(before, toCalibrate));
             if (found.fits()) {
                 policyFile.write(found.policy().toText().getBytes(StandardCharsets.UTF_8));
             }
@@ -142,10 +156,24 @@ public final class TuneCommand implements Callable<Integer> {
             if (!found.fits()) {
                 throw new IllegalArgumentException(found.toString());
             }
-            Workload after =
-                    Workload.load(chosen, folder, LoadOptions.DEFAULT.withPolicy(found.policy()), tokens / SAMPLES);
+            Workload after = Workload.load(chosen, folder, LoadOptions.DEFAULT, tokens / SAMPLES);
             try {
-                report(found, rates(before, after, texts), before.unit());
+                Workload tuned = after.tuned(found.policy(), calibration(after, toCalibrate));
+                report(found, rates(before, tuned, found.policy(), texts), before.unit());
+                if (before.model() instanceof Classifier wide && after.model() instanceof Classifier narrow) {
+                    reportLabels(
+                            wide, narrow, found.policy(), lines.first(tokenizer, TOKENS_TO_LABEL, TOKENS_TO_LABEL));
+                }
+                Terminal.of(spec).result("policy: %s", save);
+                if (found.policy().needsCalibration()) {
+                    Terminal.of(spec)
+                            .result(
+                                    "to write the tuned model: mezzo convert %s OUT --policy %s --calibrate %s%s",
+                                    name,
+                                    save,
+                                    file,
+                                    use == null ? "" : " --for " + use.name().toLowerCase(Locale.ROOT));
+                }
             } finally {
                 after.model().free();
             }
@@ -162,38 +190,27 @@ public final class TuneCommand implements Callable<Integer> {
         Flags.requireWithin("--budget", budget, 20, 1_000_000);
         if (formats.isEmpty() && !precisions.isEmpty() && precisions.stream().allMatch(DType.F32::equals)) {
             throw new IllegalArgumentException(
-                    "--precision f32 leaves nothing to lower; add --weights, as in --weights int8,mxfp4");
+                    "--precision f32 leaves nothing to lower; add --weights, as in --weights int8,int4");
         }
     }
 
-    private List<String> distinctTexts() throws IOException {
-        Set<String> distinct = new LinkedHashSet<>();
-        try (Texts texts = input.texts(file, note -> Terminal.of(spec).note("%s", note))) {
-            for (List<String> part = texts.next(); !part.isEmpty(); part = texts.next()) {
-                part.stream().filter(text -> !text.isBlank()).forEach(distinct::add);
-            }
-        }
-        return new ArrayList<>(distinct);
+    private Calibration calibration(Workload job, List<String> texts) {
+        boolean calibrates = calibrate == null ? formats.contains(ScaledFormat.INT4) : calibrate;
+        return calibrates && !formats.isEmpty() ? job.model().calibration(texts) : Calibration.NONE;
     }
 
-    /** Draws from the whole file, which may be sorted by topic, and in the same way each time. */
-    private List<String> drawn(List<String> lines, Tokenizer tokenizer) {
-        Collections.shuffle(lines, new Random(0));
-        int count = 0;
-        for (long total = 0; total < tokens && count < lines.size(); count++) {
-            total += Math.clamp(tokenizer.encode(lines.get(count)).length, 1, tokens / SAMPLES);
-        }
-        return lines.subList(0, count);
-    }
-
-    private PolicySearch.Result search(Workload job, List<String> texts) {
+    private static List<List<String>> samples(List<String> texts) {
         int count = Math.min(SAMPLES, texts.size());
-        List<List<String>> samples = IntStream.range(0, count)
+        return IntStream.range(0, count)
                 .mapToObj(i -> texts.subList(i * texts.size() / count, (i + 1) * texts.size() / count))
                 .toList();
+    }
+
+    private PolicySearch.Result search(Workload job, List<String> texts, Calibration calibration) {
         List<DType> allowed = precisions.isEmpty() && formats.isEmpty() ? List.of(DType.BF16) : precisions;
         try (ProgressBar bar = Progress.bar("tune", budget)) {
-            PolicySearch.Result found = PolicySearch.of(job.model(), samples, job.outputs())
+            PolicySearch.Result found = PolicySearch.of(job.model(), samples(texts), job.outputs())
+                    .withCalibration(calibration)
                     .withPrecisions(allowed.toArray(DType[]::new))
                     .withWeights(formats.toArray(ScaledFormat[]::new))
                     .withBudget(budget)
@@ -205,9 +222,11 @@ public final class TuneCommand implements Callable<Integer> {
     }
 
     /** The two take turns, so that a slow spell falls on both, and each is warmed up first. Returns their medians. */
-    private static double[] rates(Workload before, Workload after, List<String> texts) {
+    private static double[] rates(Workload before, Workload after, Policy policy, List<String> texts) {
         before.model().warmUp();
-        after.model().warmUp();
+        try (var _ = Autocast.to(policy)) {
+            after.model().warmUp();
+        }
         double[][] turns = new double[2][TIMED_TURNS];
         for (int turn = 0; turn < TIMED_TURNS; turn++) {
             turns[0][turn] = before.rate(texts);
@@ -239,6 +258,19 @@ public final class TuneCommand implements Callable<Integer> {
                 (double) found.bytesAfter() / MEBIBYTE,
                 100 * found.lowShare(),
                 rates[1]);
-        terminal.result("policy: %s", save);
+    }
+
+    private void reportLabels(Classifier wide, Classifier narrow, Policy policy, List<String> texts) {
+        float[][] before = wide.probabilities(texts);
+        try (var _ = MemoryScope.open();
+                var _ = Autocast.to(policy)) {
+            Tensor changed = Workload.matrix(narrow.probabilities(texts))
+                    .argmax(1)
+                    .ne(Workload.matrix(before).argmax(1));
+            Terminal.of(spec)
+                    .result(
+                            "labels: %d of %d texts get another one",
+                            (long) changed.sum().item(), texts.size());
+        }
     }
 }

@@ -1,11 +1,14 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.Policy;
 import dev.mezzo.models.Classifier;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.Embedder;
 import dev.mezzo.models.LoadOptions;
 import dev.mezzo.models.Pretrained;
 import dev.mezzo.models.Sampling;
+import dev.mezzo.nn.Calibration;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -23,17 +26,20 @@ import java.util.stream.Stream;
  * @param outputs what the search compares, for some texts
  * @param work does what the model's command would for some texts, and counts it in {@code unit}
  */
-record Workload(
+public record Workload(
         Pretrained model, Function<List<String>, Tensor> outputs, ToIntFunction<List<String>> work, String unit) {
     private static final int TOKENS_TO_TIME = 32;
 
     /** The command that will run the model. The layers' paths differ between them. */
-    enum Use {
+    public enum Use {
         EMBED,
         PREDICT,
         GENERATE;
 
-        static Use of(Path folder) throws IOException {
+        public static final String HELP =
+                "The command that will run the model. Default: the one that suits its folder.";
+
+        public static Use of(Path folder) throws IOException {
             if (Classifier.isIn(folder)) {
                 return PREDICT;
             }
@@ -42,7 +48,7 @@ record Workload(
     }
 
     /** @param longest how many of a text's tokens a decoder reads, which bounds the logits that the search holds */
-    static Workload load(Use use, Path folder, LoadOptions options, int longest) throws IOException {
+    public static Workload load(Use use, Path folder, LoadOptions options, int longest) throws IOException {
         return switch (use) {
             case EMBED -> {
                 Embedder embedder = Embedder.load(folder, options);
@@ -85,6 +91,20 @@ record Workload(
                                 _ -> {})
                         .length,
                 "tokens/s");
+    }
+
+    /** Returns this workload, with its model's weights narrowed and its work done as a policy says. */
+    public Workload tuned(Policy policy, Calibration calibration) {
+        policy.applyTo(model, calibration);
+        return new Workload(
+                model,
+                outputs,
+                texts -> {
+                    try (var _ = Autocast.to(policy)) {
+                        return work.applyAsInt(texts);
+                    }
+                },
+                unit);
     }
 
     /** Returns the units of work per second, at one try. */

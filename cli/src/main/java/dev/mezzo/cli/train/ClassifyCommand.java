@@ -32,7 +32,7 @@ public final class ClassifyCommand implements Callable<Integer> {
             description = "Holds train-images-idx3-ubyte and its three companions, gzipped or not.")
     Path folder;
 
-    @Option(names = "--precision", paramLabel = "f32|bf16|f16", description = Flags.PRECISION_HELP)
+    @Option(names = "--precision", paramLabel = Flags.PRECISION_NAMES, description = Flags.PRECISION_HELP)
     DType precision = DType.BF16;
 
     @Option(names = "--epochs", paramLabel = "N", description = "Passes over the training images" + Flags.DEFAULT)

@@ -29,7 +29,7 @@ import picocli.CommandLine.Spec;
 @Command(
         name = "compare",
         description =
-                "Trains the GPT in f32, bf16 and f16 and with each way to save memory, and shows loss, speed and memory.",
+                "Trains the GPT in f32, bf16, f16 and int8 and with each way to save memory, and shows loss, speed and memory.",
         sortOptions = false)
 public final class CompareCommand implements Callable<Integer> {
     private static final int WARM_UP_STEPS = 40;

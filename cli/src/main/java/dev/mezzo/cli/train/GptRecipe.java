@@ -54,7 +54,7 @@ record GptRecipe(
     }
 
     String precisionName() {
-        return Display.name(precision);
+        return Display.precision(precision);
     }
 
     Gpt.Size size(int vocabulary) {

@@ -38,7 +38,7 @@ public final class TrainCommand implements Callable<Integer> {
     @Mixin
     TrainingOptions options;
 
-    @Option(names = "--precision", paramLabel = "f32|bf16|f16", description = Flags.PRECISION_HELP)
+    @Option(names = "--precision", paramLabel = Flags.PRECISION_NAMES, description = Flags.PRECISION_HELP)
     DType precision = DType.BF16;
 
     @Option(names = "--save", paramLabel = "FILE", description = "Writes a checkpoint at the end, or on Ctrl-C.")

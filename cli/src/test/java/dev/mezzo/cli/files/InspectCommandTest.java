@@ -69,7 +69,7 @@ class InspectCommandTest {
         // In int8, 2.5 becomes 2. In MXFP8, 127 stops at 112. In MXFP4 it stops at 96, and 2.5 becomes 0.
         JsonNode scaled = inspect(Tensor.of(new float[] {127, 2.5f}, 1, 2)).get("scaled");
         double norm = Math.hypot(127, 2.5);
-        assertThat(scaled.fieldNames()).toIterable().containsExactly("int8", "e4m3", "mxfp8", "mxfp4");
+        assertThat(scaled.fieldNames()).toIterable().containsExactly("int8", "e4m3", "mxfp8", "mxfp4", "int4");
         assertThat(scaled.at("/int8/relative_error").asDouble()).isCloseTo(0.5 / norm, withinPercentage(1e-8));
         assertThat(scaled.at("/mxfp8/relative_error").asDouble()).isCloseTo(15 / norm, withinPercentage(1e-8));
         assertThat(scaled.at("/mxfp4/relative_error").asDouble())
@@ -98,7 +98,7 @@ class InspectCommandTest {
     void printsATable() throws IOException {
         Safetensors.save(file, Map.of("w", Tensor.of(AWKWARD)), Map.of("format", "pt"));
         assertThat(CommandRun.of("inspect", file).out().replaceAll(" {2,}", "|").lines())
-                .startsWith("tensor|dtype|shape|range|f16|bf16|f8_e4m3|f8_e5m2|int8|e4m3|mxfp8|mxfp4")
+                .startsWith("tensor|dtype|shape|range|f16|bf16|f8_e4m3|f8_e5m2|int8|e4m3|mxfp8|mxfp4|int4")
                 .contains("metadata format: pt")
                 .element(1)
                 .asString()

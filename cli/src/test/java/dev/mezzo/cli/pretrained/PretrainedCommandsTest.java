@@ -128,6 +128,42 @@ class PretrainedCommandsTest {
                 .isNotEqualTo(succeed(command).out());
     }
 
+    private double errorOf(String arguments) throws IOException {
+        succeed("embed " + arguments + " @texts --out @v.npy --overwrite");
+        Tensor exact = expected("bert", "vectors");
+        return Npy.load(folder.resolve("v.npy")).sub(exact).norm().item()
+                / exact.norm().item();
+    }
+
+    @Test
+    void calibrationBringsAConvertedModelNearer() throws IOException {
+        write("texts", TEXTS);
+        succeed("convert #bert @plain --weights int4 --keep *embeddings*");
+        succeed("convert #bert @calibrated --weights int4 --keep *embeddings* --calibrate @texts");
+        assertThat(errorOf("@calibrated")).isLessThan(0.7 * errorOf("@plain"));
+        assertThat(run("convert #bert @x.npz --to bf16 --calibrate @texts").err())
+                .contains("--calibrate does not go with --to");
+    }
+
+    @Tag("heavy")
+    @Test
+    void aCalibratedPolicyServesOnlyTheModelThatConvertWrites() throws IOException {
+        write("texts", TEXTS);
+        assertThat(succeed("tune #bert-classifier @texts --weights int8,int4 --tolerance 0.1 --save @p")
+                        .out())
+                .containsPattern("labels: \\d of 4 texts get another one")
+                .contains("mezzo convert");
+        assertThat(run("predict #bert-classifier @texts --policy @p").err())
+                .contains("calibrated weights", "mezzo convert");
+        assertThat(run("convert #bert-classifier @tuned --policy @p").err()).contains("--calibrate");
+        succeed("convert #bert-classifier @tuned --policy @p --calibrate @texts");
+        assertThat(Safetensors.load(folder.resolve("tuned/model.safetensors")).keySet())
+                .anyMatch(name -> name.endsWith("weight_packed"));
+        assertThat(succeed("predict @tuned @texts --policy @p").out())
+                .hasLineCount(5)
+                .isEqualTo(succeed("predict @tuned @texts").out());
+    }
+
     @Test
     void trainingFollowsAPolicyAndResumesUnderIt() throws IOException {
         write("text", TEXTS.repeat(20));

@@ -196,13 +196,14 @@ class GptCommandsTest {
                         "f32",
                         "bf16",
                         "f16",
+                        "int8",
                         "bf16+act",
                         "bf16+opt",
                         "bf16+rec",
                         "bf16+all",
                         "+act",
                         "plot:");
-        assertThat(List.of(lines.get(2), lines.get(6))).allMatch(line -> line.contains(validationLoss(trained)));
+        assertThat(List.of(lines.get(2), lines.get(7))).allMatch(line -> line.contains(validationLoss(trained)));
         assertThat(Pictures.colors(folder.resolve("compare.png"), 0, 900))
                 .contains(Pictures.BLUE, Pictures.ORANGE, Pictures.GREEN);
     }
@@ -229,7 +230,7 @@ class GptCommandsTest {
             train --stepz 3                                 | --stepz
             train --steps many                              | many
             train --steps 0                                 | --steps cannot be 0
-            train --precision f64                           | cannot be f64; use f32, bf16 or f16
+            train --precision f64                           | cannot be f64; use f32, bf16, f16 or int8
             train --precision quarter                       | quarter
             train --width 30                                | among 4 heads
             train --heads 0                                 | --heads cannot be 0

@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
+import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -34,6 +35,10 @@ public final class Storage {
     private @Nullable MemoryBlock block;
     private @Nullable MemoryOwner owner;
     private volatile int holders;
+
+    /** How many of the holders never ask for the address. Guarded by the lock. */
+    private int idleHolders;
+
     private volatile @Nullable Recipe recipe;
 
     /** Held weakly, or a weight would keep every dropped graph alive. */
@@ -82,6 +87,43 @@ public final class Storage {
         address = filled.address;
         block = filled.block;
         filled.block = null;
+        recipe = null;
+    }
+
+    /** Tells whether the bytes have yet to be allocated and worked out. */
+    public boolean isDeferred() {
+        return recipe != null && block == null;
+    }
+
+    /** Counts a holder that will never ask for the address, or with -1 takes that back before its release. */
+    public void countIdle(int change) {
+        synchronized (LOCK) {
+            idleHolders += change;
+        }
+    }
+
+    /**
+     * Lets the caller rearrange the bytes where they lie, unless a kernel may be using them. Whoever next asks for the
+     * address runs the recipe, which must wait for the caller, put the bytes back and then {@link #restore} this.
+     *
+     * @param ownHolders tells how many of the holders that are not idle are the caller's; it is asked last
+     */
+    public boolean tryRearrange(Recipe undoing, IntSupplier ownHolders) {
+        synchronized (LOCK) {
+            if (recipe != null) {
+                return false;
+            }
+            // First, so that a holder who comes after the count below finds it.
+            recipe = undoing;
+            boolean alone = holders - idleHolders == ownHolders.getAsInt();
+            if (!alone) {
+                recipe = null;
+            }
+            return alone;
+        }
+    }
+
+    public void restore() {
         recipe = null;
     }
 
@@ -179,7 +221,8 @@ public final class Storage {
         Recipe pending = recipe;
         if (pending != null) {
             pending.discard();
-        } else if (block != null) {
+        }
+        if (block != null) {
             Allocator.SHARED.giveBack(block);
             block = null;
         }

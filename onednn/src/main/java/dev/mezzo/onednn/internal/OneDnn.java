@@ -33,8 +33,19 @@ public final class OneDnn implements Accelerator {
         return switch (dtype) {
             case BF16 -> cpuHas("avx512_bf16") && mayUseUnitsFor(dtype);
             case F16 -> cpuHas("amx_tile") && mayUseUnitsFor(dtype);
+            case I8 -> cpuHas("avx2") && mayUseUnitsFor(dtype);
             default -> false;
         };
+    }
+
+    @Override
+    public boolean hasByteDotProducts() {
+        return Vnni.PRESENT;
+    }
+
+    /** Asked once, when the library has loaded. */
+    private static final class Vnni {
+        static final boolean PRESENT = InstructionSets.hasVnni(Dnnl.callForInt("dnnl_get_effective_cpu_isa"));
     }
 
     /** Asks the system first, which spares other CPUs the unpacking and loading of 90 MB. */
@@ -58,8 +69,10 @@ public final class OneDnn implements Accelerator {
 
     @Override
     public boolean supports(DType dtype) {
-        Form square = new Form(dtype, 64, 64, 64, 1);
-        try (Primitive probe = Primitive.of(new Product(square, square, square, Addend.NONE))) {
+        boolean bytes = dtype == DType.I8;
+        Product product = new Product(
+                square(bytes ? DType.U8 : dtype), square(dtype), square(bytes ? DType.I32 : dtype), Addend.NONE);
+        try (Primitive probe = Primitive.of(product)) {
             return probe.isUsable();
         }
     }
@@ -76,5 +89,9 @@ public final class OneDnn implements Accelerator {
         } finally {
             PrimitiveCache.SHARED.giveBack(product, primitive);
         }
+    }
+
+    private static Form square(DType dtype) {
+        return new Form(dtype, 64, 64, 64, 1);
     }
 }

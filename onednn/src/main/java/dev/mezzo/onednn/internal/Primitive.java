@@ -97,8 +97,14 @@ final class Primitive implements AutoCloseable {
 
     private long describe(Form form, Arena arena, MemorySegment out) {
         MemorySegment sizes = dimensions(arena, form.rows(), form.columns());
-        MemorySegment strides = dimensions(arena, form.rowStride(), form.columnStride());
-        Dnnl.call("dnnl_memory_desc_create_with_strides", out, 2, sizes, Dnnl.dataType(form.dtype()), strides);
+        int type = Dnnl.dataType(form.dtype());
+        if (form.isPanels()) {
+            MemorySegment tag = arena.allocateFrom(form.dtype() == DType.I8 ? "BA16a64b4a" : "BA16a64b2a");
+            Dnnl.call("dnnl_memory_desc_create_with_string_tag", out, 2, sizes, type, tag);
+        } else {
+            MemorySegment strides = dimensions(arena, form.rowStride(), form.columnStride());
+            Dnnl.call("dnnl_memory_desc_create_with_strides", out, 2, sizes, type, strides);
+        }
         return own("memory_desc", out);
     }
 

@@ -49,6 +49,7 @@ public final class ModelCache {
      */
     public static <M> M borrow(Object key, boolean shared, Callable<M> loader, Consumer<M> free) {
         TaskContext task = TaskContext.get();
+        @SuppressWarnings("deprecation") // Spark 4.2 lacks what replaces it.
         int cores = Math.max(task.cpus(), 1);
         if (Threads.count() != cores) {
             Threads.setCount(cores);

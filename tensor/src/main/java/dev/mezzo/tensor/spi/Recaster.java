@@ -12,4 +12,9 @@ public interface Recaster {
 
     /** {@code losesNumber} tells that autocast lowered the argument to a dtype which cannot hold a number beside it. */
     Recast choose(OperationInfo operation, DType dtype, DType nominal, boolean losesNumber);
+
+    /** Tells whether a matrix product rounds its factors to int8. */
+    default boolean multipliesInIntegers(OperationInfo product) {
+        return false;
+    }
 }

@@ -11,9 +11,11 @@ import dev.mezzo.tensor.internal.autograd.Leaf;
 import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.ops.reduce.Linears;
 import dev.mezzo.tensor.internal.saved.Recomputation;
 import java.util.List;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** What layers, optimizers and autocast do to tensors, and users have no need of. */
 public final class Tensors {
@@ -64,6 +66,14 @@ public final class Tensors {
     /** Tells whether some of a leaf's gradient came through autocast's f16 without a loss scale. */
     public static boolean hasUnscaledGradient(Tensor leaf) {
         return Leaf.hasUnscaledGradient(leaf);
+    }
+
+    /**
+     * As {@link Tensor#linear}, for a weight that does not learn, which may be [in, out]. It is packed into panels, and a
+     * row's result does not depend on the other rows.
+     */
+    public static Tensor linearInPanels(Tensor input, Tensor weight, boolean transposed, @Nullable Tensor bias) {
+        return Linears.inPanels(input, weight, transposed, bias);
     }
 
     /** Tells whether every value of a floating tensor is finite. */

@@ -108,7 +108,7 @@ public final class FolderDraft implements Closeable {
         return filesIn(newFiles);
     }
 
-    /** @param names those of the old files and the new, relative to the folder */
+    /** Takes the names of the old files and the new, relative to the folder. */
     public void commit(Set<Path> names) throws IOException {
         // New weights stay as private as the old, even under another name.
         Optional<Path> oldWeights = names.stream()

@@ -1,7 +1,6 @@
 package dev.mezzo.kernels.internal.cast;
 
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static jdk.incubator.vector.VectorOperators.I2F;
 import static jdk.incubator.vector.VectorOperators.LSHL;
 
 import dev.mezzo.core.DType;
@@ -18,11 +17,12 @@ public enum Code {
     /** E4M3 again, whose scale is the exponent byte that OCP calls E8M0. */
     MXFP8(DType.F8_E4M3, DType.U8, 448),
     /** E2M1, two to a byte with the first in the lower half, and a scale of E8M0. */
-    MXFP4(DType.U8, DType.U8, 6);
+    MXFP4(DType.U8, DType.U8, 6),
+    /** Integers from -8 to 7, plus 8, two to a byte in the same way. The extreme of a block is -8, so a scale has a sign. */
+    INT4(DType.U8, DType.F16, 8);
 
     /** The value of each E8M0 byte. */
-    @SuppressWarnings("MutablePublicArray") // The kernels of other packages get copies of the method that reads it.
-    public static final float[] POWERS = new float[256];
+    static final float[] POWERS = new float[256];
 
     private static final float[] E2M1 = {0, 0.5f, 1, 1.5f, 2, 3, 4, 6, -0f, -0.5f, -1, -1.5f, -2, -3, -4, -6};
     public static final IntVector E2M1_FIRST =
@@ -49,21 +49,27 @@ public enum Code {
 
     /** Returns the bytes that so many elements of a row take. */
     public long bytes(long count) {
-        return this == MXFP4 ? (count + 1) / 2 : count;
+        return isNibbles() ? (count + 1) / 2 : count;
     }
 
+    public boolean isNibbles() {
+        return stored == DType.U8;
+    }
+
+    /** Tells whether scales may have a dtype. Published int4 weights have those of their model. */
+    public boolean takesScales(DType dtype) {
+        return dtype == scale || (this == INT4 && (dtype == DType.BF16 || dtype == DType.F32));
+    }
+
+    /** Reads E8M0, or else f32. */
     @Inline
-    public static float scale(Code code, long scales, int block) {
+    static float scale(Code code, long scales, int block) {
         return code == MXFP8 || code == MXFP4 ? POWERS[Raw.getByte(scales, block) & 0xFF] : Raw.getFloat(scales, block);
     }
 
-    /** For the codes of one byte, of which none may be NaN. It never computes on a subnormal. */
+    /** Takes sign-extended bytes, of which none may be NaN. It never computes on a subnormal. */
     @Inline
-    public static FloatVector ofBytes(Code code, long address, int index) {
-        IntVector bytes = IntCodec.loadBytes(address, index);
-        if (code == INT8) {
-            return (FloatVector) bytes.convert(I2F, 0);
-        }
+    public static FloatVector ofE4m3(IntVector bytes) {
         IntVector normal = bytes.and(0x7F).lanewise(LSHL, 20).add(120 << 23);
         // Read as if normal, a subnormal v comes out as (smallest + v) / 2, which is below the smallest normal.
         IntVector subnormal =

@@ -28,11 +28,16 @@ public final class HalfCodec {
         return IntCodec.loadShorts(address, index).lanewise(LSHL, 16).reinterpretAsFloats();
     }
 
-    /** Never computes on a subnormal, which some CPUs are slow at. */
     @Inline
     static FloatVector loadF16(long address, int index) {
+        return ofF16(IntCodec.loadShorts(address, index));
+    }
+
+    /** Takes sign-extended bits. It never computes on a subnormal, which some CPUs are slow at. */
+    @Inline
+    public static FloatVector ofF16(IntVector bits) {
         // With its exponent filled up with ones, a value is 2^112 times too large, or infinite or NaN as it should be.
-        IntVector large = IntCodec.loadShorts(address, index).lanewise(LSHL, 13).or(0x70000000);
+        IntVector large = bits.lanewise(LSHL, 13).or(0x70000000);
         FloatVector magnitude = large.and(~SIGN).reinterpretAsFloats();
         // Read as if normal, a subnormal v comes out as (smallest + v) / 2, which is below the smallest normal.
         IntVector normal = magnitude.mul(0x1p-112f).reinterpretAsInts();
@@ -41,12 +46,12 @@ public final class HalfCodec {
     }
 
     @Inline
-    static FloatVector roundedToBf16(FloatVector x) {
+    public static FloatVector roundedToBf16(FloatVector x) {
         return biasedForBf16(withPlainNan(x)).and(0xFFFF0000).reinterpretAsFloats();
     }
 
     @Inline
-    static FloatVector roundedToF16(IntVector bits) {
+    public static FloatVector roundedToF16(IntVector bits) {
         // Beside a number 2^13 times its binade, a value keeps just the bits that f16 has.
         IntVector binade = bits.and(0x7F800000).max(0x38800000).min(0x47800000);
         FloatVector pivot = binade.add(13 << 23).reinterpretAsFloats();

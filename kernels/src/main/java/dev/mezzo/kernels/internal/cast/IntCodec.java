@@ -21,6 +21,7 @@ import static jdk.incubator.vector.VectorOperators.S2I;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.simd.Inline;
 import dev.mezzo.kernels.internal.simd.PerConstant;
+import dev.mezzo.kernels.internal.simd.Simd;
 import jdk.incubator.vector.ByteVector;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
@@ -65,7 +66,7 @@ public final class IntCodec {
     @PerConstant
     private static void toFloats(Kind kind, long from, long to, int n) {
         for (int i = 0; i < n; i += LANES) {
-            store(to, i, (FloatVector) read(kind, from, i).convert(I2F, 0));
+            store(to, i, (FloatVector) read(kind, from, i).convertShape(I2F, Simd.FLOATS, 0));
         }
     }
 
@@ -95,7 +96,9 @@ public final class IntCodec {
                         kind,
                         to,
                         i,
-                        ((IntVector) load(from, i).convert(F2I, 0)).max(least).min(most));
+                        ((IntVector) load(from, i).convertShape(F2I, Simd.INTS, 0))
+                                .max(least)
+                                .min(most));
             }
         }
     }
@@ -155,7 +158,7 @@ public final class IntCodec {
     }
 
     @Inline
-    static void storeBytes(long address, int index, IntVector codes) {
+    public static void storeBytes(long address, int index, IntVector codes) {
         codes.convertShape(I2B, BYTES, 0).intoMemorySegment(ALL, at(address, index, 1), ORDER);
     }
 }

@@ -54,6 +54,9 @@ public final class Quantizer {
     /** For each block of the span, the bits of its largest magnitude, and then its scale. */
     private final long blocks;
 
+    /** For int4, the bits of the largest magnitude among each block's negative values. */
+    private final long negatives;
+
     private final long quotients;
     private final long noise;
 
@@ -63,12 +66,22 @@ public final class Quantizer {
         this.rounding = rounding.saturating();
         this.space = space;
         this.blocks = space.floats(SPAN);
+        this.negatives = space.floats(SPAN);
         this.quotients = space.floats(TILE + 2L * LANES);
         this.noise = space.floats(TILE);
     }
 
-    /** Reads an operand of as many elements in row-major order, and tells whether all were finite. */
+    /** Reads an operand of as many elements in row-major order, and tells whether all scales are finite. */
     public static boolean fill(ScaledMatrix out, Operand in, Rounding rounding) {
+        return fill(out, in, rounding, false);
+    }
+
+    /** Writes only the codes, to nearest, for the scales that the matrix has. */
+    public static void fillCodes(ScaledMatrix out, Operand in) {
+        fill(out, in, Rounding.NEAREST_EVEN, true);
+    }
+
+    private static boolean fill(ScaledMatrix out, Operand in, Rounding rounding, boolean keepsScales) {
         long span = Math.max(SPAN / out.blockColumns, 1) * out.blockColumns;
         long spans = Math.ceilDiv(out.columns, span);
         AtomicBoolean finite = new AtomicBoolean(true);
@@ -79,7 +92,8 @@ public final class Quantizer {
             for (long item = from; item < to; item++) {
                 long down = Layout.quotient(item, spans);
                 long first = (item - down * spans) * span;
-                if (!quantizer.fillSpan(in, down * out.blockRows, first, Math.min(span, out.columns - first), tile)) {
+                if (!quantizer.fillSpan(
+                        in, down * out.blockRows, first, Math.min(span, out.columns - first), tile, keepsScales)) {
                     finite.set(false);
                 }
             }
@@ -87,7 +101,7 @@ public final class Quantizer {
         return finite.get();
     }
 
-    private boolean fillSpan(Operand in, long firstRow, long first, long length, long tile) {
+    private boolean fillSpan(Operand in, long firstRow, long first, long length, long tile, boolean keepsScales) {
         long endRow = Math.min(firstRow + out.blockRows, out.rows);
         boolean finite = true;
         long values = 0;
@@ -106,7 +120,10 @@ public final class Quantizer {
                     }
                 }
             }
-            finite &= pass > 0 || chooseScales(firstRow, first, length);
+            if (pass == 0) {
+                finite = keepsScales || chooseScales(firstRow, first, length);
+                readScales(firstRow, first, length);
+            }
         }
         return finite;
     }
@@ -119,11 +136,14 @@ public final class Quantizer {
         clear(n);
         measure(values, 0, n);
         chooseScales(0, column, n);
+        readScales(0, column, n);
         encode(values, 0, column, 0, n, neverZero ? Float.floatToRawIntBits(0x1p-9f) : Integer.MIN_VALUE);
     }
 
     private void clear(long length) {
-        Vectors.fill(blocks, 0, (int) Math.ceilDiv(length, out.blockColumns));
+        int count = (int) Math.ceilDiv(length, out.blockColumns);
+        Vectors.fill(blocks, 0, count);
+        Vectors.fill(negatives, 0, count);
     }
 
     /** {@code done} counts the columns of the span before these. */
@@ -131,17 +151,25 @@ public final class Quantizer {
         int block = (int) Layout.quotient(done, out.blockColumns);
         for (int i = 0; i < n; block++) {
             int end = (int) Math.min(n, (block + 1L) * out.blockColumns - done);
-            Raw.setInt(blocks, block, Math.max(Raw.getInt(blocks, block), largestBits(values + 4L * i, end - i)));
+            Raw.setInt(
+                    blocks,
+                    block,
+                    Math.max(Raw.getInt(blocks, block), largestBits(values + 4L * i, end - i, MAGNITUDE, 0)));
+            if (out.code == Code.INT4) {
+                int negative = largestBits(values + 4L * i, end - i, -1, Integer.MIN_VALUE);
+                Raw.setInt(negatives, block, Math.max(Raw.getInt(negatives, block), negative));
+            }
             i = end;
         }
     }
 
-    /** NaN is the largest of all. */
-    private static int largestBits(long values, int n) {
+    /** Compares some bits of each value, of which some are flipped. NaN is the largest of all. */
+    private static int largestBits(long values, int n, int kept, int flipped) {
         IntVector largest = IntVector.zero(INTS);
         IntVector places = largest.addIndex(1);
         for (int i = 0; i < n; i += LANES) {
-            largest = largest.max(loadBits(values, i).and(MAGNITUDE).blend(0, places.compare(GE, n - i)));
+            largest = largest.max(
+                    loadBits(values, i).and(kept).lanewise(XOR, flipped).blend(0, places.compare(GE, n - i)));
         }
         return largest.reduceLanes(MAX);
     }
@@ -158,12 +186,30 @@ public final class Quantizer {
                         ? 255
                         : Math.max(Math.getExponent(largest) - Math.getExponent(out.code.largest) + 127, 0);
                 Raw.setByte(stored, block, (byte) biased);
+            } else if (out.code == Code.INT4) {
+                short scale = halfScaleFor(largest);
+                finite &= !Float.isNaN(Float.float16ToFloat(scale));
+                Raw.setShort(
+                        stored, block, Raw.getFloat(negatives, block) < largest ? (short) (scale | 0x8000) : scale);
             } else {
                 Raw.setFloat(stored, block, scaleFor(largest, out.code.largest));
             }
-            Raw.setFloat(blocks, block, Code.scale(out.code, stored, block));
         }
         return finite;
+    }
+
+    private void readScales(long row, long first, long length) {
+        long stored = out.scaleAt(row, first);
+        for (int block = (int) Math.ceilDiv(length, out.blockColumns) - 1; block >= 0; block--) {
+            Raw.setFloat(blocks, block, out.scale(stored, block));
+        }
+    }
+
+    /** A subnormal scale is rounded up, since the nearest could clip much. One that f16 cannot hold is NaN. */
+    private static short halfScaleFor(float largest) {
+        short bits = Float.floatToFloat16(largest / 8);
+        float scale = Float.float16ToFloat(bits);
+        return (short) (!Float.isFinite(scale) ? 0x7E00 : scale < 0x1p-14f && scale * 8 < largest ? bits + 1 : bits);
     }
 
     /** Where the nearest scale would clip the largest value, or make it infinite, its neighbour serves. */
@@ -197,7 +243,7 @@ public final class Quantizer {
             Vectors.fill(noise, Float.intBitsToFloat(nearest ? MAGNITUDE : 0), n);
         }
         roundToCodes(out.code, quotients, noise, nearest ? 1 : 0, n);
-        if (out.code == Code.MXFP4) {
+        if (out.code.isNibbles()) {
             Raw.setFloat(quotients, n, 0);
             pairUp(quotients, (n + 1) / 2);
         }
@@ -208,11 +254,13 @@ public final class Quantizer {
     /** Rounds each quotient to odd, which keeps a trace of what was lost, so that the next rounding sees no false tie. */
     private static void divide(long to, long values, float scale, int leastBits, int n) {
         // The remainder is exact unless it underflows. Under a scale of zero or NaN, every code is zero.
-        float boost = scale < 0x1p-60f ? 0x1p64f : 1;
-        float divisor = scale > 0 ? scale * boost : 1;
-        int kept = Float.isNaN(scale) ? 0 : -1;
+        float size = Math.abs(scale);
+        float boost = size < 0x1p-60f ? 0x1p64f : 1;
+        float divisor = size > 0 ? size * boost : 1;
+        float factor = scale < 0 ? -boost : boost;
+        int kept = Float.isNaN(scale) ? 0 : size == 0 ? Integer.MIN_VALUE : -1;
         for (int i = 0; i < n; i += LANES) {
-            FloatVector x = loadBits(values, i).and(kept).reinterpretAsFloats().mul(boost);
+            FloatVector x = loadBits(values, i).and(kept).reinterpretAsFloats().mul(factor);
             FloatVector quotient = x.div(divisor);
             FloatVector remainder = quotient.fma(splat(-divisor), x);
             IntVector bits = quotient.reinterpretAsInts();
@@ -231,11 +279,11 @@ public final class Quantizer {
     private static void roundToCodes(Code code, long quotients, long noise, int toEven, int n) {
         for (int i = 0; i < n; i += LANES) {
             IntVector bits = loadBits(quotients, i);
-            FloatVector scaled =
-                    Vectors.magnitudeAtMost(bits, code == Code.INT8 ? 127 : 6).mul(1 << POINT);
-            IntVector whole = (IntVector) scaled.convert(F2I, 0);
+            FloatVector scaled = Vectors.magnitudeAtMost(bits, code == Code.INT8 ? 127 : code == Code.INT4 ? 8 : 6)
+                    .mul(1 << POINT);
+            IntVector whole = (IntVector) scaled.convertShape(F2I, Simd.INTS, 0);
             IntVector lost = scaled.reinterpretAsInts()
-                    .sub(whole.convert(I2F, 0).reinterpretAsInts())
+                    .sub(whole.convertShape(I2F, Simd.FLOATS, 0).reinterpretAsInts())
                     .min(1);
             IntVector steps = whole.or(lost);
             if (code == Code.MXFP4) {
@@ -251,7 +299,8 @@ public final class Quantizer {
             IntVector signed = code == Code.MXFP4
                     ? magnitude.or(sign.and(8))
                     : magnitude.lanewise(XOR, sign).sub(sign);
-            store(quotients, i, (FloatVector) signed.convert(I2F, 0));
+            store(quotients, i, (FloatVector)
+                    (code == Code.INT4 ? signed.min(7).add(8) : signed).convertShape(I2F, Simd.FLOATS, 0));
         }
     }
 

@@ -7,16 +7,20 @@ import static dev.mezzo.kernels.internal.simd.Simd.store;
 import static jdk.incubator.vector.VectorOperators.GE;
 import static jdk.incubator.vector.VectorOperators.LSHR;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Layout;
+import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.PerConstant;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Runs;
+import dev.mezzo.kernels.internal.simd.Simd;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.VectorMask;
+import jdk.incubator.vector.VectorOperators;
 
 /**
  * Codes and their scales, both row-major and without gaps, by their addresses. A value is its code times the scale of its
@@ -35,7 +39,9 @@ public final class ScaledMatrix {
     final long blockColumns;
 
     /** A column shifted right by this is its block, if blocks are whole pairs of vectors at any width; else it is -1. */
-    public final int shift;
+    private final int shift;
+
+    final DType scaleType;
 
     private final long codes;
     private final long scales;
@@ -44,7 +50,15 @@ public final class ScaledMatrix {
 
     /** No size is zero. A block may be larger than the matrix. */
     public ScaledMatrix(
-            Code code, long codes, long scales, long rows, long columns, long blockRows, long blockColumns) {
+            Code code,
+            long codes,
+            long scales,
+            DType scaleType,
+            long rows,
+            long columns,
+            long blockRows,
+            long blockColumns) {
+        this.scaleType = scaleType;
         this.code = code;
         this.codes = codes;
         this.scales = scales;
@@ -53,20 +67,20 @@ public final class ScaledMatrix {
         this.blockRows = Math.min(blockRows, rows);
         this.blockColumns = Math.min(blockColumns, columns);
         this.codeStep = code.bytes(columns);
-        this.scaleStep = Math.ceilDiv(columns, blockColumns) * code.scale.byteSize();
+        this.scaleStep = Math.ceilDiv(columns, blockColumns) * scaleType.byteSize();
         boolean regular = blockColumns >= 32 && blockColumns <= TILE && Long.bitCount(blockColumns) == 1;
         this.shift = blockColumns >= columns ? 31 : regular ? Long.numberOfTrailingZeros(blockColumns) : -1;
     }
 
     /** Returns the address of the byte that holds an element's code. */
-    public long codeAt(long row, long column) {
-        return codes + row * codeStep + (code == Code.MXFP4 ? column >> 1 : column);
+    long codeAt(long row, long column) {
+        return codes + row * codeStep + (code.isNibbles() ? column >> 1 : column);
     }
 
-    public long scaleAt(long row, long column) {
+    long scaleAt(long row, long column) {
         long down = blockRows == 1 ? row : Layout.quotient(row, blockRows);
         long across = column < blockColumns ? 0 : Layout.quotient(column, blockColumns);
-        return scales + down * scaleStep + across * code.scale.byteSize();
+        return scales + down * scaleStep + across * scaleType.byteSize();
     }
 
     /** Writes {@code n} values, from a row-major index on, as f32 to a tile that has room for whole vectors. */
@@ -79,10 +93,21 @@ public final class ScaledMatrix {
             boolean several = shift >= 0 && within == 0;
             int count = (int)
                     Math.min(Math.min(Math.min(n - done, TILE), columns - column), several ? n : blockColumns - within);
-            int skipped = code == Code.MXFP4 ? (int) column & 1 : 0;
+            int skipped = code.isNibbles() ? (int) column & 1 : 0;
             boolean direct = skipped == 0 && done % LANES == 0;
             long to = direct ? tile + 4L * done : space.halfway;
-            decode(code, codeAt(row, column), scaleAt(row, column), several ? shift : 31, to, skipped + count);
+            long scale = scaleAt(row, column);
+            if (Promotion.isHalf(scaleType)) {
+                Codec.widen(
+                        scaleType,
+                        scale,
+                        Domain.FLOAT,
+                        space.staging,
+                        several ? ((count - 1) >>> shift) + 1 : 1,
+                        space);
+                scale = space.staging;
+            }
+            decode(code, codeAt(row, column), scale, several ? shift : 31, to, skipped + count);
             if (!direct) {
                 Runs.copy(to + 4L * skipped, 0, tile + 4L * done, 0, 1, 4 * count);
             }
@@ -99,17 +124,32 @@ public final class ScaledMatrix {
     private static void decode(Code code, long codes, long scales, int shift, long to, int n) {
         for (int i = 0; i < n; i += LANES) {
             FloatVector values;
-            if (code == Code.MXFP4) {
+            if (code == Code.MXFP4 || code == Code.INT4) {
                 IntVector words = IntVector.broadcast(INTS, Raw.getInt(codes + (i >> 1), 0));
                 if (LANES == 16) {
                     words = words.blend(Raw.getInt(codes + (i >> 1), 1), SECOND_WORD);
                 }
-                values = Code.ofNibbles(words.lanewise(LSHR, NIBBLE_SHIFTS));
+                IntVector nibbles = words.lanewise(LSHR, NIBBLE_SHIFTS);
+                values = code == Code.MXFP4
+                        ? Code.ofNibbles(nibbles)
+                        : (FloatVector) nibbles.and(15).sub(8).convertShape(VectorOperators.I2F, Simd.FLOATS, 0);
             } else {
-                values = Code.ofBytes(code, codes, i);
+                IntVector bytes = IntCodec.loadBytes(codes, i);
+                values = code == Code.INT8
+                        ? (FloatVector) bytes.convertShape(VectorOperators.I2F, Simd.FLOATS, 0)
+                        : Code.ofE4m3(bytes);
             }
             store(to, i, values.mul(Code.scale(code, scales, i >>> shift)));
         }
+    }
+
+    /** Returns the scale at an address. */
+    float scale(long address, int block) {
+        return switch (scaleType) {
+            case F16 -> Float.float16ToFloat(Raw.getShort(address, block));
+            case BF16 -> Float.intBitsToFloat(Raw.getShort(address, block) << 16);
+            default -> Code.scale(code, address, block);
+        };
     }
 
     /** Rounds all values into an operand of as many elements. */

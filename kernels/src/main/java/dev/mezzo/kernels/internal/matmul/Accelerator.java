@@ -15,6 +15,9 @@ public interface Accelerator {
     /** Tells whether the CPU multiplies this dtype in units that Java cannot reach. Loads nothing if it has none. */
     boolean hasUnitsFor(DType dtype);
 
+    /** Tells whether the loaded library sums products of bytes in 32 bits, as VNNI does, and not by pairs in 16. */
+    boolean hasByteDotProducts();
+
     /** Tells whether the loaded library can multiply this dtype at all. */
     boolean supports(DType dtype);
 
@@ -29,8 +32,17 @@ public interface Accelerator {
     }
 
     /** A matrix without its address. One stride is 1, the other leaves no overlap, and no size is under 2. */
-    record Form(DType dtype, long rows, long columns, long rowStride, long columnStride) {}
+    record Form(DType dtype, long rows, long columns, long rowStride, long columnStride) {
+        /** Describes panels of 64 columns, in which each 32-bit word holds successive rows. The rows fill 16 words at a time. */
+        public static Form ofPanels(DType dtype, long rows, long columns) {
+            return new Form(dtype, rows, columns, 0, 0);
+        }
 
-    /** {@code c = a b + addend}, summed in f32. The factors have one dtype; C has that or f32, and is row-major. */
+        public boolean isPanels() {
+            return rowStride == 0 && columnStride == 0;
+        }
+    }
+
+    /** {@code c = a b + addend}, summed in f32. The factors have one dtype; C has that or f32, and is row-major. Or U8 times I8 gives I32. */
     record Product(Form a, Form b, Form c, Addend addend) {}
 }

@@ -7,7 +7,6 @@ import static dev.mezzo.kernels.internal.simd.Simd.load;
 import static dev.mezzo.kernels.internal.simd.Simd.store;
 
 import dev.mezzo.kernels.internal.cast.LoadConversion;
-import dev.mezzo.kernels.internal.cast.ScaledMatrix;
 import dev.mezzo.kernels.internal.parallel.Primer;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Inline;
@@ -43,8 +42,8 @@ final class Dots {
 
     private static final boolean MANY_REGISTERS = LANES != 8;
     private static final int LANE_BYTES = 4 * STEP;
-    static final FloatVector EVEN_LANES = FloatVector.zero(FLOATS).addIndex(2);
-    static final FloatVector ODD_LANES = EVEN_LANES.add(1);
+    private static final FloatVector EVEN_LANES = FloatVector.zero(FLOATS).addIndex(2);
+    private static final FloatVector ODD_LANES = EVEN_LANES.add(1);
 
     private static final Map<LoadConversion, Primer> OF_ONE =
             primers((reading, zeros) -> ofOne(reading, zeros, zeros, 0, 0, 8 * STEP, zeros, 0));
@@ -78,18 +77,8 @@ final class Dots {
                         reading -> reading, reading -> new Primer(zeros -> call.accept(reading, zeros))));
     }
 
-    /** Returns the primer of the kernel for several vectors and rows of f32. */
-    static Primer usualPrimer() {
-        return Objects.requireNonNull(OF_FOUR.get(LoadConversion.F32));
-    }
-
     /** Writes to {@code sums[i][j]}, which are zero, the product of row i of {@code few} with row j of {@code many}. */
     static void write(Matrix few, int count, Matrix many, int rows, long inner, Matrix sums, Workspace space) {
-        ScaledMatrix scaled = many.scaled();
-        if (count == 1 && scaled != null && ScaledDots.serves(scaled)) {
-            ScaledDots.add(few, scaled, many.address() / scaled.columns, rows, sums.address(), space);
-            return;
-        }
         Dots dots = new Dots(count, (int) Math.min(inner, DEPTH), space);
         long block = inner <= DEPTH ? sums.address() : space.take(count * sums.rowStep());
         for (long start = 0; start < inner; start += DEPTH) {
@@ -114,7 +103,7 @@ final class Dots {
     }
 
     private void pack(Matrix source, int rows, int depth, long to) {
-        Panels.packRows(source, rows, depth, to, stride, space);
+        GemmPacking.packRows(source, rows, depth, to, stride, space);
         for (int row = 0; row < rows && depth % STEP != 0; row++) {
             Vectors.fill(to + 4L * (stride * row + depth), 0, STEP);
         }
@@ -277,7 +266,7 @@ final class Dots {
     }
 
     /** Leaves the sum of each set of lanes at the front. */
-    static void addNeighbours(long lanes, int sets) {
+    private static void addNeighbours(long lanes, int sets) {
         for (int n = sets * STEP / 2; n >= sets; n /= 2) {
             for (int i = 0; i < n; i += LANES) {
                 FloatVector first = load(lanes, 2 * i);

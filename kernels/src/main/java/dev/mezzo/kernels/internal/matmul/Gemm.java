@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One thread's matrix product in f32. A packed block of B stays in the L2 cache while strips of A pass through L1.
- * An element's terms are summed in order, in blocks that depend on the inner size alone.
+ * An element's terms are summed in order, in blocks of one length, so terms of zero at the end change no bit.
  */
 public final class Gemm {
     /** The most columns of B that are packed at once. */
@@ -56,7 +56,7 @@ public final class Gemm {
         this.directRows = c.stored() == DType.F32 && columns == paddedColumns ? rows - rows % ROWS : 0;
         this.rounding = c.stored() == c.dtype() ? null : c.reading();
         this.packedA = space.floats((long) TRANSPOSED_ROWS * A_STRIDE);
-        this.packedB = space.take(paddedColumns / COLUMNS * Panels.panelStep((int) Math.min(inner, DEPTH)));
+        this.packedB = space.take(paddedColumns / COLUMNS * GemmPacking.panelStep((int) Math.min(inner, DEPTH)));
         long sumRows = inner <= DEPTH ? HEIGHT : Simd.roundUp(rows - directRows, ROWS);
         this.sums = Matrix.floats(space.floats(sumRows * paddedColumns), paddedColumns);
         this.addend = addend == null ? Matrix.floats(space.floats(paddedColumns), 0) : addend;
@@ -71,12 +71,7 @@ public final class Gemm {
      */
     static void multiply(
             Matrix a, Matrix b, @Nullable Matrix addend, Matrix c, int rows, int columns, long inner, Workspace space) {
-        if (inner * rows * columns >= WORTH_PRIMING) {
-            if (TallKernel.SERVES) {
-                TallKernel.PRIMER.prime();
-            }
-            MicroKernel.PRIMER.prime();
-        }
+        primeFor(inner * rows * columns);
         for (int column = 0; column < columns; column += WIDTH) {
             long mark = space.mark();
             Matrix added = addend == null ? null : addend.from(0, column);
@@ -86,15 +81,24 @@ public final class Gemm {
         }
     }
 
+    /** Has the innermost loops compiled before a product of so many terms, if that is worth waiting for. */
+    public static void primeFor(long terms) {
+        if (terms >= WORTH_PRIMING) {
+            if (TallKernel.SERVES) {
+                TallKernel.PRIMER.prime();
+            }
+            MicroKernel.PRIMER.prime();
+        }
+    }
+
     private void run(Matrix a, Matrix b, long inner) {
-        int evenDepth = Simd.roundUp((int) Math.ceilDiv(inner, Math.ceilDiv(inner, DEPTH)), 16);
         int group = a.isColumnMajor() ? TRANSPOSED_ROWS : HEIGHT;
-        for (long start = 0; start < inner; start += evenDepth) {
-            int depth = (int) Math.min(evenDepth, inner - start);
-            Panels.packColumns(b.from(start, 0), depth, columns, packedB, space);
+        for (long start = 0; start < inner; start += DEPTH) {
+            int depth = (int) Math.min(DEPTH, inner - start);
+            GemmPacking.packColumns(b.from(start, 0), depth, columns, packedB, space);
             for (int first = 0; first < rows; first += group) {
                 int count = Math.min(group, rows - first);
-                Panels.packRows(a.from(first, start), count, depth, packedA, A_STRIDE, space);
+                GemmPacking.packRows(a.from(first, start), count, depth, packedA, A_STRIDE, space);
                 padStrips(count, depth);
                 for (int row = 0; row < count; ) {
                     boolean straddles = first + row + ROWS == directRows;
@@ -137,7 +141,7 @@ public final class Gemm {
             } else {
                 TallKernel.multiply(strip, panel, depth, from + offset, fromStep, to + offset, toStep, space.staging);
             }
-            panel += Panels.panelStep(depth);
+            panel += GemmPacking.panelStep(depth);
         }
         if (isLast && rounding != null) {
             LoadConversion.copyRows(rounding, to, toStep, height, columns, to, toStep);

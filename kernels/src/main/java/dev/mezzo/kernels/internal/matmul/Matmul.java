@@ -24,13 +24,7 @@ public final class Matmul {
 
     private Matmul() {}
 
-    /** Has the kernel for the products of a short request compiled, and waits for that. */
-    public static void prime() {
-        Dots.usualPrimer().prime();
-    }
-
-    /**
-     * Writes {@code a b + bias} to a contiguous {@code out}. The operands have the same batch dimensions and an inner
+    /** Writes {@code a b + bias} to a contiguous {@code out}. The operands have the same batch dimensions and an inner
      * size of at least 1; the bias has one value per column.
      */
     public static void multiply(Operand a, Operand b, @Nullable Operand bias, Operand out) {
@@ -54,14 +48,14 @@ public final class Matmul {
         }
     }
 
-    /** The same for one matrix times scaled values, or times their transpose. The result is f32 or a half type. */
-    public static void multiply(Operand a, ScaledMatrix b, boolean transposed, @Nullable Operand bias, Operand out) {
-        Matrix right = transposed ? Matrix.of(b).transposed() : Matrix.of(b);
-        if (transposed && ThinProduct.serves(out.size(0), b.columns)) {
-            thin(a, _ -> right, bias, out, false);
-        } else {
-            tiled(a, _ -> right, Multiplier.of(a.dtype()), bias, out);
-        }
+    /** The same for one matrix times scaled values. The result is f32 or a half type. */
+    public static void multiply(Operand a, ScaledMatrix b, Operand out) {
+        tiled(a, _ -> Matrix.of(b), Multiplier.of(a.dtype()), null, out);
+    }
+
+    /** The same for floats and so few columns that {@link ThinProduct} serves, in its order for any number of rows. */
+    public static void multiplyByFewColumns(Operand a, Operand b, @Nullable Operand bias, Operand out) {
+        thin(a, matrix -> Matrix.of(b, matrix), bias, out, true);
     }
 
     private static void outer(Operand a, Operand b, @Nullable Operand bias, Operand out) {

@@ -97,7 +97,7 @@ public record Matrix(
         return hasContiguousRows() && rowStep == columns * columnStep;
     }
 
-    boolean isColumnMajor() {
+    public boolean isColumnMajor() {
         return !hasContiguousRows() && rowStep == stored.byteSize();
     }
 
@@ -119,7 +119,7 @@ public record Matrix(
     }
 
     /** As {@link #read}, but always into the tile, which has room for whole vectors. */
-    void readInto(long row, int n, long tile, Workspace space) {
+    public void readInto(long row, int n, long tile, Workspace space) {
         long values = read(row, n, tile, space);
         if (values != tile) {
             Vectors.copy(tile, values, n);

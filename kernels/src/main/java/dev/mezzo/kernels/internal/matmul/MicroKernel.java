@@ -25,10 +25,10 @@ public final class MicroKernel {
     public static final int COLUMNS = 2 * LANES;
 
     /** The most terms summed in one go. It fixes the order of summation, so it may not depend on the CPU. */
-    static final int DEPTH = 256;
+    public static final int DEPTH = 256;
 
     /** The floats from one packed row of A to the next; off a power of two, so that rows share no cache sets. */
-    static final int A_STRIDE = DEPTH + 16;
+    public static final int A_STRIDE = DEPTH + 16;
 
     private static final int A_STEP = 4 * A_STRIDE;
     private static final int VECTOR = 4 * LANES;
@@ -41,7 +41,7 @@ public final class MicroKernel {
      * Writes {@code a b + addend} to {@code c}. The steps between the rows of the last two are in bytes. An odd depth
      * takes one more term, which must be zero.
      */
-    static void multiply(long a, long b, int depth, long addend, long addendStep, long c, long cStep) {
+    public static void multiply(long a, long b, int depth, long addend, long addendStep, long c, long cStep) {
         long column = a & ADDRESS_MASK;
         long row = b & ADDRESS_MASK;
         FloatVector zero = FloatVector.zero(FLOATS);

@@ -25,7 +25,7 @@ public record Multiplier(DType precision, @Nullable Accelerator accelerator, boo
     private static final double FEWEST_TERMS = 1 << 19;
 
     /** The 16-bit terms in a row of an AMX tile. */
-    private static final int AMX_ROW = 32;
+    public static final int AMX_ROW = 32;
 
     /** Factors of one half dtype multiply in that, and all others in f32. */
     public static Multiplier of(DType first, DType... others) {
@@ -36,7 +36,7 @@ public record Multiplier(DType precision, @Nullable Accelerator accelerator, boo
         return Routing.of(half ? first : DType.F32);
     }
 
-    boolean offloads(long rows, long columns, long inner) {
+    public boolean offloads(long rows, long columns, long inner) {
         long smallest = Math.min(inner, Math.min(rows, columns));
         boolean large = smallest >= SMALLEST_SIZE && (double) rows * columns * inner >= FEWEST_TERMS;
         // oneDNN 3.11 can mistake the layout of an operand with a single row or column.
@@ -79,16 +79,49 @@ public record Multiplier(DType precision, @Nullable Accelerator accelerator, boo
             int columns,
             long inner,
             Workspace space) {
-        boolean accumulates = c.equals(addend);
         boolean innerVaries = onlyIfLarge
                 && ((a.isColumnMajor() && !b.isColumnMajor()) || (a.dtype() != precision && b.dtype() != precision));
-        long height = onlyIfLarge && !a.isColumnMajor() && !accumulates ? coarse(rows) : rows;
+
         // An AMX tile is loaded whole, so a shorter row would be filled up from the next, whose NaNs a zero does not
         // cancel.
         long depth =
                 innerVaries ? coarse(inner) : precision == DType.F32 ? inner : Math.ceilDiv(inner, AMX_ROW) * AMX_ROW;
-        Matrix left = readable(a, rows, inner, height, depth, space);
         Matrix right = readable(b, inner, columns, depth, columns, space);
+        return offload(library, a, right.address(), form(right, depth, columns), addend, c, rows, inner, space);
+    }
+
+    /** As {@link #multiply}, where B is {@linkplain Form#ofPanels panels}. Returns false if the accelerator did not take it. */
+    public boolean multiplyByPanels(
+            Matrix a,
+            long panels,
+            @Nullable Matrix addend,
+            Matrix c,
+            int rows,
+            int columns,
+            long inner,
+            Workspace space) {
+        Form right = Form.ofPanels(precision, Math.ceilDiv(inner, AMX_ROW) * AMX_ROW, columns);
+        return accelerator != null
+                && (c.stored() == precision || c.stored() == DType.F32)
+                && (onlyIfLarge || Math.min(rows, columns) > 1)
+                && offload(accelerator, a, panels, right, addend, c, rows, inner, space);
+    }
+
+    private boolean offload(
+            Accelerator library,
+            Matrix a,
+            long b,
+            Form right,
+            @Nullable Matrix addend,
+            Matrix c,
+            int rows,
+            long inner,
+            Workspace space) {
+        boolean accumulates = c.equals(addend);
+        long height = onlyIfLarge && !a.isColumnMajor() && !accumulates ? coarse(rows) : rows;
+        long depth = right.rows();
+        int columns = (int) right.columns();
+        Matrix left = readable(a, rows, inner, height, depth, space);
         int width = c.stored().byteSize();
         Matrix result = height == rows
                 ? c
@@ -96,11 +129,11 @@ public record Multiplier(DType precision, @Nullable Accelerator accelerator, boo
                         space.take(height * columns * width), c.stored(), c.dtype(), (long) columns * width, width);
         Product product = new Product(
                 form(left, height, depth),
-                form(right, depth, columns),
+                right,
                 form(result, height, columns),
                 addend == null ? Addend.NONE : accumulates ? Addend.RESULT : Addend.BIAS);
         long bias = addend == null ? 0 : addend.address();
-        if (!library.multiply(product, left.address(), right.address(), bias, result.address(), space)) {
+        if (!library.multiply(product, left.address(), b, bias, result.address(), space)) {
             return false;
         }
         if (height != rows) {

@@ -69,7 +69,7 @@ public final class Routing {
         String name = dtype.name().toLowerCase(Locale.ROOT);
         if (choice == Choice.JAVA) {
             return route(dtype, null, "it was chosen");
-        } else if (dtype != DType.F32 && !Promotion.isHalf(dtype)) {
+        } else if (dtype != DType.F32 && dtype != DType.I8 && !Promotion.isHalf(dtype)) {
             return route(dtype, null, "oneDNN is not used for " + name);
         } else if (dtype == DType.F32 && choice == Choice.AUTO) {
             return route(dtype, null, "Java reaches the same f32 units, and gives the same bits everywhere");

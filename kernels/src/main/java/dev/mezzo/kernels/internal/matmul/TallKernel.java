@@ -19,9 +19,9 @@ import jdk.incubator.vector.FloatVector;
  * The {@link MicroKernel} for twice as many rows, on a CPU with 32 vector registers. It gives the same bits, and reads
  * half as much of B from the L2 cache for each multiply-add. Its tests of {@code row} serve as they do there.
  */
-final class TallKernel {
-    static final boolean SERVES = LANES == 16;
-    static final int ROWS = 2 * MicroKernel.ROWS;
+public final class TallKernel {
+    public static final boolean SERVES = LANES == 16;
+    public static final int ROWS = 2 * MicroKernel.ROWS;
     static final Primer PRIMER = new Primer(zeros -> multiply(zeros, zeros, 8, zeros, 0, zeros, 0, zeros));
 
     private static final int A_STEP = 4 * MicroKernel.A_STRIDE;
@@ -29,7 +29,8 @@ final class TallKernel {
     private TallKernel() {}
 
     /** As {@link MicroKernel#multiply}. */
-    static void multiply(long a, long b, int depth, long addend, long addendStep, long c, long cStep, long spare) {
+    public static void multiply(
+            long a, long b, int depth, long addend, long addendStep, long c, long cStep, long spare) {
         sum(a, b, depth, spare);
         finish(spare, addend, addendStep, c, cStep);
     }

@@ -105,7 +105,7 @@ public final class ThinProduct {
         int slab = columns <= 8 * LANES ? DEPTH : SLAB * STEP;
         for (long start = 0; start < inner; start += DEPTH) {
             int depth = (int) Math.min(DEPTH, inner - start);
-            Panels.packRows(a.from(0, start), rows, depth, factors, stride, space);
+            GemmPacking.packRows(a.from(0, start), rows, depth, factors, stride, space);
             for (int lane = 0; lane < STEP; lane++) {
                 Vectors.fill(lanes + lane * laneBytes, 0, (int) laneBytes / 4);
                 for (int p = lane; p < depth; p += slab) {

@@ -8,10 +8,10 @@ import static dev.mezzo.kernels.internal.simd.Simd.store;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.matmul.FewRows;
+import dev.mezzo.kernels.internal.matmul.GemmPacking;
 import dev.mezzo.kernels.internal.matmul.Matrix;
 import dev.mezzo.kernels.internal.matmul.Multiplier;
-import dev.mezzo.kernels.internal.matmul.Panels;
-import dev.mezzo.kernels.internal.matmul.ThinProduct;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.pointwise.Draws;
@@ -51,6 +51,9 @@ public record AttentionKernel(
     }
 
     private static final int BLOCK = 64;
+
+    /** For so few queries, the keys and values are not worth copying. */
+    private static final int FEW_QUERIES = 16;
 
     /** Rows of scores are padded to this, which is whole vectors, panels and summation steps at any width. */
     private static final int PADDING = 32;
@@ -115,7 +118,7 @@ public record AttentionKernel(
             this.space = space;
             this.q = Matrix.of(query, index);
             Matrix across = Matrix.of(key, index).transposed();
-            this.thin = ThinProduct.serves(queries, Math.min(width, keys));
+            this.thin = queries <= FEW_QUERIES;
             this.keysAcross = thin ? across : copy(across, width, keys);
             this.weights = block();
             this.spare = space.floats(stride);
@@ -131,7 +134,7 @@ public record AttentionKernel(
                     drop(weights.row(row), drawFactors(dropout, first + row));
                 }
                 if (thin) {
-                    ThinProduct.multiply(weights, v, null, out, rows, valueWidth, seen, space);
+                    FewRows.multiply(weights, v, out, rows, valueWidth, seen, space);
                 } else {
                     multiplier.multiply(weights, v, null, out.from(first, 0), rows, valueWidth, seen, space);
                 }
@@ -184,7 +187,7 @@ public record AttentionKernel(
             int seen = Math.min(Simd.roundUp(Math.max(visible(first + rows - 1), 1), step), keys);
             int padded = Simd.roundUp(seen, PADDING);
             if (thin) {
-                ThinProduct.multiply(q, keysAcross, null, weights, rows, seen, width, space);
+                FewRows.multiply(q, keysAcross, weights, rows, seen, width, space);
             } else {
                 multiplier.multiply(q.from(first, 0), keysAcross, null, weights, rows, padded, width, space);
             }
@@ -222,7 +225,7 @@ public record AttentionKernel(
         private Matrix copy(Matrix source, int rows, int columns) {
             int padded = Simd.roundUp(columns, PADDING);
             Matrix copy = Matrix.floats(space.floats((long) rows * (padded + 16)), padded + 16);
-            Panels.packRows(source, rows, columns, copy.address(), padded + 16, space);
+            GemmPacking.packRows(source, rows, columns, copy.address(), padded + 16, space);
             for (int row = 0; row < rows && columns < padded; row++) {
                 Vectors.fill(copy.row(row) + 4L * columns, 0, padded - columns);
             }

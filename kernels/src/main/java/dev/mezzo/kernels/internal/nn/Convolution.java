@@ -5,9 +5,9 @@ import static dev.mezzo.kernels.internal.matmul.MicroKernel.ROWS;
 
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.matmul.Gemm;
+import dev.mezzo.kernels.internal.matmul.GemmPacking;
 import dev.mezzo.kernels.internal.matmul.Matrix;
 import dev.mezzo.kernels.internal.matmul.Multiplier;
-import dev.mezzo.kernels.internal.matmul.Panels;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Raw;
@@ -127,7 +127,7 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
     private Matrix gradients(Operand ofResult, long image, int count, long group, Matrix joined, Workspace space) {
         for (int i = 0; i < count && count > 1; i++) {
             Matrix part = Matrix.of(ofResult, (image + i) * groups + group);
-            Panels.packRows(
+            GemmPacking.packRows(
                     part,
                     outputs,
                     positions(),

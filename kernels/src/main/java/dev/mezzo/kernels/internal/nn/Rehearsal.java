@@ -3,7 +3,6 @@ package dev.mezzo.kernels.internal.nn;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.cast.Fill;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.matmul.Matmul;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.pointwise.Elementwise;
 import dev.mezzo.kernels.internal.pointwise.Formula;
@@ -27,6 +26,5 @@ public final class Rehearsal {
             Elementwise.apply(Formula.ADD, DType.F32, y, x, x);
             new AttentionKernel(x, x, x, null, TOKENS, 1, null).forward(y);
         }
-        Matmul.prime();
     }
 }

@@ -12,7 +12,7 @@ import java.util.function.LongConsumer;
  */
 public final class Primer {
     private static final int CALLS_PER_ROUND = 50;
-    private static final int ROUNDS_TO_GET_HOT = 50;
+    private static final int ROUNDS_TO_GET_HOT = 120;
     private static final long COMPILED_NANOS_PER_CALL = 2000;
     private static final long PAUSE_NANOS = 4_000_000;
     private static final long PATIENCE_NANOS = 2_000_000_000;

@@ -16,6 +16,7 @@ import static jdk.incubator.vector.VectorOperators.LSHL;
 import static jdk.incubator.vector.VectorOperators.LT;
 
 import dev.mezzo.kernels.internal.cast.WideCodec;
+import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.kernels.internal.simd.Vectors;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
@@ -42,7 +43,7 @@ final class Functions {
             IntVector power = bits.sub(0x3F3504F3).lanewise(ASHR, 23);
             FloatVector f =
                     bits.sub(power.lanewise(LSHL, 23)).reinterpretAsFloats().sub(1f);
-            FloatVector k = (FloatVector) power.convert(I2F, 0);
+            FloatVector k = (FloatVector) power.convertShape(I2F, Simd.FLOATS, 0);
             k = k.blend(k.sub(23f), subnormal);
             FloatVector p = f.fma(-0.0762317f, 0.12914729f).fma(f, splat(-0.132475f));
             p = p.fma(f, splat(0.14180596f)).fma(f, splat(-0.1660843f)).fma(f, splat(0.20002013f));

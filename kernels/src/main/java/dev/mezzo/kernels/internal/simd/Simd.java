@@ -9,6 +9,7 @@ import jdk.incubator.vector.DoubleVector;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.LongVector;
+import jdk.incubator.vector.Vector;
 import jdk.incubator.vector.VectorShape;
 import jdk.incubator.vector.VectorSpecies;
 
@@ -47,7 +48,16 @@ public final class Simd {
     public static final int VECTOR_BYTES = BITS / 8;
     public static final ByteOrder ORDER = ByteOrder.nativeOrder();
 
+    public static final Class<? extends FloatVector> FLOAT_VECTOR =
+            FloatVector.zero(FLOATS).getClass();
+
     private Simd() {}
+
+    /** Tells C2 the class of a converted vector. Otherwise it goes by a profile, which other species spoil, and may box the vector. */
+    @Inline
+    public static FloatVector floats(Vector<Float> converted) {
+        return FLOAT_VECTOR.cast(converted);
+    }
 
     @Inline
     public static FloatVector load(long address, int index) {

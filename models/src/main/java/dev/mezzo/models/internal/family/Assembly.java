@@ -9,6 +9,7 @@ import dev.mezzo.nn.Embedding;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
@@ -160,8 +161,19 @@ public final class Assembly {
         return add(
                 name,
                 scaled == null
-                        ? Linear.transposed(weight(name, in, out), bias(name, out))
+                        ? Linear.transposed(byOutput(name, in, out), bias(name, out))
                         : new Linear(scaled, bias(name, out)));
+    }
+
+    /** Reads a matrix [in, out] with each output's weights together in memory, as panels need them. */
+    private Tensor byOutput(String name, Size in, Size out) throws IOException {
+        try (var _ = MemoryScope.open()) {
+            return weight(name, in, out)
+                    .transpose(0, 1)
+                    .contiguous()
+                    .transpose(0, 1)
+                    .keep();
+        }
     }
 
     Layer layerNorm(String name, Size width, double epsilon) throws IOException {

@@ -1,9 +1,12 @@
 package dev.mezzo.models.internal.folder;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.mezzo.core.DType;
 import dev.mezzo.io.TensorFile;
+import dev.mezzo.io.TensorStream;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.ScaledTensor;
+import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
@@ -15,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The "quantization_config" of a model, as it is read and written. The tensors themselves tell their kind of code and their
@@ -36,6 +40,9 @@ public final class Quantization {
     private final Map<String, BlockSize> byTarget = new HashMap<>();
     private final Set<BlockSize> all = new LinkedHashSet<>();
 
+    /** Set if a group packs integers of another width than 4 bits into words. */
+    private @Nullable Field otherWidth;
+
     /** Takes the path that the transformer has in a model with a head. */
     Quantization(Config config, String prefix) throws IOException {
         this.prefix = prefix;
@@ -46,7 +53,7 @@ public final class Quantization {
         Field method = root.object().get("quant_method");
         if (!method.isText() || !METHODS.contains(method.text())) {
             throw root.refusal(
-                    "a model quantised by this method is not supported; use one in fp8, or the one that it was made from");
+                    "a model quantised by this method is not supported; use one in compressed-tensors' W4A16 or in fp8, or the one that it was made from");
         }
         Field transforms = root.get("transform_config");
         if (transforms.isPresent() && !transforms.names().isEmpty()) {
@@ -57,7 +64,7 @@ public final class Quantization {
         }
         Field groups = root.get("config_groups");
         for (String name : groups.isPresent() ? groups.names() : List.<String>of()) {
-            readGroup(groups.get(name));
+            readGroup(groups.get(name), root.get("format"));
         }
     }
 
@@ -65,13 +72,38 @@ public final class Quantization {
         return config.get(KEY).isPresent();
     }
 
-    private void readGroup(Field group) throws IOException {
+    void requireFourBitIntegers() throws IOException {
+        if (otherWidth != null) {
+            throw otherWidth.refusal(
+                    "packed integers are supported in 4 bits only (W4A16); use the model that this was made from");
+        }
+    }
+
+    /** Adds the tensors that stand for a scaled weight in a file. Those of int4 are copies, in the caller's memory scope. */
+    public static void store(String weight, ScaledTensor matrix, Map<String, TensorStream> tensors) {
+        Tensor codes = matrix.codes();
+        if (matrix.format().name().equals(ScaledFormat.INT4.name())) {
+            tensors.put(
+                    weight + ScaledWeights.SHAPE,
+                    TensorStream.of(Tensor.of(matrix.shape().toArray())));
+            codes = PackedWords.of(codes);
+        }
+        tensors.put(weight + (matrix.codes().dtype() == DType.U8 ? ScaledWeights.PACKED : ""), TensorStream.of(codes));
+        tensors.put(weight + ScaledWeights.SCALES.getFirst(), TensorStream.of(matrix.scales()));
+    }
+
+    private void readGroup(Field group, Field format) throws IOException {
         Field structure = group.get("weights").get("block_structure");
         Field size = group.get("weights").get("group_size");
         BlockSize block = structure.isPresent()
                 ? blockSize(structure)
                 : new BlockSize(1, size.isPresent() && size.number() > 0 ? size.integer(Integer.MAX_VALUE) : 0);
         all.add(block);
+        Field bits = group.get("weights").get("num_bits");
+        Field layout = group.get("format").isText() ? group.get("format") : format;
+        if (layout.isText() && layout.text().equals("pack-quantized") && bits.isPresent() && bits.number() != 4) {
+            otherWidth = bits;
+        }
         for (Field target : group.get("targets").isList() ? group.get("targets").list() : List.<Field>of()) {
             byTarget.put(target.text(), block);
         }
@@ -143,6 +175,7 @@ public final class Quantization {
     private static String layoutOf(ScaledFormat format) {
         return switch (format.name()) {
             case "int8" -> "int-quantized";
+            case "int4" -> "pack-quantized";
             case "e4m3" -> "float-quantized";
             case "mxfp8" -> "mxfp8-quantized";
             default -> "mxfp4-pack-quantized";
@@ -150,8 +183,8 @@ public final class Quantization {
     }
 
     private static void describe(ScaledFormat format, ObjectNode weights) {
-        weights.put("type", format.name().equals("int8") ? "int" : "float")
-                .put("num_bits", format.equals(ScaledFormat.MXFP4) ? 4 : 8)
+        weights.put("type", format.name().startsWith("int") ? "int" : "float")
+                .put("num_bits", format.name().endsWith("4") ? 4 : 8)
                 .put("symmetric", true)
                 .put("dynamic", false);
         if (format.name().startsWith("mx")) {

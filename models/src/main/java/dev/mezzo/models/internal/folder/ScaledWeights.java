@@ -21,6 +21,8 @@ final class ScaledWeights {
 
     static final String PACKED = "_packed";
     static final String ZERO_POINT = "_zero_point";
+    static final String SHAPE = "_shape";
+    private static final String GROUP_INDEX = "_g_idx";
 
     private final TensorFile file;
     private final Quantization quantization;
@@ -49,12 +51,19 @@ final class ScaledWeights {
             case "F8_E4M3 float" -> ScaledFormat.E4M3;
             case "F8_E4M3 U8" -> ScaledFormat.MXFP8;
             case "U8 U8" -> ScaledFormat.MXFP4;
+            case "I32 float" -> ScaledFormat.INT4;
             default ->
                 throw refusal(
-                        "%s is %s with scales of %s, which is not int8, e4m3, mxfp8 or mxfp4; use the model that this was made from"
+                        "%s is %s with scales of %s, which is not int8, int4, e4m3, mxfp8 or mxfp4; use the model that this was made from"
                                 .formatted(codeName, file.typeName(codeName), file.typeName(scaleName)));
         };
         try (var _ = MemoryScope.open()) {
+            if (file.names().contains(weight + GROUP_INDEX)) {
+                throw refusal(
+                        "%s puts the groups in another order (actorder); use a model that was quantised without that"
+                                .formatted(weight + GROUP_INDEX));
+            }
+            // Packed zero points are never all zero as they are stored, and a symmetric model has none.
             if (file.names().contains(weight + ZERO_POINT)
                     && file.read(weight + ZERO_POINT).to(DType.F32).any().item() != 0) {
                 throw refusal("%s has zero points; use a model that was quantised symmetrically".formatted(weight));
@@ -63,6 +72,11 @@ final class ScaledWeights {
             scales = scales.rank() < 2 ? scales.reshape(-1, 1) : scales;
             boolean floating = scales.dtype().isFloating();
             ScaledFormat format = floating ? withBlocks(kind, weight, shape, scales.shape()) : kind;
+            if (kind.equals(ScaledFormat.INT4)) {
+                quantization.requireFourBitIntegers();
+                Tensor codes = PackedWords.toBytes(file.stream(codeName), Math.ceilDiv(shape.size(1), 2));
+                return ScaledTensor.ofParts(codes, scales, format, shape).keep();
+            }
             return ScaledTensor.ofParts(file.read(codeName), floating ? scales.to(DType.F32) : scales, format, shape)
                     .keep();
         } catch (IllegalArgumentException e) {
@@ -74,11 +88,10 @@ final class ScaledWeights {
 
     /** Finds the blocks that give a matrix its number of scales. If the config states none that do, they divide it evenly. */
     private ScaledFormat withBlocks(ScaledFormat kind, String weight, Shape matrix, Shape scales) throws IOException {
-        List<ScaledFormat> stated =
+        List<Quantization.BlockSize> stated =
                 quantization.blocksOf(weight.substring(0, Math.max(weight.lastIndexOf('.'), 0))).stream()
                         .filter(block -> fits(matrix.size(0), block.rows(), scales.size(0))
                                 && fits(matrix.size(1), block.columns(), scales.size(1)))
-                        .map(block -> kind.perBlock(side(block.rows()), side(block.columns())))
                         .toList();
         if (stated.size() > 1 && scales.size(1) > 1) {
             throw refusal(
@@ -86,7 +99,8 @@ final class ScaledWeights {
                             .formatted(weight));
         }
         return stated.size() == 1
-                ? stated.getFirst()
+                ? kind.perBlock(
+                        side(stated.getFirst().rows()), side(stated.getFirst().columns()))
                 : kind.perBlock(even(matrix.size(0), scales.size(0)), even(matrix.size(1), scales.size(1)));
     }
 

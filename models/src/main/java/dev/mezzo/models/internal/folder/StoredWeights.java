@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.folder;
 
-import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.Shape;
 import dev.mezzo.io.CheckedCast;
@@ -141,7 +140,7 @@ public final class StoredWeights implements Closeable {
                     "%s is quantised, and does not say which way it lies; use the model that this was made from"
                             .formatted(stored));
         }
-        Stream.of(stored, scales.get(), stored + ScaledWeights.ZERO_POINT)
+        Stream.of(stored, scales.get(), stored + ScaledWeights.ZERO_POINT, stored + ScaledWeights.SHAPE)
                 .map(this::plain)
                 .forEach(read::add);
         return scaled.read(stored, scales.get(), Shape.of(rows.value(), columns.value()));
@@ -153,13 +152,12 @@ public final class StoredWeights implements Closeable {
         Map<String, TensorStream> tensors = new TreeMap<>();
         layers.forEach((layer, matrix) -> {
             String weight = storedNames.getOrDefault(plain(layer + ".weight"), layer + ".weight");
-            Stream.concat(ScaledWeights.SCALES.stream(), Stream.of("", ScaledWeights.PACKED, ScaledWeights.ZERO_POINT))
+            Stream.concat(
+                            ScaledWeights.SCALES.stream(),
+                            Stream.of("", ScaledWeights.PACKED, ScaledWeights.ZERO_POINT, ScaledWeights.SHAPE))
                     .map(weight::concat)
                     .forEach(copied::remove);
-            tensors.put(
-                    weight + (matrix.codes().dtype() == DType.U8 ? ScaledWeights.PACKED : ""),
-                    TensorStream.of(matrix.codes()));
-            tensors.put(weight + ScaledWeights.SCALES.getFirst(), TensorStream.of(matrix.scales()));
+            Quantization.store(weight, matrix, tensors);
         });
         for (String name : copied) {
             if (!file.canCopy(name) || name.contains(".weight_scale")) {

@@ -81,7 +81,11 @@ public final class WeightPlan {
         Optional<ScaledFormat> named = matrix.layers.stream()
                 .flatMap(layer -> policy.weights(layer).stream())
                 .findFirst();
-        if (named.isPresent()) {
+        if (named.isPresent() && !matrix.scaled && policy.needsCalibration()) {
+            throw new IllegalArgumentException(
+                    "load: the policy was found for calibrated weights, and '%s' is wide; write the tuned model with 'mezzo convert MODEL OUT --policy FILE --calibrate TEXTS', and load that"
+                            .formatted(matrix.stored));
+        } else if (named.isPresent()) {
             return named.filter(_ -> !matrix.scaled);
         }
         return Optional.ofNullable(format)

@@ -77,6 +77,7 @@ public final class ModelWriter {
                 if (modules != null) {
                     writeModules(writer, modules, tensors, scaled);
                 }
+                scaled.forEach((layer, matrix) -> Quantization.store(layer + ".weight", matrix, tensors));
                 Quantization.describe(scaled, family.prefix(), described);
                 writer.weights("", tensors);
                 writer.files(companions);

@@ -20,7 +20,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.UnaryOperator;
@@ -49,9 +48,7 @@ public final class SentenceModules {
               {"idx": 2, "name": "2", "path": "2_Normalize", "type": "sentence_transformers.models.Normalize"}
             ]
             """;
-    private static final String DEFAULT_POOLING = """
-            {"word_embedding_dimension": %d, "pooling_mode_mean_tokens": true}
-            """;
+
     private static final Map<String, UnaryOperator<Tensor>> ACTIVATIONS = Map.of(
             "Identity",
             UnaryOperator.identity(),
@@ -88,7 +85,9 @@ public final class SentenceModules {
             files.put(LIST, DEFAULT_LIST.getBytes(UTF_8));
             files.put(
                     "1_Pooling/config.json",
-                    String.format(Locale.ROOT, DEFAULT_POOLING, width).getBytes(UTF_8));
+                    "{\"word_embedding_dimension\": %s, \"pooling_mode_mean_tokens\": true}\n"
+                            .formatted(width)
+                            .getBytes(UTF_8));
             return;
         }
         Config settings = FolderFields.check(SETTINGS, folder.optional(SETTINGS));

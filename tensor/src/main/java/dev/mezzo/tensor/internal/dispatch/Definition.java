@@ -27,7 +27,15 @@ public final class Definition implements Operation {
      */
     final int governed;
 
+    /** Whether this is a product that autocast can make in int8. */
+    final boolean hasIntegerForm;
+
     private Definition(OperationInfo info, int typedBy, int governed) {
+        this(info, typedBy, governed, false);
+    }
+
+    private Definition(OperationInfo info, int typedBy, int governed, boolean hasIntegerForm) {
+        this.hasIntegerForm = hasIntegerForm;
         this.info = info;
         this.typedBy = typedBy;
         this.governed = governed;
@@ -45,6 +53,11 @@ public final class Definition implements Operation {
     /** Defines an operation whose result has the promoted dtype of all arguments. */
     public static Definition promoting(String name) {
         return typedByFirst(ALL, name);
+    }
+
+    /** Defines a matrix product, which is {@link #approximable} and has a form in int8. */
+    public static Definition product(String name) {
+        return new Definition(new OperationInfo(name, name, Kind.COMPUTING, true), ALL, ALL, true).register();
     }
 
     /** Defines an operation whose result has the promoted dtype of its first {@code count} arguments. */

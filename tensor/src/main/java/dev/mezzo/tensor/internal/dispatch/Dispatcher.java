@@ -1,6 +1,7 @@
 package dev.mezzo.tensor.internal.dispatch;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.MemoryOwner;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.autograd.Step;
@@ -18,6 +19,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,6 +37,7 @@ final class Dispatcher {
     private final Handle[] arguments;
     private final DType[] nominals;
     private boolean anyLowered;
+    private boolean inIntegers;
 
     private Dispatcher(Context context, Definition operation, boolean composed, Tensor[] given) {
         this.context = context;
@@ -61,7 +64,7 @@ final class Dispatcher {
             linkArguments(needed);
         }
         Observer observer = outermost ? context.get(Observer.CURRENT) : null;
-        Invocation call = new Invocation(operation, arguments, composed ? null : needed);
+        Invocation call = new Invocation(operation, arguments, composed ? null : needed, inIntegers);
         List<Tensor> computed;
         try (var _ = context.inside(operation.info(), recorded)) {
             if (observer != null && operation.info().kind() == Kind.IN_PLACE) {
@@ -81,9 +84,12 @@ final class Dispatcher {
             record(call, results, scope);
         }
         if (observer != null) {
-            observe(observer, forward, List.<Tensor>of(results));
+            observe(observer, call, forward, List.<Tensor>of(results));
         }
         for (Handle result : results) {
+            if (outermost && result.storage().owner() == MemoryOwner.MODEL) {
+                result.markIdle();
+            }
             scope.moveOut(result);
         }
         return List.<Tensor>of(results);
@@ -122,6 +128,7 @@ final class Dispatcher {
     private boolean @Nullable [] readArguments() {
         boolean[] needed = null;
         Recaster recaster = outermost ? context.get(Recaster.CURRENT) : null;
+        inIntegers = recaster != null && operation.hasIntegerForm && recaster.multipliesInIntegers(operation.info());
         for (int i = 0; i < given.length; i++) {
             Handle argument = Handle.of(given[i]);
             Handle own = argument.pin(
@@ -180,8 +187,11 @@ final class Dispatcher {
         return result;
     }
 
-    private void observe(Observer observer, Function<Call, List<Tensor>> forward, List<Tensor> results) {
-        List<DType> readAs = Arrays.stream(arguments).map(Handle::dtype).toList();
+    private void observe(
+            Observer observer, Invocation call, Function<Call, List<Tensor>> forward, List<Tensor> results) {
+        List<DType> readAs = IntStream.range(0, arguments.length)
+                .mapToObj(i -> i < call.integerFactors ? DType.I8 : arguments[i].dtype())
+                .toList();
         Observer.Event event = new Observer.Event(
                 operation.info(),
                 LayerCall.pathOf(context.get(LayerCall.CURRENT)),
@@ -205,6 +215,6 @@ final class Dispatcher {
                 .toArray(Handle[]::new);
         return operation.info().kind() == Kind.CAST
                 ? List.<Tensor>of(widened)
-                : forward.apply(new Invocation(operation, widened, null));
+                : forward.apply(new Invocation(operation, widened, null, false));
     }
 }

@@ -23,7 +23,14 @@ public final class Invocation implements Operation.Call {
     private final List<GradientRule> rules;
     final List<Handle> saved;
 
-    Invocation(Definition operation, Handle[] arguments, boolean @Nullable [] needed) {
+    /** Whether autocast asks for a product in int8. */
+    public final boolean inIntegers;
+
+    /** How many leading arguments the forward has rounded to int8. */
+    public int integerFactors;
+
+    Invocation(Definition operation, Handle[] arguments, boolean @Nullable [] needed, boolean inIntegers) {
+        this.inIntegers = inIntegers;
         this.operation = operation;
         this.arguments = arguments;
         this.needed = needed;

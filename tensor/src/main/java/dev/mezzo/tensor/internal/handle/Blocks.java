@@ -37,16 +37,24 @@ public record Blocks(Code code, Shape shape, long blockRows, long blockColumns) 
 
     /** The shape is not empty. Raw addresses are taken only here, from operands that the caller holds. */
     public ScaledMatrix matrix(Operand codes, Operand scales) {
-        if (!holds(codes, code.stored, ofCodes()) || !holds(scales, code.scale, ofScales())) {
-            throw new IllegalStateException(
-                    "ScaledTensor: its codes are now %s and its scales %s, not %s and %s; a layer was cast with them as its buffers, so register them with BufferOption.WIDE"
-                            .formatted(codes.stored(), scales.stored(), code.stored, code.scale));
-        }
+        requireParts(codes.stored(), scales.stored());
         return new ScaledMatrix(
-                code, codes.address(0), scales.address(0), rows(), shape.size(-1), blockRows, blockColumns);
+                code,
+                codes.address(0),
+                scales.address(0),
+                scales.stored(),
+                rows(),
+                shape.size(-1),
+                blockRows,
+                blockColumns);
     }
 
-    private static boolean holds(Operand part, DType dtype, Shape shape) {
-        return part.stored() == dtype && part.layout().isContiguous() && part.count() == shape.numel();
+    /** Casting a layer is the one thing that can change the parts, which were checked when they were put together. */
+    public void requireParts(DType codes, DType scales) {
+        if (codes != code.stored || !code.takesScales(scales)) {
+            throw new IllegalStateException(
+                    "ScaledTensor: its codes are now %s and its scales %s, not %s and %s; a layer was cast with them as its buffers, so register them with BufferOption.WIDE"
+                            .formatted(codes, scales, code.stored, code.scale));
+        }
     }
 }

@@ -51,6 +51,9 @@ public final class Handle implements Tensor {
     /** Tells whether the node is an operation's, and so may hold saved values, as a leaf's does not. */
     private boolean recorded;
 
+    /** Whether the storage counts this handle as idle. Guarded by its lock, once the handle is shared. */
+    private boolean idle;
+
     /** Takes over a count on the elements. */
     public Handle(Elements retained, Context context) {
         elements = retained;
@@ -199,7 +202,11 @@ public final class Handle implements Tensor {
         if (old != null) {
             elements = retained;
         }
-        (old == null ? retained : old).storage().release();
+        if (old == null) {
+            retained.storage().release();
+        } else {
+            release(old);
+        }
         return old != null;
     }
 
@@ -209,7 +216,29 @@ public final class Handle implements Tensor {
 
     /** Tells whether the values have yet to be worked out. */
     public boolean isDeferred() {
-        return storage().recipe() != null;
+        return storage().isDeferred();
+    }
+
+    /** Marks a view that is about to be handed to the user. Operations pin it, so no kernel reads through it. */
+    public void markIdle() {
+        idle = true;
+        storage().countIdle(1);
+    }
+
+    private void release(Elements own) {
+        if (idle) {
+            synchronized (Storage.LOCK) {
+                own.storage().countIdle(idle ? -1 : 0);
+                idle = false;
+            }
+        }
+        own.storage().release();
+    }
+
+    /** Returns how many counts that are not idle this handle has on a storage. */
+    int busyCountsOn(Storage storage) {
+        Elements own = held;
+        return own != null && own.storage() == storage && !idle ? 1 : 0;
     }
 
     public Layout layout() {
@@ -351,7 +380,7 @@ public final class Handle implements Tensor {
         Elements own = HELD.getAndSet(this, null);
         if (own != null) {
             scope = null;
-            own.storage().release();
+            release(own);
             Node linked = node;
             if (linked != null) {
                 linked.release();

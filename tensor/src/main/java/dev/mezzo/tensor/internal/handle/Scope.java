@@ -76,10 +76,16 @@ public final class Scope implements MemoryScope {
     void add(Handle handle) {
         if (count == handles.length) {
             // Sweeping first keeps a long-lived scope small when its tensors are freed by hand.
-            Handle[] own =
-                    Arrays.stream(handles).filter(held -> held.scope == this).toArray(Handle[]::new);
-            count = own.length;
-            handles = Arrays.copyOf(own, Math.max(4 * count, 16));
+            Handle[] listed = handles;
+            int kept = 0;
+            for (Handle held : listed) {
+                if (held.scope == this) {
+                    listed[kept++] = held;
+                }
+            }
+            Arrays.fill(listed, kept, count, null);
+            handles = 2 * kept > count ? Arrays.copyOf(listed, 4 * kept) : listed;
+            count = kept;
         }
         handles[count++] = handle;
         handle.scope = this;

@@ -24,6 +24,7 @@ import dev.mezzo.tensor.internal.ops.pointwise.InPlace;
 import dev.mezzo.tensor.internal.ops.pointwise.Rectifiers;
 import dev.mezzo.tensor.internal.ops.pointwise.Selection;
 import dev.mezzo.tensor.internal.ops.pointwise.Unary;
+import dev.mezzo.tensor.internal.ops.reduce.Linears;
 import dev.mezzo.tensor.internal.ops.reduce.Magnitudes;
 import dev.mezzo.tensor.internal.ops.reduce.Products;
 import dev.mezzo.tensor.internal.ops.reduce.Ranking;
@@ -55,6 +56,7 @@ public final class Catalog {
             Norms.class,
             Pooling.class,
             Products.class,
+            Linears.class,
             Ranking.class,
             Rectifiers.class,
             Magnitudes.class,

@@ -11,6 +11,7 @@ import dev.mezzo.kernels.internal.reduce.Reversal;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.PackedStorage;
 import dev.mezzo.tensor.internal.handle.Types;
 import java.util.Arrays;
 import java.util.OptionalLong;
@@ -95,6 +96,17 @@ public final class Lookup {
     }
 
     private static Handle selected(Definition operation, Handle x, int dim, Handle positions, Shape result) {
+        if (dim == 0 && x.storage().recipe() instanceof PackedStorage && result.numel() > 0) {
+            Handle out = emptyLike(x, result);
+            Operand indices = positions.operand();
+            try (PackedStorage.Lease packed = PackedStorage.leaseIfPacked(x)) {
+                if (packed != null) {
+                    packed.words.selectRows(
+                            operation.name(), indices, out.operand().address(0));
+                    return out;
+                }
+            }
+        }
         long inner = Shapes.product(x.shape(), dim + 1, x.rank());
         if (inner < SHORT && result.numel() > 0) {
             Operand indices = alongOneDim(positions, x.shape(), dim);

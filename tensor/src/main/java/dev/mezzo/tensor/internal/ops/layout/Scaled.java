@@ -2,7 +2,9 @@ package dev.mezzo.tensor.internal.ops.layout;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
+import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.cast.Code;
+import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.cast.Quantizer;
 import dev.mezzo.kernels.internal.cast.ScaledMatrix;
 import dev.mezzo.tensor.Tensor;
@@ -29,17 +31,55 @@ public record Scaled(Handle codes, Handle scales, Blocks blocks) {
                     Handle.empty(blocks.code().scale, blocks.ofScales()),
                     blocks);
             if (values.numel() > 0) {
-                Quantizer.fill(
-                        out.matrix(), (in.operand().liesAcross() ? in.packed(in.dtype()) : in).operand(), rounding);
+                boolean finite = Quantizer.fill(out.matrix(), rowMajor(in), rounding);
+                if (!finite && blocks.code() == Code.INT4 && Folds.allFinite(in)) {
+                    throw new IllegalArgumentException(
+                            "%s: a value is 524,160 or more, which the f16 scales of int4 cannot reach; use another format"
+                                    .formatted(NAME));
+                }
             }
             return out.kept();
         }
     }
 
+    private static Operand rowMajor(Handle values) {
+        return (values.operand().liesAcross() ? values.packed(values.dtype()) : values).operand();
+    }
+
+    /** Returns the codes that are nearest to other values of this shape, with a copy of these scales. */
+    public Scaled requantised(Tensor values) {
+        try (var _ = Scope.open()) {
+            Scaled out = new Scaled(
+                    Handle.empty(blocks.code().stored, blocks.ofCodes()),
+                    scales.pin(NAME).copy(scales.dtype()),
+                    blocks);
+            Quantizer.fillCodes(out.matrix(), rowMajor(Handle.of(values).pin(NAME)));
+            return out.kept();
+        }
+    }
+
+    /** Returns a vector with the one scale 1, whose codes are still to be written. */
+    public static Scaled withUnitScale(Code code, long length) {
+        Blocks blocks = new Blocks(code, Shape.of(length), 1, length);
+        return new Scaled(
+                Handle.zeros(code.stored, blocks.ofCodes()),
+                Handle.of(Tensor.full(code.scale == DType.U8 ? 127 : 1, code.scale, 1, 1)),
+                blocks);
+    }
+
+    /** Returns what each scale multiplies by, as f32. */
+    public Tensor scaleValues() {
+        return scales.dtype() == DType.U8
+                ? Tensor.scalar(2.0, DType.F64)
+                        .pow(scales.to(DType.F64).sub(127))
+                        .to(DType.F32)
+                : scales.to(DType.F32);
+    }
+
     public static Scaled checked(Tensor codes, Tensor scales, Blocks blocks) {
         Code code = blocks.code();
         if (codes.dtype() != code.stored
-                || scales.dtype() != code.scale
+                || !code.takesScales(scales.dtype())
                 || !codes.shape().equals(blocks.ofCodes())
                 || !scales.shape().equals(blocks.ofScales())) {
             throw new IllegalArgumentException(
@@ -58,7 +98,7 @@ public record Scaled(Handle codes, Handle scales, Blocks blocks) {
         try (var _ = Scope.open()) {
             Scaled parts = new Scaled(
                     Handle.of(codes).pin(NAME).packed(code.stored),
-                    Handle.of(scales).pin(NAME).packed(code.scale),
+                    Handle.of(scales).pin(NAME).packed(scales.dtype()),
                     blocks);
             if (code.stored.isFloating() && !Folds.allFinite(parts.codes)) {
                 throw new IllegalArgumentException(

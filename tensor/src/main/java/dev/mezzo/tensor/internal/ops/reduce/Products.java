@@ -10,20 +10,24 @@ import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.cast.Copy;
+import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.matmul.Matmul;
+import dev.mezzo.kernels.internal.panel.Int8Product;
+import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
-import dev.mezzo.tensor.internal.ops.layout.Scaled;
 import dev.mezzo.tensor.internal.ops.layout.Views;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Matrix products. */
 public final class Products {
-    private static final Definition MATMUL = Definition.promoting("matmul").approximable();
-    private static final Definition LINEAR = Definition.promoting("linear").approximable();
+    private static final Definition MATMUL = Definition.product("matmul");
 
     private Products() {}
 
@@ -45,12 +49,27 @@ public final class Products {
                     // Vectors become matrices, and against a single matrix a batch of rows is one tall matrix.
                     Tensor b = rightShape.rank() == 1 ? call.argument(1).unsqueeze(1) : call.argument(1);
                     Tensor a = b.rank() == 2 || leftShape.rank() == 1 ? asRows(call.argument(0)) : call.argument(0);
-                    Handle y = product(a, b, null, resultType(a, b));
+                    boolean int8 = inIntegers(call, a, b);
+                    Handle y = product(a, b, null, resultType(a, b), int8);
                     Shape full = y.shape();
                     call.gradient(
-                            0, dy -> gradient(Views.reshape(dy, full), b.transpose(-2, -1), a.shape(), leftShape), b);
+                            0,
+                            dy -> gradient(
+                                    Views.reshape(dy, full),
+                                    b.transpose(-2, -1),
+                                    a.shape(),
+                                    leftShape,
+                                    int8 && isSpread(dy)),
+                            b);
                     call.gradient(
-                            1, dy -> gradient(a.transpose(-2, -1), Views.reshape(dy, full), b.shape(), rightShape), a);
+                            1,
+                            dy -> gradient(
+                                    a.transpose(-2, -1),
+                                    Views.reshape(dy, full),
+                                    b.shape(),
+                                    rightShape,
+                                    int8 && isSpread(dy)),
+                            a);
                     Shape rows = b.rank() == 2
                             ? withoutLast(leftShape)
                             : Shapes.splice(full, full.rank() - (leftShape.rank() == 1 ? 2 : 1), full.rank());
@@ -61,16 +80,16 @@ public final class Products {
     }
 
     /** Returns the gradient of an operand. If that was broadcast, the products are summed before they are rounded. */
-    private static Tensor gradient(Tensor a, Tensor b, Shape asMatrices, Shape asGiven) {
+    private static Tensor gradient(Tensor a, Tensor b, Shape asMatrices, Shape asGiven, boolean int8) {
         DType dtype = resultType(a, b);
         Shape batch = batch(a, b);
         if (batch.numel() == batchOf(asMatrices).numel()) {
-            return Views.reshaped(product(a, b, null, dtype), asGiven);
+            return Views.reshaped(product(a, b, null, dtype, int8), asGiven);
         }
         // A matrix that served many has one product for its gradient, with those many in the inner size.
         Shape own = withRank(batchOf(asMatrices), batch.rank());
         Tensor left = stackedRows(a.transpose(-2, -1), batch, own).transpose(-2, -1);
-        return Views.reshaped(product(left, stackedRows(b, batch, own), null, dtype), asGiven);
+        return Views.reshaped(product(left, stackedRows(b, batch, own), null, dtype, int8), asGiven);
     }
 
     /** Moves the batch dimensions along which {@code own} was broadcast into the rows. */
@@ -85,99 +104,17 @@ public final class Products {
         return ordered.flatten(kept.length, -2);
     }
 
-    private static void requireFit(Shape input, Shape weight, @Nullable Tensor bias) {
-        if (weight.rank() != 2 || input.rank() == 0 || input.size(-1) != weight.size(1)) {
-            throw new IllegalArgumentException(
-                    "linear: an input of shape %s does not fit a weight of shape %s; they must be [.., in] and [out, in]"
-                            .formatted(input, weight));
+    /** Tells whether autocast wants a product of these factors in int8, and if so notes that for the trace. */
+    static boolean inIntegers(Operation.Call call, Tensor... factors) {
+        Invocation own = (Invocation) call;
+        if (own.inIntegers && Stream.of(factors).allMatch(factor -> Types.isRecastable(factor.dtype()))) {
+            own.integerFactors = factors.length;
         }
-        if (bias != null && !bias.shape().equals(Shape.of(weight.size(0)))) {
-            throw new IllegalArgumentException("linear: the bias has shape %s; a weight of shape %s needs [%d]"
-                    .formatted(bias.shape(), weight, weight.size(0)));
-        }
-    }
-
-    /** The weight is no argument, so autocast leaves it alone, and the input and the bias decide the result's dtype. */
-    public static Tensor linear(Tensor input, Scaled weight, @Nullable Tensor bias) {
-        Shape shape = input.shape();
-        Shape sizes = weight.blocks().shape();
-        requireFit(shape, sizes, bias);
-        Tensor[] arguments = bias == null ? new Tensor[] {input} : new Tensor[] {input, bias};
-        if (!Types.isRecastable(resultType(arguments)) || !input.dtype().isFloating()) {
-            throw new IllegalArgumentException(
-                    "linear: a scaled weight needs F32, BF16 or F16 beside it, and the input is %s%s; cast them"
-                            .formatted(input.dtype(), bias == null ? "" : " and the bias " + bias.dtype()));
-        }
-        return LINEAR.apply(
-                call -> {
-                    Tensor x = asRows(call.argument(0));
-                    Scaled w = weight.pin("linear");
-                    Tensor b = bias == null ? null : call.argument(1);
-                    call.gradient(
-                            0, dy -> Views.reshaped(product(asRows(dy), w, false, null), shape), w.codes(), w.scales());
-                    if (b != null) {
-                        call.gradient(1, dy -> dy);
-                    }
-                    return Views.reshaped(product(x, w, true, b), withLast(withoutLast(shape), sizes.size(0)));
-                },
-                arguments);
-    }
-
-    private static Handle product(Tensor a, Scaled b, boolean transposed, @Nullable Tensor bias) {
-        DType dtype = bias == null ? resultType(a) : resultType(a, bias);
-        Shape sizes = b.blocks().shape();
-        if (a.numel() == 0 || sizes.numel() == 0) {
-            return product(
-                    a,
-                    Handle.zeros(dtype, Shapes.SCALAR).expand(a.size(1), sizes.size(transposed ? 0 : 1)),
-                    bias,
-                    dtype);
-        }
-        Handle out = Handle.empty(dtype, Shape.of(a.size(0), sizes.size(transposed ? 0 : 1)));
-        Matmul.multiply(
-                Handle.of(a).operand(),
-                b.matrix(),
-                transposed,
-                bias == null ? null : Handle.of(bias).operand(),
-                out.operand());
-        return out;
-    }
-
-    public static Tensor linear(Tensor input, Tensor weight, @Nullable Tensor bias) {
-        Shape shape = input.shape();
-        requireFit(shape, weight.shape(), bias);
-        return LINEAR.apply(
-                call -> {
-                    Tensor x = asRows(call.argument(0));
-                    Tensor w = call.argument(1);
-                    Tensor b = bias == null ? null : call.argument(2);
-                    boolean lowered = Handle.of(w).stored() == DType.F32 && Promotion.isHalf(w.dtype());
-                    call.gradient(0, dy -> Views.reshaped(product(asRows(dy), w, null, resultType(dy, w)), shape), w);
-                    call.gradient(1, dy -> weightGradient(asRows(dy).transpose(0, 1), x, lowered), x);
-                    DType dtype = resultType(x, w);
-                    if (b != null) {
-                        call.gradient(2, dy -> dy);
-                        dtype = resultType(x, w, b);
-                    }
-                    return Views.reshaped(
-                            product(x, w.transpose(0, 1), b, dtype), withLast(withoutLast(shape), w.size(0)));
-                },
-                bias == null ? new Tensor[] {input, weight} : new Tensor[] {input, weight, bias});
-    }
-
-    /** The gradient of an f32 weight that autocast lowered is bound for f32, so it is never stored as anything less. */
-    private static Handle weightGradient(Tensor a, Tensor b, boolean lowered) {
-        DType dtype = resultType(a, b);
-        if (!lowered || !Promotion.isHalf(dtype) || a.size(1) == 0) {
-            return product(a, b, null, dtype);
-        }
-        Handle out = Handle.emptyWidened(dtype, Shape.of(a.size(0), b.size(1)));
-        Matmul.multiply(Handle.of(a).operand(), Handle.of(b).operand(), null, out.operand());
-        return out;
+        return own.integerFactors > 0;
     }
 
     /** fp8 operands take the other's dtype, or give f32. */
-    private static DType resultType(Tensor... operands) {
+    static DType resultType(Tensor... operands) {
         DType dtype = DType.BOOL;
         for (Tensor operand : operands) {
             dtype = Promotion.of(dtype, operand.dtype());
@@ -186,31 +123,54 @@ public final class Products {
     }
 
     /** Multiplies matrices whose batch dimensions broadcast, and whose inner sizes agree. */
-    private static Handle product(Tensor a, Tensor b, @Nullable Tensor bias, DType dtype) {
+    static Handle product(Tensor a, Tensor b, @Nullable Tensor bias, DType dtype, boolean int8) {
         Shape batch = batch(a, b);
         long inner = a.size(-1);
         Shape shape = withLast(batch, a.size(-2), b.size(-1));
         if (inner == 0 && bias == null) {
             return Handle.zeros(dtype, shape);
         }
+        if (int8 && inner > Int8Product.MOST_TERMS) {
+            long half = inner / 2;
+            Tensor first = product(a.slice(-1, 0, half), b.slice(-2, 0, half), bias, DType.F32, true);
+            return Handle.of(
+                    first.add(product(a.slice(-1, half, inner), b.slice(-2, half, inner), null, DType.F32, true))
+                            .to(dtype));
+        }
         Handle out = Handle.empty(dtype, shape);
+        Operand left = Handle.of(a).operand(withLast(batch, a.size(-2), inner));
+        Operand right = Handle.of(b).operand(withLast(batch, inner, b.size(-1)));
+        Operand addend = bias == null ? null : Handle.of(bias).operand();
         if (inner == 0 && bias != null) {
             Copy.cast(Handle.of(bias).operand(shape), out.operand());
+        } else if (int8 && shape.numel() > 0 && Types.isRecastable(dtype)) {
+            Int8Product.multiply(left, right, addend, out.operand());
         } else {
-            Matmul.multiply(
-                    Handle.of(a).operand(withLast(batch, a.size(-2), inner)),
-                    Handle.of(b).operand(withLast(batch, inner, b.size(-1))),
-                    bias == null ? null : Handle.of(bias).operand(),
-                    out.operand());
+            Matmul.multiply(left, right, addend, out.operand());
         }
         return out;
     }
 
-    private static Tensor asRows(Tensor x) {
+    static Tensor asRows(Tensor x) {
         return Views.reshaped(Handle.of(x), Shape.of(withoutLast(x.shape()).numel(), x.size(-1)));
     }
 
     private static Shape batch(Tensor a, Tensor b) {
         return Shapes.broadcast("matmul (batch dimensions)", batchOf(a.shape()), batchOf(b.shape()));
+    }
+
+    /**
+     * Tells whether a gradient can stand 8 bits. In that of a cross entropy, one element has half of a row's squares or more, and the
+     * many small ones would all round to zero. Some rows stand for all.
+     */
+    static boolean isSpread(Tensor gradient) {
+        try (var _ = Scope.open()) {
+            Tensor rows = asRows(gradient);
+            Tensor squares = rows.slice(0, 0, rows.size(0), Math.max(rows.size(0) / 16, 1))
+                    .to(DType.F64)
+                    .pow(2);
+            return squares.numel() == 0
+                    || squares.max(1).sum().item() <= 0.4 * squares.sum().item();
+        }
     }
 }

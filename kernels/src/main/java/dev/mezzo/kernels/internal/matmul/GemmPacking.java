@@ -15,14 +15,14 @@ import dev.mezzo.kernels.internal.simd.Vectors;
 import jdk.incubator.vector.FloatVector;
 
 /** Packs blocks of a matrix as f32 in the order that the micro-kernel reads, converting and transposing on the way. */
-public final class Panels {
+public final class GemmPacking {
     /** The columns that are staged together on their way through a transposition. */
     private static final int BAND = 16;
 
     /** C2 waits for hundreds of calls, and a few long ones would spend seconds in slow code. */
     private static final int PIECES_PER_CALL = 64;
 
-    private Panels() {}
+    private GemmPacking() {}
 
     /** Returns the bytes from one panel of B to the next, with a spare row, so that panels share no cache sets. */
     static long panelStep(int depth) {
