@@ -80,7 +80,7 @@ def minilm(dtype, workload):
 
     config = BertConfig(hidden_size=384, intermediate_size=1536, num_hidden_layers=6, num_attention_heads=12)
     model = BertModel(config, add_pooling_layer=False).to(TYPES[dtype]).eval()
-    batches = [[15]] if workload == "1x15" else [[8 + row * 7 % (17 + i) for row in range(32)] for i in range(16)]
+    batches = [[15]] if workload == "1x15" else [[8 + row * 7 % (17 + more) for row in range(32)] for more in (0, 5, 10, 15)]
     masks = [(torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long() for lengths in batches]
 
     @torch.inference_mode()
@@ -109,6 +109,8 @@ def matmul(dtype, shape):
 def step(name, dtype):
     if name == "mlp":
         model, x, y = mlp(), torch.randn(128, 784), torch.randint(10, (128,))
+    elif name == "gpt-512":
+        model, x, y = Gpt(96, 128, 512, 8, 2), torch.randint(96, (4, 128)), torch.randint(96, (4 * 128,))
     else:
         model, x, y = Gpt(96, 128, 256, 4, 4), torch.randint(96, (8, 128)), torch.randint(96, (8 * 128,))
     optimizer = torch.optim.AdamW(model.parameters(), fused=True)
@@ -139,11 +141,11 @@ def build(name):
         case ["attention", dtype, positions, form]:
             causal = functools.partial(F.scaled_dot_product_attention, is_causal=True)
             return layer(causal, dtype, [(1, 4, int(positions), 64)] * 3, form)
-        case ["minilm", dtype, workload]:
+        case ["minilm", dtype, workload] if dtype in FLOATS:
             return minilm(dtype, workload)
-        case ["matmul", dtype, shape]:
+        case ["matmul", dtype, shape] if dtype in FLOATS:
             return matmul(dtype, shape)
-        case ["step", model, dtype]:
+        case ["step", model, dtype] if dtype in FLOATS:
             return step(model, dtype)
         case [op, dtype, size] if dtype in FLOATS and size in SIZES:
             return elementwise(op, dtype, SIZES[size])

@@ -9,8 +9,10 @@ import java.nio.file.FileSystems;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import org.openjdk.jmh.runner.RunnerException;
@@ -20,10 +22,13 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 /** The {@code mezzo bench} command. */
-@Command(name = "mezzo bench", description = "Times Mezzo with JMH, alone or in turns with PyTorch, OpenBLAS and ND4J.")
+@Command(name = "mezzo bench", description = "Times Mezzo with JMH, alone or in turns with other libraries.")
 public final class BenchCommand implements Callable<Integer> {
     private static final int TURNS = 5;
-    private static final String ONLY_PYTORCH = "(op|conv|depthwise|attention|minilm|llama|auto|fused|scaled)/.*";
+    private static final String ONLY_PYTORCH = "(op|conv|depthwise|attention|minilm|llama|qwen|auto|fused|scaled)/.*";
+
+    /** These use many kernels by themselves. */
+    private static final String WHOLE_MODELS = "(minilm|llama|qwen|step)/.*";
 
     /** Lets a library's threads stop spinning before the next one is timed. */
     private static final long PAUSE_MILLIS = 20;
@@ -43,6 +48,13 @@ public final class BenchCommand implements Callable<Integer> {
     @Option(names = "--peer", paramLabel = "PYTHON", description = "A Python that has PyTorch.")
     @Nullable
     Path python;
+
+    @Option(names = "--llama-bench", paramLabel = "FILE", description = "llama.cpp's program of that name, as a peer.")
+    @Nullable
+    Path llamaBench;
+
+    @Option(names = "--onnx", description = "Takes ONNX Runtime as a peer.")
+    boolean onnx;
 
     @Option(names = "--json", description = "Prints one JSON line per case.")
     boolean json;
@@ -88,15 +100,23 @@ public final class BenchCommand implements Callable<Integer> {
         }
         List<Peer> peers = new ArrayList<>();
         try {
+            Path folder = Path.of(System.getProperty("mezzo.bench.folder", "bench"));
+            if (llamaBench != null) {
+                peers.add(new LlamaCpp(llamaBench, threads, TURNS));
+            }
+            if (onnx) {
+                peers.add(ScriptedPeer.onJvm(Summary.ONNX, folder, threads));
+            }
             if (python != null) {
-                Path folder = Path.of(System.getProperty("mezzo.bench.folder", "bench"));
-                peers.add(Peer.pytorch(python, folder, threads));
+                peers.add(ScriptedPeer.pytorch(python, folder, threads));
                 if (chosen.stream().anyMatch(subject -> !subject.name().matches(ONLY_PYTORCH))) {
-                    peers.add(Peer.onJvm("OpenBLAS", folder, threads));
-                    peers.add(Peer.onJvm("ND4J", folder, threads));
+                    peers.add(ScriptedPeer.onJvm("OpenBLAS", folder, threads));
+                    peers.add(ScriptedPeer.onJvm("ND4J", folder, threads));
                 }
             }
-            WarmUp.everyKernel();
+            if (chosen.stream().anyMatch(subject -> !subject.name().matches(WHOLE_MODELS))) {
+                WarmUp.everyKernel();
+            }
             report(chosen, peers);
         } finally {
             peers.forEach(Peer::close);
@@ -138,8 +158,7 @@ public final class BenchCommand implements Callable<Integer> {
             throws IOException, RunnerException, InterruptedException {
         List<Double> rates = new ArrayList<>();
         List<Double> baselineRates = new ArrayList<>();
-        List<List<Double>> peerRates =
-                peers.stream().<List<Double>>map(_ -> new ArrayList<>()).toList();
+        Map<String, List<Double>> peerRates = new LinkedHashMap<>();
         try (var _ = MemoryScope.open()) {
             Case baseline = subject.baseline();
             Runnable call = WarmUp.compiled(subject, seconds / TURNS);
@@ -150,8 +169,9 @@ public final class BenchCommand implements Callable<Integer> {
                                 ? Double.NaN
                                 : baseline.work() / CaseBenchmark.time(baselineCall, seconds / TURNS));
                 rates.add(subject.work() / CaseBenchmark.time(call, seconds / TURNS));
-                for (int i = 0; i < peers.size(); i++) {
-                    peerRates.get(i).add(nextRate(peers.get(i), subject, peerRates.get(i)));
+                for (Peer peer : peers) {
+                    List<Double> earlier = peerRates.computeIfAbsent(peer.name(), _ -> new ArrayList<>());
+                    earlier.add(nextRate(peer, subject, earlier));
                 }
             }
         }
@@ -159,8 +179,8 @@ public final class BenchCommand implements Callable<Integer> {
     }
 
     private double nextRate(Peer peer, Case subject, List<Double> earlier) throws IOException, InterruptedException {
-        // A peer that lacks the case, or takes over a second for it, is asked once.
-        if (!earlier.isEmpty() && !(subject.work() / earlier.getFirst() < 1)) {
+        // A peer that lacks the case, or takes over two seconds for it, is asked once.
+        if (!earlier.isEmpty() && !(subject.work() / earlier.getFirst() < 2)) {
             return earlier.getFirst();
         }
         pause();
@@ -174,7 +194,7 @@ public final class BenchCommand implements Callable<Integer> {
     }
 
     private static void timeFirstSteps() {
-        Runnable step = Steps.gpt(DType.BF16, 8);
+        Runnable step = Steps.gpt(Steps.GPT, DType.BF16, 8);
         double[] millis = new double[60];
         for (int i = 0; i < millis.length; i++) {
             long start = System.nanoTime();

@@ -14,7 +14,7 @@ import org.openjdk.jmh.runner.options.VerboseMode;
 /** Times a call with JMH. It does not fork: the figures must hold in a JVM that has run every other kernel too. */
 @State(Scope.Benchmark)
 public class CaseBenchmark {
-    private static final int ITERATIONS = 5;
+    private static final int MOST_ITERATIONS = 5;
 
     private static volatile Runnable measured = () -> {};
 
@@ -28,8 +28,15 @@ public class CaseBenchmark {
         call.run();
     }
 
-    /** Returns the median seconds per call, over iterations that take about {@code seconds} together. */
+    /** Returns the median seconds per call, over iterations that take about {@code seconds} together. A call that takes longer is made once. */
     static double time(Runnable call, double seconds) throws RunnerException {
+        long start = System.nanoTime();
+        call.run();
+        double once = (double) (System.nanoTime() - start) / 1e9;
+        if (once >= seconds) {
+            return once;
+        }
+        int iterations = Math.clamp((long) (seconds / once), 1, MOST_ITERATIONS);
         measured = call;
         try {
             return new Runner(new OptionsBuilder()
@@ -38,8 +45,8 @@ public class CaseBenchmark {
                             .mode(Mode.AverageTime)
                             .timeUnit(TimeUnit.SECONDS)
                             .warmupIterations(0)
-                            .measurementIterations(ITERATIONS)
-                            .measurementTime(TimeValue.microseconds((long) (1e6 * seconds / ITERATIONS)))
+                            .measurementIterations(iterations)
+                            .measurementTime(TimeValue.microseconds((long) (1e6 * seconds / iterations)))
                             .shouldFailOnError(true)
                             .verbosity(VerboseMode.SILENT)
                             .build())

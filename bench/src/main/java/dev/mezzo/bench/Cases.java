@@ -1,5 +1,6 @@
 package dev.mezzo.bench;
 
+import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.Threads;
@@ -46,9 +47,23 @@ final class Cases {
                 all.besideF32(dtype, type -> product("matmul/%s/%d".formatted(type, n), type, n, n, n, "nn"));
             }
             all.besideF32(dtype, type -> step("step/mlp/" + type, 1, () -> Steps.mlp(DType.parse(type), 128)));
-            all.besideF32(dtype, type -> step("step/gpt/" + type, 1, () -> Steps.gpt(DType.parse(type), 8)));
+            all.besideF32(dtype, type -> step("step/gpt/" + type, 1, () -> Steps.gpt(Steps.GPT, DType.parse(type), 8)));
             Case product = product("threads/%s/1024".formatted(dtype), dtype, 1024, 1024, 1024, "nn");
             all.cases.add(product.against(onOneThread(product)));
+        }
+        for (String dtype : List.of("f32", "bf16", "int8")) {
+            all.besideF32(
+                    dtype,
+                    type -> step("step/gpt-512/" + type, 1, () -> Steps.gpt(Steps.WIDE_GPT, DType.parse(type), 4)));
+        }
+        for (long n : new long[] {256, 1024}) {
+            Case wide = product("matmul/int8/" + n, "f32", n, n, n, "nn");
+            all.cases.add(wide.around(call -> {
+                        try (var _ = Autocast.to(DType.I8)) {
+                            call.run();
+                        }
+                    })
+                    .against(wide));
         }
         for (int[] layer : LAYERS) {
             // Forward, the input's gradient, and the weight's gradient.
@@ -57,7 +72,7 @@ final class Cases {
             all.layerProduct(layer[2], layer[0], layer[1], "tn");
         }
         all.tenfold("mlp", batches -> Steps.mlp(DType.F32, 128 * batches));
-        all.tenfold("gpt", batches -> Steps.gpt(DType.F32, 8 * batches));
+        all.tenfold("gpt", batches -> Steps.gpt(Steps.GPT, DType.F32, 8 * batches));
         all.cases.addAll(OperationCases.cases());
         all.cases.addAll(LayerCases.cases());
         all.cases.addAll(ModelCases.cases());

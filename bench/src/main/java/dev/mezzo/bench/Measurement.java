@@ -5,20 +5,35 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 
-/** A case's rate at each turn: in Mezzo, for its baseline, and in each peer, PyTorch first. NaN stands for none. */
-record Measurement(Case subject, List<Double> rates, List<Double> baseline, List<List<Double>> peers) {
+/** A case's rate at each turn: in Mezzo, for its baseline, and in each peer, by its name. NaN stands for none. */
+record Measurement(Case subject, List<Double> rates, List<Double> baseline, Map<String, List<Double>> peers) {
     double overBaseline() {
         return over(baseline);
     }
 
     double overPyTorch() {
-        return peers.isEmpty() ? Double.NaN : over(peers.getFirst());
+        return over(Summary.PYTORCH);
+    }
+
+    double over(String peer) {
+        List<Double> theirs = peers.get(peer);
+        return theirs == null ? Double.NaN : over(theirs);
+    }
+
+    /** Returns the ratio to the first peer that has the case. */
+    private double ratio() {
+        return peers.values().stream()
+                .mapToDouble(this::over)
+                .filter(Double::isFinite)
+                .findFirst()
+                .orElse(Double.NaN);
     }
 
     double overFastestPeer() {
-        return peers.stream()
+        return peers.values().stream()
                 .mapToDouble(this::over)
                 .filter(Double::isFinite)
                 .min()
@@ -38,7 +53,7 @@ record Measurement(Case subject, List<Double> rates, List<Double> baseline, List
 
     static String heading(List<Peer> peers) {
         StringBuilder names = new StringBuilder("| %-48s | %-7s | %8s |".formatted("Case", "Unit", "Mezzo"));
-        peers.forEach(peer -> names.append(" %8s |".formatted(peer.name)));
+        peers.forEach(peer -> names.append(" %8s |".formatted(peer.name())));
         names.append(peers.isEmpty() ? "" : " %8s |".formatted("Ratio")).append(" Baseline |");
         return names + "\n" + names.toString().replaceAll("[^|]", "-");
     }
@@ -46,8 +61,8 @@ record Measurement(Case subject, List<Double> rates, List<Double> baseline, List
     String row() {
         StringBuilder row = new StringBuilder("| %-48s | %-7s |".formatted(subject.name(), subject.unit()));
         row.append(cell(median(rates)));
-        peers.forEach(peer -> row.append(cell(median(peer))));
-        return row.append(peers.isEmpty() ? "" : cell(overPyTorch()))
+        peers.values().forEach(peer -> row.append(cell(median(peer))));
+        return row.append(peers.isEmpty() ? "" : cell(ratio()))
                 .append(cell(overBaseline()))
                 .toString();
     }
@@ -63,6 +78,6 @@ record Measurement(Case subject, List<Double> rates, List<Double> baseline, List
                 .put("seconds", subject.work() / median(rates))
                 .put("rate", median(rates))
                 .put("unit", subject.unit());
-        return (Double.isNaN(overPyTorch()) ? line : line.put("ratio", overPyTorch())).toString();
+        return (Double.isNaN(ratio()) ? line : line.put("ratio", ratio())).toString();
     }
 }

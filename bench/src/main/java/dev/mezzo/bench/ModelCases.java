@@ -3,9 +3,7 @@ package dev.mezzo.bench;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Backend;
-import dev.mezzo.models.Decoder;
 import dev.mezzo.models.Embedder;
-import dev.mezzo.models.Sampling;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
@@ -14,33 +12,25 @@ import java.util.List;
 import java.util.PrimitiveIterator;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
-import java.util.stream.LongStream;
 
-/** Pretrained models at work: generating with a Llama, and embedding with a BERT. */
+/** Pretrained models at work: generating with a decoder, and embedding with a BERT. */
 final class ModelCases {
-    private static final int PROMPT = 128;
-    private static final int GENERATED = 64;
+
     private static final int TEXTS = 32;
 
     /** So many batches, each of its own size, come before the first one comes again. */
-    private static final int BATCHES = 16;
+    private static final int BATCHES = 4;
 
     private ModelCases() {}
 
     static List<Case> cases() {
         List<Case> cases = new ArrayList<>();
-        for (String dtype : List.of("bf16", "f16", "int8", "e4m3", "mxfp8", "mxfp4")) {
-            cases.add(generating("llama/%s/decode".formatted(dtype), GENERATED, dtype, 1, GENERATED));
-            cases.add(generating("llama/%s/prefill".formatted(dtype), PROMPT, dtype, PROMPT, 1));
+        Generation.all().forEach(work -> cases.add(work.asCase()));
+        for (String format : List.of("f32", "bf16", "int8", "int4")) {
+            cases.add(embedding("minilm/%s/1x15".formatted(format), format, List.of(List.of(text(15)))));
+            cases.add(batches(format));
         }
-        for (String dtype : List.of("f32", "bf16")) {
-            cases.add(embedding("minilm/%s/1x15".formatted(dtype), dtype, List.of(List.of(text(15)))));
-            cases.add(embedding(
-                    "minilm/%s/32-varying".formatted(dtype),
-                    dtype,
-                    IntStream.range(0, BATCHES).mapToObj(ModelCases::batch).toList()));
-        }
-        cases.addAll(List.of(overJava(cases.getLast()), overJava(varyingRows())));
+        cases.addAll(List.of(overJava(batches("bf16")), overJava(varyingRows())));
         return cases;
     }
 
@@ -48,26 +38,25 @@ final class ModelCases {
         return "word ".repeat(tokens);
     }
 
-    /** From 8 tokens to at most 24 in the first batch, and one more in each that follows. */
-    private static List<String> batch(int index) {
+    /** From 8 tokens to at most 24, and so many more. */
+    private static List<String> batch(int more) {
         return IntStream.range(0, TEXTS)
-                .mapToObj(row -> text(8 + row * 7 % (17 + index)))
+                .mapToObj(row -> text(8 + row * 7 % (17 + more)))
                 .toList();
     }
 
-    private static Case generating(String name, int tokens, String dtype, int prompt, int generated) {
-        return new Case(name, tokens, "token/s", () -> {
-            Decoder model = RandomModels.smolLm(dtype);
-            long[] ids = LongStream.range(0, prompt).toArray();
-            return () -> model.generate(ids, generated, Sampling.GREEDY.withStopTokens(), _ -> {});
-        });
+    private static Case batches(String format) {
+        return embedding(
+                "minilm/%s/32-varying".formatted(format),
+                format,
+                IntStream.range(0, BATCHES).mapToObj(index -> batch(5 * index)).toList());
     }
 
-    private static Case embedding(String name, String dtype, List<List<String>> batches) {
+    private static Case embedding(String name, String format, List<List<String>> batches) {
         return new Case(name, batches.stream().mapToInt(List::size).sum(), "text/s", () -> {
-            Embedder model = RandomModels.miniLm(dtype);
+            Embedder model = RandomModels.miniLm(format);
             return () -> {
-                try (var _ = Autocast.to(DType.parse(dtype))) {
+                try (var _ = Autocast.to(format.equals("int4") ? DType.F32 : DType.parse(format))) {
                     batches.forEach(model::embed);
                 }
             };

@@ -1,67 +1,14 @@
 package dev.mezzo.bench;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import java.io.BufferedReader;
-import java.io.File;
 import java.io.IOException;
-import java.io.Writer;
-import java.nio.file.Path;
-import java.util.List;
 
-/**
- * Another library, in a process of its own that sleeps while others are timed. Sent a line with a case's name and a
- * budget in seconds, it answers with the median seconds per call, or NaN if it has no such case.
- */
-final class Peer implements AutoCloseable {
-    final String name;
-    private final Process process;
-    private final Writer requests;
-    private final BufferedReader answers;
+/** Another library, which uses no CPU while others are timed. */
+interface Peer extends AutoCloseable {
+    String name();
 
-    private Peer(String name, int threads, List<String> command) throws IOException {
-        ProcessBuilder builder = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT);
-        // Some machines pin OpenBLAS to an old, slow kernel with these.
-        builder.environment().keySet().removeAll(List.of("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"));
-        builder.environment().put("OMP_NUM_THREADS", Integer.toString(threads));
-        this.name = name;
-        this.process = builder.start();
-        this.requests = process.outputWriter(UTF_8);
-        this.answers = process.inputReader(UTF_8);
-    }
-
-    static Peer pytorch(Path python, Path folder, int threads) throws IOException {
-        String script = folder.resolve("pytorch/bench.py").toString();
-        return new Peer("PyTorch", threads, List.of(python.toString(), "-B", script, Integer.toString(threads)));
-    }
-
-    /** Starts OpenBLAS or ND4J from the jars that the build's {@code peers} profile fetches. */
-    static Peer onJvm(String name, Path folder, int threads) throws IOException {
-        Path target = folder.resolve("peers/target");
-        return new Peer(
-                name,
-                threads,
-                List.of(
-                        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                        "--enable-native-access=ALL-UNNAMED",
-                        "--sun-misc-unsafe-memory-access=allow",
-                        "--class-path",
-                        target + "/*" + File.pathSeparator + target + "/lib/*",
-                        "dev.mezzo.peers.PeerMain",
-                        name));
-    }
-
-    double time(String caseName, double seconds) throws IOException {
-        requests.append(caseName + " " + seconds + "\n").flush();
-        String answer = answers.readLine();
-        if (answer == null) {
-            throw new IOException("%s stopped at %s; its own message is above".formatted(name, caseName));
-        }
-        return Double.parseDouble(answer);
-    }
+    /** Returns the seconds of one call of a case, measured for about so long, or NaN if it has no such case. */
+    double time(String caseName, double seconds) throws IOException;
 
     @Override
-    public void close() {
-        process.destroy();
-    }
+    void close();
 }

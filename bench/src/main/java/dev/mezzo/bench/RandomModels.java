@@ -4,6 +4,8 @@ import dev.mezzo.core.DType;
 import dev.mezzo.io.Safetensors;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.Embedder;
+import dev.mezzo.models.LoadOptions;
+import dev.mezzo.models.Pretrained;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
@@ -11,17 +13,21 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 
-/** Models with the sizes of SmolLM2-135M and all-MiniLM-L6-v2, and random weights, loaded as users load theirs. */
+/** Models with random weights, loaded as users load theirs. Cases that follow one another share a model, and the next one frees it. */
 final class RandomModels {
     private static final String TOKENIZER = """
             {"model": {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##",
                        "max_input_chars_per_word": 100, "vocab": {"[UNK]": 0, "word": 1}},
              "pre_tokenizer": {"type": "BertPreTokenizer"}}""";
+
+    private static final Map<List<Object>, Pretrained> LAST = new HashMap<>();
 
     private final Map<String, Tensor> weights = new LinkedHashMap<>();
     private final String dtype;
@@ -30,35 +36,40 @@ final class RandomModels {
         this.dtype = dtype;
     }
 
-    static Decoder smolLm(String weights) {
-        boolean scaled = !weights.endsWith("16");
+    /** @param format a floating dtype or a scaled format */
+    static Decoder decoder(Architecture sizes, String format) {
+        return (Decoder) shared(List.of(sizes, format), () -> {
+            RandomModels model = new RandomModels(isScaled(format) ? "bf16" : format);
+            sizes.weights()
+                    .forEach(weight -> model.add(
+                            weight.name(),
+                            weight.shape().stream().mapToLong(size -> size).toArray()));
+            return model.load(folder -> Decoder.load(folder, options(format)), sizes.config());
+        });
+    }
+
+    private static boolean isScaled(String format) {
+        return !format.matches("b?f\\d+");
+    }
+
+    private static LoadOptions options(String format) {
+        return LoadOptions.DEFAULT.withWeights(isScaled(format) ? ScaledFormat.parse(format) : null);
+    }
+
+    private static Pretrained shared(List<Object> key, Supplier<Pretrained> making) {
+        if (!LAST.containsKey(key)) {
+            LAST.values().forEach(Pretrained::free);
+            LAST.clear();
+        }
         try (var _ = MemoryScope.open()) {
-            RandomModels model = new RandomModels(scaled ? "bf16" : weights);
-            model.add("model.embed_tokens.weight", 49152, 576);
-            model.add("model.norm.weight", 576);
-            for (int block = 0; block < 30; block++) {
-                String prefix = "model.layers.%d.".formatted(block);
-                model.add(prefix + "input_layernorm.weight", 576);
-                model.add(prefix + "self_attn.q_proj.weight", 576, 576);
-                model.add(prefix + "self_attn.k_proj.weight", 192, 576);
-                model.add(prefix + "self_attn.v_proj.weight", 192, 576);
-                model.add(prefix + "self_attn.o_proj.weight", 576, 576);
-                model.add(prefix + "post_attention_layernorm.weight", 576);
-                model.add(prefix + "mlp.gate_proj.weight", 1536, 576);
-                model.add(prefix + "mlp.up_proj.weight", 1536, 576);
-                model.add(prefix + "mlp.down_proj.weight", 576, 1536);
-            }
-            return model.load(
-                    folder -> scaled ? Decoder.load(folder, ScaledFormat.parse(weights)) : Decoder.load(folder), """
-                    {"model_type": "llama", "vocab_size": 49152, "hidden_size": 576, "intermediate_size": 1536,
-                     "num_hidden_layers": 30, "num_attention_heads": 9, "num_key_value_heads": 3,
-                     "max_position_embeddings": 2048, "tie_word_embeddings": true}""");
+            return LAST.computeIfAbsent(key, _ -> making.get());
         }
     }
 
-    static Embedder miniLm(String dtype) {
-        try (var _ = MemoryScope.open()) {
-            RandomModels model = new RandomModels(dtype);
+    /** Has the sizes of all-MiniLM-L6-v2. */
+    static Embedder miniLm(String format) {
+        return (Embedder) shared(List.of(format), () -> {
+            RandomModels model = new RandomModels(isScaled(format) ? "f32" : format);
             model.add("embeddings.word_embeddings.weight", 30522, 384);
             model.add("embeddings.position_embeddings.weight", 512, 384);
             model.add("embeddings.token_type_embeddings.weight", 2, 384);
@@ -73,10 +84,10 @@ final class RandomModels {
                 model.addWithBias(prefix + "output.dense", 384, 1536);
                 model.addWithBias(prefix + "output.LayerNorm", 384);
             }
-            return model.load(Embedder::load, """
+            return model.load(folder -> Embedder.load(folder, options(format)), """
                     {"model_type": "bert", "vocab_size": 30522, "hidden_size": 384, "intermediate_size": 1536,
                      "num_hidden_layers": 6, "num_attention_heads": 12, "max_position_embeddings": 512}""");
-        }
+        });
     }
 
     /** Matrices are drawn as transformers draws them, and the norms' weights are ones. */

@@ -19,7 +19,7 @@ final class ScaledCases {
 
     static List<Case> cases() {
         List<Case> cases = new ArrayList<>();
-        for (String name : List.of("int8", "e4m3", "mxfp8", "mxfp4")) {
+        for (String name : List.of("int8", "int4", "e4m3", "mxfp8", "mxfp4")) {
             ScaledFormat format = ScaledFormat.parse(name);
             // The largest matrix fits no cache.
             for (long[] sizes : new long[][] {{1, 576}, {1, 1 << 19}, {8, 1536}, {128, 1536}}) {

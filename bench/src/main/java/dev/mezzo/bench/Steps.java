@@ -18,6 +18,8 @@ import dev.mezzo.tensor.Tensor;
 final class Steps {
     static final Gpt.Size GPT = new Gpt.Size(96, 128, 256, 4, 4);
 
+    static final Gpt.Size WIDE_GPT = new Gpt.Size(96, 128, 512, 8, 2);
+
     private Steps() {}
 
     static Runnable mlp(DType precision, long batch) {
@@ -31,11 +33,11 @@ final class Steps {
         return step(model, random.randn(batch, 784), random.randint(0, 10, batch), precision);
     }
 
-    static Runnable gpt(DType precision, long batch) {
+    static Runnable gpt(Gpt.Size size, DType precision, long batch) {
         Generator random = Generator.seeded(0);
-        Tensor inputs = random.randint(0, GPT.vocabulary(), batch, GPT.context());
-        Tensor targets = random.randint(0, GPT.vocabulary(), batch, GPT.context());
-        return step(new Gpt(GPT, random), inputs, targets, precision);
+        Tensor inputs = random.randint(0, size.vocabulary(), batch, size.context());
+        Tensor targets = random.randint(0, size.vocabulary(), batch, size.context());
+        return step(new Gpt(size, random), inputs, targets, precision);
     }
 
     private static Runnable step(Layer model, Tensor inputs, Tensor targets, DType precision) {

@@ -20,7 +20,8 @@ import org.jfree.data.category.DefaultCategoryDataset;
 
 /** The ratios by group of cases, as a table and as a plot. */
 final class Summary {
-    private static final String PYTORCH = "PyTorch";
+    static final String PYTORCH = "PyTorch";
+    static final String ONNX = "ONNX Runtime";
     private static final String ELEMENTWISE = "add|exp|tanh|gelu|sum|softmax|layernorm";
 
     private static final List<Group> GROUPS = List.of(
@@ -50,6 +51,10 @@ final class Summary {
             new Group("depthwise/*", "depthwise/.*", PYTORCH, Measurement::overPyTorch),
             new Group("attention/*", "attention/.*", PYTORCH, Measurement::overPyTorch),
             new Group("minilm/*", "minilm/.*", "transformers", Measurement::overPyTorch),
+            new Group("minilm/*", "minilm/.*", ONNX, measurement -> measurement.over(ONNX)),
+            new Group("decoding", ".*/decode", "llama.cpp", measurement -> measurement.over("llama.cpp")),
+            new Group("reading a prompt", ".*/prefill", "llama.cpp", measurement -> measurement.over("llama.cpp")),
+            new Group("int8 products", "(matmul|step)/(.*/)?int8.*", "own f32", Measurement::overBaseline),
             new Group("auto/*", "auto/.*", "Java back end", Measurement::overBaseline),
             new Group("fused/*/f32/16M", "fused/.*/f32/16M", "unfused", Measurement::overBaseline),
             new Group("fused/*/bf16/16M", "fused/.*/bf16/16M", "unfused", Measurement::overBaseline),

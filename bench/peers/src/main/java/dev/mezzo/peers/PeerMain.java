@@ -14,7 +14,11 @@ public final class PeerMain {
             int space = line.indexOf(' ');
             List<String> name = List.of(line.substring(0, space).split("/", -1));
             double budget = Double.parseDouble(line.substring(space + 1));
-            Optional<Runnable> call = arguments[0].equals("OpenBLAS") ? OpenBlas.call(name) : Nd4jCases.call(name);
+            Optional<Runnable> call = switch (arguments[0]) {
+                case "OpenBLAS" -> OpenBlas.call(name);
+                case "ND4J" -> Nd4jCases.call(name);
+                default -> OnnxRuntimeCases.call(name, Integer.parseInt(arguments[1]));
+            };
             IO.println(call.map(run -> medianSeconds(run, budget)).orElse(Double.NaN));
         }
     }
