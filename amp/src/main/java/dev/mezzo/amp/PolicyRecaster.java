@@ -73,7 +73,8 @@ final class PolicyRecaster implements Recaster {
     }
 
     private void noteModel(@Nullable LayerCall call) {
-        if (call != null && call.model() instanceof Object model && !model.equals(latestModel)) {
+        Object model = call == null ? null : call.model();
+        if (call != null && model != null && !model.equals(latestModel)) {
             latestModel = call.model();
             unmatched.removeIf(path -> call.modelHas(path, origin));
         }

@@ -195,7 +195,9 @@ public final class ConvertCommand implements Callable<Integer> {
         }
         if (policy.policy().precision().orElse(DType.F32) != DType.F32) {
             Terminal.of(spec)
-                    .note("pass --policy %s when you run it, for the precision of its products", policy.file());
+                    .note(
+                            "pass --policy %s when you run it, for the precision of its products",
+                            String.valueOf(policy.file()));
         }
         return "weights as in " + policy.file();
     }

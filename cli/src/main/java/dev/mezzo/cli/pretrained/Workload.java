@@ -47,7 +47,7 @@ public record Workload(
         }
     }
 
-    /** @param longest how many of a text's tokens a decoder reads, which bounds the logits that the search holds */
+    /** Loads a model. A decoder reads only the {@code longest} first tokens of a text, which bounds the logits that the search holds */
     public static Workload load(Use use, Path folder, LoadOptions options, int longest) throws IOException {
         return switch (use) {
             case EMBED -> {

@@ -108,7 +108,7 @@ public final class FewRows {
             }
             for (long column = 0; column < padded; column += WIDTH) {
                 long to = sums.address() + 4 * column;
-                addRows(partial + 4 * rows * column, to, sums.rowStep(), to, sums.rowStep(), rows);
+                addRows(partial + 4L * rows * column, to, sums.rowStep(), to, sums.rowStep(), rows);
             }
         }
         for (int row = 0; row < rows; row++) {
@@ -124,7 +124,7 @@ public final class FewRows {
     public static void addProducts(
             long a, int rows, long b, long bStep, int terms, long next, long nextBytes, long sums) {
         int strips = Math.ceilDiv(rows, HEIGHTS.length), even = terms & -2;
-        long share = nextBytes / (strips * (ROW_BYTES / PASS_BYTES));
+        long share = nextBytes / ((long) strips * (ROW_BYTES / PASS_BYTES));
         long touchStep = 2 * share / terms;
         long touched = next;
         for (int row = 0; row < rows && even > 0; strips--) {
@@ -284,7 +284,7 @@ public final class FewRows {
     /** Writes {@code sums + addend} to {@code c}, for rows of {@link #WIDTH} floats. Those of the sums are contiguous. */
     public static void addRows(long sums, long addend, long addendStep, long c, long cStep, int rows) {
         for (int i = 0; i < rows * WIDTH; i += LANES) {
-            long row = i >>> 6;
+            int row = i >>> 6;
             int column = i & (WIDTH - 1);
             store(c + row * cStep, column, load(sums, i).add(load(addend + row * addendStep, column)));
         }

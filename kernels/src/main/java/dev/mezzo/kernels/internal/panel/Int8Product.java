@@ -172,7 +172,7 @@ public final class Int8Product {
                     .writeRows(left.from(firstRow, 0), count, terms, codes, scales, space);
             Vectors.fill(
                     codes + (long) count * depth,
-                    Float.intBitsToFloat(OFFSET * 0x01010101),
+                    Float.intBitsToFloat((int) (OFFSET * 0x01010101L)),
                     (height - count) * (depth / 4));
             this.floats = accelerator == null
                     ? new FloatRows(new Matrix(codes, DType.I8, DType.I8, depth, 1), count, terms, space)

@@ -158,7 +158,7 @@ final class NibbleRows implements InputRows {
                     panel, first * BLOCK_WORDS, present, space.take(RUN * BLOCK_WORDS * ROW_BYTES), space);
             long scales = scalesOf(weight, panel, first, count, space);
             long integers = space.take(NibbleSums.ROWS * SUMS_STEP);
-            long strips = space.take((long) WIDTH / (2 * LANES) * STRIP_STEP);
+            long strips = space.take(WIDTH / (2L * LANES) * STRIP_STEP);
             NibbleSums.writePlanes(code, words, count, strips, STRIP_STEP);
             // The planes of two strips and half a run stay in the first cache.
             for (long offset = 0; offset < ROW_BYTES; offset += 4L * VECTOR_BYTES) {

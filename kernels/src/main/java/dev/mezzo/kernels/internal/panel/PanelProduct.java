@@ -94,7 +94,7 @@ public final class PanelProduct {
         long biasTile = space.floats((long) group * WIDTH);
         long zeros = space.floats((long) group * WIDTH);
         Vectors.fill(zeros, 0, group * WIDTH);
-        Matrix scratch = Matrix.floats(space.floats((group * WIDTH + 16L) * rows), group * WIDTH + 16L);
+        Matrix scratch = Matrix.floats(space.floats(((long) group * WIDTH + 16) * rows), (long) group * WIDTH + 16);
         long mark = space.mark();
         for (long first = firstPanel; first < endPanel; first += group) {
             long column = first * WIDTH;
