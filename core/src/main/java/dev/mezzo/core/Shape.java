@@ -26,7 +26,7 @@ public final class Shape {
             }
             if ((double) size * (double) bound > (double) MAX_ELEMENTS) {
                 throw new IllegalArgumentException(
-                        "shape %s is too large; a tensor has at most 2^48 elements".formatted(Arrays.toString(sizes)));
+                        "shape %s is too large; use at most 2^48 elements".formatted(Arrays.toString(sizes)));
             }
             bound *= Math.max(size, 1);
             empty |= size == 0;

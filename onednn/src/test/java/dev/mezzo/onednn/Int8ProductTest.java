@@ -139,6 +139,19 @@ final class Int8ProductTest {
         }
     }
 
+    /** Its last tile has one column, which oneDNN would misread. */
+    @Test
+    void aColumnMoreThanATileIsRight() {
+        try (var _ = MemoryScope.open()) {
+            Tensor a = Generator.seeded(0).randn(9, 40), b = Generator.seeded(1).randn(40, 513);
+            onEveryBackEnd(() -> {
+                try (var _ = Autocast.to(DType.I8)) {
+                    assertThat(a.matmul(b).toFloatArray()).isEqualTo(product(a, b, null));
+                }
+            });
+        }
+    }
+
     @Test
     void eachMatrixOfABatchHasItsOwnScales() {
         try (var _ = MemoryScope.open()) {

@@ -187,7 +187,8 @@ public final class Int8Product {
             if (floats != null) {
                 sumInJava(floats, right, column / WIDTH, padded);
             } else if (accelerator != null) {
-                offload(accelerator, right, column / WIDTH, width, padded);
+                // oneDNN 3.11 can mistake the layout of an operand with a single column.
+                offload(accelerator, right, column / WIDTH, Math.max(width, 2), padded);
             }
             long factors = space.floats(padded);
             long addend = space.floats(padded);
