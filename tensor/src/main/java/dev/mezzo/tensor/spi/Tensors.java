@@ -121,4 +121,11 @@ public final class Tensors {
     public static boolean isRecomputing() {
         return Recomputation.isRunning();
     }
+
+    /** Runs code in which products with weights in 4 bits do not round their inputs, and are slower. */
+    public static Tensor withExactInputs(Supplier<Tensor> code) {
+        try (var _ = Linears.EXACT_INPUTS.set(true)) {
+            return code.get();
+        }
+    }
 }

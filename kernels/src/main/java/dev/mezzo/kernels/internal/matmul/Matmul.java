@@ -48,9 +48,14 @@ public final class Matmul {
         }
     }
 
-    /** The same for one matrix times scaled values. The result is f32 or a half type. */
-    public static void multiply(Operand a, ScaledMatrix b, Operand out) {
-        tiled(a, _ -> Matrix.of(b), Multiplier.of(a.dtype()), null, out);
+    /** The same for one matrix times scaled values, or times their transpose. The result is f32 or a half type. */
+    public static void multiply(Operand a, ScaledMatrix b, boolean transposed, @Nullable Operand bias, Operand out) {
+        Matrix right = transposed ? Matrix.of(b).transposed() : Matrix.of(b);
+        if (transposed && ThinProduct.serves(out.size(0), b.columns)) {
+            thin(a, _ -> right, bias, out, false);
+        } else {
+            tiled(a, _ -> right, Multiplier.of(a.dtype()), bias, out);
+        }
     }
 
     /** The same for floats and so few columns that {@link ThinProduct} serves, in its order for any number of rows. */

@@ -1,5 +1,6 @@
 package dev.mezzo.models.internal.transformer;
 
+import dev.mezzo.tensor.spi.Tensors;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
@@ -64,7 +65,8 @@ public final class Adapter extends Layer {
 
     @Override
     protected Tensor compute(Tensor x) {
-        return base().forward(x).add(up.forward(down.forward(x).mul(scale)));
+        // The merged layer will not round its inputs, and that rounding could outweigh all that this one has learned.
+        return Tensors.withExactInputs(() -> base().forward(x)).add(up.forward(down.forward(x).mul(scale)));
     }
 
     /**

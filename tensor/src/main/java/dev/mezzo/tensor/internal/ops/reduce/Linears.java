@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
+import dev.mezzo.tensor.spi.Mode;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withoutLast;
 import static dev.mezzo.tensor.internal.ops.reduce.Products.asRows;
@@ -37,6 +38,9 @@ public final class Linears {
 
     /** The bytes in a word of a weight's panels. */
     private static final int WORD = 4;
+
+    /** Whether a weight in 4 bits is widened, and so multiplies its inputs as they are. */
+    public static final Mode<Boolean> EXACT_INPUTS = new Mode<>(false);
 
     private Linears() {}
 
@@ -136,7 +140,7 @@ public final class Linears {
                     "linear: a scaled weight needs F32, BF16 or F16 beside it, and the input is %s%s; cast them"
                             .formatted(input.dtype(), bias == null ? "" : " and the bias " + bias.dtype()));
         }
-        if (!isRecorded(input)) {
+        if (!isRecorded(input) && !widens(blocks)) {
             PackedStorage.pack(weight.codes(), false, WORD, PanelWeight.granuleOf(blocks.code()));
             if (blocks.blockRows() == 1) {
                 int width = weight.scales().dtype().byteSize();
@@ -159,6 +163,10 @@ public final class Linears {
                 arguments);
     }
 
+    private static boolean widens(Blocks blocks) {
+        return blocks.code().isNibbles() && EXACT_INPUTS.get();
+    }
+
     private static Handle scaledProduct(Operation.Call call, Tensor x, Scaled w, @Nullable Tensor bias) {
         DType dtype = bias == null ? resultType(x) : resultType(x, bias);
         Blocks blocks = w.blocks();
@@ -171,6 +179,10 @@ public final class Linears {
         Handle out = Handle.empty(dtype, Shape.of(x.size(0), outputs));
         Operand input = Handle.of(x).operand();
         Operand addend = bias == null ? null : Handle.of(bias).operand();
+        if (widens(blocks)) {
+            Matmul.multiply(input, w.matrix(), true, addend, out.operand());
+            return out;
+        }
         try (PackedStorage.Lease codes = PackedStorage.lease(w.codes(), WORD);
                 PackedStorage.Lease scales =
                         PackedStorage.lease(w.scales(), w.scales().stored().byteSize())) {
@@ -194,7 +206,7 @@ public final class Linears {
             return Handle.zeros(resultType(dy), shape);
         }
         Handle out = Handle.empty(resultType(dy), shape);
-        Matmul.multiply(Handle.of(dy).operand(), w.matrix(), out.operand());
+        Matmul.multiply(Handle.of(dy).operand(), w.matrix(), false, null, out.operand());
         return out;
     }
 
