@@ -9,6 +9,7 @@ import dev.mezzo.core.MemoryLimitException;
 import dev.mezzo.nn.CustomOptimizer;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
+import dev.mezzo.nn.MovingAverage;
 import dev.mezzo.nn.Optimizer;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Operation;
@@ -152,6 +153,7 @@ final class WildCall {
             case ScaledTensor scaled -> scaled.free();
             case Layer layer -> layer.free();
             case Optimizer optimizer -> optimizer.free();
+            case MovingAverage average -> average.free();
             case AutoCloseable scope -> assertThat(scope).satisfies(AutoCloseable::close);
             case null, default -> {}
         }
