@@ -12,10 +12,11 @@ final class Presets {
             add sub mul neg abs maximum minimum max min topk sort clamp where maskedFill tril triu
             relu leakyRelu elu gelu geluTanh silu softplus tanh sigmoid dropout rotary
             maxPool2d avgPool2d adaptiveAvgPool2d cat stack pad indexSelect embedding gather maskedSelect
+            resizeNearest resizeBilinear
             """, Rule.NEVER, """
             arange linspace oneHot div floorDiv remainder pow sqrt rsqrt exp expm1 log log1p sin cos erf sign floor ceil round
             sum mean variance std norm normalize logsumexp cumsum scatterAdd argmax argmin argsort nonzero all any
-            softmax logSoftmax layerNorm rmsNorm batchNorm
+            softmax logSoftmax layerNorm rmsNorm batchNorm groupNorm instanceNorm
             crossEntropy binaryCrossEntropyWithLogits mseLoss huberLoss
             eq ne lt le gt ge logicalAnd logicalOr logicalXor logicalNot isNaN isFinite
             addInPlace subInPlace mulInPlace divInPlace clampInPlace copyInPlace fillInPlace

@@ -186,6 +186,10 @@ final class Cases {
         ternary("layerNorm", (a, b, c) -> square(a).layerNorm(row(b), row(c), 1e-5));
         binary("rmsNorm", (a, b) -> square(a).rmsNorm(row(b), 1e-5));
         ternary("batchNorm", (a, b, c) -> square(a).batchNorm(null, null, row(b), row(c), true, 0.1, 1e-5));
+        ternary("groupNorm", (a, b, c) -> square(a).groupNorm(2, row(b), row(c), 1e-5));
+        ternary("instanceNorm", (a, b, c) -> a.expand(1, 4, 4).instanceNorm(row(b), row(c), 1e-5).squeeze(0));
+        unary("resizeNearest", a -> image(a).resizeNearest(2, 8).reshape(4, 4));
+        unary("resizeBilinear", a -> image(a).resizeBilinear(2, 8, false).reshape(4, 4));
         unary("crossEntropy", a -> square(a).crossEntropy(order()));
         binary("binaryCrossEntropyWithLogits", (a, b) -> square(a).binaryCrossEntropyWithLogits(square(b)));
         binary("mseLoss", (a, b) -> square(a).mseLoss(square(b)));

@@ -259,6 +259,10 @@ final class OperationCases {
         plain(
                 "batchNorm-evaluating",
                 v -> v.images.batchNorm(v.channels, v.channels, v.channels, v.channels, false, 0.1, 1e-5));
+        learning("groupNorm", v -> v.images.groupNorm(8, v.channels, v.channels, 1e-5));
+        learning("instanceNorm", v -> v.images.instanceNorm(v.channels, v.channels, 1e-5));
+        learning("resizeNearest", v -> v.images.resizeNearest(64, 64));
+        learning("resizeBilinear", v -> v.images.resizeBilinear(64, 64, false));
         learning("dropout", v -> v.x.dropout(0.1, v.random));
         learning("rotary", v -> v.heads.rotary(v.angles, v.angles));
         learning("attention", v -> v.heads.attention(v.heads, v.heads, AttentionOptions.CAUSAL));

@@ -19,9 +19,11 @@ import dev.mezzo.tensor.internal.ops.layout.Views;
 import dev.mezzo.tensor.internal.ops.nn.BatchNorms;
 import dev.mezzo.tensor.internal.ops.nn.CrossEntropies;
 import dev.mezzo.tensor.internal.ops.nn.Dropouts;
+import dev.mezzo.tensor.internal.ops.nn.GroupNorms;
 import dev.mezzo.tensor.internal.ops.nn.Norms;
 import dev.mezzo.tensor.internal.ops.nn.PointwiseLosses;
 import dev.mezzo.tensor.internal.ops.nn.Pooling;
+import dev.mezzo.tensor.internal.ops.nn.Resizing;
 import dev.mezzo.tensor.internal.ops.nn.RotaryEmbeddings;
 import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
 import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
@@ -1335,6 +1337,19 @@ public sealed interface Tensor permits Handle {
         return Pooling.adaptiveAverage(this, height, width);
     }
 
+    /** Resizes as many of the last dimensions as there are sizes, by PyTorch's {@code interpolate} in the mode "nearest". */
+    default Tensor resizeNearest(long... sizes) {
+        return Resizing.nearest(this, sizes.clone());
+    }
+
+    /**
+     * Resizes the last two dimensions by mixing the four nearest pixels, without antialiasing. With {@code alignCorners} the
+     * centres of the corner pixels keep their places, and without it, which is PyTorch's default, the image's edges do.
+     */
+    default Tensor resizeBilinear(long height, long width, boolean alignCorners) {
+        return Resizing.bilinear(this, height, width, alignCorners);
+    }
+
     /** Returns probabilities along a dimension. */
     default Tensor softmax(int dim) {
         return Softmaxes.apply(this, dim, false);
@@ -1356,6 +1371,19 @@ public sealed interface Tensor permits Handle {
     /** As {@link #layerNorm}, without subtracting the mean. */
     default Tensor rmsNorm(@Nullable Tensor weight, double epsilon) {
         return Norms.apply(this, weight, null, epsilon, false);
+    }
+
+    /**
+     * Splits the channels of [batch, channels, ..] into groups, and brings each group of each sample to mean 0 and variance 1;
+     * then applies the weight and the bias of shape [channels], if any.
+     */
+    default Tensor groupNorm(long groups, @Nullable Tensor weight, @Nullable Tensor bias, double epsilon) {
+        return GroupNorms.groupNorm(this, groups, weight, bias, epsilon);
+    }
+
+    /** As {@link #groupNorm}, with a group for each channel. */
+    default Tensor instanceNorm(@Nullable Tensor weight, @Nullable Tensor bias, double epsilon) {
+        return GroupNorms.instanceNorm(this, weight, bias, epsilon);
     }
 
     /**

@@ -13,9 +13,11 @@ import dev.mezzo.tensor.internal.ops.nn.BatchNorms;
 import dev.mezzo.tensor.internal.ops.nn.Convolutions;
 import dev.mezzo.tensor.internal.ops.nn.CrossEntropies;
 import dev.mezzo.tensor.internal.ops.nn.Dropouts;
+import dev.mezzo.tensor.internal.ops.nn.GroupNorms;
 import dev.mezzo.tensor.internal.ops.nn.Norms;
 import dev.mezzo.tensor.internal.ops.nn.PointwiseLosses;
 import dev.mezzo.tensor.internal.ops.nn.Pooling;
+import dev.mezzo.tensor.internal.ops.nn.Resizing;
 import dev.mezzo.tensor.internal.ops.nn.RotaryEmbeddings;
 import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
 import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
@@ -68,6 +70,8 @@ public final class Catalog {
             Softmaxes.class,
             Splitting.class,
             Unary.class,
+            GroupNorms.class,
+            Resizing.class,
             Views.class);
 
     private Catalog() {}
