@@ -2,6 +2,7 @@ package dev.mezzo.nn;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.nn.internal.LayerNode;
+import dev.mezzo.nn.internal.LocatedErrors;
 import dev.mezzo.nn.internal.RunningLayer;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Stateful;
@@ -22,7 +23,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * A part of a model, like PyTorch's {@code Module}. A subclass registers its parameters, buffers and children by name,
  * and overrides {@link #compute}; callers use {@link #forward}. Many threads may run one layer at once.
- * {@link Layers} walks a model, replaces its parts and hooks into their calls.
+ * {@link Layers} walks a model, replaces its parts and hooks into their calls. If an operation refuses a shape, an option or an
+ * index while layers run, its message ends with the class and the path of the innermost.
  *
  * {@snippet :
  * final class Residual extends Layer {
@@ -120,6 +122,8 @@ public abstract class Layer implements Stateful {
             RunningLayer call, Function<List<Tensor>, List<Tensor>> code, List<Tensor> inputs) {
         try (var _ = LayerCall.CURRENT.set(call)) {
             return Tensors.inScope(() -> code.apply(inputs));
+        } catch (IllegalArgumentException | IndexOutOfBoundsException refusal) {
+            throw LocatedErrors.locate(refusal, call);
         }
     }
 
