@@ -12,7 +12,7 @@ import time
 import torch
 from torch.nn import functional as F
 
-from models import Gpt, mlp
+from models import Gpt, Lstm, mlp
 from operations import OPERATIONS, Operands
 
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16, "e4m3": torch.float8_e4m3fn}
@@ -109,6 +109,8 @@ def matmul(dtype, shape):
 def step(name, dtype):
     if name == "mlp":
         model, x, y = mlp(), torch.randn(128, 784), torch.randint(10, (128,))
+    elif name == "lstm":
+        model, x, y = Lstm(96, 256, 2), torch.randint(96, (32, 64)), torch.randint(96, (32 * 64,))
     elif name == "gpt-512":
         model, x, y = Gpt(96, 128, 512, 8, 2), torch.randint(96, (4, 128)), torch.randint(96, (4 * 128,))
     else:

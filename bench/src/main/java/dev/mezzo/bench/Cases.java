@@ -56,6 +56,9 @@ final class Cases {
                     dtype,
                     type -> step("step/gpt-512/" + type, 1, () -> Steps.gpt(Steps.WIDE_GPT, DType.parse(type), 4)));
         }
+        for (String dtype : List.of("f32", "bf16")) {
+            all.besideF32(dtype, type -> step("step/lstm/" + type, 1, () -> Steps.lstm(DType.parse(type))));
+        }
         for (long n : new long[] {256, 1024}) {
             Case wide = product("matmul/int8/" + n, "f32", n, n, n, "nn");
             all.cases.add(wide.around(call -> {

@@ -6,15 +6,18 @@ import dev.mezzo.core.DType;
 import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.nn.Activation;
 import dev.mezzo.nn.AdamW;
+import dev.mezzo.nn.Embedding;
+import dev.mezzo.nn.LSTM;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.Optimizer;
+import dev.mezzo.nn.RecurrentOptions;
 import dev.mezzo.nn.Sequential;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 
-/** Whole training steps of the two benchmark models, each on one fixed batch. */
+/** Whole training steps of the benchmark models, each on one fixed batch. */
 final class Steps {
     static final Gpt.Size GPT = new Gpt.Size(96, 128, 256, 4, 4);
 
@@ -38,6 +41,15 @@ final class Steps {
         Tensor inputs = random.randint(0, size.vocabulary(), batch, size.context());
         Tensor targets = random.randint(0, size.vocabulary(), batch, size.context());
         return step(new Gpt(size, random), inputs, targets, precision);
+    }
+
+    static Runnable lstm(DType precision) {
+        Generator random = Generator.seeded(0);
+        Layer model = new Sequential(
+                new Embedding(96, 256, random),
+                new LSTM(256, 256, RecurrentOptions.DEFAULT.withLayers(2), random),
+                new Linear(256, 96, random));
+        return step(model, random.randint(0, 96, 32, 64), random.randint(0, 96, 32, 64), precision);
     }
 
     private static Runnable step(Layer model, Tensor inputs, Tensor targets, DType precision) {

@@ -41,7 +41,6 @@ class LayersAgainstPyTorchTest {
                 .withGroups(2);
         Linear shared = new Linear(3, 3, false, random);
         MultiheadAttention widths = new MultiheadAttention(4, 2, 3, 2, 0, true, random);
-        boolean[] seen = {true, true, false, true, false, false};
         return Stream.of(
                 new Case("linear", new Linear(4, 3, random)),
                 new Case("conv", new Conv2d(2, 3, 3, ConvOptions.DEFAULT.withPadding(1), random)),
@@ -113,10 +112,68 @@ class LayersAgainstPyTorchTest {
                 attention("causalAttention", (layer, x) -> layer.attend(x, AttentionOptions.CAUSAL)),
                 attention(
                         "paddedAttention",
-                        (layer, x) -> layer.attend(x, AttentionOptions.FULL.withMask(Tensor.of(seen, 2, 1, 1, 3)))),
+                        (layer, x) -> layer.attend(x, AttentionOptions.FULL.withMask(unpadded()))),
                 attention(
                         "crossAttention",
                         (layer, x) -> layer.attend(x.slice(1, 0, 2), x, x.tanh(), AttentionOptions.FULL)));
+    }
+
+    static Stream<Case> recurrentCases() {
+        Generator random = Generator.seeded(0);
+        RecurrentOptions deep = RecurrentOptions.DEFAULT.withLayers(2).withBidirectional(true);
+        LSTM lstm = new LSTM(3, 2, deep, random);
+        LSTM bare = new LSTM(3, 2, RecurrentOptions.DEFAULT.withBias(false), random);
+        GRU gru = new GRU(3, 2, random);
+        GRU deepGru = new GRU(3, 2, deep, random);
+        return Stream.of(
+                new Case("lstm", new LSTM(3, 2, random)),
+                new Case("packedLstm", lstm, x -> joined(lstm.unroll(x, Tensor.of(new long[] {2, 5, 1}), start(x).tanh(), start(x)))),
+                new Case("unbatchedLstm", bare, x -> joined(bare.unroll(x, null, x.slice(0, 0, 1).slice(1, 0, 2), x.slice(0, 0, 1).slice(1, 1, 3)))),
+                new Case("gru", gru, x -> joined(gru.unroll(x, null))),
+                new Case("packedGru", deepGru, x -> joined(deepGru.unroll(x, Tensor.of(new long[] {3, 1, 4}), start(x)))));
+    }
+
+    private static Tensor start(Tensor x) {
+        return x.slice(1, 0, 4).slice(2, 0, 2).transpose(0, 1);
+    }
+
+    private static Tensor joined(LSTM.Result result) {
+        return Tensor.cat(List.of(result.output().flatten(), result.hidden().flatten(), result.cell().flatten()), 0);
+    }
+
+    private static Tensor joined(GRU.Result result) {
+        return Tensor.cat(List.of(result.output().flatten(), result.hidden().flatten()), 0);
+    }
+
+    static Stream<Case> transformerCases() {
+        Generator random = Generator.seeded(0);
+        TransformerOptions plain = TransformerOptions.DEFAULT.withFeedForwardWidth(3).withDropout(0);
+        TransformerOptions tuned = plain.withNormFirst(true).withActivation(Tensor::gelu).withEpsilon(0.01);
+        TransformerEncoderLayer encoder = new TransformerEncoderLayer(4, 2, tuned, random);
+        return Stream.of(
+                new Case("encoder", new TransformerEncoderLayer(4, 2, plain, random)),
+                new Case("normFirstEncoder", encoder, x -> encoder.forward(x, AttentionOptions.CAUSAL.withMask(unpadded()))),
+                decoder("decoder", plain),
+                decoder("normFirstDecoder", tuned));
+    }
+
+    private static Tensor unpadded() {
+        return Tensor.of(new boolean[] {true, true, false, true, false, false}, 2, 1, 1, 3);
+    }
+
+    private static Case decoder(String name, TransformerOptions options) {
+        TransformerDecoderLayer layer = new TransformerDecoderLayer(4, 2, options, Generator.seeded(0));
+        return new Case(name, layer, x -> layer.forward(x.slice(1, 0, 2), x.tanh(), AttentionOptions.CAUSAL, AttentionOptions.FULL.withMask(unpadded())));
+    }
+
+    @Test
+    void aTransformersLayerDropsOutEveryBranchInTrainingAlone() {
+        TransformerOptions options = TransformerOptions.DEFAULT.withFeedForwardWidth(3).withNormFirst(true).withDropout(1);
+        Layer layer = new TransformerEncoderLayer(4, 2, options, Generator.seeded(0));
+        Tensor x = Generator.seeded(1).randn(3, 4);
+        assertThat(layer.forward(x).toFloatArray()).isEqualTo(x.toFloatArray());
+        layer.eval();
+        assertThat(layer.forward(x).toFloatArray()).isNotEqualTo(x.toFloatArray());
     }
 
     private static Case attention(String name, BiFunction<MultiheadAttention, Tensor, Tensor> call) {
@@ -125,13 +182,13 @@ class LayersAgainstPyTorchTest {
     }
 
     @ParameterizedTest
-    @MethodSource("cases")
+    @MethodSource({"cases", "recurrentCases", "transformerCases"})
     void matchesInF32(Case tested) {
         check(tested, DType.F32);
     }
 
     @ParameterizedTest
-    @MethodSource("cases")
+    @MethodSource({"cases", "recurrentCases", "transformerCases"})
     void matchesInF64(Case tested) {
         check(tested, DType.F64);
     }

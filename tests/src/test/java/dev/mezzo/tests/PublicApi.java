@@ -3,6 +3,7 @@ package dev.mezzo.tests;
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import dev.mezzo.amp.Trace;
+import dev.mezzo.nn.DataLoader;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Executable;
 import java.lang.reflect.InvocationTargetException;
@@ -26,6 +27,8 @@ final class PublicApi {
                     .filter(PublicApi::isPublic)
                     // These only report what a trace found, and no call makes one to order.
                     .filter(type -> type.getEnclosingClass() != Trace.class)
+                    // The user implements these.
+                    .filter(type -> type.getEnclosingClass() != DataLoader.class)
                     .flatMap(PublicApi::members)
                     .sorted(Comparator.comparing(Member::toString))
                     .toList();

@@ -7,10 +7,14 @@ import dev.mezzo.amp.Trace;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.MemoryLimitException;
 import dev.mezzo.nn.CustomOptimizer;
+import dev.mezzo.nn.DataLoader;
+import dev.mezzo.nn.GRU;
+import dev.mezzo.nn.LSTM;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.MovingAverage;
 import dev.mezzo.nn.Optimizer;
+import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.ScaledFormat;
@@ -129,6 +133,8 @@ final class WildCall {
         return switch (result) {
             case Tensor tensor -> List.of(tensor);
             case Tensor.Ranked ranked -> List.of(ranked.values(), ranked.indices());
+            case LSTM.Result last -> List.of(last.output(), last.hidden(), last.cell());
+            case GRU.Result last -> List.of(last.output(), last.hidden());
             case List<?> list ->
                 list.stream().flatMap(item -> tensorsIn(item).stream()).toList();
             case Map<?, ?> map -> tensorsIn(List.copyOf(map.values()));
@@ -195,6 +201,9 @@ final class WildCall {
             case "Optional" -> wild.oneIn(2) ? Optional.empty() : Optional.of(last.get());
             case "Map" -> state((Stateful) receiver);
             case "Supplier" -> last;
+            // These run on other threads, where a wild draw would not repeat.
+            case "Source" -> (DataLoader.Source<Object>) WildCall::example;
+            case "Collator" -> (DataLoader.Collator<Object>) examples -> tensorsIn(examples);
             case "Predicate" -> (Predicate<Object>) _ -> wild.oneIn(2);
             case "UnaryOperator" -> (UnaryOperator<Object>) given -> wild.oneIn(2) ? given : last.get();
             case "Function" ->
@@ -204,6 +213,13 @@ final class WildCall {
                 };
             default -> throw new AssertionError("this test cannot yet make a " + type);
         };
+    }
+
+    private static List<Tensor> example(long index, Generator random) {
+        if (index >= 50) {
+            throw new IndexOutOfBoundsException("example: there is no example %d; use one below 50".formatted(index));
+        }
+        return List.of(random.rand(2));
     }
 
     private Object plain(Class<?> type) {
