@@ -66,6 +66,9 @@ public final class Autograd implements AutoCloseable {
     /**
      * Returns the gradient of a one-element loss by each input, like {@code torch.autograd.grad}, and changes no
      * tensor's own gradient. An input may be the result of an operation. One that the loss does not depend on gets zeros.
+     *
+     * <p>While recording is on, the results have gradients themselves, and the graph keeps its saved values for that. Inside
+     * {@link #off} they are plain values.
      */
     public static List<Tensor> gradients(Tensor loss, List<Tensor> inputs) {
         return Backward.gradients(loss, List.copyOf(inputs));

@@ -23,7 +23,8 @@ import org.jspecify.annotations.Nullable;
  * }
  *
  * <p>Forward and gradient run in a memory scope of their own, with autocast and recording off. A trace with numeric
- * checks runs them a second time in f32, so they should have no side effects.
+ * checks runs them a second time in f32, so they should have no side effects. For a gradient of a gradient, the
+ * rule runs again with recording on. It must then be written in tensor operations, on saved arguments and results.
  */
 public sealed interface Operation permits Definition {
     /** Defines an operation. Policies and traces know it by this name, and keep it apart from a built-in one of that name. */

@@ -30,17 +30,6 @@ class GradientValuesTest extends InScope {
     }
 
     @Test
-    void aPenaltyOnAGradientIsRefusedRatherThanTakenForAConstant() {
-        Tensor w = leaf(1);
-        Tensor g = Autograd.gradients(w.pow(3).sum(), List.of(w)).getFirst();
-        assertThatIllegalStateException()
-                .isThrownBy(() -> w.pow(3).add(g.pow(2)).sum().backward())
-                .withMessageContainingAll("Autograd.gradients", "detach()");
-        Tensor constant = w.pow(3).add(g.detach().pow(2)).sum();
-        assertThat(Autograd.gradients(constant, List.of(w)).getFirst().item()).isEqualTo(3);
-    }
-
-    @Test
     void aKeptGraphServesASecondPass() {
         Tensor x = leaf(3);
         Tensor loss = x.mul(x).sum();

@@ -40,7 +40,7 @@ public final class Backward {
     /** When the pass under way began, if its gradients carry a loss scale; else 0. */
     private static final Mode<Long> SCALED_SINCE = new Mode<>(0L);
 
-    private static final OperationInfo BACKWARD =
+    static final OperationInfo BACKWARD =
             new OperationInfo("backward", "backward", OperationInfo.Kind.COMPUTING, false);
 
     private record Slot(Node node, int result) {}
@@ -64,12 +64,27 @@ public final class Backward {
 
     private boolean finite = true;
 
+    /** Whether the gradients are themselves recorded. The graph then keeps its saved values, since it will be passed again. */
+    private final boolean recorded;
+
+    /** The steps from which a gradient flows to one that is wanted. */
+    private final Set<Node> leading = new HashSet<>();
+
     /** The nodes that a gradient reaches through autocast's f16. */
     private final Set<Node> behindF16 = new HashSet<>();
 
     private Backward(OptionalDouble lossScale, @Nullable Map<Slot, @Nullable Handle> wanted) {
         this.lossScale = lossScale;
         this.wanted = wanted;
+        this.recorded = wanted != null && context.get(Context.RECORDING);
+    }
+
+    /** Returns a new handle on the sum of some gradients, or on a cast of one, after linking it to them. */
+    private Handle following(Handle made, Handle... terms) {
+        if (recorded) {
+            Step.recordSum(context, BACKWARD, List.of(terms), made);
+        }
+        return made;
     }
 
     public static void run(Tensor loss) {
@@ -99,16 +114,16 @@ public final class Backward {
         try (Scope scope = Scope.open()) {
             List<Slot> slots = inputs.stream().map(Backward::slotOf).toList();
             slots.forEach(slot -> wanted.put(slot, null));
-            new Backward(OptionalDouble.empty(), wanted).from(outputs, ofOutputs);
+            Backward pass = new Backward(OptionalDouble.empty(), wanted);
+            pass.from(outputs, ofOutputs);
             List<Tensor> gradients = new ArrayList<>();
             for (int i = 0; i < inputs.size(); i++) {
                 Handle found = wanted.get(slots.get(i));
                 Tensor input = inputs.get(i);
                 // A copy, since a gradient may be a view of another one, or of the caller's.
-                gradients.add(found == null ? Handle.zeros(input.dtype(), input.shape()) : found.copy(input.dtype()));
-            }
-            if (Context.RECORDING.get()) {
-                refuseGradients(gradients);
+                try (var _ = pass.context.inside(BACKWARD, false)) {
+                    gradients.add(found == null ? Handle.zeros(input.dtype(), input.shape()) : pass.following(found.copy(input.dtype()), found));
+                }
             }
             return scope.passAll(gradients);
         } finally {
@@ -126,15 +141,7 @@ public final class Backward {
         return new Slot(own.node, own.result);
     }
 
-    private static void refuseGradients(List<Tensor> gradients) {
-        GradientRule refusal = (_, _) -> {
-            throw new IllegalStateException(
-                    "backward: the results of Autograd.gradients have no gradients; detach() them");
-        };
-        Step step = new Step(Context.current(), BACKWARD, 0, List.of(refusal));
-        gradients.forEach(gradient -> step.produce(Handle.of(gradient)));
-        step.release();
-    }
+    
 
     private static boolean fromLoss(Tensor loss, OptionalDouble scale) {
         try (var _ = Scope.open()) {
@@ -169,7 +176,8 @@ public final class Backward {
                     var _ = context.inside(BACKWARD, false)) {
                 for (Edge root : roots) {
                     try (var _ = Scope.open()) {
-                        deliver(root, fit(BACKWARD, root, gradients.get(root.argument())));
+                        Handle seed = Handle.of(gradients.get(root.argument()));
+                        deliver(root, following(fit(BACKWARD, root, seed), seed));
                     }
                     arrive(root);
                 }
@@ -211,7 +219,7 @@ public final class Backward {
             }
         }
         steps.sort(Comparator.comparingLong(step -> step.time));
-        List<Step> needed = wanted == null ? steps : leadingTo(wanted.keySet(), steps);
+        List<Step> needed = wanted == null ? steps : leadingToWanted(steps);
         needed.forEach(Step::requireIntact);
         return needed.reversed();
     }
@@ -230,16 +238,17 @@ public final class Backward {
     }
 
     /** Keeps the steps, earliest first, from which a gradient flows to one of the targets. */
-    private static List<Step> leadingTo(Set<Slot> targets, List<Step> steps) {
-        Set<Node> leading = new HashSet<>();
+    private List<Step> leadingToWanted(List<Step> steps) {
         for (Step step : steps) {
-            if (step.edges.stream()
-                    .anyMatch(edge ->
-                            leading.contains(edge.node()) || targets.contains(new Slot(edge.node(), edge.result())))) {
+            if (step.edges.stream().anyMatch(this::isWanted)) {
                 leading.add(step);
             }
         }
         return steps.stream().filter(leading::contains).toList();
+    }
+
+    private boolean isWanted(Edge edge) {
+        return wanted == null || leading.contains(edge.node()) || wanted.containsKey(new Slot(edge.node(), edge.result()));
     }
 
     private void runStep(Step step) {
@@ -253,14 +262,17 @@ public final class Backward {
             if (!ofResults.isEmpty()) {
                 step.unpackSaved();
                 @Nullable Tensor[] ofArguments = step.gradients(ofResults, start);
-                List<Tensor> delivered = new ArrayList<>();
+                Map<Edge, Handle> delivered = new LinkedHashMap<>();
                 for (Edge edge : step.edges) {
                     Tensor gradient = ofArguments[edge.argument()];
-                    if (gradient != null) {
-                        delivered.add(fit(step.operation, edge, gradient));
-                        deliver(edge, Handle.of(delivered.getLast()));
+                    if (gradient != null && isWanted(edge)) {
+                        delivered.put(edge, fit(step.operation, edge, gradient));
                     }
                 }
+                if (recorded) {
+                    Derivative.record(context, step, ofResults, delivered);
+                }
+                delivered.forEach(this::deliver);
                 if (!fusing) {
                     Pointwise.store(step.edges.stream()
                             .map(edge -> pending.get(new Slot(edge.node(), edge.result())))
@@ -268,11 +280,11 @@ public final class Backward {
                             .toList());
                 }
                 if (observer != null) {
-                    observe(observer, step, ofResults, delivered);
+                    observe(observer, step, ofResults, List.<Tensor>copyOf(delivered.values()));
                 }
             }
         }
-        if (!context.get(KEEPS_GRAPH)) {
+        if (!recorded && !context.get(KEEPS_GRAPH)) {
             step.freeSaved();
         }
         step.edges.forEach(this::arrive);
@@ -306,7 +318,7 @@ public final class Backward {
             return null;
         }
         try {
-            return sum.dtype() == dtype ? sum.pin("backward") : Pointwise.cast(sum, dtype);
+            return following(sum.dtype() == dtype ? sum.pin("backward") : Pointwise.cast(sum, dtype), sum);
         } finally {
             sum.free();
         }
@@ -335,7 +347,7 @@ public final class Backward {
         Handle earlier = pending.get(slot);
         Handle sum;
         if (earlier == null) {
-            sum = gradient.pin("backward");
+            sum = following(gradient.pin("backward"), gradient);
         } else {
             DType dtype = Promotion.accumulator(edge.dtype());
             sum = Pointwise.of(
@@ -344,11 +356,12 @@ public final class Backward {
                 // Or else the sum would keep each such gradient in memory.
                 Pointwise.store(List.of(sum));
             }
+            following(sum, earlier, gradient);
             earlier.free();
         }
         pending.put(slot, sum.holdForGraph());
         if (wanted != null && wanted.containsKey(slot)) {
-            Handle outdated = wanted.put(slot, sum.pin("backward").holdForGraph());
+            Handle outdated = wanted.put(slot, following(sum.pin("backward"), sum).holdForGraph());
             if (outdated != null) {
                 outdated.free();
             }

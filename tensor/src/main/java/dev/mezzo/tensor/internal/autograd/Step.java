@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.autograd;
 
+import java.util.Arrays;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Storage;
@@ -24,11 +25,24 @@ public final class Step extends Node {
 
     record Result(Shape shape, DType dtype) {}
 
+    /** The argument or result that a saved value holds the elements of, in any shape and dtype. */
+    public record Source(boolean isResult, int index) {
+        /** No gradient depends on this value in a way that could be differentiated. */
+        public static final Source NONE = new Source(false, -1);
+
+        /** A user's value, which may depend on any argument. */
+        public static final Source UNKNOWN = new Source(true, -1);
+
+        public static Source argument(int index) {
+            return new Source(false, index);
+        }
+    }
+
     /**
      * The rules know a value as {@code used}. The graph owns {@code held}, which is the same handle if the operation
      * made it.
      */
-    record Saved(Handle used, Handle held, SavedValues.Packed packed, Storage origin, long version) {}
+    record Saved(Handle used, Handle held, SavedValues.Packed packed, Storage origin, long version, Source source) {}
 
     final OperationInfo operation;
     final String layer;
@@ -57,12 +71,39 @@ public final class Step extends Node {
 
     /** Links {@code recast}, which reads the elements of {@code original}, to a step that passes its gradient on. */
     public static void recordCast(Context context, OperationInfo operation, Handle original, Handle recast) {
-        Step step = new Step(context, operation, 1, List.of((ofResults, out) -> out[0] = ofResults.getFirst()));
+        recordSum(context, operation, List.of(original), recast);
+    }
+
+    /** The same for the sum of some handles of one shape, unless none needs a gradient. */
+    static void recordSum(Context context, OperationInfo operation, List<Handle> terms, Handle sum) {
+        Step step = new Step(context, operation, terms.size(), List.of((ofResults, out) -> Arrays.fill(out, ofResults.getFirst())));
         try {
-            step.connect(0, original, recast.dtype());
-            step.produce(recast);
+            for (int i = 0; i < terms.size(); i++) {
+                step.connect(i, terms.get(i), sum.dtype());
+            }
+            if (!step.edges.isEmpty()) {
+                step.produce(sum);
+            }
         } finally {
             step.release();
+        }
+    }
+
+    /** Returns the way by which a gradient reaches the source of a saved value, if there is one. */
+    List<Edge> edgesTo(Source source) {
+        if (source.equals(Source.UNKNOWN)) {
+            return edges;
+        } else if (!source.isResult) {
+            return edges.stream().filter(edge -> edge.argument == source.index).toList();
+        }
+        Result result = results.get(source.index);
+        return List.of(new Edge(-1, this, source.index, result.shape, result.dtype, result.dtype));
+    }
+
+    /** Takes the way of another step's edge, which the running pass holds. */
+    void connect(int index, Edge other) {
+        if (other.node.tryRetain()) {
+            edges.add(new Edge(index, other.node, other.result, other.shape, other.dtype, other.readAs));
         }
     }
 
@@ -77,7 +118,7 @@ public final class Step extends Node {
     /**
      * Holds a value for the rules. If it is {@code own}, the operation made the handle, and the graph takes it over.
      */
-    public void save(Context context, Handle used, boolean own, boolean approximable) {
+    public void save(Context context, Handle used, boolean own, boolean approximable, Source source) {
         if (saved.stream().anyMatch(value -> value.used == used)) {
             return;
         }
@@ -91,7 +132,7 @@ public final class Step extends Node {
                 held.holdForGraph(),
                 packed,
                 held.storage(),
-                held.storage().version()));
+                held.storage().version(), source));
     }
 
     public void produce(Handle result) {
@@ -127,19 +168,24 @@ public final class Step extends Node {
      */
     @Nullable
     Tensor[] gradients(List<Tensor> ofResults, long passStart) {
-        @Nullable Tensor[] ofArguments = new Tensor[arity];
         Context context = Context.current();
         RuleListener listener = new RuleListener(context.modes(), this, ofResults, passStart);
         try (var _ = context.with(
                 listener.isNeeded() ? context.modes().with(HandleListener.CURRENT, listener) : context.modes())) {
-            rules.forEach(rule -> rule.apply(ofResults, ofArguments));
+            @Nullable Tensor[] ofArguments = applyRules(ofResults);
             // A rule may give back a saved value as it is.
             for (int i = 0; i < arity; i++) {
                 if (ofArguments[i] instanceof Handle given && given.isFreed()) {
                     ofArguments[i] = given.pin("backward");
-                }
-            }
+                } }
+            return ofArguments;
         }
+    }
+
+    @Nullable
+    Tensor[] applyRules(List<Tensor> ofResults) {
+        @Nullable Tensor[] ofArguments = new Tensor[arity];
+        rules.forEach(rule -> rule.apply(ofResults, ofArguments));
         return ofArguments;
     }
 

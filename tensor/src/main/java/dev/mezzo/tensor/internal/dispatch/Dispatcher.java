@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.dispatch;
 
+import dev.mezzo.tensor.internal.handle.HandleListener;
+import java.util.stream.Stream;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.MemoryOwner;
 import dev.mezzo.tensor.Operation.Call;
@@ -53,7 +55,11 @@ final class Dispatcher {
             Definition operation, boolean composed, Function<Call, List<Tensor>> forward, Tensor[] arguments) {
         Context context = Context.current();
         try (Scope scope = new Scope(context)) {
-            return new Dispatcher(context, operation, composed, arguments).run(forward, scope);
+            HandleListener listener = context.get(HandleListener.CURRENT);
+            Tensor[] given = listener == null || !context.get(Context.RECORDING)
+                    ? arguments
+                    : Stream.of(arguments).map(argument -> listener.recordedAs(Handle.of(argument))).toArray(Tensor[]::new);
+            return new Dispatcher(context, operation, composed, given).run(forward, scope);
         }
     }
 
@@ -81,7 +87,7 @@ final class Dispatcher {
             Pointwise.store(call.saved);
         }
         if (!composed && needed != null) {
-            record(call, results, scope);
+            record(call, computed, results, scope);
         }
         if (observer != null) {
             observe(observer, call, forward, List.<Tensor>of(results));
@@ -95,7 +101,7 @@ final class Dispatcher {
         return List.<Tensor>of(results);
     }
 
-    private void record(Invocation call, Handle[] results, Scope scope) {
+    private void record(Invocation call, List<Tensor> computed, Handle[] results, Scope scope) {
         if (Arrays.stream(results).noneMatch(result -> result.dtype().isFloating())) {
             return;
         }
@@ -105,7 +111,7 @@ final class Dispatcher {
                 step.connect(i, Handle.of(given[i]), arguments[i].dtype());
             }
             for (Handle value : call.saved) {
-                step.save(context, value, value.scope == scope, !isUngoverned(value));
+                step.save(context, value, value.scope == scope, !isUngoverned(value), sourceOf(value, call, computed, scope));
             }
             for (Handle result : results) {
                 step.produce(result);
@@ -113,6 +119,20 @@ final class Dispatcher {
         } finally {
             step.release();
         }
+    }
+
+    private Step.Source sourceOf(Handle value, Invocation call, List<Tensor> computed, Scope scope) {
+        if (!value.dtype().isFloating()) {
+            return Step.Source.NONE;
+        }
+        int argument = Math.max(Arrays.asList(arguments).indexOf(value), Arrays.asList(given).indexOf(value));
+        if (argument >= 0 || call.copies.containsKey(value)) {
+            return Step.Source.argument(call.copies.getOrDefault(value, argument));
+        } else if (computed.contains(value)) {
+            return new Step.Source(true, computed.indexOf(value));
+        }
+        boolean constant = operation.info().isBuiltIn() || (value.scope != scope && value.node == null);
+        return constant ? Step.Source.NONE : Step.Source.UNKNOWN;
     }
 
     private boolean isUngoverned(Handle value) {

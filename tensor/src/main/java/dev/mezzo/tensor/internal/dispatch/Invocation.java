@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.dispatch;
 
+import java.util.HashMap;
+import java.util.Map;
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.autograd.GradientRule;
@@ -23,6 +25,9 @@ public final class Invocation implements Operation.Call {
     private final List<GradientRule> rules;
     final List<Handle> saved;
 
+    /** The arguments that some values hold the elements of. */
+    final Map<Handle, Integer> copies;
+
     /** Whether autocast asks for a product in int8. */
     public final boolean inIntegers;
 
@@ -34,6 +39,7 @@ public final class Invocation implements Operation.Call {
         this.operation = operation;
         this.arguments = arguments;
         this.needed = needed;
+        this.copies = needed == null ? Map.of() : new HashMap<>(2);
         this.rules = needed == null ? List.of() : new ArrayList<>();
         this.saved = needed == null ? List.of() : new ArrayList<>();
     }
@@ -78,6 +84,14 @@ public final class Invocation implements Operation.Call {
         for (Tensor tensor : used) {
             saved.add(Handle.of(tensor));
         }
+    }
+
+    /** Notes that a saved value holds the elements of an argument, in another shape or dtype, and returns it. */
+    public static Tensor holding(Operation.Call call, int argument, Tensor value) {
+        if (call instanceof Invocation invocation && invocation.needed != null) {
+            invocation.copies.put(Handle.of(value), argument);
+        }
+        return value;
     }
 
     List<GradientRule> rules() {

@@ -40,4 +40,9 @@ public abstract class HandleListener {
     protected @Nullable Handle substitute(Handle freed) {
         return outer == null ? null : outer.substitute(freed);
     }
+
+    /** Returns the handle that a recorded operation takes in place of an argument. */
+    public Handle recordedAs(Handle argument) {
+        return outer == null ? argument : outer.recordedAs(argument);
+    }
 }

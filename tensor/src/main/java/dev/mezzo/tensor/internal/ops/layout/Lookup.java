@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
@@ -76,23 +77,26 @@ public final class Lookup {
     private static Tensor slices(
             Definition operation, Tensor input, int dim, Tensor indices, OptionalLong frozen, long... sizes) {
         Shape whole = input.shape();
+        Shape result = Shapes.splice(whole, dim, dim + 1, sizes);
         return operation.apply(
                 call -> {
                     Handle x = Handle.of(call.argument(0));
                     Handle positions = Types.indices(operation.name(), call.argument(1));
                     call.gradient(
                             0,
-                            dy -> {
-                                Handle sums = addedSlices(operation, Handle.of(dy), dim, positions, whole);
-                                frozen.ifPresent(
-                                        index -> sums.select(dim, index).fillInPlace(0));
-                                return sums;
-                            },
+                            Adjoint.of(
+                                    dy -> withoutFrozen(addedSlices(operation, Handle.of(dy), dim, positions, whole), dim, frozen),
+                                    v -> selected(operation, withoutFrozen(Handle.of(v).copy(v.dtype()), dim, frozen), dim, positions, result)),
                             positions);
-                    return selected(operation, x, dim, positions, Shapes.splice(whole, dim, dim + 1, sizes));
+                    return selected(operation, x, dim, positions, result);
                 },
                 input,
                 indices);
+    }
+
+    private static Handle withoutFrozen(Handle gradient, int dim, OptionalLong frozen) {
+        frozen.ifPresent(index -> gradient.select(dim, index).fillInPlace(0));
+        return gradient;
     }
 
     private static Handle selected(Definition operation, Handle x, int dim, Handle positions, Shape result) {

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Promotion;
@@ -76,7 +77,7 @@ public final class Splitting {
                 call -> {
                     Handle x = Handle.of(call.argument(0));
                     Layout layout = x.layout();
-                    call.gradients(dy -> Collections.singletonList(stackedAs(layout, dy, along)));
+                    call.gradients(dy -> Collections.singletonList(Autograd.isOn() ? Joining.stack(dy, along) : stackedAs(layout, dy, along)));
                     return slices(layout, along).stream().<Tensor>map(x::view).toList();
                 },
                 input);

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
@@ -134,13 +135,12 @@ public final class Views {
     /** Takes a part, whose gradient lies in the same part of a tensor of zeros. */
     private static Tensor part(Tensor input, UnaryOperator<Layout> cut) {
         Shape whole = input.shape();
-        return view(SLICE, input, cut, dy -> {
+        UnaryOperator<Tensor> placed = dy -> {
             Handle gradient = Handle.zeros(dy.dtype(), whole);
-            Copy.cast(
-                    Handle.of(dy).operand(),
-                    gradient.view(cut.apply(gradient.layout())).operand());
+            Copy.cast(Handle.of(dy).operand(), gradient.view(cut.apply(gradient.layout())).operand());
             return gradient;
-        });
+        };
+        return view(SLICE, input, cut, Adjoint.of(placed, v -> part(v, cut)));
     }
 
     public static Tensor expand(Tensor input, long... sizes) {

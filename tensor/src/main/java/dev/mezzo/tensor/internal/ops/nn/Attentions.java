@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.tensor.internal.autograd.Derivative;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.batchOf;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
@@ -70,7 +71,7 @@ public record Attentions(
             return ATTENTION.apply(call -> fused(call, mask != null, batch, draws), arguments);
         }
         return ATTENTION.compose(
-                call -> composed(call, mask != null, draws == null ? null : Dropouts.survivors(dropout, draws, scores)),
+                call -> composed(call.argument(0), call.argument(1), call.argument(2), mask == null ? null : call.argument(3), batch, draws),
                 arguments);
     }
 
@@ -93,7 +94,9 @@ public record Attentions(
                 draws == null ? null : new AttentionKernel.Dropout(draws, dropout));
         boolean[] needed = {call.needsGradient(0), call.needsGradient(1), call.needsGradient(2)};
         call.gradients(
-                dy -> Arrays.asList(Arrays.copyOf(attention.gradients(dy.getFirst(), needed), masked ? 4 : 3)),
+                dy -> Arrays.asList(Arrays.copyOf(Autograd.isOn()
+                        ? Derivative.through(given -> composed(given.get(0), given.get(1), given.get(2), mask, batch, draws), dy.getFirst(), q, k, v).toArray(Tensor[]::new)
+                        : attention.gradients(dy.getFirst(), needed), masked ? 4 : 3)),
                 mask == null ? new Tensor[] {q, k, v} : new Tensor[] {q, k, v, mask});
         return attention.forward(Types.promoted("attention", q, k, v), batch);
     }
@@ -104,15 +107,11 @@ public record Attentions(
                 : mask;
     }
 
-    private Tensor composed(Call call, boolean masked, @Nullable Tensor survivors) {
-        Tensor q = call.argument(0);
-        Tensor k = call.argument(1);
-        Tensor v = call.argument(2);
+    private Tensor composed(Tensor q, Tensor k, Tensor v, @Nullable Tensor mask, Shape batch, @Nullable Draws draws) {
         DType dtype = Types.promoted("attention", q, k, v);
         Tensor scores = widened(q).matmul(widened(k).transpose(-2, -1)).mul(scaleFor(q));
         scores = scores.to(Promotion.accumulator(dtype));
-        if (masked) {
-            scores = scores.add(additive(call.argument(3)).to(scores.dtype()));
+        if (mask != null) { scores = scores.add(additive(mask).to(scores.dtype()));
         }
         if (causal) {
             Tensor later = Tensor.ones(DType.BOOL, q.size(-2), k.size(-2)).triu(k.size(-2) - q.size(-2) + 1);
@@ -120,7 +119,8 @@ public record Attentions(
         }
         Tensor blind = scores.eq(Double.NEGATIVE_INFINITY).all(-1, true);
         Tensor weights = scores.maskedFill(blind, 0).softmax(-1).maskedFill(blind, 0);
-        if (survivors != null) {
+        if (draws != null) {
+            Tensor survivors = Dropouts.survivors(dropout, draws, withLast(batch, q.size(-2), k.size(-2)));
             weights = Dropouts.dropout(weights, survivors, dropout);
         }
         return weights.matmul(widened(v)).to(dtype);

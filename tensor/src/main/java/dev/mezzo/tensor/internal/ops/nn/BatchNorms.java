@@ -1,5 +1,8 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.tensor.internal.autograd.Derivative;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
+import java.util.function.UnaryOperator;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
 import dev.mezzo.core.DType;
@@ -110,7 +113,8 @@ public final class BatchNorms {
     }
 
     private Tensor forward(Call call) {
-        Tensor x = widened(call.argument(0));
+        Tensor x = Invocation.holding(call, 0, widened(call.argument(0)));
+        Tensor weight = call.argument(1);
         Spread spread = training
                 ? Spread.aboutMean(x, dims, epsilon)
                 : new Spread(
@@ -128,8 +132,10 @@ public final class BatchNorms {
                 .rsqrt();
         Tensor gain = inverse.mul(aligned(call.argument(1)));
         call.gradients(
-                dy -> gradients(widened(dy.getFirst()), spread.deviations(x).mul(inverse), spread.inUnits(gain)),
-                spread.partsAnd(x, inverse, gain));
+                dy -> Autograd.isOn()
+                        ? recordedGradients(dy.getFirst(), x, weight, given -> training ? Norms.normalised(given, dims, epsilon, true) : spread.deviations(given).mul(inverse))
+                        : gradients(widened(dy.getFirst()), spread.deviations(x).mul(inverse), spread.inUnits(gain)),
+                spread.partsAnd(x, weight, inverse, gain));
         DType dtype = call.argument(0).dtype();
         return Formulas.map(
                 BATCH_NORM, Formula.MUL_ADD, x.dtype(), dtype, spread.deviations(x), gain, aligned(call.argument(2)));
@@ -161,6 +167,11 @@ public final class BatchNorms {
                         .addInPlace(aligned(ofBias).div(count)))
                 : dy;
         return Arrays.asList(slope.mul(gain), ofWeight, ofBias);
+    }
+
+    private List<@Nullable Tensor> recordedGradients(Tensor dy, Tensor x, Tensor weight, UnaryOperator<Tensor> normalised) {
+        List<Tensor> found = Derivative.through(given -> normalised.apply(given.get(0)).mul(aligned(given.get(1))), dy, x, weight);
+        return Arrays.asList(found.get(0), found.get(1), dy.sum(dims));
     }
 
     private Tensor aligned(Tensor values) {

@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.spi.OperationInfo;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.cast.Copy;
@@ -27,6 +29,7 @@ public record Convolutions(Steps down, Steps across, int groups) {
     private static final Definition CONV1D = Definition.promoting("conv1d").approximable();
 
     /** The filters' gradient is summed in shares of the batch, as many as fit these bounds whatever the threads. */
+    private static final Definition GRADIENT = Definition.unlisted("conv2d's gradient", OperationInfo.Kind.CAST);
     private static final int MOST_SHARES = 16;
 
     private static final long MOST_PARTIAL_SUMS = 1 << 20;
@@ -124,21 +127,20 @@ public record Convolutions(Steps down, Steps across, int groups) {
         return new Convolution(rows, columns, groups, (int) weight.size(1), (int) (weight.size(0) / groups));
     }
 
-    private static Tensor fused(Call call, Convolution plan, Shape result, boolean biased) {
+    private Tensor fused(Call call, Convolution plan, Shape result, boolean biased) {
         Handle x = Handle.of(call.argument(0));
         Handle w = Handle.of(call.argument(1));
         Tensor b = biased ? call.argument(2) : null;
         call.gradient(
                 0,
-                dy -> {
-                    Handle dx = Handle.empty(dy.dtype(), x.shape());
-                    plan.imageGradient(matrices(plan, dy), filters(plan, w, null), dx.operand());
-                    return dx;
-                },
-                w);
+                dy -> ofImages(plan, dy, w, x.shape()), w);
         if (call.needsGradient(1) || (biased && call.needsGradient(2))) {
             call.gradients(
                     dy -> {
+                        if (Autograd.isOn()) {
+                            Tensor ofWeight = ofFilters(plan, dy.getFirst(), x, w.shape());
+                            return biased ? Arrays.asList(null, ofWeight, dy.getFirst().sum(0, 2, 3)) : Arrays.asList(null, ofWeight);
+                        }
                         Tensor both = filterGradient(plan, dy.getFirst(), x);
                         Tensor ofWeight = Views.reshape(both.slice(-1, 0, -1), w.shape());
                         return biased
@@ -201,5 +203,32 @@ public record Convolutions(Steps down, Steps across, int groups) {
     private static Tensor underWeight(Tensor padded, int dim, Axis axis, long index) {
         long start = index * axis.dilation();
         return padded.slice(dim, start, start + (axis.outputs() - 1L) * axis.stride() + 1, axis.stride());
+    }
+
+    /** This and the next are linear in each argument, so their gradients are each other and the convolution. */
+    private Tensor ofImages(Convolution plan, Tensor gradient, Tensor weight, Shape images) {
+        return GRADIENT.apply(
+                call -> {
+                    Tensor dy = call.argument(0), w = call.argument(1);
+                    call.gradient(0, v -> apply(v, w, null), w);
+                    call.gradient(1, v -> ofFilters(plan, dy, v, w.shape()), dy);
+                    Handle dx = Handle.empty(dy.dtype(), images);
+                    plan.imageGradient(matrices(plan, dy), filters(plan, Handle.of(w), null), dx.operand());
+                    return dx;
+                },
+                gradient,
+                weight);
+    }
+
+    private Tensor ofFilters(Convolution plan, Tensor gradient, Tensor images, Shape weight) {
+        return GRADIENT.apply(
+                call -> {
+                    Tensor dy = call.argument(0), x = call.argument(1);
+                    call.gradient(0, v -> apply(x, v, null), x);
+                    call.gradient(1, v -> ofImages(plan, dy, v, x.shape()), dy);
+                    return Views.reshape(filterGradient(plan, dy, Handle.of(x)).slice(-1, 0, -1), weight);
+                },
+                gradient,
+                images);
     }
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.internal.autograd.Derivative;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
 import dev.mezzo.core.DType;
@@ -62,8 +64,8 @@ public record CrossEntropies(long ignored, double smoothing, Reduction reduction
             losses = composedRows(widened(x), classes, weights);
         } else {
             losses = weights == null
-                    ? fusedRows(x, classes, ignored, (float) smoothing)
-                    : fusedRows(x, classes, ignored, 0).mul(shares);
+                    ? fusedRows(x, classes)
+                    : fusedRows(x, classes).mul(shares);
         }
         return switch (reduction) {
             case MEAN -> losses.sum().div(shares.sum());
@@ -79,7 +81,7 @@ public record CrossEntropies(long ignored, double smoothing, Reduction reduction
     }
 
     /** Returns each row's loss, in f32. */
-    private static Tensor fusedRows(Tensor logits, Tensor targets, long ignored, float smoothing) {
+    private Tensor fusedRows(Tensor logits, Tensor targets) {
         return CROSS_ENTROPY.apply(
                 call -> {
                     Handle x = Handle.of(call.argument(0));
@@ -87,15 +89,18 @@ public record CrossEntropies(long ignored, double smoothing, Reduction reduction
                     call.gradient(
                             0,
                             dy -> {
+                                if (Autograd.isOn()) {
+                                    return Derivative.through(given -> composedRows(given.getFirst(), classes, null), dy, x).getFirst();
+                                }
                                 Handle dx = Handle.empty(DType.F32, x.shape());
-                                new CrossEntropy(x.operand(), classes.operand(), ignored, smoothing)
+                                new CrossEntropy(x.operand(), classes.operand(), ignored, (float) smoothing)
                                         .backward(Handle.of(dy).operand(), dx.operand());
                                 return dx;
                             },
                             x,
                             classes);
                     Handle losses = Handle.empty(DType.F32, classes.shape());
-                    new CrossEntropy(x.operand(), classes.operand(), ignored, smoothing).forward(losses.operand());
+                    new CrossEntropy(x.operand(), classes.operand(), ignored, (float) smoothing).forward(losses.operand());
                     return losses;
                 },
                 logits,

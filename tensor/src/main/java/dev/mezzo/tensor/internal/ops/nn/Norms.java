@@ -1,5 +1,8 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.internal.autograd.Derivative;
+import java.util.List;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
@@ -67,6 +70,11 @@ public final class Norms {
         Handle weight = Handle.of(call.argument(1));
         call.gradients(
                 dy -> {
+                    if (Autograd.isOn()) {
+                        List<Tensor> found = Derivative.through(
+                                given -> normalised(given.get(0), trailing(row), epsilon, centred).mul(given.get(1)), dy.getFirst(), x, weight);
+                        return Arrays.asList(found.get(0), found.get(1), dy.getFirst());
+                    }
                     Handle ofInput = Handle.empty(dy.getFirst().dtype(), x.shape());
                     Handle ofWeight = Handle.empty(DType.F32, row);
                     Handle ofBias = Handle.empty(DType.F32, row);
@@ -87,8 +95,15 @@ public final class Norms {
     }
 
     private static Tensor composed(Call call, Shape row, double epsilon, boolean centred) {
-        int[] dims = IntStream.range(-row.rank(), 0).toArray();
         Tensor x = call.argument(0);
+        return normalised(x, trailing(row), epsilon, centred).mul(call.argument(1)).add(call.argument(2)).to(x.dtype());
+    }
+
+    private static int[] trailing(Shape row) {
+        return IntStream.range(-row.rank(), 0).toArray();
+    }
+
+    static Tensor normalised(Tensor x, int[] dims, double epsilon, boolean centred) {
         Tensor wide = Casting.widened(x);
         Spread spread = centred
                 ? Spread.aboutMean(wide.detach(), dims, epsilon)
@@ -97,8 +112,6 @@ public final class Norms {
         Tensor rough = spread.deviations(wide);
         Tensor deviations = centred ? rough.sub(rough.mean(dims, true)) : rough;
         Tensor floor = spread.inUnits(spread.inUnits(Tensor.scalar(epsilon, wide.dtype())));
-        Tensor normalised =
-                deviations.mul(deviations.pow(2).mean(dims, true).add(floor).rsqrt());
-        return normalised.mul(call.argument(1)).add(call.argument(2)).to(x.dtype());
+        return deviations.mul(deviations.pow(2).mean(dims, true).add(floor).rsqrt());
     }
 }

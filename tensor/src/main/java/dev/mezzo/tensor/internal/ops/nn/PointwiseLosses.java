@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
 import dev.mezzo.core.DType;
@@ -50,24 +52,23 @@ public final class PointwiseLosses {
 
         Term ofTrue = (_, t, w) -> w.stream().reduce(t, Tensor::mul);
         Term ofFalse = (_, t, w) -> {
-            Tensor rest = Formulas.map(BINARY, Formula.SUB, Formulas.number(1, t), t);
+            Tensor rest = Autograd.isOn() ? t.neg().add(1) : Formulas.map(BINARY, Formula.SUB, Formulas.number(1, t), t);
             return weights == null ? rest : rest.mul(w.getFirst());
         };
         Term loss = (x, t, w) -> Formulas.of(Formula.BINARY_ENTROPY, x, ofTrue.of(x, t, w), ofFalse.of(x, t, w));
         Term byInput =
-                (x, t, w) -> Formulas.of(Formula.BINARY_ENTROPY_SLOPE, x, ofTrue.of(x, t, w), ofFalse.of(x, t, w));
+                (x, t, w) -> Autograd.isOn() ? x.sigmoid().mul(ofFalse.of(x, t, w)).sub(x.neg().sigmoid().mul(ofTrue.of(x, t, w))) : Formulas.of(Formula.BINARY_ENTROPY_SLOPE, x, ofTrue.of(x, t, w), ofFalse.of(x, t, w));
         Term byTarget = (x, _, w) -> {
             Tensor slope = positiveWeights == null
                     ? x.neg()
-                    : Formulas.of(Formula.BINARY_ENTROPY, x, w.getLast().sub(1), Formulas.number(0, x))
-                            .sub(x);
+                    : (Autograd.isOn() ? x.neg().softplus().mul(w.getLast().sub(1)) : Formulas.of(Formula.BINARY_ENTROPY, x, w.getLast().sub(1), Formulas.number(0, x))).sub(x);
             return weights == null ? slope : slope.mul(w.getFirst());
         };
         return new Loss(BINARY, loss, byInput, byTarget).apply(logits, targets, reduction, given);
     }
 
     public static Tensor mse(Tensor input, Tensor targets, Reduction reduction) {
-        Term slope = (x, t, _) -> x.sub(t).mulInPlace(2);
+        Term slope = (x, t, _) -> Formulas.times(x.sub(t), Formulas.number(2, x));
         return new Loss(MSE, (x, t, _) -> x.sub(t).pow(2), slope, (x, t, w) -> slope.of(t, x, w))
                 .apply(input, targets, reduction);
     }
@@ -76,7 +77,7 @@ public final class PointwiseLosses {
         if (!(delta > 0)) {
             throw new IllegalArgumentException("huberLoss: delta is %s; pass a positive one".formatted(delta));
         }
-        Term slope = (x, t, _) -> x.sub(t).clampInPlace(-delta, delta);
+        Term slope = (x, t, _) -> Autograd.isOn() ? x.sub(t).clamp(-delta, delta) : x.sub(t).clampInPlace(-delta, delta);
         Term loss = (x, t, _) -> Formulas.of(Formula.HUBER, x, t, Formulas.number(delta, x));
         return new Loss(HUBER, loss, slope, (x, t, w) -> slope.of(t, x, w)).apply(input, targets, reduction);
     }
@@ -105,19 +106,21 @@ public final class PointwiseLosses {
                                                         call.argument(i).dtype())
                                         ? widened(call.argument(i))
                                         : call.argument(i).to(wide));
+                        Invocation.holding(call, 0, all[0]);
+                        Invocation.holding(call, 1, all[1]);
                         call.gradient(
                                 0,
                                 dy -> evaluate(
                                         byInput,
                                         all,
-                                        slope -> slope.mulInPlace(widened(dy).div(divisor))),
+                                        slope -> Formulas.times(slope, widened(dy).div(divisor))),
                                 all);
                         call.gradient(
                                 1,
                                 dy -> evaluate(
                                         byTarget,
                                         all,
-                                        slope -> slope.mulInPlace(widened(dy).div(divisor))),
+                                        slope -> Formulas.times(slope, widened(dy).div(divisor))),
                                 all);
                         return evaluate(loss, all, losses -> switch (reduction) {
                                     case MEAN -> losses.mean();

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
@@ -40,7 +41,7 @@ public final class RotaryEmbeddings {
     private static Tensor fused(Call call, Shape pairs) {
         Handle cos = Handle.of(call.argument(1));
         Handle sin = Handle.of(call.argument(2));
-        call.gradient(0, dy -> turned(dy, cos, sin, pairs, -1), cos, sin);
+        call.gradient(0, Adjoint.of(dy -> turned(dy, cos, sin, pairs, -1), v -> turned(v, cos, sin, pairs, 1)), cos, sin);
         return turned(call.argument(0), cos, sin, pairs, 1);
     }
 

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.tensor.Autograd;
 import static dev.mezzo.tensor.internal.ops.layout.Views.lastFor;
 
 import dev.mezzo.core.DType;
@@ -41,6 +42,9 @@ public final class Softmaxes {
                     call.gradient(
                             0,
                             dy -> {
+                                if (Autograd.isOn()) {
+                                    return logarithmic ? dy.sub(y.exp().mul(dy.sum(along, true))) : y.mul(dy.sub(dy.mul(y).sum(along, true)));
+                                }
                                 Handle dx = Handle.empty(dy.dtype(), dy.shape());
                                 Softmax.backward(
                                         lastFor(dy, along).operand(),

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
+import dev.mezzo.tensor.Autograd;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 
@@ -101,7 +102,7 @@ public final class Arithmetic {
                     Tensor a = call.argument(0);
                     Tensor b = call.argument(1);
                     if (Handle.of(b).isNumber() && b.item() == 2) {
-                        call.gradient(0, dy -> widened(dy).mul(a).mulInPlace(2), a);
+                        call.gradient(0, dy -> Formulas.times(widened(dy).mul(a), Formulas.number(2, dy)), a);
                         DType dtype = Types.promoted("pow", a, b);
                         return map(POW, Formula.MUL, dtype, dtype, a, a);
                     }
@@ -117,6 +118,12 @@ public final class Arithmetic {
 
     private static Tensor powGradient(Formula formula, Tensor dy, Tensor base, Tensor exponent) {
         DType dtype = Promotion.accumulator(dy.dtype());
+        if (Autograd.isOn()) {
+            Tensor a = base.to(dtype), b = exponent.to(dtype);
+            return formula == Formula.POW_EXPONENT_GRADIENT
+                    ? dy.mul(a.pow(b)).mul(a.maskedFill(a.eq(0), 1).log())
+                    : dy.mul(b).mul(a.maskedFill(a.eq(0).logicalAnd(b.eq(0)), 1).pow(b.sub(1)));
+        }
         return map(POW, formula, dtype, dtype, dy, base, exponent);
     }
 

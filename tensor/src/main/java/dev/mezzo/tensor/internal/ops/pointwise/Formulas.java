@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
@@ -71,5 +72,10 @@ public final class Formulas {
     public static Tensor of(Formula formula, Tensor... inputs) {
         DType dtype = inputs[0].dtype();
         return Pointwise.of(new Computation(formula, dtype), dtype, Layout.contiguous(inputs[0].shape()), inputs);
+    }
+
+    /** Multiplies a temporary of a gradient rule, in place unless that is being recorded. */
+    public static Tensor times(Tensor temporary, Tensor factor) {
+        return Autograd.isOn() ? temporary.mul(factor) : temporary.mulInPlace(factor);
     }
 }

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
+import dev.mezzo.tensor.Autograd;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 
 import dev.mezzo.kernels.internal.pointwise.Formula;
@@ -23,7 +24,7 @@ public final class Rectifiers {
                 input,
                 slope,
                 (x, factor) -> map(LEAKY_RELU, Formula.LEAKY, x, x, factor),
-                (dy, x, factor) -> map(LEAKY_RELU, Formula.LEAKY, x, dy, factor));
+                (dy, x, factor) -> Autograd.isOn() ? Tensor.where(x.gt(0), dy, dy.mul(factor)) : map(LEAKY_RELU, Formula.LEAKY, x, dy, factor));
     }
 
     public static Tensor elu(Tensor input, double alpha) {
@@ -32,7 +33,7 @@ public final class Rectifiers {
                 input,
                 alpha,
                 (x, factor) -> map(ELU, Formula.ELU, x, factor),
-                (dy, x, factor) -> map(ELU, Formula.ELU_GRADIENT, dy, x, factor));
+                (dy, x, factor) -> Autograd.isOn() ? Tensor.where(x.gt(0), dy, x.maskedFill(x.gt(0), 0).exp().mul(factor).mul(dy)) : map(ELU, Formula.ELU_GRADIENT, dy, x, factor));
     }
 
     public static Tensor softplus(Tensor input) {
@@ -41,7 +42,7 @@ public final class Rectifiers {
                 input,
                 1,
                 (x, _) -> map(SOFTPLUS, Formula.SOFTPLUS, x),
-                (dy, x, _) -> map(SOFTPLUS, Formula.SOFTPLUS_GRADIENT, dy, x));
+                (dy, x, _) -> Autograd.isOn() ? dy.mul(x.sigmoid()) : map(SOFTPLUS, Formula.SOFTPLUS_GRADIENT, dy, x));
     }
 
     private interface Gradient {

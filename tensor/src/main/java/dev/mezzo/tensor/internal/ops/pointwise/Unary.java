@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
+import dev.mezzo.tensor.Autograd;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 
@@ -85,7 +86,24 @@ public final class Unary {
     private static Unary fused(String name, Formula formula, Uses uses, Formula gradient) {
         Definition operation = Definition.promoting(name).approximable();
         return new Unary(
-                operation, formula, formula == Formula.RELU, uses, (dy, saved) -> map(operation, gradient, dy, saved));
+                operation, formula, formula == Formula.RELU, uses, (dy, saved) -> Autograd.isOn() ? dy.mul(slope(formula, saved)) : map(operation, gradient, dy, saved));
+    }
+
+    /** Returns what a fused gradient multiplies by, in operations that have gradients themselves. */
+    private static Tensor slope(Formula function, Tensor x) {
+        return switch (function) {
+            case RELU -> x.gt(0);
+            case SIGMOID -> x.sigmoid().mul(x.neg().sigmoid());
+            case TANH -> slope(Formula.SIGMOID, x.mul(2)).mul(4);
+            case SILU -> x.sigmoid().add(x.mul(slope(Formula.SIGMOID, x)));
+            case GELU -> x.div(Math.sqrt(2)).erf().add(1).div(2).add(x.mul(x.pow(2).div(-2).exp()).div(Math.sqrt(2 * Math.PI)));
+            case GELU_TANH -> {
+                Tensor near = x.clamp(-30.0, 30.0), cubic = near.pow(2).mul(0.044715), linear = near.mul(Math.sqrt(8 / Math.PI));
+                Tensor inner = linear.mul(cubic.add(1));
+                yield inner.sigmoid().add(slope(Formula.SIGMOID, inner).mul(linear).mul(cubic.mul(3).add(1)));
+            }
+            default -> throw new AssertionError(function);
+        };
     }
 
     private Unary approximable() {

@@ -1,6 +1,9 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
 import dev.mezzo.tensor.spi.Mode;
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withoutLast;
 import static dev.mezzo.tensor.internal.ops.reduce.Products.asRows;
@@ -67,15 +70,14 @@ public final class Linears {
         requireFit(shape, weight.shape(), bias);
         return LINEAR.apply(
                 call -> {
-                    Tensor x = asRows(call.argument(0));
+                    Tensor x = Invocation.holding(call, 0, asRows(call.argument(0)));
                     Handle w = Handle.of(call.argument(1));
                     Tensor b = bias == null ? null : call.argument(2);
                     boolean int8 = inIntegers(call, x, w);
                     boolean lowered = w.stored() == DType.F32 && Promotion.isHalf(w.dtype());
                     call.gradient(
                             0,
-                            dy -> Views.reshaped(
-                                    product(asRows(dy), w, null, resultType(dy, w), int8 && Products.isSpread(dy)),
+                            dy -> Autograd.isOn() ? dy.matmul(w) : Views.reshaped(product(asRows(dy), w, null, resultType(dy, w), int8 && Products.isSpread(dy)),
                                     shape),
                             w);
                     call.gradient(
@@ -120,6 +122,9 @@ public final class Linears {
 
     /** The gradient of an f32 weight that autocast lowered is bound for f32, so it is never stored as anything less. */
     private static Handle weightGradient(Tensor a, Tensor b, boolean lowered, boolean int8) {
+        if (Autograd.isOn()) {
+            return Handle.of(a.matmul(b));
+        }
         DType dtype = resultType(a, b);
         if (!lowered || !Promotion.isHalf(dtype) || a.size(1) == 0) {
             return product(a, b, null, dtype, int8);
@@ -152,7 +157,7 @@ public final class Linears {
                     Tensor x = asRows(call.argument(0));
                     Scaled w = weight.pin("linear");
                     Tensor b = bias == null ? null : call.argument(1);
-                    call.gradient(0, dy -> Views.reshaped(inputGradient(asRows(dy), w), shape), w.codes(), w.scales());
+                    call.gradient(0, Adjoint.of(dy -> Views.reshaped(inputGradient(asRows(dy), w), shape), v -> v.linear(w.widened(), null)), w.codes(), w.scales());
                     if (b != null) {
                         call.gradient(1, dy -> dy);
                     }

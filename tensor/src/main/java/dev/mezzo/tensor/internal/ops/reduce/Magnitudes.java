@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
 import dev.mezzo.core.DType;
@@ -48,14 +50,11 @@ public final class Magnitudes {
     }
 
     public Tensor variance(long correction) {
-        return VARIANCE.apply(
-                call -> {
-                    Tensor x = widened(call.argument(0));
+        return VARIANCE.apply( call -> { Tensor x = values(call);
                     Spread spread = Spread.aboutMean(x, dims, 0);
                     call.gradient(
                             0,
-                            dy -> spread.fromUnits(
-                                    spread.deviations(x).mul(aligned(dy).mul(2).div(freedom(correction)))),
+                            dy -> Autograd.isOn() ? x.sub(x.mean(dims, true)).mul(aligned(dy).mul(2).div(freedom(correction))) : spread.fromUnits(spread.deviations(x).mul(aligned(dy).mul(2).div(freedom(correction)))),
                             spread.partsAnd(x));
                     return finished(
                             spread.fromUnits(spread.fromUnits(spread.squares().div(freedom(correction)))), call);
@@ -64,15 +63,12 @@ public final class Magnitudes {
     }
 
     public Tensor std(long correction) {
-        return STD.apply(
-                call -> {
-                    Tensor x = widened(call.argument(0));
+        return STD.apply( call -> { Tensor x = values(call);
                     Spread spread = Spread.aboutMean(x, dims, 0);
                     Tensor root = spread.squares().div(freedom(correction)).sqrt();
                     call.gradient(
                             0,
-                            dy -> spread.deviations(x)
-                                    .mul(overNonZero(aligned(dy), root).div(freedom(correction))),
+                            dy -> Autograd.isOn() ? direction(x.sub(x.mean(dims, true)), 2).mul(aligned(dy)).div(Math.sqrt(freedom(correction))) : spread.deviations(x).mul(overNonZero(aligned(dy), root).div(freedom(correction))),
                             spread.partsAnd(x, root));
                     return finished(spread.fromUnits(root), call);
                 },
@@ -99,23 +95,34 @@ public final class Magnitudes {
         }
     }
 
-    private Tensor euclidean(Call call) {
-        Tensor x = widened(call.argument(0));
+    private static Tensor values(Call call) {
+        return Invocation.holding(call, 0, widened(call.argument(0)));
+    }
+
+    /** Returns the gradient of a norm, in operations that have gradients themselves. */
+    private Tensor direction(Tensor x, double order) {
+        Tensor norm = x.norm(order, dims, true);
+        Tensor shares = x.div(norm.maskedFill(norm.eq(0), 1));
+        return order == 2 ? shares : shares.abs().maskedFill(x.eq(0), 1).pow(order - 1).mul(x.sign());
+    }
+
+    private Tensor euclidean(Call call) { Tensor x = values(call);
         Spread spread = Spread.aboutZero(x, dims, 0);
         Tensor root = spread.squares().sqrt();
-        call.gradient(0, dy -> spread.deviations(x).mul(overNonZero(aligned(dy), root)), spread.partsAnd(x, root));
+        call.gradient(0, dy -> Autograd.isOn() ? direction(x, 2).mul(aligned(dy)) : spread.deviations(x).mul(overNonZero(aligned(dy), root)), spread.partsAnd(x, root));
         return spread.fromUnits(root);
     }
 
     /** No power of a value's share of the largest can overflow. Up to order 1, none of the value itself does. */
-    private Tensor general(Call call, double order) {
-        Tensor x = widened(call.argument(0));
-        Tensor unit = order <= 1 || x.numel() == 0 ? Tensor.ones(x.dtype()) : largest(x);
+    private Tensor general(Call call, double order) { Tensor x = values(call); Tensor unit = order <= 1 || x.numel() == 0 ? Tensor.ones(x.dtype()) : largest(x);
         Tensor shares = x.abs().div(unit);
         Tensor sum = (order == 1 ? shares : shares.pow(order)).sum(dims, true);
         call.gradient(
                 0,
                 dy -> {
+                    if (Autograd.isOn()) {
+                        return direction(x, order).mul(aligned(dy));
+                    }
                     // In f64, where neither factor overflows.
                     Tensor slope = order == 1
                             ? x.sign()

@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.internal.autograd.Derivative;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.batchOf;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withRank;
@@ -52,6 +54,8 @@ public final class Products {
                     boolean int8 = inIntegers(call, a, b);
                     Handle y = product(a, b, null, resultType(a, b), int8);
                     Shape full = y.shape();
+                    Invocation.holding(call, 0, a);
+                    Invocation.holding(call, 1, b);
                     call.gradient(
                             0,
                             dy -> gradient(
@@ -81,6 +85,9 @@ public final class Products {
 
     /** Returns the gradient of an operand. If that was broadcast, the products are summed before they are rounded. */
     private static Tensor gradient(Tensor a, Tensor b, Shape asMatrices, Shape asGiven, boolean int8) {
+        if (Autograd.isOn()) {
+            return Views.reshape(Derivative.sumTo(a.matmul(b), asMatrices), asGiven);
+        }
         DType dtype = resultType(a, b);
         Shape batch = batch(a, b);
         if (batch.numel() == batchOf(asMatrices).numel()) {
@@ -152,7 +159,8 @@ public final class Products {
     }
 
     static Tensor asRows(Tensor x) {
-        return Views.reshaped(Handle.of(x), Shape.of(withoutLast(x.shape()).numel(), x.size(-1)));
+        Shape rows = Shape.of(withoutLast(x.shape()).numel(), x.size(-1));
+        return Autograd.isOn() ? Views.reshape(x, rows) : Views.reshaped(Handle.of(x), rows);
     }
 
     private static Shape batch(Tensor a, Tensor b) {
