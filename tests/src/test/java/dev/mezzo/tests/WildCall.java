@@ -160,8 +160,18 @@ final class WildCall {
             case Layer layer -> layer.free();
             case Optimizer optimizer -> optimizer.free();
             case MovingAverage average -> average.free();
+            case Autocast scope -> close(scope);
             case AutoCloseable scope -> assertThat(scope).satisfies(AutoCloseable::close);
             case null, default -> {}
+        }
+    }
+
+    /** Only at its end can a scope refuse a policy whose paths no model had. */
+    private static void close(Autocast scope) {
+        try {
+            scope.close();
+        } catch (IllegalArgumentException refusal) {
+            assertThat(refusal).hasMessageStartingWith("the policy names").message().matches(REFUSAL);
         }
     }
 
