@@ -8,6 +8,7 @@ import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.PoolOptions;
+import dev.mezzo.tensor.Reduction;
 import dev.mezzo.tensor.Tensor;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -95,6 +96,7 @@ final class Cases {
         unary("log1p", Tensor::log1p);
         unary("sin", Tensor::sin);
         unary("cos", Tensor::cos);
+        unary("tan", Tensor::tan);
         unary("tanh", Tensor::tanh);
         unary("sigmoid", Tensor::sigmoid);
         unary("erf", Tensor::erf);
@@ -113,6 +115,7 @@ final class Cases {
         binary("pow", Tensor::pow);
         binary("floorDiv", Tensor::floorDiv);
         binary("remainder", Tensor::remainder);
+        binary("atan2", Tensor::atan2);
         binary("maximum", Tensor::maximum);
         binary("minimum", Tensor::minimum);
         binary("eq", Tensor::eq);
@@ -150,6 +153,8 @@ final class Cases {
         unary("any", a -> square(a).any(1));
         unary("logsumexp", a -> square(a).logsumexp(1));
         unary("cumsum", a -> square(a).cumsum(1));
+        unary("prod", a -> square(a).prod(1));
+        unary("cumprod", a -> square(a).cumprod(1));
         unary("softmax", a -> square(a).softmax(1));
         unary("logSoftmax", a -> square(a).logSoftmax(1));
         unary("sort", a -> square(a).sort(1).values());
@@ -190,6 +195,14 @@ final class Cases {
         ternary("instanceNorm", (a, b, c) -> a.expand(1, 4, 4).instanceNorm(row(b), row(c), 1e-5).squeeze(0));
         unary("resizeNearest", a -> image(a).resizeNearest(2, 8).reshape(4, 4));
         unary("resizeBilinear", a -> image(a).resizeBilinear(2, 8, false).reshape(4, 4));
+        ternary("convTranspose2d", (a, b, c) -> image(a).convTranspose2d(image(b).slice(2, 0, 3).slice(3, 0, 3), row(c).slice(0, 0, 1), ConvOptions.DEFAULT.withPadding(1)).reshape(4, 4));
+        ternary("convTranspose1d", (a, b, c) -> square(a).convTranspose1d(square(b).slice(1, 0, 3).unsqueeze(1), row(c).slice(0, 0, 1), ConvOptions.DEFAULT.withPadding(1)));
+        unary("maxPool1d", a -> square(a).maxPool1d(PoolOptions.window(4)));
+        unary("avgPool1d", a -> square(a).avgPool1d(PoolOptions.window(4)));
+        unary("adaptiveAvgPool1d", a -> square(a).adaptiveAvgPool1d(1));
+        binary("einsum", (a, b) -> Tensor.einsum("ij,kj->ik", square(a), square(b)));
+        binary("l1Loss", (a, b) -> square(a).l1Loss(square(b)));
+        binary("klDiv", (a, b) -> square(a).klDiv(square(b), Reduction.SUM));
         unary("crossEntropy", a -> square(a).crossEntropy(order()));
         binary("binaryCrossEntropyWithLogits", (a, b) -> square(a).binaryCrossEntropyWithLogits(square(b)));
         binary("mseLoss", (a, b) -> square(a).mseLoss(square(b)));
@@ -211,6 +224,13 @@ final class Cases {
         unary("maskedSelect", a -> square(a).maskedSelect(mask()).slice(0, 2, 6));
 
         unary("nonzero", a -> lastOrZero(square(a).nonzero().flatten()));
+        unary("padReflect", a -> square(a).padReflect(1, 1).slice(1, 0, 4));
+        unary("padReplicate", a -> square(a).padReplicate(1, 1).slice(1, 0, 4));
+        unary("index", a -> square(a).index(":, {}", order()));
+        binary("indexPut", (a, b) -> square(a).indexPut(row(b), "1:3"));
+        unary("roll", a -> square(a).roll(1, 1));
+        unary("repeatInterleave", a -> square(a).slice(0, 0, 2).repeatInterleave(2, 0));
+        unary("diag", a -> row(a).diag());
         add("oneHot", 0, _ -> order().oneHot(4));
         ternary("arange", (a, b, c) -> Tensor.arange(a, b, c, F32));
         add("arange/numbers", 0, _ -> Tensor.arange(70001.0, 70005.0, 1.0, F32));

@@ -47,6 +47,7 @@ final class OperationCases {
         learning("expm1", v -> v.x.expm1());
         learning("sin", v -> v.x.sin());
         learning("cos", v -> v.x.cos());
+        learning("tan", v -> v.x.tan());
         learning("tanh", v -> v.x.tanh());
         learning("sigmoid", v -> v.x.sigmoid());
         learning("erf", v -> v.x.erf());
@@ -84,6 +85,7 @@ final class OperationCases {
         learning("pow-root", v -> v.positive.pow(0.5));
         learning("pow-inverse", v -> v.positive.pow(-1));
         learning("pow-fraction", v -> v.positive.pow(1.7));
+        learning("atan2", v -> v.x.atan2(v.y));
         learning("maximum", v -> v.x.maximum(v.y));
         learning("minimum", v -> v.x.minimum(v.y));
         learning("clamp", v -> v.x.clamp(-0.5, 0.5));
@@ -136,6 +138,8 @@ final class OperationCases {
         learning("norm-3", v -> v.x.norm(3, 1));
         learning("normalize", v -> v.x.normalize(1));
         learning("logsumexp", v -> v.x.logsumexp(1));
+        learning("prod", v -> v.x.prod(1));
+        learning("cumprod", v -> v.x.cumprod(1));
         learning("cumsum", v -> v.x.cumsum(1));
         learning("cumsum-columns", v -> v.x.cumsum(0));
         plain("argmax", v -> v.x.argmax(1));
@@ -174,6 +178,13 @@ final class OperationCases {
         learning("gather", v -> v.x.gather(1, v.indices));
         learning("gather-first", v -> v.x.gather(0, v.indices));
         learning("scatterAdd", v -> v.x.scatterAdd(1, v.indices, v.y));
+        learning("padReflect", v -> v.images.padReflect(1, 1, 1, 1));
+        learning("padReplicate", v -> v.images.padReplicate(1, 1, 1, 1));
+        learning("index", v -> v.x.index("{}, 1::2", v.labels));
+        learning("indexPut", v -> v.x.indexPut(v.y, "{}", v.labels));
+        learning("roll", v -> v.x.roll(3, 1));
+        learning("repeatInterleave", v -> v.x.repeatInterleave(2, 0));
+        learning("diag", v -> v.row.diag());
         learning("maskedSelect", v -> v.x.maskedSelect(v.mask));
     }
 
@@ -263,6 +274,14 @@ final class OperationCases {
         learning("instanceNorm", v -> v.images.instanceNorm(v.channels, v.channels, 1e-5));
         learning("resizeNearest", v -> v.images.resizeNearest(64, 64));
         learning("resizeBilinear", v -> v.images.resizeBilinear(64, 64, false));
+        learning("convTranspose2d", v -> v.images.convTranspose2d(v.filters, null, PADDED.withStride(2).withOutputPadding(1)));
+        learning("convTranspose1d", v -> v.images.flatten(2, 3).convTranspose1d(v.filters.select(2, 0), null, PADDED.withStride(2).withOutputPadding(1)));
+        learning("maxPool1d", v -> v.images.flatten(2, 3).maxPool1d(PoolOptions.window(2)));
+        learning("avgPool1d", v -> v.images.flatten(2, 3).avgPool1d(PoolOptions.window(2)));
+        learning("adaptiveAvgPool1d", v -> v.images.flatten(2, 3).adaptiveAvgPool1d(16));
+        learning("einsum", v -> Tensor.einsum("bhqd,bhkd->bhqk", v.heads, v.heads));
+        learning("l1Loss", v -> v.x.l1Loss(v.y.detach()));
+        learning("klDiv", v -> v.x.klDiv(v.positive.detach(), Reduction.SUM));
         learning("dropout", v -> v.x.dropout(0.1, v.random));
         learning("rotary", v -> v.heads.rotary(v.angles, v.angles));
         learning("attention", v -> v.heads.attention(v.heads, v.heads, AttentionOptions.CAUSAL));
@@ -285,6 +304,7 @@ final class OperationCases {
                 "crossEntropy-weighted",
                 v -> v.x.crossEntropy(v.labels, v.row.detach().abs(), -100, 0, Reduction.MEAN));
         learning("binaryCrossEntropyWithLogits", v -> v.x.binaryCrossEntropyWithLogits(v.positive.detach()));
+        learning("crossEntropy-soft", v -> v.x.crossEntropy(v.positive.detach()));
         learning("mseLoss", v -> v.x.mseLoss(v.y.detach()));
         learning("huberLoss", v -> v.x.huberLoss(v.y.detach()));
     }

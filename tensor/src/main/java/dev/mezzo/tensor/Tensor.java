@@ -9,14 +9,18 @@ import dev.mezzo.tensor.internal.autograd.Leaf;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.ops.layout.Casting;
+import dev.mezzo.tensor.internal.ops.layout.EdgePadding;
 import dev.mezzo.tensor.internal.ops.layout.Factories;
 import dev.mezzo.tensor.internal.ops.layout.Joining;
 import dev.mezzo.tensor.internal.ops.layout.Lookup;
 import dev.mezzo.tensor.internal.ops.layout.PadsAndRepeats;
+import dev.mezzo.tensor.internal.ops.layout.Rearrangements;
 import dev.mezzo.tensor.internal.ops.layout.Splitting;
+import dev.mezzo.tensor.internal.ops.layout.SubscriptAccess;
 import dev.mezzo.tensor.internal.ops.layout.Transfer;
 import dev.mezzo.tensor.internal.ops.layout.Views;
 import dev.mezzo.tensor.internal.ops.nn.BatchNorms;
+import dev.mezzo.tensor.internal.ops.nn.ComposedLosses;
 import dev.mezzo.tensor.internal.ops.nn.CrossEntropies;
 import dev.mezzo.tensor.internal.ops.nn.Dropouts;
 import dev.mezzo.tensor.internal.ops.nn.GroupNorms;
@@ -25,6 +29,7 @@ import dev.mezzo.tensor.internal.ops.nn.PointwiseLosses;
 import dev.mezzo.tensor.internal.ops.nn.Pooling;
 import dev.mezzo.tensor.internal.ops.nn.Resizing;
 import dev.mezzo.tensor.internal.ops.nn.RotaryEmbeddings;
+import dev.mezzo.tensor.internal.ops.nn.SequencePooling;
 import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
 import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
 import dev.mezzo.tensor.internal.ops.pointwise.Comparison;
@@ -32,7 +37,10 @@ import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
 import dev.mezzo.tensor.internal.ops.pointwise.InPlace;
 import dev.mezzo.tensor.internal.ops.pointwise.Rectifiers;
 import dev.mezzo.tensor.internal.ops.pointwise.Selection;
+import dev.mezzo.tensor.internal.ops.pointwise.Tangents;
 import dev.mezzo.tensor.internal.ops.pointwise.Unary;
+import dev.mezzo.tensor.internal.ops.reduce.Einsum;
+import dev.mezzo.tensor.internal.ops.reduce.ElementProducts;
 import dev.mezzo.tensor.internal.ops.reduce.Linears;
 import dev.mezzo.tensor.internal.ops.reduce.Magnitudes;
 import dev.mezzo.tensor.internal.ops.reduce.Products;
@@ -477,6 +485,16 @@ public sealed interface Tensor permits Handle {
         return PadsAndRepeats.pad(this, widths, value);
     }
 
+    /** As {@link #pad(long...)}, with a mirror image that leaves out the edge itself: 1 2 3 becomes 2 1 2 3 2. */
+    default Tensor padReflect(long... widths) {
+        return EdgePadding.reflect(this, widths.clone());
+    }
+
+    /** As {@link #pad(long...)}, with copies of the edge: 1 2 3 becomes 1 1 2 3 3. */
+    default Tensor padReplicate(long... widths) {
+        return EdgePadding.replicate(this, widths.clone());
+    }
+
     /** Tiles the tensor the given number of times along each dimension. */
     default Tensor repeat(long... times) {
         return PadsAndRepeats.repeat(this, times.clone());
@@ -487,7 +505,49 @@ public sealed interface Tensor permits Handle {
         return Lookup.flip(this, dims);
     }
 
+    /** Returns a copy whose elements have moved {@code shift} places along a dimension, and wrapped around. */
+    default Tensor roll(long shift, int dim) {
+        return Rearrangements.roll(this, shift, dim);
+    }
+
+    /** Repeats each slice along a dimension where it stands: twice makes 1 1 2 2 of 1 2. */
+    default Tensor repeatInterleave(long times, int dim) {
+        return Rearrangements.repeatInterleave(this, times, dim);
+    }
+
+    /** As {@link #repeatInterleave(long, int)}, with a vector that has a count for each slice. */
+    default Tensor repeatInterleave(Tensor counts, int dim) {
+        return Rearrangements.repeatInterleave(this, counts, dim);
+    }
+
+    /** Returns a copy of this matrix's main diagonal, or a matrix that has this vector there and zeros elsewhere. */
+    default Tensor diag() {
+        return diag(0);
+    }
+
+    /** As {@link #diag()}, for any diagonal: 0 is the main one, and 1 the next above. */
+    default Tensor diag(long diagonal) {
+        return Rearrangements.diag(this, diagonal);
+    }
+
     // Indexing
+
+    /**
+     * Indexes as Python's brackets do: {@code x.index("..., 1:7:2, None, -1")}. Each {@code {}} takes the next argument, which
+     * is an {@code int} or a {@code long}, a tensor of integers, or a boolean mask: {@code x.index("{}, :{}", rows, count)}.
+     * Indices may be negative, and so may steps. The result is a view, unless a tensor picks elements or a step is negative.
+     */
+    default Tensor index(String subscripts, Object... arguments) {
+        return SubscriptAccess.read(this, subscripts, arguments);
+    }
+
+    /**
+     * Returns a copy that has the given values, broadcast and cast, where {@link #index} would read. This tensor and the values
+     * both get gradients. Of several values for one place the last is written, and only that one gets a gradient.
+     */
+    default Tensor indexPut(Tensor values, String subscripts, Object... arguments) {
+        return SubscriptAccess.write(this, values, subscripts, arguments);
+    }
 
     /** Returns the slices along a dimension that a vector of indices names. */
     default Tensor indexSelect(int dim, Tensor indices) {
@@ -743,6 +803,16 @@ public sealed interface Tensor permits Handle {
         return Unary.COS.apply(this);
     }
 
+    /** Returns the tangent, within 4 ULP. */
+    default Tensor tan() {
+        return Tangents.tan(this);
+    }
+
+    /** Returns the angle, from -π to π, of each point that has this y and the given x, within 4 ULP. */
+    default Tensor atan2(Tensor x) {
+        return Tangents.atan2(this, x);
+    }
+
     /** Returns the hyperbolic tangent, within 2 ULP. */
     default Tensor tanh() {
         return Unary.TANH.apply(this);
@@ -920,6 +990,36 @@ public sealed interface Tensor permits Handle {
         return Selection.where(condition, whenTrue, whenFalse);
     }
 
+    /** As {@link #where(Tensor, Tensor, Tensor)}, with a number where the condition is false. */
+    static Tensor where(Tensor condition, Tensor whenTrue, double whenFalse) {
+        return Formulas.withNumber(whenTrue, whenFalse, (x, number) -> where(condition, x, number));
+    }
+
+    /** As {@link #where(Tensor, Tensor, Tensor)}, with a number where the condition is true. */
+    static Tensor where(Tensor condition, double whenTrue, Tensor whenFalse) {
+        return Formulas.withNumber(whenFalse, whenTrue, (x, number) -> where(condition, number, x));
+    }
+
+    /** Chooses between two numbers by a boolean condition. The result is f32. */
+    static Tensor where(Tensor condition, double whenTrue, double whenFalse) {
+        return Formulas.withNumber(condition, whenTrue, (_, number) -> where(condition, number, whenFalse));
+    }
+
+    /** As {@link #where(Tensor, Tensor, Tensor)}, with an integer where the condition is false. */
+    static Tensor where(Tensor condition, Tensor whenTrue, long whenFalse) {
+        return Formulas.withNumber(whenTrue, whenFalse, (x, number) -> where(condition, x, number));
+    }
+
+    /** As {@link #where(Tensor, Tensor, Tensor)}, with an integer where the condition is true. */
+    static Tensor where(Tensor condition, long whenTrue, Tensor whenFalse) {
+        return Formulas.withNumber(whenFalse, whenTrue, (x, number) -> where(condition, number, x));
+    }
+
+    /** Chooses between two integers by a boolean condition. The result is i64. */
+    static Tensor where(Tensor condition, long whenTrue, long whenFalse) {
+        return Formulas.withNumber(condition, whenTrue, (_, number) -> where(condition, number, whenFalse));
+    }
+
     /** Returns a copy with {@code value} where a boolean mask is true. A value beyond the dtype becomes infinity. */
     default Tensor maskedFill(Tensor mask, double value) {
         return Selection.maskedFill(this, mask, value);
@@ -1061,6 +1161,21 @@ public sealed interface Tensor permits Handle {
     /** As {@link #sum(int...)}; the dimensions may stay with size 1. */
     default Tensor sum(int[] dims, boolean keepDims) {
         return new Reductions("sum", this, dims, keepDims).sum();
+    }
+
+    /** Returns the product, computed in f64 and rounded once; integers and booleans give i64. */
+    default Tensor prod(int... dims) {
+        return prod(dims, false);
+    }
+
+    /** As {@link #prod(int...)} over one dimension, which may stay with size 1. */
+    default Tensor prod(int dim, boolean keepDim) {
+        return prod(new int[] {dim}, keepDim);
+    }
+
+    /** As {@link #prod(int...)}; the dimensions may stay with size 1. */
+    default Tensor prod(int[] dims, boolean keepDims) {
+        return ElementProducts.prod(this, dims, keepDims);
     }
 
     /** Returns the mean. */
@@ -1251,6 +1366,11 @@ public sealed interface Tensor permits Handle {
         return RunningSums.cumsum(this, dim);
     }
 
+    /** Returns the running products along a dimension, computed in f64 and rounded once; integers and booleans give i64. */
+    default Tensor cumprod(int dim) {
+        return ElementProducts.cumprod(this, dim);
+    }
+
     /**
      * What {@link #topk(long, int)} and {@link #sort(int)} find.
      *
@@ -1299,6 +1419,16 @@ public sealed interface Tensor permits Handle {
         return Products.matmul(this, other);
     }
 
+    /**
+     * Multiplies and sums as an equation in Einstein's notation says, such as {@code "bij,bjk->bik"}. A letter that the result
+     * lacks is summed over, one that an operand has twice takes its diagonal, and {@code ...} stands for dimensions that
+     * broadcast. Without an arrow, the result has the letters that occur once, in alphabetical order. The operands are
+     * multiplied from left to right.
+     */
+    static Tensor einsum(String equation, Tensor... operands) {
+        return Einsum.apply(equation, operands.clone());
+    }
+
     /** Maps the last dimension through a weight of shape [out, in], and adds a bias of shape [out], if any. */
     default Tensor linear(Tensor weight, @Nullable Tensor bias) {
         return Linears.linear(this, weight, bias);
@@ -1314,12 +1444,26 @@ public sealed interface Tensor permits Handle {
      * shape [out], if any. Here and in pooling, the batch dimension may be left out. Sums in f32 or wider.
      */
     default Tensor conv2d(Tensor weight, @Nullable Tensor bias, ConvOptions options) {
-        return options.convolution().apply(this, weight, bias);
+        return options.convolution("conv2d").apply(this, weight, bias);
     }
 
     /** As {@link #conv2d}, with filters [out, in / groups, length] over these sequences [batch, in, length]. */
     default Tensor conv1d(Tensor weight, @Nullable Tensor bias, ConvOptions options) {
-        return options.convolution().applyToSequences(this, weight, bias);
+        return options.convolution("conv1d").applyToSequences(this, weight, bias);
+    }
+
+    /**
+     * Spreads each pixel of these images [batch, in, height, width] through filters [in, out / groups, height, width], and adds
+     * a bias of shape [out], if any. This is the gradient of {@link #conv2d} by its images, so a stride enlarges the result and
+     * padding crops it.
+     */
+    default Tensor convTranspose2d(Tensor weight, @Nullable Tensor bias, ConvOptions options) {
+        return options.transposed().apply(this, weight, bias);
+    }
+
+    /** As {@link #convTranspose2d}, with filters [in, out / groups, length] and these sequences [batch, in, length]. */
+    default Tensor convTranspose1d(Tensor weight, @Nullable Tensor bias, ConvOptions options) {
+        return options.transposed().applyToSequences(this, weight, bias);
     }
 
     /** Returns the largest value, or NaN, in each window of these images. The first of equals gets the gradient. */
@@ -1335,6 +1479,21 @@ public sealed interface Tensor permits Handle {
     /** Returns the means of windows that cover these images, and that are sized to give the result this size. */
     default Tensor adaptiveAvgPool2d(long height, long width) {
         return Pooling.adaptiveAverage(this, height, width);
+    }
+
+    /** As {@link #maxPool2d}, along these sequences [batch, channels, length]. */
+    default Tensor maxPool1d(PoolOptions options) {
+        return SequencePooling.max(this, options.down(), options.across());
+    }
+
+    /** As {@link #avgPool2d}, along these sequences [batch, channels, length]. */
+    default Tensor avgPool1d(PoolOptions options) {
+        return SequencePooling.average(this, options.down(), options.across());
+    }
+
+    /** As {@link #adaptiveAvgPool2d}, along these sequences [batch, channels, length]. */
+    default Tensor adaptiveAvgPool1d(long length) {
+        return SequencePooling.adaptiveAverage(this, length);
     }
 
     /** Resizes as many of the last dimensions as there are sizes, by PyTorch's {@code interpolate} in the mode "nearest". */
@@ -1426,7 +1585,7 @@ public sealed interface Tensor permits Handle {
 
     /**
      * Returns the mean cross-entropy of these logits [.., classes] with integer targets [..], ignoring targets of
-     * -100. Unlike in PyTorch, the classes are the last dimension at any rank.
+     * -100, or with floating targets [.., classes] that are probabilities. Unlike in PyTorch, the classes are the last dimension at any rank.
      */
     default Tensor crossEntropy(Tensor targets) {
         return crossEntropy(targets, -100, 0, Reduction.MEAN);
@@ -1440,14 +1599,17 @@ public sealed interface Tensor permits Handle {
         return crossEntropy(targets, null, ignoreIndex, labelSmoothing, reduction);
     }
 
-    /** As {@link #crossEntropy(Tensor, long, double, Reduction)}, with a weight for each class, if any. A mean divides by the sum of the targets' weights. */
+    /** As {@link #crossEntropy(Tensor, long, double, Reduction)}, with a weight for each class, if any. A mean divides by the sum of the targets' weights, or with probabilities by the number of rows. */
     default Tensor crossEntropy(
             Tensor targets,
             @Nullable Tensor classWeights,
             long ignoreIndex,
             double labelSmoothing,
             Reduction reduction) {
-        return new CrossEntropies(ignoreIndex, labelSmoothing, reduction).apply(this, targets, classWeights);
+        CrossEntropies options = new CrossEntropies(ignoreIndex, labelSmoothing, reduction);
+        return ComposedLosses.areSoft(this, targets)
+                ? ComposedLosses.softCrossEntropy(options, this, targets, classWeights)
+                : options.apply(this, targets, classWeights);
     }
 
     /** Returns the mean binary cross-entropy of these logits with probabilities of the same shape. */
@@ -1474,6 +1636,25 @@ public sealed interface Tensor permits Handle {
     /** As {@link #mseLoss(Tensor)}, with a choice of reduction. */
     default Tensor mseLoss(Tensor targets, Reduction reduction) {
         return PointwiseLosses.mse(this, targets, reduction);
+    }
+
+    /** Returns the mean absolute difference from targets of the same shape. */
+    default Tensor l1Loss(Tensor targets) {
+        return l1Loss(targets, Reduction.MEAN);
+    }
+
+    /** As {@link #l1Loss(Tensor)}, with a choice of reduction. */
+    default Tensor l1Loss(Tensor targets, Reduction reduction) {
+        return ComposedLosses.l1(this, targets, reduction);
+    }
+
+    /**
+     * Returns the Kullback-Leibler terms {@code targets * (log(targets) - this)} of these log-probabilities and probabilities of
+     * the same shape. A target of 0 adds nothing. As in PyTorch, a mean is over all elements; for the mean divergence of a batch,
+     * PyTorch's "batchmean", divide the sum by the size of the batch.
+     */
+    default Tensor klDiv(Tensor targets, Reduction reduction) {
+        return ComposedLosses.klDiv(this, targets, reduction);
     }
 
     /** Returns the mean of half the squared difference from the targets, which beyond 1 goes on as a straight line. */

@@ -35,6 +35,35 @@ class ErrorMessagesTest extends InScope {
     }
 
     @Test
+    void badEquations() {
+        Tensor a = Tensor.zeros(2, 3);
+        assertRefused(() -> Tensor.einsum("ij,jk", a), "einsum", "2 term(s) for 1 operand(s)");
+        assertRefused(() -> Tensor.einsum("ij,jk", a, a), "'j'", "3 and 2", "[[2, 3], [2, 3]]");
+        assertRefused(() -> Tensor.einsum("ii", a), "'i'", "2 and 3");
+        assertRefused(() -> Tensor.einsum("ijk...", a), "'ijk...' does not fit shape [2, 3]");
+        assertRefused(() -> Tensor.einsum("i1", a), "'i1' is no term");
+        assertRefused(() -> Tensor.einsum("ij->k", a), "no operand has");
+        assertRefused(() -> Tensor.einsum("ij->ii", a), "twice");
+    }
+
+    @Test
+    void badOptionsForImagesAndSequences() {
+        Tensor x = Tensor.zeros(1, 4, 3, 3);
+        Tensor w = Tensor.zeros(4, 4, 1, 1);
+        ConvOptions extra = ConvOptions.DEFAULT.withOutputPadding(1);
+        assertRefused(() -> x.conv2d(w, null, extra), "conv2d", "only a transposed convolution");
+        assertRefused(() -> x.convTranspose2d(w, null, extra), "convTranspose2d", "less than the stride");
+        assertRefused(() -> x.convTranspose2d(w, null, ConvOptions.DEFAULT.withPadding(2)), "convTranspose2d", "no result");
+        assertRefused(() -> x.convTranspose2d(w.slice(0, 0, 2), null, extra), "[2, 4, 1, 1]", "[in, out / groups");
+        assertRefused(() -> x.groupNorm(3, null, null, 1e-5), "groupNorm", "[1, 4, 3, 3]", "3 group(s)");
+        assertRefused(() -> x.groupNorm(2, Tensor.ones(2), null, 1e-5), "groupNorm", "[2]", "[4]");
+        assertRefused(() -> x.resizeNearest(0, 2), "resizeNearest", "[0, 2]");
+        assertRefused(() -> x.padReflect(3, 0), "padReflect", "[3, 0]", "less than");
+        assertRefused(() -> x.select(0, 0).maxPool1d(PoolOptions.window(4)), "maxPool1d", "length of 0");
+        assertRefused(() -> x.repeatInterleave(Tensor.of(new long[] {1, -1, 1}), 2), "repeatInterleave", "from -1 to 1");
+    }
+
+    @Test
     void indicesOutOfRange() {
         for (long index : new long[] {-1, 3, 1L << 32, Long.MIN_VALUE}) {
             for (DType dtype : List.of(DType.F32, DType.F64)) {

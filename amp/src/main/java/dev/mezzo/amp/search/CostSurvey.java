@@ -105,6 +105,8 @@ final class CostSurvey implements Observer {
                 results
                         * (double) inputs.get(1).numel()
                         / (double) Math.max(inputs.get(1).size(0), 1);
+            case "convTranspose1d", "convTranspose2d" ->
+                (double) inputs.getFirst().numel() * (double) inputs.get(1).numel() / (double) inputs.get(1).size(0);
             case "attention" ->
                 (results + (double) inputs.getFirst().numel())
                         * (double) inputs.get(1).size(-2);

@@ -86,6 +86,29 @@ class AccuracyTest {
         }
     }
 
+    @Test
+    void tanAndAtan2AreWithinFourUlp() {
+        SplittableRandom random = new SplittableRandom(1);
+        float[] y = new float[40_000];
+        float[] x = new float[y.length];
+        for (int i = 0; i < y.length; i++) {
+            y[i] = i % 2 == 0 ? Float.intBitsToFloat(random.nextInt()) : random.nextFloat(-4, 4);
+            x[i] = i % 2 == 0 ? Float.intBitsToFloat(random.nextInt()) : random.nextFloat(-4, 4);
+        }
+        try (var _ = MemoryScope.open()) {
+            float[] tangents = Tensor.of(y).tan().toFloatArray();
+            float[] angles = Tensor.of(y).atan2(Tensor.of(x)).toFloatArray();
+            for (int i = 0; i < y.length; i++) {
+                assertWithinFourUlp(StrictMath.tan(y[i]), tangents[i]);
+                assertWithinFourUlp(StrictMath.atan2(y[i], x[i]), angles[i]);
+            }
+        }
+    }
+
+    private static void assertWithinFourUlp(double exact, double actual) {
+        assertEquals(exact, actual, Double.isNaN(exact) ? 0 : 4.0 * Math.ulp((float) exact));
+    }
+
     private static void assertBeside(double expected, double actual, double input) {
         assertEquals(expected, actual, Double.isFinite(expected) ? Math.ulp(expected) : 0, () -> "at " + input);
     }

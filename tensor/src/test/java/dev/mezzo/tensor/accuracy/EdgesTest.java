@@ -57,7 +57,7 @@ class EdgesTest {
     private static final String WITHOUT_ARITHMETIC = """
 all any arange argmax argmin argsort cat dropout embedding eq gather ge gt indexSelect isFinite isNaN le linspace
 logicalAnd logicalNot logicalOr logicalXor lt maskedFill maskedSelect maxPool2d ne nonzero oneHot pad scatterAdd
-sort stack topk tril triu where
+sort stack topk tril triu where diag index indexPut maxPool1d padReflect padReplicate repeatInterleave resizeNearest roll
 """;
 
     private final Map<String, Integer> compared = new TreeMap<>();

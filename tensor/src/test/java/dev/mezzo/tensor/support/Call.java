@@ -82,7 +82,8 @@ public final class Call {
     private static String spelling(Class<?> type) {
         return switch (type.getSimpleName()) {
             case "Tensor" -> "[a-z]|null";
-            case "List" -> "\\[[a-z,]+]";
+            case "List", "Tensor[]", "Object[]" -> "\\[[a-z,]*]";
+            case "String" -> "'.*'";
             case "int", "long", "Generator" -> "-?\\d+";
             case "int[]", "long[]", "ConvOptions", "PoolOptions" -> "\\[[-\\d,]*]";
             case "double" -> "-?(\\d+[.e].*|Infinity)";
@@ -95,6 +96,8 @@ public final class Call {
         return switch (type.getSimpleName()) {
             case "Tensor" -> word.equals("null") ? null : input(word, inputs);
             case "List" -> items(word).map(name -> input(name, inputs)).toList();
+            case "Tensor[]", "Object[]" -> items(word).map(name -> input(name, inputs)).toArray(Tensor[]::new);
+            case "String" -> word.substring(1, word.length() - 1);
             case "int" -> Integer.valueOf(word);
             case "long" -> Long.valueOf(word);
             case "double" -> Double.valueOf(word);
@@ -115,13 +118,14 @@ public final class Call {
         return items(list).mapToInt(Integer::parseInt).toArray();
     }
 
-    /** Takes pairs for stride, padding and dilation, and then the groups. */
+    /** Takes pairs for stride, padding and dilation, then the groups, and perhaps a pair for output padding. */
     public static ConvOptions convolution(int[] n) {
         return ConvOptions.DEFAULT
                 .withStride(n[0], n[1])
                 .withPadding(n[2], n[3])
                 .withDilation(n[4], n[5])
-                .withGroups(n[6]);
+                .withGroups(n[6])
+                .withOutputPadding(n.length > 7 ? n[7] : 0, n.length > 7 ? n[8] : 0);
     }
 
     /** Takes pairs for window, stride and padding, then 1 for ceil mode, and perhaps a pair for dilation. */

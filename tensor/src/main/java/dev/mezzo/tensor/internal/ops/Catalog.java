@@ -2,14 +2,18 @@ package dev.mezzo.tensor.internal.ops;
 
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.ops.layout.Casting;
+import dev.mezzo.tensor.internal.ops.layout.EdgePadding;
 import dev.mezzo.tensor.internal.ops.layout.Factories;
 import dev.mezzo.tensor.internal.ops.layout.Joining;
 import dev.mezzo.tensor.internal.ops.layout.Lookup;
 import dev.mezzo.tensor.internal.ops.layout.PadsAndRepeats;
+import dev.mezzo.tensor.internal.ops.layout.Rearrangements;
 import dev.mezzo.tensor.internal.ops.layout.Splitting;
+import dev.mezzo.tensor.internal.ops.layout.SubscriptAccess;
 import dev.mezzo.tensor.internal.ops.layout.Views;
 import dev.mezzo.tensor.internal.ops.nn.Attentions;
 import dev.mezzo.tensor.internal.ops.nn.BatchNorms;
+import dev.mezzo.tensor.internal.ops.nn.ComposedLosses;
 import dev.mezzo.tensor.internal.ops.nn.Convolutions;
 import dev.mezzo.tensor.internal.ops.nn.CrossEntropies;
 import dev.mezzo.tensor.internal.ops.nn.Dropouts;
@@ -19,13 +23,18 @@ import dev.mezzo.tensor.internal.ops.nn.PointwiseLosses;
 import dev.mezzo.tensor.internal.ops.nn.Pooling;
 import dev.mezzo.tensor.internal.ops.nn.Resizing;
 import dev.mezzo.tensor.internal.ops.nn.RotaryEmbeddings;
+import dev.mezzo.tensor.internal.ops.nn.SequencePooling;
 import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
+import dev.mezzo.tensor.internal.ops.nn.TransposedConvolutions;
 import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
 import dev.mezzo.tensor.internal.ops.pointwise.Comparison;
 import dev.mezzo.tensor.internal.ops.pointwise.InPlace;
 import dev.mezzo.tensor.internal.ops.pointwise.Rectifiers;
 import dev.mezzo.tensor.internal.ops.pointwise.Selection;
+import dev.mezzo.tensor.internal.ops.pointwise.Tangents;
 import dev.mezzo.tensor.internal.ops.pointwise.Unary;
+import dev.mezzo.tensor.internal.ops.reduce.Einsum;
+import dev.mezzo.tensor.internal.ops.reduce.ElementProducts;
 import dev.mezzo.tensor.internal.ops.reduce.Linears;
 import dev.mezzo.tensor.internal.ops.reduce.Magnitudes;
 import dev.mezzo.tensor.internal.ops.reduce.Products;
@@ -72,6 +81,15 @@ public final class Catalog {
             Unary.class,
             GroupNorms.class,
             Resizing.class,
+            TransposedConvolutions.class,
+            SequencePooling.class,
+            EdgePadding.class,
+            Rearrangements.class,
+            SubscriptAccess.class,
+            Einsum.class,
+            ElementProducts.class,
+            Tangents.class,
+            ComposedLosses.class,
             Views.class);
 
     private Catalog() {}

@@ -156,13 +156,13 @@ public record Convolutions(Steps down, Steps across, int groups) {
         return y;
     }
 
-    private static Operand matrices(Convolution plan, Tensor result) {
+    static Operand matrices(Convolution plan, Tensor result) {
         Shape shape = Shape.of(result.size(0) * plan.groups(), plan.outputs(), plan.positions());
         return Views.reshaped(Handle.of(result), shape).operand();
     }
 
     /** Returns each filter's weights, followed by its bias, in f32. */
-    private static Operand filters(Convolution plan, Handle weight, @Nullable Tensor bias) {
+    static Operand filters(Convolution plan, Handle weight, @Nullable Tensor bias) {
         Tensor filters = Handle.empty(DType.F32, Shape.of(plan.groups(), plan.outputs(), plan.weights() + 1L));
         Copy.cast(
                 weight.operand(),
@@ -220,7 +220,7 @@ public record Convolutions(Steps down, Steps across, int groups) {
                 weight);
     }
 
-    private Tensor ofFilters(Convolution plan, Tensor gradient, Tensor images, Shape weight) {
+    Tensor ofFilters(Convolution plan, Tensor gradient, Tensor images, Shape weight) {
         return GRADIENT.apply(
                 call -> {
                     Tensor dy = call.argument(0), x = call.argument(1);

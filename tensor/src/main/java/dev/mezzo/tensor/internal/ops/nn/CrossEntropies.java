@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The cross-entropy of logits with classes. It computes in f32 or wider, and rounds once. */
 public record CrossEntropies(long ignored, double smoothing, Reduction reduction) {
-    private static final Definition CROSS_ENTROPY = Definition.typedByFirst(1, "crossEntropy");
+    static final Definition CROSS_ENTROPY = Definition.typedByFirst(1, "crossEntropy");
 
     public Tensor apply(Tensor logits, Tensor targets, @Nullable Tensor weights) {
         Types.requireFloating("crossEntropy", logits);

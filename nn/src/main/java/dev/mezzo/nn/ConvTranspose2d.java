@@ -1,0 +1,48 @@
+package dev.mezzo.nn;
+
+import dev.mezzo.tensor.ConvOptions;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.Tensor;
+import org.jspecify.annotations.Nullable;
+
+/** A transposed convolution of images, with a "weight" of shape [in, out / groups, height, width] and a "bias" of shape [out]. */
+public final class ConvTranspose2d extends Layer {
+    private final Tensor weight;
+    private final @Nullable Tensor bias;
+    private final ConvOptions options;
+
+    /** Draws square filters and a bias evenly from within one over the square root of a filter's size, as PyTorch does. */
+    public ConvTranspose2d(long in, long out, int size, ConvOptions options, Generator generator) {
+        this(in, out, size, size, options, true, generator);
+    }
+
+    /** As {@link #ConvTranspose2d(long, long, int, ConvOptions, Generator)}, with any filter shape, and with or without a bias. */
+    public ConvTranspose2d(long in, long out, int height, int width, ConvOptions options, boolean hasBias, Generator generator) {
+        int groups = options.groups();
+        if (in < 1 || out < 1 || height < 1 || width < 1 || in % groups != 0 || out % groups != 0) {
+            throw new IllegalArgumentException(("ConvTranspose2d: cannot take %d channels to %d with filters of %d by %d in %d"
+                            + " group(s); use positive sizes, and channels that are multiples of the groups")
+                    .formatted(in, out, height, width, groups));
+        }
+        long reached = out / groups;
+        double bound = 1 / Math.sqrt((double) reached * height * width);
+        this.weight = parameter("weight", generator.uniform(-bound, bound, in, reached, height, width));
+        this.bias = hasBias ? parameter("bias", generator.uniform(-bound, bound, out)) : null;
+        this.options = options;
+    }
+
+    /** Returns the weight itself. */
+    public Tensor weight() {
+        return weight;
+    }
+
+    /** Returns the bias itself, or null. */
+    public @Nullable Tensor bias() {
+        return bias;
+    }
+
+    @Override
+    protected Tensor compute(Tensor input) {
+        return input.convTranspose2d(weight, bias, options);
+    }
+}
