@@ -13,6 +13,8 @@ module dev.mezzo.models {
     exports dev.mezzo.models;
     exports dev.mezzo.models.examples.cnn to
             dev.mezzo.cli;
+    exports dev.mezzo.models.examples.diffusion to
+            dev.mezzo.cli;
     exports dev.mezzo.models.examples.gpt to
             dev.mezzo.cli,
             dev.mezzo.bench;

@@ -13,6 +13,7 @@ import dev.mezzo.cli.pretrained.PredictCommand;
 import dev.mezzo.cli.pretrained.TuneCommand;
 import dev.mezzo.cli.train.ClassifyCommand;
 import dev.mezzo.cli.train.CompareCommand;
+import dev.mezzo.cli.train.DiffuseCommand;
 import dev.mezzo.cli.train.TrainCommand;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.Backend;
@@ -46,6 +47,7 @@ import picocli.CommandLine.TypeConversionException;
             TrainCommand.class,
             CompareCommand.class,
             ClassifyCommand.class,
+            DiffuseCommand.class,
             ConvertCommand.class,
             InspectCommand.class,
             InfoCommand.class

@@ -40,6 +40,11 @@ public final class Lora {
         }
     }
 
+    /** Gives the linear layers of a UNet's attention adapters, with an alpha of twice the rank, and freezes all else. */
+    public static void addTo(UNet model, int rank, Generator random) {
+        addTo(model, path -> path.matches(".*\\.to_(q|k|v|out\\.0)"), rank, 2.0 * rank, random);
+    }
+
     /**
      * Freezes any model, and gives an adapter to each linear layer whose {@linkplain Layers#all path} is chosen. An
      * adapter's product is scaled by {@code alpha / rank}, and starts as zero.

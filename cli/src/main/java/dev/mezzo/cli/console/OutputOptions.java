@@ -19,6 +19,7 @@ import picocli.CommandLine.Option;
  */
 public final class OutputOptions {
     private static final int BYTES_TO_TELL = 4096;
+    private static final String PNG = "\\x89PNG.*";
 
     @Option(names = "--overwrite", order = 90, description = "Lets an output replace a model, a run or another file.")
     boolean overwrite;
@@ -37,7 +38,13 @@ public final class OutputOptions {
     public Output plot(Path file, @Nullable Path... inputs) throws IOException {
         requireEnding("--plot", file, ".png");
         Plots.requireFonts();
-        return result(file, "\\x89PNG.*", inputs);
+        return result(file, PNG, inputs);
+    }
+
+    /** Checks the file for a picture without text, which may replace an earlier one. */
+    public Output picture(Path file, @Nullable Path... inputs) throws IOException {
+        requireEnding("--out", file, ".png");
+        return result(file, PNG, inputs);
     }
 
     public Output vectors(Path file, @Nullable Path... inputs) throws IOException {

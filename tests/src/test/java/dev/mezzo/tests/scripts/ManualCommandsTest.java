@@ -61,7 +61,7 @@ class ManualCommandsTest {
         int steps = 1;
         for (String command : commands) {
             String quick = command.replaceAll(" --steps \\d+", "")
-                    .replaceFirst("^\\./mezzo (train|compare)", "$0 --steps " + steps++)
+                    .replaceFirst("^\\./mezzo (train|compare|diffuse)", "$0 --steps " + steps++)
                     .replace("/usr/share/datasets/", "");
 
             ScriptRun run = ScriptRun.of(folder, quick);

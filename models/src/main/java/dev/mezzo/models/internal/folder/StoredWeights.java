@@ -244,7 +244,16 @@ public final class StoredWeights implements Closeable {
 
     /** Refuses a tensor under a path that nothing has read, since the model would compute without it. */
     public void requireAllRead(String path) throws IOException {
-        Optional<String> unread = namesUnder(path)
+        requireRead(namesUnder(path));
+    }
+
+    /** As {@link #requireAllRead(String)}, for the whole file. */
+    public void requireAllRead() throws IOException {
+        requireRead(storedNames.keySet().stream());
+    }
+
+    private void requireRead(Stream<String> names) throws IOException {
+        Optional<String> unread = names
                 .filter(name -> !read.contains(name) && !DERIVED.matcher(name).matches())
                 .findFirst();
         if (unread.isPresent()) {

@@ -36,8 +36,7 @@ public final class ModelWriter {
     private final Map<String, byte[]> companions;
     private final BatchSettings batchSettings;
 
-    /** How many values each weight had when the model was loaded. The config describes no other. */
-    private final Map<String, Long> sizes;
+    private final WeightCheck weights;
 
     public ModelWriter(Layer model, Loading loading, TextEncoder encoder) throws IOException {
         this.model = model;
@@ -45,17 +44,7 @@ public final class ModelWriter {
         this.config = loading.folder().config();
         this.companions = loading.folder().companions();
         this.batchSettings = new BatchSettings(loading.folder(), encoder, companions.keySet());
-        this.sizes = sizes();
-    }
-
-    private Map<String, Long> sizes() {
-        Map<String, Long> found = new TreeMap<>();
-        model.namedParameters().forEach((name, tensor) -> found.put(Adapter.mergedName(name), tensor.numel()));
-        Adapter.scaledLayers(model)
-                .forEach((path, weight) -> found.put(
-                        Adapter.mergedName(path + ".weight"), weight.shape().numel()));
-        found.keySet().removeIf(Adapter::isOwn);
-        return found;
+        this.weights = new WeightCheck(model);
     }
 
     /** Returns a copy of the config, for the model to name its class in. */
@@ -64,8 +53,7 @@ public final class ModelWriter {
     }
 
     public void write(Output output, ObjectNode described, @Nullable SentenceModules modules) throws IOException {
-        requireSameWeights();
-        requireFiniteWeights();
+        weights.requireSavable();
         output.writeFolder(draft -> {
             try (var _ = MemoryScope.open();
                     var _ = Autocast.off()) {
@@ -83,32 +71,6 @@ public final class ModelWriter {
                 writer.files(companions);
                 batchSettings.write(writer, described);
                 writer.json(ModelFolder.CONFIG, described);
-            }
-        });
-    }
-
-    private void requireSameWeights() {
-        Map<String, Long> now = sizes();
-        Stream.concat(sizes.keySet().stream(), now.keySet().stream())
-                .filter(name -> !sizes.getOrDefault(name, -1L).equals(now.get(name)))
-                .findFirst()
-                .ifPresent(name -> {
-                    throw new IllegalStateException(
-                            "save: '%s' was added, removed or resized, so config.json cannot describe this model; save its state() with Safetensors.save"
-                                    .formatted(name));
-                });
-    }
-
-    /** A loop that saves at each epoch must not replace its last good model with one that has diverged. */
-    private void requireFiniteWeights() {
-        model.namedParameters().forEach((name, weight) -> {
-            try (var _ = MemoryScope.open();
-                    var _ = Autograd.off()) {
-                if (weight.isFinite().all().item() == 0) {
-                    throw new IllegalStateException(
-                            "save: '%s' is not finite, so the model cannot run, and nothing was written; to examine it, save its state() with Safetensors.save"
-                                    .formatted(name));
-                }
             }
         });
     }

@@ -1,0 +1,2 @@
+/** diffusers' UNets: their config, their blocks under diffusers' names, and their folders. */
+package dev.mezzo.models.internal.unet;
