@@ -134,6 +134,12 @@ public final class UNet extends MultiInputLayer {
         }
     }
 
+    /** Returns the size of a context's last dimension, which is "cross_attention_dim", or 0 if the model takes none. */
+    public long contextWidth() {
+        Size width = body.config().context();
+        return width == null ? 0 : width.value();
+    }
+
     /** Returns what the model's dropout draws from. Put it in a checkpoint to resume a training loop exactly. */
     public Generator generator() {
         return body.random();

@@ -91,7 +91,7 @@ public final class DiffuseCommand implements Callable<Integer> {
         try (var _ = MemoryScope.open()) {
             Examples data = Examples.read(folder, "train");
             Map<String, String> settings = new HashMap<>(Map.of(
-                    "precision", Display.name(precision),
+                    "precision", Display.precision(precision),
                     "seed", String.valueOf(seed),
                     "images-crc32", checksum(data.images()),
                     "labels-crc32", checksum(data.labels())));
@@ -128,7 +128,7 @@ public final class DiffuseCommand implements Callable<Integer> {
             ParseResult given = spec.commandLine().getParseResult();
             String savedPrecision = saved.getOrDefault("precision", "");
             precision = given.matchedOptionValue("precision", Flags.PRECISIONS.stream()
-                    .filter(dtype -> Display.name(dtype).equals(savedPrecision))
+                    .filter(dtype -> Display.precision(dtype).equals(savedPrecision))
                     .findFirst()
                     .orElseThrow(IllegalArgumentException::new));
             seed = given.matchedOptionValue("seed", Long.parseLong(saved.getOrDefault("seed", "")));
@@ -170,7 +170,7 @@ public final class DiffuseCommand implements Callable<Integer> {
     private double train(DiffusionTrainer trainer, LossCurve curve, Interruption interruption) {
         int first = curve.steps();
         long start = System.nanoTime();
-        try (ProgressBar bar = Progress.bar(Display.name(precision), steps - first)) {
+        try (ProgressBar bar = Progress.bar(Display.precision(precision), steps - first)) {
             boolean stop = false;
             while (curve.steps() < steps && !stop) {
                 double loss = trainer.step();

@@ -64,7 +64,7 @@ public final class DiffusionTrainer implements AutoCloseable {
         this.model = network(random);
         this.optimizer = new AdamW(model.parameters(), LEARNING_RATE);
         this.scaler = GradScaler.of(precision);
-        this.average = new MovingAverage(model, AVERAGE_DECAY);
+        this.average = new MovingAverage(model, AVERAGE_DECAY, true);
         long warmUp = steps / 30;
         optimizer.setSchedule(Schedule.cosine(steps - warmUp).afterWarmUp(warmUp));
     }

@@ -75,9 +75,9 @@ public record UNetConfig(
         List<Level> down = new ArrayList<>();
         List<Level> up = new ArrayList<>();
         for (int width : widths) {
-            json.withArrayProperty(WIDTHS).add(width);
-            json.withArrayProperty("down_block_types").add("DownBlock2D");
-            json.withArrayProperty("up_block_types").add("UpBlock2D");
+            json.withArray(WIDTHS).add(width);
+            json.withArray("down_block_types").add("DownBlock2D");
+            json.withArray("up_block_types").add("UpBlock2D");
             down.add(new Level(new Size(width, WIDTHS), 1, 0, 0, 0, 1));
             up.addFirst(new Level(new Size(width, WIDTHS), 2, 0, 0, 0, 1));
         }

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.StreamSupport;
 
 /** Every field of a UNet's config. It is applied, changes nothing, or is refused by name. */
 final class UNetFields {
@@ -62,7 +63,7 @@ final class UNetFields {
 
     private static boolean isOff(JsonNode value) {
         return value.isArray()
-                ? value.valueStream().allMatch(UNetFields::isOff)
+                ? StreamSupport.stream(value.spliterator(), false).allMatch(UNetFields::isOff)
                 : value.isNull() || (value.isBoolean() && !value.booleanValue());
     }
 
