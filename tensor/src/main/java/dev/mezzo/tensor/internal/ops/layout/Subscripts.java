@@ -141,7 +141,8 @@ final class Subscripts {
 
     private Item given(@Nullable Object value) {
         return switch (value) {
-            case Long _, Integer _, Short _, Byte _ -> new Position(((Number) value).longValue());
+            case Long index -> new Position(index);
+            case Integer index -> new Position(index);
             case Tensor mask when mask.dtype() == DType.BOOL -> new Mask(mask);
             case Tensor indices when indices.dtype().isInteger() ->
                 indices.rank() == 0 ? new Position(indices.toLongArray()[0]) : new Indices(indices);

@@ -127,12 +127,12 @@ public final class Einsum {
             int first = labels.indexOf(labels.get(dim));
             if (x.size(dim) != size(labels.subList(dim, dim + 1))) {
                 x = x.squeeze(dim);
-                labels.remove(dim);
+                labels.remove(/* index */ dim);
             } else if (first < dim) {
                 List<Integer> order = new ArrayList<>(IntStream.range(0, x.rank()).boxed().toList());
-                order.add(first, order.remove(dim));
+                order.add(first, order.remove(/* index */ dim));
                 x = x.permute(array(order)).flatten(first, first + 1).slice(first, 0, Long.MAX_VALUE, x.size(dim) + 1);
-                labels.remove(dim);
+                labels.remove(/* index */ dim);
             }
         }
         return new Labelled(x, labels);
