@@ -96,4 +96,11 @@ class GradientValuesTest extends InScope {
                 .withMessageContaining("BOOL")
                 .withMessageNotContaining("to(F32)");
     }
+
+    @Test
+    void aRemaindersGradientFitsWhereItsQuotientDoesNot() {
+        Tensor divisor = leaf(0.5f);
+        Tensor.scalar(0x1p127f).remainder(divisor).mul(0.25).sum().backward();
+        assertThat(divisor.grad().item()).isEqualTo(-0x1p126);
+    }
 }

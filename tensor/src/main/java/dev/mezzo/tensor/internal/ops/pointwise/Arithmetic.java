@@ -146,9 +146,8 @@ public final class Arithmetic {
                     call.gradient(0, dy -> dy);
                     call.gradient(
                             1,
-                            dy -> widened(dy)
-                                    .mul(widened(a).floorDiv(widened(b)))
-                                    .neg(),
+                            // In f64, since the quotient may overflow where the gradient does not.
+                            dy -> dy.to(DType.F64).mul(a.to(DType.F64).floorDiv(b.to(DType.F64))).neg(),
                             a,
                             b);
                     return divide(REMAINDER, Formula.REMAINDER, a, b);
