@@ -9,7 +9,8 @@ final class Presets {
     private static final String PRODUCTS_AND_EINSUM = PRODUCTS + " einsum";
 
     /** Lists every operation that a policy has a say over, so that none gets its rule by default. */
-    static final Map<String, Rule> STANDARD = rules(Map.of(Rule.ALWAYS, PRODUCTS_AND_EINSUM, Rule.FOLLOW, """
+    static final Map<String, Rule> STANDARD =
+            rules(Map.of(Rule.ALWAYS, PRODUCTS_AND_EINSUM, Rule.FOLLOW, """
             add sub mul neg abs maximum minimum max min topk sort clamp where maskedFill tril triu
             relu leakyRelu elu gelu geluTanh silu softplus tanh sigmoid dropout rotary
             maxPool2d avgPool2d adaptiveAvgPool2d cat stack pad indexSelect embedding gather maskedSelect
@@ -26,8 +27,7 @@ final class Presets {
             """));
 
     /** PyTorch 2.14's AutocastCPU registrations. Its "promote" list is what unlisted operations do here. */
-    static final Map<String, Rule> PYTORCH_CPU = rules(
-            Map.of(Rule.ALWAYS, PRODUCTS_AND_EINSUM, Rule.FP32, """
+    static final Map<String, Rule> PYTORCH_CPU = rules(Map.of(Rule.ALWAYS, PRODUCTS_AND_EINSUM, Rule.FP32, """
             crossEntropy binaryCrossEntropyWithLogits mseLoss huberLoss l1Loss klDiv prod padReflect padReplicate
             """));
 

@@ -192,11 +192,26 @@ final class Cases {
         binary("rmsNorm", (a, b) -> square(a).rmsNorm(row(b), 1e-5));
         ternary("batchNorm", (a, b, c) -> square(a).batchNorm(null, null, row(b), row(c), true, 0.1, 1e-5));
         ternary("groupNorm", (a, b, c) -> square(a).groupNorm(2, row(b), row(c), 1e-5));
-        ternary("instanceNorm", (a, b, c) -> a.expand(1, 4, 4).instanceNorm(row(b), row(c), 1e-5).squeeze(0));
+        ternary(
+                "instanceNorm",
+                (a, b, c) ->
+                        a.expand(1, 4, 4).instanceNorm(row(b), row(c), 1e-5).squeeze(0));
         unary("resizeNearest", a -> image(a).resizeNearest(2, 8).reshape(4, 4));
         unary("resizeBilinear", a -> image(a).resizeBilinear(2, 8, false).reshape(4, 4));
-        ternary("convTranspose2d", (a, b, c) -> image(a).convTranspose2d(image(b).slice(2, 0, 3).slice(3, 0, 3), row(c).slice(0, 0, 1), ConvOptions.DEFAULT.withPadding(1)).reshape(4, 4));
-        ternary("convTranspose1d", (a, b, c) -> square(a).convTranspose1d(square(b).slice(1, 0, 3).unsqueeze(1), row(c).slice(0, 0, 1), ConvOptions.DEFAULT.withPadding(1)));
+        ternary(
+                "convTranspose2d",
+                (a, b, c) -> image(a).convTranspose2d(
+                                image(b).slice(2, 0, 3).slice(3, 0, 3),
+                                row(c).slice(0, 0, 1),
+                                ConvOptions.DEFAULT.withPadding(1))
+                        .reshape(4, 4));
+        ternary(
+                "convTranspose1d",
+                (a, b, c) -> square(a)
+                        .convTranspose1d(
+                                square(b).slice(1, 0, 3).unsqueeze(1),
+                                row(c).slice(0, 0, 1),
+                                ConvOptions.DEFAULT.withPadding(1)));
         unary("maxPool1d", a -> square(a).maxPool1d(PoolOptions.window(4)));
         unary("avgPool1d", a -> square(a).avgPool1d(PoolOptions.window(4)));
         unary("adaptiveAvgPool1d", a -> square(a).adaptiveAvgPool1d(1));

@@ -90,7 +90,9 @@ class JavaNumbersTest extends Scoped {
         USES.put("layerNorm", (x, n) -> x.layerNorm(null, null, Math.abs(n)));
         USES.put("rmsNorm", (x, n) -> x.rmsNorm(null, Math.abs(n)));
         USES.put("groupNorm", (x, n) -> x.groupNorm(1, null, null, Math.abs(n)));
-        USES.put("instanceNorm", (x, n) -> x.unsqueeze(0).instanceNorm(null, null, Math.abs(n)).squeeze(0));
+        USES.put(
+                "instanceNorm",
+                (x, n) -> x.unsqueeze(0).instanceNorm(null, null, Math.abs(n)).squeeze(0));
         USES.put("where/number", (x, n) -> Tensor.where(x.gt(0), x, n));
         USES.put("batchNorm", (x, n) -> x.batchNorm(null, null, null, null, true, 0.1, Math.abs(n)));
         USES.put("dropout", (x, n) -> x.dropout(Math.min(Math.abs(n), 1), Generator.seeded(1)));

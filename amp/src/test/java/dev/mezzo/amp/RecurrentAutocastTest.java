@@ -42,7 +42,11 @@ class RecurrentAutocastTest {
             try (var _ = MemoryScope.open()) {
                 Tensor x = random.randn(4, 12, 8);
                 Tensor exact = gradients(layer, x, DType.F32);
-                assertThat(gradients(layer, x, dtype).sub(exact).norm().div(exact.norm()).item())
+                assertThat(gradients(layer, x, dtype)
+                                .sub(exact)
+                                .norm()
+                                .div(exact.norm())
+                                .item())
                         .isStrictlyBetween(0.0, 4 * rounding);
             }
         }
@@ -55,6 +59,7 @@ class RecurrentAutocastTest {
             loss = layer.forward(x).pow(2).sum();
         }
         loss.backward();
-        return Tensor.cat(layer.parameters().stream().map(p -> p.grad().flatten()).toList(), 0);
+        return Tensor.cat(
+                layer.parameters().stream().map(p -> p.grad().flatten()).toList(), 0);
     }
 }

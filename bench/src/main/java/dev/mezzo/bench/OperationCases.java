@@ -274,8 +274,18 @@ final class OperationCases {
         learning("instanceNorm", v -> v.images.instanceNorm(v.channels, v.channels, 1e-5));
         learning("resizeNearest", v -> v.images.resizeNearest(64, 64));
         learning("resizeBilinear", v -> v.images.resizeBilinear(64, 64, false));
-        learning("convTranspose2d", v -> v.images.convTranspose2d(v.filters, null, PADDED.withStride(2).withOutputPadding(1)));
-        learning("convTranspose1d", v -> v.images.flatten(2, 3).convTranspose1d(v.filters.select(2, 0), null, PADDED.withStride(2).withOutputPadding(1)));
+        learning(
+                "convTranspose2d",
+                v -> v.images.convTranspose2d(
+                        v.filters, null, PADDED.withStride(2).withOutputPadding(1)));
+        learning(
+                "convTranspose1d",
+                v -> v.images
+                        .flatten(2, 3)
+                        .convTranspose1d(
+                                v.filters.select(2, 0),
+                                null,
+                                PADDED.withStride(2).withOutputPadding(1)));
         learning("maxPool1d", v -> v.images.flatten(2, 3).maxPool1d(PoolOptions.window(2)));
         learning("avgPool1d", v -> v.images.flatten(2, 3).avgPool1d(PoolOptions.window(2)));
         learning("adaptiveAvgPool1d", v -> v.images.flatten(2, 3).adaptiveAvgPool1d(16));

@@ -61,7 +61,8 @@ public final class UNet extends MultiInputLayer {
                 || widths.stream().anyMatch(width -> width < 1 || width % UNetConfig.SMALL_GROUPS != 0)) {
             throw new IllegalArgumentException(
                     "UNet.create: cannot take %d channels to %d through the widths %s; pass positive channels, and 1 to %d positive multiples of %d"
-                            .formatted(inChannels, outChannels, widths, UNetConfig.MAX_LEVELS, UNetConfig.SMALL_GROUPS));
+                            .formatted(
+                                    inChannels, outChannels, widths, UNetConfig.MAX_LEVELS, UNetConfig.SMALL_GROUPS));
         }
         UNetConfig config = UNetConfig.small(inChannels, outChannels, widths);
         try (var _ = MemoryScope.open()) {
@@ -130,7 +131,8 @@ public final class UNet extends MultiInputLayer {
                 || context.size(1) == 0
                 || context.size(2) != width.value()) {
             throw new IllegalArgumentException("UNet.forward: the context %s; pass one of shape [%d, length, %d]"
-                    .formatted(context == null ? "is missing" : "has the shape " + context.shape(), batch, width.value()));
+                    .formatted(
+                            context == null ? "is missing" : "has the shape " + context.shape(), batch, width.value()));
         }
     }
 

@@ -181,18 +181,24 @@ class SavingTest {
 
     /** The change is far smaller than a step of bf16, as it is after a short run at a low rate. */
     @ParameterizedTest
-    @CsvSource({"llama, BF16,", "gpt2, BF16,", "qwen2, F16,", "llama, BF16, mxfp4", "gpt2, BF16, int4", "gpt2, F32, int8"})
+    @CsvSource({
+        "llama, BF16,",
+        "gpt2, BF16,",
+        "qwen2, F16,",
+        "llama, BF16, mxfp4",
+        "gpt2, BF16, int4",
+        "gpt2, F32, int8"
+    })
     void aSmallChangeSurvivesSavingAndMerging(String name, DType dtype, String format) throws IOException {
         Decoder model = Decoder.load(
                 Fixtures.folder(name),
                 LoadOptions.DEFAULT.withDType(dtype).withWeights(format == null ? null : ScaledFormat.parse(format)));
         Lora.addTo(model, 4, Generator.seeded(0));
-        
+
         Tensor before = Fixtures.outputs(model);
         train(model, 1e-4);
         Tensor adapted = Fixtures.outputs(model);
         double change = adapted.sub(before).norm().item();
-        
 
         save(model);
         Lora.merge(model);

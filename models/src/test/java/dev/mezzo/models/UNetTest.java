@@ -96,7 +96,10 @@ class UNetTest {
         for (Map.Entry<String, Tensor> parameter : new TreeMap<>(model.namedParameters()).entrySet()) {
             long end = start + parameter.getValue().numel();
             Fixtures.assertClose(
-                    parameter.getKey(), found.slice(0, start, end), expected.get("gradients").slice(0, start, end), 1e-4);
+                    parameter.getKey(),
+                    found.slice(0, start, end),
+                    expected.get("gradients").slice(0, start, end),
+                    1e-4);
             start = end;
         }
     }
@@ -125,8 +128,9 @@ class UNetTest {
                 }
             }
         }
-        errors.forEach((what, error) ->
-                assertThat(error).as(what).isLessThanOrEqualTo(expected.get(what).item()));
+        errors.forEach((what, error) -> assertThat(error)
+                .as(what)
+                .isLessThanOrEqualTo(expected.get(what).item()));
     }
 
     @Test
@@ -186,11 +190,13 @@ class UNetTest {
     void aNewModelIsWhatItsSavedConfigDescribes() throws IOException {
         Generator random = Generator.seeded(1);
         UNet model = UNet.create(2, 3, List.of(8, 16), random);
-        Map<String, Tensor> inputs = Map.of("sample", random.randn(2, 2, 5, 6), "timesteps", random.rand(2).mul(999));
+        Map<String, Tensor> inputs = Map.of(
+                "sample", random.randn(2, 2, 5, 6), "timesteps", random.rand(2).mul(999));
         model.save(folder);
         assertThat(predict(model, inputs).shape().toArray()).containsExactly(2, 3, 5, 6);
         Fixtures.assertClose("saved", predict(UNet.load(folder), inputs), predict(model, inputs), 1e-5);
-        assertThatThrownBy(() -> UNet.create(2, 3, List.of(12), random)).hasMessageContainingAll("[12]", "multiples of 8");
+        assertThatThrownBy(() -> UNet.create(2, 3, List.of(12), random))
+                .hasMessageContainingAll("[12]", "multiples of 8");
     }
 
     @Test
@@ -222,7 +228,9 @@ class UNetTest {
     void aConfigIsRefusedByItsFieldAndNothingLeaks(String fields, String message) throws IOException {
         Fixtures.edit(copy("sd1").resolve("config.json"), fields);
         long before = Memory.liveBytes();
-        assertThatThrownBy(() -> UNet.load(folder)).isInstanceOf(IOException.class).hasMessageContaining(message);
+        assertThatThrownBy(() -> UNet.load(folder))
+                .isInstanceOf(IOException.class)
+                .hasMessageContaining(message);
         assertThat(Memory.liveBytes()).isLessThanOrEqualTo(before);
     }
 
@@ -263,9 +271,11 @@ class UNetTest {
         Tensor context = Tensor.zeros(2, 3, model.contextWidth());
         assertThatThrownBy(() -> model.forward(Tensor.zeros(2, 3, 4, 4), step, context))
                 .hasMessageContainingAll("UNet.forward", "[2, 3, 4, 4]", "[batch, 4, height, width]");
-        assertThatThrownBy(() -> model.forward(sample, Tensor.zeros(3), context)).hasMessageContainingAll("[3]", "[2]");
+        assertThatThrownBy(() -> model.forward(sample, Tensor.zeros(3), context))
+                .hasMessageContainingAll("[3]", "[2]");
         assertThatThrownBy(() -> model.forward(sample, step)).hasMessageContainingAll("missing", "[2, length, 6]");
-        assertThatThrownBy(() -> model.forward(sample, step, Tensor.zeros(2, 3, 5))).hasMessageContaining("[2, 3, 5]");
+        assertThatThrownBy(() -> model.forward(sample, step, Tensor.zeros(2, 3, 5)))
+                .hasMessageContaining("[2, 3, 5]");
         assertThatThrownBy(() -> load("ddpm").forward(Tensor.zeros(2, 3, 4, 4), step, context))
                 .hasMessageContaining("takes no context");
     }

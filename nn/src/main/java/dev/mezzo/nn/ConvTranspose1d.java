@@ -20,9 +20,10 @@ public final class ConvTranspose1d extends Layer {
     public ConvTranspose1d(long in, long out, int length, ConvOptions options, boolean hasBias, Generator generator) {
         int groups = options.groups();
         if (in < 1 || out < 1 || length < 1 || in % groups != 0 || out % groups != 0) {
-            throw new IllegalArgumentException(("ConvTranspose1d: cannot take %d channels to %d with filters of length %d in %d"
-                            + " group(s); use positive sizes, and channels that are multiples of the groups")
-                    .formatted(in, out, length, groups));
+            throw new IllegalArgumentException(
+                    ("ConvTranspose1d: cannot take %d channels to %d with filters of length %d in %d"
+                                    + " group(s); use positive sizes, and channels that are multiples of the groups")
+                            .formatted(in, out, length, groups));
         }
         long reached = out / groups;
         double bound = 1 / Math.sqrt((double) reached * length);

@@ -17,12 +17,14 @@ public final class ConvTranspose2d extends Layer {
     }
 
     /** As {@link #ConvTranspose2d(long, long, int, ConvOptions, Generator)}, with any filter shape, and with or without a bias. */
-    public ConvTranspose2d(long in, long out, int height, int width, ConvOptions options, boolean hasBias, Generator generator) {
+    public ConvTranspose2d(
+            long in, long out, int height, int width, ConvOptions options, boolean hasBias, Generator generator) {
         int groups = options.groups();
         if (in < 1 || out < 1 || height < 1 || width < 1 || in % groups != 0 || out % groups != 0) {
-            throw new IllegalArgumentException(("ConvTranspose2d: cannot take %d channels to %d with filters of %d by %d in %d"
-                            + " group(s); use positive sizes, and channels that are multiples of the groups")
-                    .formatted(in, out, height, width, groups));
+            throw new IllegalArgumentException(
+                    ("ConvTranspose2d: cannot take %d channels to %d with filters of %d by %d in %d"
+                                    + " group(s); use positive sizes, and channels that are multiples of the groups")
+                            .formatted(in, out, height, width, groups));
         }
         long reached = out / groups;
         double bound = 1 / Math.sqrt((double) reached * height * width);

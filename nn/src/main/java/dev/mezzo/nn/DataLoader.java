@@ -69,8 +69,9 @@ public final class DataLoader implements Stateful, AutoCloseable {
     private <E> DataLoader(long size, Source<E> source, Collator<E> collator, DataLoaderOptions options) {
         long least = options.dropsLast ? options.batchSize : 1;
         if (size < least || size > LIMIT) {
-            throw new IllegalArgumentException("DataLoader: the source has %d examples; these options need from %d to 2^60"
-                    .formatted(size, least));
+            throw new IllegalArgumentException(
+                    "DataLoader: the source has %d examples; these options need from %d to 2^60"
+                            .formatted(size, least));
         }
         this.size = size;
         this.options = options;
@@ -104,7 +105,8 @@ public final class DataLoader implements Stateful, AutoCloseable {
             }
         }
         return IntStream.range(0, shapes.size())
-                .mapToObj(part -> Tensor.stack(examples.stream().map(example -> example.get(part)).toList(), 0))
+                .mapToObj(part -> Tensor.stack(
+                        examples.stream().map(example -> example.get(part)).toList(), 0))
                 .toList();
     }
 

@@ -25,8 +25,9 @@ public final class GroupNorm extends Layer {
     /** Takes the given tensors, of shape [channels], as its parameters. */
     public GroupNorm(long groups, Tensor weight, Tensor bias, double epsilon) {
         if (weight.rank() != 1 || !weight.shape().equals(bias.shape())) {
-            throw new IllegalArgumentException("GroupNorm: the weight has shape %s and the bias %s; both must be [channels]"
-                    .formatted(weight.shape(), bias.shape()));
+            throw new IllegalArgumentException(
+                    "GroupNorm: the weight has shape %s and the bias %s; both must be [channels]"
+                            .formatted(weight.shape(), bias.shape()));
         }
         divisible(weight.numel(), groups);
         this.groups = groups;

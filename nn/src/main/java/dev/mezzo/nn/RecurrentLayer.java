@@ -31,7 +31,11 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
     /** By layer, and within each by direction, which is the order of the states too. */
     private final List<Weights> weights = new ArrayList<>();
 
-    private record Weights(Tensor input, Tensor hidden, @Nullable Tensor inputBias, @Nullable Tensor hiddenBias) {}
+    private record Weights(
+            Tensor input,
+            Tensor hidden,
+            @Nullable Tensor inputBias,
+            @Nullable Tensor hiddenBias) {}
 
     /** One direction of one layer: its outputs as [steps, batch, hidden], and its last state. */
     private record Pass(Tensor outputs, List<Tensor> state) {}
@@ -131,7 +135,8 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
 
     private List<Tensor> unrollBatch(Tensor input, @Nullable Tensor lengths, List<Tensor> initial) {
         SequenceLengths padding = new SequenceLengths(name(), lengths, input.size(0), input.size(1));
-        List<List<Tensor>> starts = initial.stream().map(state -> state.unbind(0)).toList();
+        List<List<Tensor>> starts =
+                initial.stream().map(state -> state.unbind(0)).toList();
         // With the steps outermost, each step's rows lie together.
         Tensor x = padding.zeroPadding(input.transpose(0, 1));
         List<Pass> passes = new ArrayList<>();
@@ -152,7 +157,8 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
         results.add(padding.zeroPadding(x).transpose(0, 1));
         for (int i = 0; i < stateCount; i++) {
             int part = i;
-            results.add(Tensor.stack(passes.stream().map(pass -> pass.state.get(part)).toList(), 0));
+            results.add(Tensor.stack(
+                    passes.stream().map(pass -> pass.state.get(part)).toList(), 0));
         }
         return results;
     }

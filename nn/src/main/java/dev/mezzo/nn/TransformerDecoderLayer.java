@@ -27,13 +27,17 @@ public final class TransformerDecoderLayer extends MultiInputLayer {
      * encoder's output. As in {@link MultiheadAttention}, a mask is true where a key is seen.
      */
     public Tensor forward(Tensor target, Tensor memory, AttentionOptions toTarget, AttentionOptions toMemory) {
-        return runMany(List.of(target, memory), given -> List.of(decode(given.get(0), given.get(1), toTarget, toMemory)))
+        return runMany(
+                        List.of(target, memory),
+                        given -> List.of(decode(given.get(0), given.get(1), toTarget, toMemory)))
                 .getFirst();
     }
 
     private Tensor decode(Tensor target, Tensor memory, AttentionOptions toTarget, AttentionOptions toMemory) {
         return branches.apply(
                 target,
-                List.of(x -> selfAttention.attend(x, toTarget), x -> crossAttention.attend(x, memory, memory, toMemory)));
+                List.of(
+                        x -> selfAttention.attend(x, toTarget),
+                        x -> crossAttention.attend(x, memory, memory, toMemory)));
     }
 }

@@ -16,7 +16,11 @@ public final class TransformerOptions {
     final double epsilon;
 
     private TransformerOptions(
-            long feedForwardWidth, double dropout, UnaryOperator<Tensor> activation, boolean normFirst, double epsilon) {
+            long feedForwardWidth,
+            double dropout,
+            UnaryOperator<Tensor> activation,
+            boolean normFirst,
+            double epsilon) {
         this.feedForwardWidth = feedForwardWidth;
         this.dropout = dropout;
         this.activation = activation;
@@ -36,7 +40,11 @@ public final class TransformerOptions {
     /** Sets the dropout of the attention weights, of the activation and of each residual branch. */
     public TransformerOptions withDropout(double probability) {
         return new TransformerOptions(
-                feedForwardWidth, Dropout.requireProbability("withDropout", probability), activation, normFirst, epsilon);
+                feedForwardWidth,
+                Dropout.requireProbability("withDropout", probability),
+                activation,
+                normFirst,
+                epsilon);
     }
 
     /** Sets the function between the two linear layers, such as {@code Tensor::gelu}. */

@@ -37,7 +37,8 @@ public final class Upsample extends Layer {
     protected Tensor compute(Tensor input) {
         boolean nearest = interpolation == Interpolation.NEAREST;
         long[] sizes = LongStream.of(input.shape().toArray()).skip(2).toArray();
-        if ((nearest ? sizes.length == 0 : sizes.length != 2) || LongStream.of(sizes).anyMatch(size -> size > Long.MAX_VALUE / factor)) {
+        if ((nearest ? sizes.length == 0 : sizes.length != 2)
+                || LongStream.of(sizes).anyMatch(size -> size > Long.MAX_VALUE / factor)) {
             throw new IllegalArgumentException("Upsample: cannot enlarge shape %s by %d; pass [batch, channels, %s]"
                     .formatted(input.shape(), factor, nearest ? "length, .." : "height, width"));
         }

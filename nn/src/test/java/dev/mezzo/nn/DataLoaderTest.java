@@ -102,7 +102,9 @@ class DataLoaderTest {
                     .limit(600)
                     .collect(Collectors.groupingBy(Function.identity(), Collectors.counting()));
             // Four deviations either way.
-            assertThat(counts.values()).hasSize(6).allSatisfy(count -> assertThat(count).isBetween(64L, 136L));
+            assertThat(counts.values())
+                    .hasSize(6)
+                    .allSatisfy(count -> assertThat(count).isBetween(64L, 136L));
         }
     }
 

@@ -89,8 +89,22 @@ class LayersAgainstPyTorchTest {
                 new Case("upsample", new Upsample(3)),
                 new Case("bilinearUpsample", new Upsample(2, Upsample.Interpolation.BILINEAR)),
                 new Case("alignedUpsample", new Upsample(2, Upsample.Interpolation.BILINEAR_ALIGNED)),
-                new Case("convTranspose1d", new ConvTranspose1d(4, 6, 3, ConvOptions.DEFAULT.withStride(2).withPadding(1).withOutputPadding(1).withGroups(2), random)),
-                new Case("convTranspose2d", new ConvTranspose2d(2, 3, 2, 3, ConvOptions.DEFAULT.withStride(2).withPadding(1), false, random)),
+                new Case(
+                        "convTranspose1d",
+                        new ConvTranspose1d(
+                                4,
+                                6,
+                                3,
+                                ConvOptions.DEFAULT
+                                        .withStride(2)
+                                        .withPadding(1)
+                                        .withOutputPadding(1)
+                                        .withGroups(2),
+                                random)),
+                new Case(
+                        "convTranspose2d",
+                        new ConvTranspose2d(
+                                2, 3, 2, 3, ConvOptions.DEFAULT.withStride(2).withPadding(1), false, random)),
                 new Case("pools1d", new Sequential(new MaxPool1d(2), new AvgPool1d(2), new AdaptiveAvgPool1d(2))),
                 new Case("rmsNorm", new RmsNorm(4)),
                 new Case("batchNorm1d", new BatchNorm(3)),
@@ -119,9 +133,7 @@ class LayersAgainstPyTorchTest {
                 new Case("attention", new MultiheadAttention(4, 2, random)),
                 new Case("unbatchedAttention", new MultiheadAttention(4, 2, 0, false, random)),
                 attention("causalAttention", (layer, x) -> layer.attend(x, AttentionOptions.CAUSAL)),
-                attention(
-                        "paddedAttention",
-                        (layer, x) -> layer.attend(x, AttentionOptions.FULL.withMask(unpadded()))),
+                attention("paddedAttention", (layer, x) -> layer.attend(x, AttentionOptions.FULL.withMask(unpadded()))),
                 attention(
                         "crossAttention",
                         (layer, x) -> layer.attend(x.slice(1, 0, 2), x, x.tanh(), AttentionOptions.FULL)));
@@ -136,10 +148,23 @@ class LayersAgainstPyTorchTest {
         GRU deepGru = new GRU(3, 2, deep, random);
         return Stream.of(
                 new Case("lstm", new LSTM(3, 2, random)),
-                new Case("packedLstm", lstm, x -> joined(lstm.unroll(x, Tensor.of(new long[] {2, 5, 1}), start(x).tanh(), start(x)))),
-                new Case("unbatchedLstm", bare, x -> joined(bare.unroll(x, null, x.slice(0, 0, 1).slice(1, 0, 2), x.slice(0, 0, 1).slice(1, 1, 3)))),
+                new Case(
+                        "packedLstm",
+                        lstm,
+                        x -> joined(lstm.unroll(x, Tensor.of(new long[] {2, 5, 1}), start(x).tanh(), start(x)))),
+                new Case(
+                        "unbatchedLstm",
+                        bare,
+                        x -> joined(bare.unroll(
+                                x,
+                                null,
+                                x.slice(0, 0, 1).slice(1, 0, 2),
+                                x.slice(0, 0, 1).slice(1, 1, 3)))),
                 new Case("gru", gru, x -> joined(gru.unroll(x, null))),
-                new Case("packedGru", deepGru, x -> joined(deepGru.unroll(x, Tensor.of(new long[] {3, 1, 4}), start(x)))));
+                new Case(
+                        "packedGru",
+                        deepGru,
+                        x -> joined(deepGru.unroll(x, Tensor.of(new long[] {3, 1, 4}), start(x)))));
     }
 
     private static Tensor start(Tensor x) {
@@ -147,7 +172,12 @@ class LayersAgainstPyTorchTest {
     }
 
     private static Tensor joined(LSTM.Result result) {
-        return Tensor.cat(List.of(result.output().flatten(), result.hidden().flatten(), result.cell().flatten()), 0);
+        return Tensor.cat(
+                List.of(
+                        result.output().flatten(),
+                        result.hidden().flatten(),
+                        result.cell().flatten()),
+                0);
     }
 
     private static Tensor joined(GRU.Result result) {
@@ -156,12 +186,17 @@ class LayersAgainstPyTorchTest {
 
     static Stream<Case> transformerCases() {
         Generator random = Generator.seeded(0);
-        TransformerOptions plain = TransformerOptions.DEFAULT.withFeedForwardWidth(3).withDropout(0);
-        TransformerOptions tuned = plain.withNormFirst(true).withActivation(Tensor::gelu).withEpsilon(0.01);
+        TransformerOptions plain =
+                TransformerOptions.DEFAULT.withFeedForwardWidth(3).withDropout(0);
+        TransformerOptions tuned =
+                plain.withNormFirst(true).withActivation(Tensor::gelu).withEpsilon(0.01);
         TransformerEncoderLayer encoder = new TransformerEncoderLayer(4, 2, tuned, random);
         return Stream.of(
                 new Case("encoder", new TransformerEncoderLayer(4, 2, plain, random)),
-                new Case("normFirstEncoder", encoder, x -> encoder.forward(x, AttentionOptions.CAUSAL.withMask(unpadded()))),
+                new Case(
+                        "normFirstEncoder",
+                        encoder,
+                        x -> encoder.forward(x, AttentionOptions.CAUSAL.withMask(unpadded()))),
                 decoder("decoder", plain),
                 decoder("normFirstDecoder", tuned));
     }
@@ -172,12 +207,22 @@ class LayersAgainstPyTorchTest {
 
     private static Case decoder(String name, TransformerOptions options) {
         TransformerDecoderLayer layer = new TransformerDecoderLayer(4, 2, options, Generator.seeded(0));
-        return new Case(name, layer, x -> layer.forward(x.slice(1, 0, 2), x.tanh(), AttentionOptions.CAUSAL, AttentionOptions.FULL.withMask(unpadded())));
+        return new Case(
+                name,
+                layer,
+                x -> layer.forward(
+                        x.slice(1, 0, 2),
+                        x.tanh(),
+                        AttentionOptions.CAUSAL,
+                        AttentionOptions.FULL.withMask(unpadded())));
     }
 
     @Test
     void aTransformersLayerDropsOutEveryBranchInTrainingAlone() {
-        TransformerOptions options = TransformerOptions.DEFAULT.withFeedForwardWidth(3).withNormFirst(true).withDropout(1);
+        TransformerOptions options = TransformerOptions.DEFAULT
+                .withFeedForwardWidth(3)
+                .withNormFirst(true)
+                .withDropout(1);
         Layer layer = new TransformerEncoderLayer(4, 2, options, Generator.seeded(0));
         Tensor x = Generator.seeded(1).randn(3, 4);
         assertThat(layer.forward(x).toFloatArray()).isEqualTo(x.toFloatArray());

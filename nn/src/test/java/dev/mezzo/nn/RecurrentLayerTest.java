@@ -14,15 +14,18 @@ import org.junit.jupiter.api.Test;
 
 /** {@link LayersAgainstPyTorchTest} has the results and the gradients. */
 class RecurrentLayerTest {
-    private static final RecurrentOptions DEEP = RecurrentOptions.DEFAULT.withLayers(2).withBidirectional(true);
+    private static final RecurrentOptions DEEP =
+            RecurrentOptions.DEFAULT.withLayers(2).withBidirectional(true);
 
     private final Generator random = Generator.seeded(0);
 
     private static double[] outputsAndGradients(LSTM layer, Tensor x, Tensor lengths) {
         LSTM.Result result = layer.unroll(x, lengths);
         result.output().sum().add(result.cell().sum()).backward();
-        List<Tensor> gradients = layer.parameters().stream().map(p -> p.grad().flatten()).toList();
-        double[] all = Tensor.cat(List.of(result.output().flatten(), Tensor.cat(gradients, 0)), 0).toDoubleArray();
+        List<Tensor> gradients =
+                layer.parameters().stream().map(p -> p.grad().flatten()).toList();
+        double[] all = Tensor.cat(List.of(result.output().flatten(), Tensor.cat(gradients, 0)), 0)
+                .toDoubleArray();
         layer.parameters().forEach(Tensor::zeroGrad);
         return all;
     }
@@ -45,12 +48,14 @@ class RecurrentLayerTest {
         Tensor x = random.randn(2, 3, 2);
         GRU single = new GRU(2, 3, RecurrentOptions.DEFAULT.withDropout(1), random);
         GRU stacked = new GRU(2, 3, DEEP.withDropout(1), random);
-        assertThat(single.forward(x).toFloatArray()).isNotEqualTo(single.forward(x.neg()).toFloatArray());
+        assertThat(single.forward(x).toFloatArray())
+                .isNotEqualTo(single.forward(x.neg()).toFloatArray());
         assertThat(stacked.forward(x).toFloatArray())
                 .isEqualTo(stacked.forward(x.neg()).toFloatArray())
                 .doesNotContain(0);
         stacked.eval();
-        assertThat(stacked.forward(x).toFloatArray()).isNotEqualTo(stacked.forward(x.neg()).toFloatArray());
+        assertThat(stacked.forward(x).toFloatArray())
+                .isNotEqualTo(stacked.forward(x.neg()).toFloatArray());
     }
 
     @Test
@@ -58,7 +63,8 @@ class RecurrentLayerTest {
         LSTM layer = new LSTM(3, 64, DEEP, random);
         assertThat(layer.namedParameters().keySet())
                 .startsWith("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0", "weight_ih_l0_reverse");
-        assertThat(layer.parameters()).allSatisfy(p -> assertThat(p.abs().max().item()).isBetween(0.12, 0.125));
+        assertThat(layer.parameters())
+                .allSatisfy(p -> assertThat(p.abs().max().item()).isBetween(0.12, 0.125));
     }
 
     @Test

@@ -53,14 +53,16 @@ class ErrorMessagesTest extends InScope {
         ConvOptions extra = ConvOptions.DEFAULT.withOutputPadding(1);
         assertRefused(() -> x.conv2d(w, null, extra), "conv2d", "only a transposed convolution");
         assertRefused(() -> x.convTranspose2d(w, null, extra), "convTranspose2d", "less than the stride");
-        assertRefused(() -> x.convTranspose2d(w, null, ConvOptions.DEFAULT.withPadding(2)), "convTranspose2d", "no result");
+        assertRefused(
+                () -> x.convTranspose2d(w, null, ConvOptions.DEFAULT.withPadding(2)), "convTranspose2d", "no result");
         assertRefused(() -> x.convTranspose2d(w.slice(0, 0, 2), null, extra), "[2, 4, 1, 1]", "[in, out / groups");
         assertRefused(() -> x.groupNorm(3, null, null, 1e-5), "groupNorm", "[1, 4, 3, 3]", "3 group(s)");
         assertRefused(() -> x.groupNorm(2, Tensor.ones(2), null, 1e-5), "groupNorm", "[2]", "[4]");
         assertRefused(() -> x.resizeNearest(0, 2), "resizeNearest", "[0, 2]");
         assertRefused(() -> x.padReflect(3, 0), "padReflect", "[3, 0]", "less than");
         assertRefused(() -> x.select(0, 0).maxPool1d(PoolOptions.window(4)), "maxPool1d", "length of 0");
-        assertRefused(() -> x.repeatInterleave(Tensor.of(new long[] {1, -1, 1}), 2), "repeatInterleave", "from -1 to 1");
+        assertRefused(
+                () -> x.repeatInterleave(Tensor.of(new long[] {1, -1, 1}), 2), "repeatInterleave", "from -1 to 1");
     }
 
     @Test

@@ -9,8 +9,13 @@ import java.util.Map;
 final class TinyModels {
     static final Path ROOT = Page.ROOT.resolve("models/src/test/resources/transformers");
 
-    private static final Map<String, String> STAND_INS =
-            Map.of("sentence-transformers/all-MiniLM-L6-v2", "bert", "HuggingFaceTB/SmolLM2-135M", "llama", "stable-diffusion-v1-5", "../diffusers/sd1");
+    private static final Map<String, String> STAND_INS = Map.of(
+            "sentence-transformers/all-MiniLM-L6-v2",
+            "bert",
+            "HuggingFaceTB/SmolLM2-135M",
+            "llama",
+            "stable-diffusion-v1-5",
+            "../diffusers/sd1");
 
     private TinyModels() {}
 

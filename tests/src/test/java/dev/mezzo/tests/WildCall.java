@@ -171,7 +171,10 @@ final class WildCall {
         try {
             scope.close();
         } catch (IllegalArgumentException refusal) {
-            assertThat(refusal).hasMessageStartingWith("the policy names").message().matches(REFUSAL);
+            assertThat(refusal)
+                    .hasMessageStartingWith("the policy names")
+                    .message()
+                    .matches(REFUSAL);
         }
     }
 

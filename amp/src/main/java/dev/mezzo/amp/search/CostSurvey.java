@@ -106,7 +106,9 @@ final class CostSurvey implements Observer {
                         * (double) inputs.get(1).numel()
                         / (double) Math.max(inputs.get(1).size(0), 1);
             case "convTranspose1d", "convTranspose2d" ->
-                (double) inputs.getFirst().numel() * (double) inputs.get(1).numel() / (double) inputs.get(1).size(0);
+                (double) inputs.getFirst().numel()
+                        * (double) inputs.get(1).numel()
+                        / (double) inputs.get(1).size(0);
             case "attention" ->
                 (results + (double) inputs.getFirst().numel())
                         * (double) inputs.get(1).size(-2);

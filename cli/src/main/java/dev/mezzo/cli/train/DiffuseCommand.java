@@ -31,9 +31,9 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
-import picocli.CommandLine.ParseResult;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ParseResult;
 import picocli.CommandLine.Spec;
 
 @Command(
@@ -110,12 +110,15 @@ public final class DiffuseCommand implements Callable<Integer> {
                     Checkpoint.save(checkpoint.checkFile().path(), parts, settings);
                 }
                 if (curve.steps() < steps) {
-                    String advice = save == null ? "the model is not kept without --save" : "go on with --resume " + save;
+                    String advice =
+                            save == null ? "the model is not kept without --save" : "go on with --resume " + save;
                     Terminal.of(spec).note("stopped after step %d of %d; %s", curve.steps(), steps, advice);
                 }
                 ImageGrid.write(picture, trainer.sample(SAMPLES_PER_LABEL, Generator.seeded(seed)));
                 Terminal.of(spec)
-                        .result("step %d  loss %.4f  %.1f steps/s  samples in %s", curve.steps(), recentLoss(curve), speed, out);
+                        .result(
+                                "step %d  loss %.4f  %.1f steps/s  samples in %s",
+                                curve.steps(), recentLoss(curve), speed, out);
                 return interruption.isRequested() ? Interruption.STATUS : 0;
             }
         }
@@ -127,10 +130,12 @@ public final class DiffuseCommand implements Callable<Integer> {
         try {
             ParseResult given = spec.commandLine().getParseResult();
             String savedPrecision = saved.getOrDefault("precision", "");
-            precision = given.matchedOptionValue("precision", Flags.PRECISIONS.stream()
-                    .filter(dtype -> Display.precision(dtype).equals(savedPrecision))
-                    .findFirst()
-                    .orElseThrow(IllegalArgumentException::new));
+            precision = given.matchedOptionValue(
+                    "precision",
+                    Flags.PRECISIONS.stream()
+                            .filter(dtype -> Display.precision(dtype).equals(savedPrecision))
+                            .findFirst()
+                            .orElseThrow(IllegalArgumentException::new));
             seed = given.matchedOptionValue("seed", Long.parseLong(saved.getOrDefault("seed", "")));
             steps = given.matchedOptionValue("steps", Integer.parseInt(saved.getOrDefault("steps", "")));
             int step = Integer.parseInt(saved.getOrDefault("step", ""));

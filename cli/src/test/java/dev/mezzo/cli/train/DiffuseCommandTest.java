@@ -34,11 +34,19 @@ class DiffuseCommandTest {
         writeImages(PIXELS);
         Files.write(
                 data.resolve("train-labels-idx1-ubyte"),
-                ByteBuffer.allocate(10).putInt(0x801).putInt(2).put(new byte[] {0, 1}).array());
+                ByteBuffer.allocate(10)
+                        .putInt(0x801)
+                        .putInt(2)
+                        .put(new byte[] {0, 1})
+                        .array());
     }
 
     private void writeImages(String pixels) throws IOException {
-        ByteBuffer images = ByteBuffer.allocate(16 + pixels.length()).putInt(0x803).putInt(2).putInt(3).putInt(4);
+        ByteBuffer images = ByteBuffer.allocate(16 + pixels.length())
+                .putInt(0x803)
+                .putInt(2)
+                .putInt(3)
+                .putInt(4);
         pixels.chars().forEach(pixel -> images.put((byte) (pixel == '#' ? 255 : 0)));
         Files.write(data.resolve("train-images-idx3-ubyte"), images.array());
     }
@@ -71,7 +79,8 @@ class DiffuseCommandTest {
     void aStoppedRunResumesWithItsSettingsAndTheSameBits(String precision) {
         Path whole = folder.resolve("whole.safetensors");
         Path parts = folder.resolve("parts.safetensors");
-        assertThat(diffuse("a.png", "--precision", precision, "--seed", 5, "--steps", 3, "--save", whole).status())
+        assertThat(diffuse("a.png", "--precision", precision, "--seed", 5, "--steps", 3, "--save", whole)
+                        .status())
                 .isZero();
         CommandRun stopped = diffuse(
                 "b.png", "--precision", precision, "--seed", 5, "--steps", 3, "--save", parts, "--minutes", ONE_STEP);

@@ -71,7 +71,9 @@ final class Definitions {
     private static Dual atan2(Dual y, Dual x) {
         double angle = StrictMath.atan2(y.get(), x.get());
         double square = x.get() * x.get() + y.get() * y.get();
-        return new Dual(new Bounded(angle, Math.abs(angle)), y.times(x.get() / square).minus(x.times(y.get() / square)).slope());
+        return new Dual(
+                new Bounded(angle, Math.abs(angle)),
+                y.times(x.get() / square).minus(x.times(y.get() / square)).slope());
     }
 
     private static double floorOfQuotient(Dual x, Dual y) {
@@ -315,21 +317,44 @@ final class Definitions {
         binary("atan2", Tensor::atan2, Definitions::atan2);
         unary("tan", Tensor::tan, x -> x.through(StrictMath::tan, v -> Math.pow(StrictMath.cos(v), -2), _ -> 0));
         fold("prod", x -> x.prod(), Definitions::product);
-        row("cumprod", x -> x.cumprod(0), x -> IntStream.rangeClosed(1, LENGTH).mapToObj(n -> product(x.subList(0, n))).toList());
+        row(
+                "cumprod",
+                x -> x.cumprod(0),
+                x -> IntStream.rangeClosed(1, LENGTH)
+                        .mapToObj(n -> product(x.subList(0, n)))
+                        .toList());
         fold("avgPool1d", x -> x.reshape(1, 4).avgPool1d(PoolOptions.window(4)), Definitions::mean);
         fold("adaptiveAvgPool1d", x -> x.reshape(1, 4).adaptiveAvgPool1d(1), Definitions::mean);
         fold("resizeBilinear", x -> x.reshape(2, 2).resizeBilinear(1, 1, false), Definitions::mean);
-        row("groupNorm", x -> x.reshape(1, 2, 2).groupNorm(1, null, null, EPSILON), x -> byRootMeanSquare(deviations(x)));
-        row("instanceNorm", x -> x.reshape(1, 1, 4).instanceNorm(null, null, EPSILON), x -> byRootMeanSquare(deviations(x)));
-        pair("l1Loss", Tensor::l1Loss, (x, t) -> mean(zip(x, t, (a, b) -> a.minus(b).abs())));
-        binary("klDiv", (x, t) -> x.klDiv(t, Reduction.NONE), (x, t) -> t.times(t.log().minus(x)));
+        row(
+                "groupNorm",
+                x -> x.reshape(1, 2, 2).groupNorm(1, null, null, EPSILON),
+                x -> byRootMeanSquare(deviations(x)));
+        row(
+                "instanceNorm",
+                x -> x.reshape(1, 1, 4).instanceNorm(null, null, EPSILON),
+                x -> byRootMeanSquare(deviations(x)));
+        pair(
+                "l1Loss",
+                Tensor::l1Loss,
+                (x, t) -> mean(zip(x, t, (a, b) -> a.minus(b).abs())));
+        binary(
+                "klDiv",
+                (x, t) -> x.klDiv(t, Reduction.NONE),
+                (x, t) -> t.times(t.log().minus(x)));
         fold(
                 "crossEntropy/soft",
                 x -> x.crossEntropy(Tensor.of(new float[] {0.25f, 0.25f, 0.25f, 0.25f})),
                 x -> mean(logSoftmax(x)).negated());
         pair("einsum", (x, y) -> Tensor.einsum("i,i", x, y), Definitions::dot);
-        pair("convTranspose1d", (x, w) -> x.reshape(4, 1).convTranspose1d(w.reshape(4, 1, 1), null, ConvOptions.DEFAULT), Definitions::dot);
-        pair("convTranspose2d", (x, w) -> x.reshape(4, 1, 1).convTranspose2d(w.reshape(4, 1, 1, 1), null, ConvOptions.DEFAULT), Definitions::dot);
+        pair(
+                "convTranspose1d",
+                (x, w) -> x.reshape(4, 1).convTranspose1d(w.reshape(4, 1, 1), null, ConvOptions.DEFAULT),
+                Definitions::dot);
+        pair(
+                "convTranspose2d",
+                (x, w) -> x.reshape(4, 1, 1).convTranspose2d(w.reshape(4, 1, 1, 1), null, ConvOptions.DEFAULT),
+                Definitions::dot);
     }
 
     /** Products add up in f32, so as the manual says, their terms have to fit it too. */

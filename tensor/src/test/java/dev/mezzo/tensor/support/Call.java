@@ -96,7 +96,8 @@ public final class Call {
         return switch (type.getSimpleName()) {
             case "Tensor" -> word.equals("null") ? null : input(word, inputs);
             case "List" -> items(word).map(name -> input(name, inputs)).toList();
-            case "Tensor[]", "Object[]" -> items(word).map(name -> input(name, inputs)).toArray(Tensor[]::new);
+            case "Tensor[]", "Object[]" ->
+                items(word).map(name -> input(name, inputs)).toArray(Tensor[]::new);
             case "String" -> word.substring(1, word.length() - 1);
             case "int" -> Integer.valueOf(word);
             case "long" -> Long.valueOf(word);

@@ -103,7 +103,8 @@ public record Multiplier(DType precision, @Nullable Accelerator accelerator, boo
         Form right = Form.ofPanels(precision, Math.ceilDiv(inner, AMX_ROW) * AMX_ROW, columns);
         return accelerator != null
                 && (c.stored() == precision || c.stored() == DType.F32)
-                && columns > 1 && (onlyIfLarge || rows > 1)
+                && columns > 1
+                && (onlyIfLarge || rows > 1)
                 && offload(accelerator, a, panels, right, addend, c, rows, inner, space);
     }
 

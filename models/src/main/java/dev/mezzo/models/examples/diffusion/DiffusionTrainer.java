@@ -52,8 +52,8 @@ public final class DiffusionTrainer implements AutoCloseable {
         long height = data.images().size(1);
         long width = data.images().size(2);
         if (Math.max(height, width) > LONGEST_SIDE) {
-            throw new IllegalArgumentException("the images are %d by %d; use sides of up to %d pixels"
-                    .formatted(height, width, LONGEST_SIDE));
+            throw new IllegalArgumentException(
+                    "the images are %d by %d; use sides of up to %d pixels".formatted(height, width, LONGEST_SIDE));
         }
         this.data = data;
         this.labels = (int) data.labels().max().item() + 1;
@@ -119,7 +119,8 @@ public final class DiffusionTrainer implements AutoCloseable {
         try (var _ = MemoryScope.open();
                 var _ = Autograd.off()) {
             average.copyTo(averaged);
-            Tensor wanted = Tensor.arange(labels).unsqueeze(1).expand(labels, count).flatten();
+            Tensor wanted =
+                    Tensor.arange(labels).unsqueeze(1).expand(labels, count).flatten();
             List<Tensor> batches = wanted.split(BATCH, 0).stream()
                     .map(batch -> toPixels(denoise(averaged, batch, noise)))
                     .toList();
@@ -138,7 +139,8 @@ public final class DiffusionTrainer implements AutoCloseable {
                 Tensor angle = Tensor.scalar(RIGHT_ANGLE * step / SAMPLING_STEPS, DType.F32);
                 Tensor next = Tensor.scalar(RIGHT_ANGLE * (step - 1) / SAMPLING_STEPS, DType.F32);
                 Tensor velocity = predict(network, noisy, angle, wanted);
-                Tensor images = noisy.mul(angle.cos()).sub(velocity.mul(angle.sin())).clamp(-1, 1);
+                Tensor images =
+                        noisy.mul(angle.cos()).sub(velocity.mul(angle.sin())).clamp(-1, 1);
                 Tensor noise = noisy.sub(images.mul(angle.cos())).div(angle.sin());
                 noisy = images.mul(next.cos()).add(noise.mul(next.sin()));
             }

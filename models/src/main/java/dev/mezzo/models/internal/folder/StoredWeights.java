@@ -253,8 +253,8 @@ public final class StoredWeights implements Closeable {
     }
 
     private void requireRead(Stream<String> names) throws IOException {
-        Optional<String> unread = names
-                .filter(name -> !read.contains(name) && !DERIVED.matcher(name).matches())
+        Optional<String> unread = names.filter(
+                        name -> !read.contains(name) && !DERIVED.matcher(name).matches())
                 .findFirst();
         if (unread.isPresent()) {
             throw config.root()

@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.transformer;
 
-import dev.mezzo.tensor.spi.Tensors;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
@@ -14,6 +13,7 @@ import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.spi.Tensors;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.LinkedHashMap;
@@ -66,7 +66,8 @@ public final class Adapter extends Layer {
     @Override
     protected Tensor compute(Tensor x) {
         // The merged layer will not round its inputs, and that rounding could outweigh all that this one has learned.
-        return Tensors.withExactInputs(() -> base().forward(x)).add(up.forward(down.forward(x).mul(scale)));
+        return Tensors.withExactInputs(() -> base().forward(x))
+                .add(up.forward(down.forward(x).mul(scale)));
     }
 
     /**

@@ -39,7 +39,8 @@ final class LayerBuilder {
     }
 
     LayerBuilder at(String name) {
-        return inner.computeIfAbsent(name, _ -> new LayerBuilder(source, prefix + name + ".", top, add(name, new Part())));
+        return inner.computeIfAbsent(
+                name, _ -> new LayerBuilder(source, prefix + name + ".", top, add(name, new Part())));
     }
 
     LayerBuilder at(String list, int index) {

@@ -14,8 +14,8 @@ public interface ParameterSource {
     Tensor get(String name, double low, double high, Size... shape) throws IOException;
 
     static ParameterSource drawn(Generator random) {
-        return (_, low, high, shape) ->
-                random.uniform(low, high, Stream.of(shape).mapToLong(Size::value).toArray());
+        return (_, low, high, shape) -> random.uniform(
+                low, high, Stream.of(shape).mapToLong(Size::value).toArray());
     }
 
     static ParameterSource stored(StoredWeights weights) {

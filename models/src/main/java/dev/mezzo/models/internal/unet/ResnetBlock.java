@@ -52,8 +52,8 @@ final class ResnetBlock {
         } else {
             hidden = norm2.forward(hidden.add(shift));
         }
-        Tensor sum = conv2.forward(dropout.forward(hidden.silu()))
-                .add(shortcut == null ? images : shortcut.forward(images));
+        Tensor sum =
+                conv2.forward(dropout.forward(hidden.silu())).add(shortcut == null ? images : shortcut.forward(images));
         return divisor == 1 ? sum : sum.div(divisor);
     }
 }

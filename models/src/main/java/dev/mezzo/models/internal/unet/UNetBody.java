@@ -66,7 +66,10 @@ public final class UNetBody {
         }
         buildUp(root, skips);
         normOut = root.groupNorm(
-                "conv_norm_out", config.resnets().groups(), width, config.resnets().epsilon());
+                "conv_norm_out",
+                config.resnets().groups(),
+                width,
+                config.resnets().epsilon());
         convOut = root.conv("conv_out", width, config.out(), 3);
     }
 
@@ -135,7 +138,8 @@ public final class UNetBody {
                 skips.push(images);
             }
             if (resolution.resampler != null) {
-                images = resolution.resampler.forward(config.downsamplePadding() == 0 ? images.pad(0, 1, 0, 1) : images);
+                images =
+                        resolution.resampler.forward(config.downsamplePadding() == 0 ? images.pad(0, 1, 0, 1) : images);
                 skips.push(images);
             }
         }

@@ -223,7 +223,8 @@ public record UNetConfig(
             if (!field.isPresent()) {
                 return absent;
             }
-            return count(field.isList() ? field.list(widths.size(), widths.size()).get(level) : field, most);
+            return count(
+                    field.isList() ? field.list(widths.size(), widths.size()).get(level) : field, most);
         }
 
         private static int count(Field field, int most) throws IOException {

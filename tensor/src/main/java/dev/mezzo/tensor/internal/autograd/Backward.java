@@ -122,7 +122,10 @@ public final class Backward {
                 Tensor input = inputs.get(i);
                 // A copy, since a gradient may be a view of another one, or of the caller's.
                 try (var _ = pass.context.inside(BACKWARD, false)) {
-                    gradients.add(found == null ? Handle.zeros(input.dtype(), input.shape()) : pass.following(found.copy(input.dtype()), found));
+                    gradients.add(
+                            found == null
+                                    ? Handle.zeros(input.dtype(), input.shape())
+                                    : pass.following(found.copy(input.dtype()), found));
                 }
             }
             return scope.passAll(gradients);
@@ -140,8 +143,6 @@ public final class Backward {
         }
         return new Slot(own.node, own.result);
     }
-
-    
 
     private static boolean fromLoss(Tensor loss, OptionalDouble scale) {
         try (var _ = Scope.open()) {
@@ -248,7 +249,9 @@ public final class Backward {
     }
 
     private boolean isWanted(Edge edge) {
-        return wanted == null || leading.contains(edge.node()) || wanted.containsKey(new Slot(edge.node(), edge.result()));
+        return wanted == null
+                || leading.contains(edge.node())
+                || wanted.containsKey(new Slot(edge.node(), edge.result()));
     }
 
     private void runStep(Step step) {
@@ -361,7 +364,8 @@ public final class Backward {
         }
         pending.put(slot, sum.holdForGraph());
         if (wanted != null && wanted.containsKey(slot)) {
-            Handle outdated = wanted.put(slot, following(sum.pin("backward"), sum).holdForGraph());
+            Handle outdated =
+                    wanted.put(slot, following(sum.pin("backward"), sum).holdForGraph());
             if (outdated != null) {
                 outdated.free();
             }

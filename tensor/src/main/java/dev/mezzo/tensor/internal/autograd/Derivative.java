@@ -1,22 +1,22 @@
 package dev.mezzo.tensor.internal.autograd;
 
-import java.util.ArrayList;
+import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Promotion;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Step.Edge;
 import dev.mezzo.tensor.internal.handle.Context;
-import java.util.function.Function;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.HandleListener;
+import dev.mezzo.tensor.spi.Modes;
+import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.stream.IntStream;
 import java.util.List;
 import java.util.Map;
-import dev.mezzo.tensor.spi.Modes;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import dev.mezzo.core.internal.Promotion;
-import dev.mezzo.core.Shape;
-import dev.mezzo.tensor.Tensor;
+import java.util.function.Function;
 import java.util.function.UnaryOperator;
-import dev.mezzo.tensor.internal.autograd.Step.Edge;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Records what a step's gradient rules worked out, so that it has gradients too. The rules run as quickly as ever the first time. Only
@@ -34,7 +34,8 @@ public final class Derivative {
     private Derivative(Context context, Step origin, List<Edge> served) {
         this.origin = origin;
         this.served = served;
-        this.step = new Step(context, Backward.BACKWARD, origin.results.size() + origin.saved.size(), List.of(this::apply));
+        this.step =
+                new Step(context, Backward.BACKWARD, origin.results.size() + origin.saved.size(), List.of(this::apply));
     }
 
     /** Links the gradients that some of a step's edges got. */
@@ -72,7 +73,9 @@ public final class Derivative {
                     "backward: %s has no gradient of its gradient, since it saved a tensor that is neither an argument nor a result; make its rule work that out from those"
                             .formatted(origin.operation));
         }
-        List<Tensor> inputs = step.edges.stream().<Tensor>map(edge -> arguments.get(edge.argument())).toList();
+        List<Tensor> inputs = step.edges.stream()
+                .<Tensor>map(edge -> arguments.get(edge.argument()))
+                .toList();
         List<Tensor> found = through(this::gradientsFrom, seeds, inputs);
         for (int i = 0; i < found.size(); i++) {
             Edge edge = step.edges.get(i);
@@ -101,7 +104,9 @@ public final class Derivative {
 
     /** Sums over what was broadcast, in operations that are recorded. */
     public static Tensor sumTo(Tensor gradient, Shape shape) {
-        int[] dims = IntStream.range(-gradient.rank(), 0).filter(dim -> -dim > shape.rank() || shape.size(dim) != gradient.size(dim)).toArray();
+        int[] dims = IntStream.range(-gradient.rank(), 0)
+                .filter(dim -> -dim > shape.rank() || shape.size(dim) != gradient.size(dim))
+                .toArray();
         return (dims.length == 0 ? gradient : gradient.sum(dims, true)).reshape(shape.toArray());
     }
 
@@ -114,11 +119,19 @@ public final class Derivative {
         List<Tensor> variables, results;
         try (var _ = Context.RECORDING.set(true)) {
             // Each gets a node of its own, so that the gradients are partial ones even if one input depends on another.
-            variables = inputs.stream().map(input -> input.to(Promotion.accumulator(input.dtype())).requiresGrad(true)).toList();
+            variables = inputs.stream()
+                    .map(input -> input.to(Promotion.accumulator(input.dtype())).requiresGrad(true))
+                    .toList();
             results = function.apply(variables);
         }
-        List<Integer> varying = IntStream.range(0, results.size()).filter(i -> results.get(i).requiresGrad()).boxed().toList();
-        return Backward.gradients(varying.stream().map(results::get).toList(), varying.stream().map(seeds::get).toList(), variables);
+        List<Integer> varying = IntStream.range(0, results.size())
+                .filter(i -> results.get(i).requiresGrad())
+                .boxed()
+                .toList();
+        return Backward.gradients(
+                varying.stream().map(results::get).toList(),
+                varying.stream().map(seeds::get).toList(),
+                variables);
     }
 
     private static final class Links extends HandleListener {

@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.internal.autograd;
 
-import java.util.Arrays;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Storage;
@@ -14,6 +13,7 @@ import dev.mezzo.tensor.internal.saved.SavedValues;
 import dev.mezzo.tensor.spi.LayerCall;
 import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Deque;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -76,7 +76,8 @@ public final class Step extends Node {
 
     /** The same for the sum of some handles of one shape, unless none needs a gradient. */
     static void recordSum(Context context, OperationInfo operation, List<Handle> terms, Handle sum) {
-        Step step = new Step(context, operation, terms.size(), List.of((ofResults, out) -> Arrays.fill(out, ofResults.getFirst())));
+        Step step = new Step(
+                context, operation, terms.size(), List.of((ofResults, out) -> Arrays.fill(out, ofResults.getFirst())));
         try {
             for (int i = 0; i < terms.size(); i++) {
                 step.connect(i, terms.get(i), sum.dtype());
@@ -132,7 +133,8 @@ public final class Step extends Node {
                 held.holdForGraph(),
                 packed,
                 held.storage(),
-                held.storage().version(), source));
+                held.storage().version(),
+                source));
     }
 
     public void produce(Handle result) {
@@ -177,7 +179,8 @@ public final class Step extends Node {
             for (int i = 0; i < arity; i++) {
                 if (ofArguments[i] instanceof Handle given && given.isFreed()) {
                     ofArguments[i] = given.pin("backward");
-                } }
+                }
+            }
             return ofArguments;
         }
     }

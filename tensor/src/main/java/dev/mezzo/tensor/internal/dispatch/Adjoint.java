@@ -1,7 +1,8 @@
 package dev.mezzo.tensor.internal.dispatch;
+
+import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.spi.OperationInfo;
-import dev.mezzo.tensor.Tensor;
 import java.util.function.UnaryOperator;
 
 /** A gradient that a kernel works out, and that is linear in the gradient of the result. */

@@ -1,7 +1,5 @@
 package dev.mezzo.tensor.internal.dispatch;
 
-import dev.mezzo.tensor.internal.handle.HandleListener;
-import java.util.stream.Stream;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.MemoryOwner;
 import dev.mezzo.tensor.Operation.Call;
@@ -10,6 +8,7 @@ import dev.mezzo.tensor.internal.autograd.Step;
 import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.HandleListener;
 import dev.mezzo.tensor.internal.handle.Numbers;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
@@ -22,6 +21,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.function.Function;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -58,7 +58,9 @@ final class Dispatcher {
             HandleListener listener = context.get(HandleListener.CURRENT);
             Tensor[] given = listener == null || !context.get(Context.RECORDING)
                     ? arguments
-                    : Stream.of(arguments).map(argument -> listener.recordedAs(Handle.of(argument))).toArray(Tensor[]::new);
+                    : Stream.of(arguments)
+                            .map(argument -> listener.recordedAs(Handle.of(argument)))
+                            .toArray(Tensor[]::new);
             return new Dispatcher(context, operation, composed, given).run(forward, scope);
         }
     }
@@ -111,7 +113,12 @@ final class Dispatcher {
                 step.connect(i, Handle.of(given[i]), arguments[i].dtype());
             }
             for (Handle value : call.saved) {
-                step.save(context, value, value.scope == scope, !isUngoverned(value), sourceOf(value, call, computed, scope));
+                step.save(
+                        context,
+                        value,
+                        value.scope == scope,
+                        !isUngoverned(value),
+                        sourceOf(value, call, computed, scope));
             }
             for (Handle result : results) {
                 step.produce(result);
@@ -125,7 +132,8 @@ final class Dispatcher {
         if (!value.dtype().isFloating()) {
             return Step.Source.NONE;
         }
-        int argument = Math.max(Arrays.asList(arguments).indexOf(value), Arrays.asList(given).indexOf(value));
+        int argument = Math.max(
+                Arrays.asList(arguments).indexOf(value), Arrays.asList(given).indexOf(value));
         if (argument >= 0 || call.copies.containsKey(value)) {
             return Step.Source.argument(call.copies.getOrDefault(value, argument));
         } else if (computed.contains(value)) {

@@ -1,7 +1,5 @@
 package dev.mezzo.tensor.internal.dispatch;
 
-import java.util.HashMap;
-import java.util.Map;
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.autograd.GradientRule;
@@ -9,7 +7,9 @@ import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;

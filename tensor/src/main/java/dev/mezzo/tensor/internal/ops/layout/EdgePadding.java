@@ -28,7 +28,11 @@ public final class EdgePadding {
                     "padReflect: widths %s reach past the far edge of shape %s; each must be less than its dimension's size"
                             .formatted(Arrays.toString(widths), input.shape()));
         }
-        return pad(REFLECT, input, widths, (positions, last) -> positions.abs().sub(last).abs().neg().add(last));
+        return pad(
+                REFLECT,
+                input,
+                widths,
+                (positions, last) -> positions.abs().sub(last).abs().neg().add(last));
     }
 
     public static Tensor replicate(Tensor input, long[] widths) {

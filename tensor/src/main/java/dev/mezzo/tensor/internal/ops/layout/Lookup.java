@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
-import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
@@ -10,6 +9,7 @@ import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.reduce.Indexing;
 import dev.mezzo.kernels.internal.reduce.Reversal;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.PackedStorage;
@@ -85,8 +85,14 @@ public final class Lookup {
                     call.gradient(
                             0,
                             Adjoint.of(
-                                    dy -> withoutFrozen(addedSlices(operation, Handle.of(dy), dim, positions, whole), dim, frozen),
-                                    v -> selected(operation, withoutFrozen(Handle.of(v).copy(v.dtype()), dim, frozen), dim, positions, result)),
+                                    dy -> withoutFrozen(
+                                            addedSlices(operation, Handle.of(dy), dim, positions, whole), dim, frozen),
+                                    v -> selected(
+                                            operation,
+                                            withoutFrozen(Handle.of(v).copy(v.dtype()), dim, frozen),
+                                            dim,
+                                            positions,
+                                            result)),
                             positions);
                     return selected(operation, x, dim, positions, result);
                 },

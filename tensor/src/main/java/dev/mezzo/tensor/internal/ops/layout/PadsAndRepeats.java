@@ -1,12 +1,12 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
-import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
@@ -38,7 +38,11 @@ public final class PadsAndRepeats {
                 call -> {
                     Handle x = Handle.of(call.argument(0));
                     call.gradient(
-                            0, Adjoint.of(dy -> Handle.of(dy).view(interior(Handle.of(dy).layout(), inner, margins)), v -> pad(v, margins, 0)));
+                            0,
+                            Adjoint.of(
+                                    dy -> Handle.of(dy)
+                                            .view(interior(Handle.of(dy).layout(), inner, margins)),
+                                    v -> pad(v, margins, 0)));
                     Handle out = Factories.full(value, x.dtype(), Shape.of(sizes));
                     Copy.cast(x.operand(), out.operand().with(interior(out.layout(), inner, margins)));
                     return out;

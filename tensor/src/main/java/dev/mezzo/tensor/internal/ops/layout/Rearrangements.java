@@ -20,7 +20,12 @@ public final class Rearrangements {
         long size = input.size(along);
         long moved = Math.floorMod(shift, Math.max(size, 1));
         return ROLL.compose(
-                call -> Tensor.cat(call.argument(0).split(new long[] {size - moved, moved}, along).reversed(), along), input);
+                call -> Tensor.cat(
+                        call.argument(0)
+                                .split(new long[] {size - moved, moved}, along)
+                                .reversed(),
+                        along),
+                input);
     }
 
     public static Tensor repeatInterleave(Tensor input, long times, int dim) {
@@ -30,7 +35,8 @@ public final class Rearrangements {
         }
         return INTERLEAVE.compose(
                 call -> {
-                    Tensor sources = Tensor.arange(input.size(along)).unsqueeze(1).expand(-1, times);
+                    Tensor sources =
+                            Tensor.arange(input.size(along)).unsqueeze(1).expand(-1, times);
                     return call.argument(0).indexSelect(along, sources.flatten());
                 },
                 input);
@@ -45,7 +51,10 @@ public final class Rearrangements {
                             .formatted(counts.dtype(), counts.shape(), size, dim, input.shape()));
         }
         return INTERLEAVE.compose(
-                call -> call.argument(0).indexSelect(along, sources(call.argument(1).expand(size))), input, counts);
+                call -> call.argument(0)
+                        .indexSelect(along, sources(call.argument(1).expand(size))),
+                input,
+                counts);
     }
 
     /** Returns each index as often as its count says: a position's index is the number of runs that have ended by it. */
@@ -54,7 +63,8 @@ public final class Rearrangements {
         if (counts.lt(0).any().item() != 0 || total > 0x1p48) {
             throw new IllegalArgumentException(
                     "repeatInterleave: the counts run from %d to %d; each must be 0 or more, and their sum at most 2^48"
-                            .formatted(counts.min().toLongArray()[0], counts.max().toLongArray()[0]));
+                            .formatted(
+                                    counts.min().toLongArray()[0], counts.max().toLongArray()[0]));
         }
         Tensor ends = counts.cumsum(0);
         return Tensor.zeros(DType.I64, (long) total + 1)
@@ -65,7 +75,8 @@ public final class Rearrangements {
 
     public static Tensor diag(Tensor input, long diagonal) {
         if (input.rank() != 1 && input.rank() != 2) {
-            throw new IllegalArgumentException("diag: the input has shape %s; pass a vector or a matrix".formatted(input.shape()));
+            throw new IllegalArgumentException(
+                    "diag: the input has shape %s; pass a vector or a matrix".formatted(input.shape()));
         }
         if (input.rank() == 1 && (double) input.numel() + Math.abs((double) diagonal) > LONGEST_SIDE) {
             throw new IllegalArgumentException(
@@ -73,7 +84,10 @@ public final class Rearrangements {
                             .formatted(input.numel(), diagonal));
         }
         return DIAG.compose(
-                call -> input.rank() == 1 ? matrixOf(call.argument(0), diagonal) : diagonalOf(call.argument(0), diagonal), input);
+                call -> input.rank() == 1
+                        ? matrixOf(call.argument(0), diagonal)
+                        : diagonalOf(call.argument(0), diagonal),
+                input);
     }
 
     private static Tensor diagonalOf(Tensor matrix, long diagonal) {
@@ -91,7 +105,11 @@ public final class Rearrangements {
         long length = vector.numel();
         long above = Math.max(diagonal, 0);
         long below = Math.max(-diagonal, 0);
-        Tensor square = vector.unsqueeze(1).pad(0, length).flatten().slice(0, 0, length * length).reshape(length, length);
+        Tensor square = vector.unsqueeze(1)
+                .pad(0, length)
+                .flatten()
+                .slice(0, 0, length * length)
+                .reshape(length, length);
         return diagonal == 0 ? square : square.pad(above, below, below, above);
     }
 }

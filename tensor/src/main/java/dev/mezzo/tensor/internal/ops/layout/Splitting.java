@@ -1,10 +1,10 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
-import dev.mezzo.tensor.Autograd;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.cast.Copy;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -77,7 +77,8 @@ public final class Splitting {
                 call -> {
                     Handle x = Handle.of(call.argument(0));
                     Layout layout = x.layout();
-                    call.gradients(dy -> Collections.singletonList(Autograd.isOn() ? Joining.stack(dy, along) : stackedAs(layout, dy, along)));
+                    call.gradients(dy -> Collections.singletonList(
+                            Autograd.isOn() ? Joining.stack(dy, along) : stackedAs(layout, dy, along)));
                     return slices(layout, along).stream().<Tensor>map(x::view).toList();
                 },
                 input);

@@ -46,14 +46,17 @@ public final class SubscriptAccess {
     }
 
     private static Tensor[] withPicks(Subscripts subscripts, Tensor... operands) {
-        return Stream.concat(Stream.of(operands), subscripts.picks.stream().map(Subscripts.Pick::tensor)).toArray(Tensor[]::new);
+        return Stream.concat(Stream.of(operands), subscripts.picks.stream().map(Subscripts.Pick::tensor))
+                .toArray(Tensor[]::new);
     }
 
     /** As in NumPy, the values may have more dimensions than their place, if those have size 1. */
     private static Tensor broadcast(Subscripts subscripts, Tensor values, Shape place) {
         if (IntStream.rangeClosed(1, values.rank())
-                .anyMatch(back -> values.size(-back) != 1 && (back > place.rank() || values.size(-back) != place.size(-back)))) {
-            throw subscripts.refusal("the values have shape %s; they must broadcast to %s".formatted(values.shape(), place));
+                .anyMatch(back ->
+                        values.size(-back) != 1 && (back > place.rank() || values.size(-back) != place.size(-back)))) {
+            throw subscripts.refusal(
+                    "the values have shape %s; they must broadcast to %s".formatted(values.shape(), place));
         }
         Shape trimmed = Shapes.splice(values.shape(), 0, Math.max(values.rank() - place.rank(), 0));
         return Views.reshape(values, trimmed).expand(place.toArray());
@@ -99,7 +102,9 @@ public final class SubscriptAccess {
             }
             // NumPy's rule: neighbouring picks stay where they are, and scattered ones come first.
             dim = picked.getLast() - picked.getFirst() == picked.size() - 1 ? picked.getFirst() : 0;
-            IntStream.range(0, view.rank()).filter(each -> !picked.contains(each)).forEach(order::add);
+            IntStream.range(0, view.rank())
+                    .filter(each -> !picked.contains(each))
+                    .forEach(order::add);
             order.addAll(dim, picked);
             Tensor together = view.permute(order.stream().mapToInt(each -> each).toArray());
             permuted = together.shape();
@@ -129,19 +134,25 @@ public final class SubscriptAccess {
         /** Returns the view with new values, by looking each slice up among the old ones followed by the new. */
         Tensor write(Tensor values) {
             long size = merged.size(dim);
-            Tensor slices = Views.reshape(broadcast(subscripts, values, result), Shapes.with(merged.shape(), dim, positions.numel()));
-            Tensor.Ranked sorted = positions.le(following(positions, size)).all().item() != 0
-                    ? new Tensor.Ranked(positions, Tensor.arange(positions.numel()))
-                    : positions.sort(0);
+            Tensor slices = Views.reshape(
+                    broadcast(subscripts, values, result), Shapes.with(merged.shape(), dim, positions.numel()));
+            Tensor.Ranked sorted =
+                    positions.le(following(positions, size)).all().item() != 0
+                            ? new Tensor.Ranked(positions, Tensor.arange(positions.numel()))
+                            : positions.sort(0);
             Tensor places = sorted.values();
             Tensor isLastWrite = places.ne(following(places, size));
-            Tensor sources = Tensor.arange(size).scatterAdd(0, places, sorted.indices().add(size).sub(places).mul(isLastWrite));
+            Tensor sources = Tensor.arange(size)
+                    .scatterAdd(
+                            0, places, sorted.indices().add(size).sub(places).mul(isLastWrite));
             return Views.reshape(Tensor.cat(List.of(merged, slices), dim).indexSelect(dim, sources), permuted)
-                    .permute(IntStream.range(0, order.size()).map(order::indexOf).toArray());
+                    .permute(
+                            IntStream.range(0, order.size()).map(order::indexOf).toArray());
         }
 
         private static Tensor following(Tensor vector, long afterLast) {
-            return Tensor.cat(List.of(vector, Tensor.of(new long[] {afterLast})), 0).slice(0, 1, Long.MAX_VALUE);
+            return Tensor.cat(List.of(vector, Tensor.of(new long[] {afterLast})), 0)
+                    .slice(0, 1, Long.MAX_VALUE);
         }
     }
 }

@@ -83,7 +83,9 @@ final class Subscripts {
 
     /** Reverses the view's dimensions that have a negative step, or turns them back. */
     Tensor oriented(Tensor view) {
-        return reversed.isEmpty() ? view : view.flip(reversed.stream().mapToInt(dim -> dim).toArray());
+        return reversed.isEmpty()
+                ? view
+                : view.flip(reversed.stream().mapToInt(dim -> dim).toArray());
     }
 
     IllegalArgumentException refusal(String problem) {
@@ -92,8 +94,8 @@ final class Subscripts {
 
     void requireInRange(long index, long size) {
         if (index < -size || index >= size) {
-            throw new IndexOutOfBoundsException(
-                    describe("index %d is out of range for size %d; use one from %d to %d".formatted(index, size, -size, size - 1)));
+            throw new IndexOutOfBoundsException(describe("index %d is out of range for size %d; use one from %d to %d"
+                    .formatted(index, size, -size, size - 1)));
         }
     }
 
@@ -144,12 +146,15 @@ final class Subscripts {
             case Long index -> new Position(index);
             case Integer index -> new Position(index);
             case Tensor mask when mask.dtype() == DType.BOOL -> new Mask(mask);
-            case Tensor indices when indices.dtype().isInteger() ->
+            case Tensor indices
+            when indices.dtype().isInteger() ->
                 indices.rank() == 0 ? new Position(indices.toLongArray()[0]) : new Indices(indices);
-            case Tensor other -> throw refusal("the indices are %s; cast them with to(DType.I64)".formatted(other.dtype()));
+            case Tensor other ->
+                throw refusal("the indices are %s; cast them with to(DType.I64)".formatted(other.dtype()));
             case null, default ->
                 throw refusal("an argument is %s; pass an int, a long, or a tensor of integers or booleans"
-                        .formatted(value == null ? "null" : "a " + value.getClass().getSimpleName()));
+                        .formatted(
+                                value == null ? "null" : "a " + value.getClass().getSimpleName()));
         };
     }
 
@@ -208,7 +213,8 @@ final class Subscripts {
     private void addMask(Tensor mask) {
         Shape covered = Shape.of(Arrays.copyOfRange(shape.toArray(), source, source + mask.rank()));
         if (!covered.equals(mask.shape())) {
-            throw refusal("a mask has shape %s; at dimension %d it must be %s".formatted(mask.shape(), source, covered));
+            throw refusal(
+                    "a mask has shape %s; at dimension %d it must be %s".formatted(mask.shape(), source, covered));
         }
         picks.add(new Pick(mask, target, Math.max(mask.rank(), 1)));
         if (mask.rank() == 0) {

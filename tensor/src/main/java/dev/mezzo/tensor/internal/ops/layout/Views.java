@@ -1,12 +1,12 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
-import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -137,7 +137,9 @@ public final class Views {
         Shape whole = input.shape();
         UnaryOperator<Tensor> placed = dy -> {
             Handle gradient = Handle.zeros(dy.dtype(), whole);
-            Copy.cast(Handle.of(dy).operand(), gradient.view(cut.apply(gradient.layout())).operand());
+            Copy.cast(
+                    Handle.of(dy).operand(),
+                    gradient.view(cut.apply(gradient.layout())).operand());
             return gradient;
         };
         return view(SLICE, input, cut, Adjoint.of(placed, v -> part(v, cut)));

@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.internal.autograd.Derivative;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.batchOf;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
@@ -14,6 +13,7 @@ import dev.mezzo.kernels.internal.pointwise.Draws;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Derivative;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Types;
 import java.util.Arrays;
@@ -71,7 +71,13 @@ public record Attentions(
             return ATTENTION.apply(call -> fused(call, mask != null, batch, draws), arguments);
         }
         return ATTENTION.compose(
-                call -> composed(call.argument(0), call.argument(1), call.argument(2), mask == null ? null : call.argument(3), batch, draws),
+                call -> composed(
+                        call.argument(0),
+                        call.argument(1),
+                        call.argument(2),
+                        mask == null ? null : call.argument(3),
+                        batch,
+                        draws),
                 arguments);
     }
 
@@ -94,9 +100,18 @@ public record Attentions(
                 draws == null ? null : new AttentionKernel.Dropout(draws, dropout));
         boolean[] needed = {call.needsGradient(0), call.needsGradient(1), call.needsGradient(2)};
         call.gradients(
-                dy -> Arrays.asList(Arrays.copyOf(Autograd.isOn()
-                        ? Derivative.through(given -> composed(given.get(0), given.get(1), given.get(2), mask, batch, draws), dy.getFirst(), q, k, v).toArray(Tensor[]::new)
-                        : attention.gradients(dy.getFirst(), needed), masked ? 4 : 3)),
+                dy -> Arrays.asList(Arrays.copyOf(
+                        Autograd.isOn()
+                                ? Derivative.through(
+                                                given -> composed(
+                                                        given.get(0), given.get(1), given.get(2), mask, batch, draws),
+                                                dy.getFirst(),
+                                                q,
+                                                k,
+                                                v)
+                                        .toArray(Tensor[]::new)
+                                : attention.gradients(dy.getFirst(), needed),
+                        masked ? 4 : 3)),
                 mask == null ? new Tensor[] {q, k, v} : new Tensor[] {q, k, v, mask});
         return attention.forward(Types.promoted("attention", q, k, v), batch);
     }
@@ -111,7 +126,8 @@ public record Attentions(
         DType dtype = Types.promoted("attention", q, k, v);
         Tensor scores = widened(q).matmul(widened(k).transpose(-2, -1)).mul(scaleFor(q));
         scores = scores.to(Promotion.accumulator(dtype));
-        if (mask != null) { scores = scores.add(additive(mask).to(scores.dtype()));
+        if (mask != null) {
+            scores = scores.add(additive(mask).to(scores.dtype()));
         }
         if (causal) {
             Tensor later = Tensor.ones(DType.BOOL, q.size(-2), k.size(-2)).triu(k.size(-2) - q.size(-2) + 1);

@@ -1,8 +1,5 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.internal.autograd.Derivative;
-import dev.mezzo.tensor.internal.dispatch.Invocation;
-import java.util.function.UnaryOperator;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
 import dev.mezzo.core.DType;
@@ -12,7 +9,9 @@ import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Derivative;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Views;
@@ -22,6 +21,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -133,7 +133,13 @@ public final class BatchNorms {
         Tensor gain = inverse.mul(aligned(call.argument(1)));
         call.gradients(
                 dy -> Autograd.isOn()
-                        ? recordedGradients(dy.getFirst(), x, weight, given -> training ? Norms.normalised(given, dims, epsilon, true) : spread.deviations(given).mul(inverse))
+                        ? recordedGradients(
+                                dy.getFirst(),
+                                x,
+                                weight,
+                                given -> training
+                                        ? Norms.normalised(given, dims, epsilon, true)
+                                        : spread.deviations(given).mul(inverse))
                         : gradients(widened(dy.getFirst()), spread.deviations(x).mul(inverse), spread.inUnits(gain)),
                 spread.partsAnd(x, weight, inverse, gain));
         DType dtype = call.argument(0).dtype();
@@ -169,8 +175,10 @@ public final class BatchNorms {
         return Arrays.asList(slope.mul(gain), ofWeight, ofBias);
     }
 
-    private List<@Nullable Tensor> recordedGradients(Tensor dy, Tensor x, Tensor weight, UnaryOperator<Tensor> normalised) {
-        List<Tensor> found = Derivative.through(given -> normalised.apply(given.get(0)).mul(aligned(given.get(1))), dy, x, weight);
+    private List<@Nullable Tensor> recordedGradients(
+            Tensor dy, Tensor x, Tensor weight, UnaryOperator<Tensor> normalised) {
+        List<Tensor> found =
+                Derivative.through(given -> normalised.apply(given.get(0)).mul(aligned(given.get(1))), dy, x, weight);
         return Arrays.asList(found.get(0), found.get(1), dy.sum(dims));
     }
 

@@ -25,7 +25,8 @@ public final class ComposedLosses {
                     Tensor x = call.argument(0);
                     Tensor t = call.argument(1);
                     return withoutOverflow(
-                            Types.promoted("l1Loss", x, t), wide -> reduced(x.to(wide).sub(t.to(wide)).abs(), reduction));
+                            Types.promoted("l1Loss", x, t),
+                            wide -> reduced(x.to(wide).sub(t.to(wide)).abs(), reduction));
                 },
                 input,
                 targets);
@@ -39,8 +40,11 @@ public final class ComposedLosses {
                     DType dtype = Types.promoted("klDiv", call.argument(0), call.argument(1));
                     Tensor t = call.argument(1).to(DType.F64);
                     Tensor impossible = t.eq(0);
-                    Tensor logRatio = t.maskedFill(impossible, 1).log().sub(call.argument(0).to(DType.F64));
-                    return reduced(logRatio.maskedFill(impossible, 0).mul(t), reduction).to(dtype);
+                    Tensor logRatio = t.maskedFill(impossible, 1)
+                            .log()
+                            .sub(call.argument(0).to(DType.F64));
+                    return reduced(logRatio.maskedFill(impossible, 0).mul(t), reduction)
+                            .to(dtype);
                 },
                 logProbabilities,
                 targets);
@@ -48,10 +52,13 @@ public final class ComposedLosses {
 
     /** Tells whether the targets of a cross-entropy are probabilities, and not classes. */
     public static boolean areSoft(Tensor logits, Tensor targets) {
-        return targets.dtype().isFloating() && targets.rank() > 0 && targets.shape().equals(logits.shape());
+        return targets.dtype().isFloating()
+                && targets.rank() > 0
+                && targets.shape().equals(logits.shape());
     }
 
-    public static Tensor softCrossEntropy(CrossEntropies options, Tensor logits, Tensor targets, @Nullable Tensor weights) {
+    public static Tensor softCrossEntropy(
+            CrossEntropies options, Tensor logits, Tensor targets, @Nullable Tensor weights) {
         Types.requireFloating("crossEntropy", logits);
         long classes = logits.size(-1);
         double smoothing = options.smoothing();
@@ -61,18 +68,29 @@ public final class ComposedLosses {
                             .formatted(logits.shape(), weights == null ? "none" : weights.shape()));
         }
         if (!(smoothing >= 0 && smoothing <= 1)) {
-            throw new IllegalArgumentException("crossEntropy: label smoothing is %s; pass a share from 0 to 1".formatted(smoothing));
+            throw new IllegalArgumentException(
+                    "crossEntropy: label smoothing is %s; pass a share from 0 to 1".formatted(smoothing));
         }
         if (options.ignored() >= 0) {
             throw new IllegalArgumentException(
-                    "crossEntropy: targets that are probabilities have no index %d to ignore; pass -100".formatted(options.ignored()));
+                    "crossEntropy: targets that are probabilities have no index %d to ignore; pass -100"
+                            .formatted(options.ignored()));
         }
         return CrossEntropies.CROSS_ENTROPY.compose(
                 call -> withoutOverflow(call.argument(0).dtype(), wide -> {
                     Tensor shares = call.argument(1).to(wide);
                     shares = smoothing == 0 ? shares : shares.mul(1 - smoothing).add(smoothing / (double) classes);
-                    shares = weights == null ? shares : shares.mul(call.argument(2).to(wide));
-                    return reduced(call.argument(0).to(wide).logSoftmax(-1).mul(shares).sum(-1).neg(), options.reduction());
+                    shares = weights == null
+                            ? shares
+                            : shares.mul(call.argument(2).to(wide));
+                    return reduced(
+                            call.argument(0)
+                                    .to(wide)
+                                    .logSoftmax(-1)
+                                    .mul(shares)
+                                    .sum(-1)
+                                    .neg(),
+                            options.reduction());
                 }),
                 weights == null ? new Tensor[] {logits, targets} : new Tensor[] {logits, targets, weights});
     }
@@ -80,8 +98,9 @@ public final class ComposedLosses {
     private static void requireAlike(Definition operation, Tensor input, Tensor targets) {
         Types.requireFloating(operation.name(), input);
         if (!input.shape().equals(targets.shape())) {
-            throw new IllegalArgumentException("%s: the input has shape %s and the targets %s; reshape or expand one to match the other"
-                    .formatted(operation, input.shape(), targets.shape()));
+            throw new IllegalArgumentException(
+                    "%s: the input has shape %s and the targets %s; reshape or expand one to match the other"
+                            .formatted(operation, input.shape(), targets.shape()));
         }
     }
 

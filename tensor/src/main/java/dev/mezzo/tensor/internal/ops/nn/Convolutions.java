@@ -1,7 +1,5 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.spi.OperationInfo;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.cast.Copy;
@@ -9,6 +7,7 @@ import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.nn.Convolution;
 import dev.mezzo.kernels.internal.nn.Convolution.Axis;
 import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
@@ -16,6 +15,7 @@ import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Views;
+import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -30,6 +30,7 @@ public record Convolutions(Steps down, Steps across, int groups) {
 
     /** The filters' gradient is summed in shares of the batch, as many as fit these bounds whatever the threads. */
     private static final Definition GRADIENT = Definition.unlisted("conv2d's gradient", OperationInfo.Kind.CAST);
+
     private static final int MOST_SHARES = 16;
 
     private static final long MOST_PARTIAL_SUMS = 1 << 20;
@@ -131,15 +132,16 @@ public record Convolutions(Steps down, Steps across, int groups) {
         Handle x = Handle.of(call.argument(0));
         Handle w = Handle.of(call.argument(1));
         Tensor b = biased ? call.argument(2) : null;
-        call.gradient(
-                0,
-                dy -> ofImages(plan, dy, w, x.shape()), w);
+        call.gradient(0, dy -> ofImages(plan, dy, w, x.shape()), w);
         if (call.needsGradient(1) || (biased && call.needsGradient(2))) {
             call.gradients(
                     dy -> {
                         if (Autograd.isOn()) {
                             Tensor ofWeight = ofFilters(plan, dy.getFirst(), x, w.shape());
-                            return biased ? Arrays.asList(null, ofWeight, dy.getFirst().sum(0, 2, 3)) : Arrays.asList(null, ofWeight);
+                            return biased
+                                    ? Arrays.asList(
+                                            null, ofWeight, dy.getFirst().sum(0, 2, 3))
+                                    : Arrays.asList(null, ofWeight);
                         }
                         Tensor both = filterGradient(plan, dy.getFirst(), x);
                         Tensor ofWeight = Views.reshape(both.slice(-1, 0, -1), w.shape());

@@ -1,15 +1,15 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.internal.autograd.Derivative;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.nn.CrossEntropy;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Reduction;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Derivative;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -90,7 +90,9 @@ public record CrossEntropies(long ignored, double smoothing, Reduction reduction
                             0,
                             dy -> {
                                 if (Autograd.isOn()) {
-                                    return Derivative.through(given -> composedRows(given.getFirst(), classes, null), dy, x).getFirst();
+                                    return Derivative.through(
+                                                    given -> composedRows(given.getFirst(), classes, null), dy, x)
+                                            .getFirst();
                                 }
                                 Handle dx = Handle.empty(DType.F32, x.shape());
                                 new CrossEntropy(x.operand(), classes.operand(), ignored, (float) smoothing)
@@ -100,7 +102,8 @@ public record CrossEntropies(long ignored, double smoothing, Reduction reduction
                             x,
                             classes);
                     Handle losses = Handle.empty(DType.F32, classes.shape());
-                    new CrossEntropy(x.operand(), classes.operand(), ignored, (float) smoothing).forward(losses.operand());
+                    new CrossEntropy(x.operand(), classes.operand(), ignored, (float) smoothing)
+                            .forward(losses.operand());
                     return losses;
                 },
                 logits,

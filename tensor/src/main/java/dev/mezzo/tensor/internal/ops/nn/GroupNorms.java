@@ -13,12 +13,15 @@ import org.jspecify.annotations.Nullable;
 
 /** Group norm, and instance norm, which has a group for each channel. A group is one row of a layer norm. */
 public final class GroupNorms {
-    private static final Definition GROUP_NORM = Definition.typedByFirst(1, "groupNorm").approximable();
-    private static final Definition INSTANCE_NORM = Definition.typedByFirst(1, "instanceNorm").approximable();
+    private static final Definition GROUP_NORM =
+            Definition.typedByFirst(1, "groupNorm").approximable();
+    private static final Definition INSTANCE_NORM =
+            Definition.typedByFirst(1, "instanceNorm").approximable();
 
     private GroupNorms() {}
 
-    public static Tensor groupNorm(Tensor input, long groups, @Nullable Tensor weight, @Nullable Tensor bias, double epsilon) {
+    public static Tensor groupNorm(
+            Tensor input, long groups, @Nullable Tensor weight, @Nullable Tensor bias, double epsilon) {
         if (input.rank() < 2 || groups < 1 || input.size(1) % groups != 0) {
             throw new IllegalArgumentException(
                     "groupNorm: shape %s does not split into %d group(s); pass [batch, channels, ..], and a number of groups that divides the channels"
@@ -37,13 +40,25 @@ public final class GroupNorms {
     }
 
     private static Tensor apply(
-            Definition operation, Tensor input, long groups, @Nullable Tensor weight, @Nullable Tensor bias, double epsilon) {
-        Tensor[] arguments = Stream.of(input, weight, bias).filter(Objects::nonNull).toArray(Tensor[]::new);
+            Definition operation,
+            Tensor input,
+            long groups,
+            @Nullable Tensor weight,
+            @Nullable Tensor bias,
+            double epsilon) {
+        Tensor[] arguments =
+                Stream.of(input, weight, bias).filter(Objects::nonNull).toArray(Tensor[]::new);
         Stream.of(arguments).forEach(argument -> Types.requireFloating(operation.name(), argument));
         Shape shape = input.shape();
         if (Stream.of(arguments).skip(1).anyMatch(affine -> !affine.shape().equals(Shape.of(shape.size(1))))) {
-            throw new IllegalArgumentException("%s: weight %s and bias %s do not fit an input of shape %s; both must be [%d]"
-                    .formatted(operation, weight == null ? "none" : weight.shape(), bias == null ? "none" : bias.shape(), shape, shape.size(1)));
+            throw new IllegalArgumentException(
+                    "%s: weight %s and bias %s do not fit an input of shape %s; both must be [%d]"
+                            .formatted(
+                                    operation,
+                                    weight == null ? "none" : weight.shape(),
+                                    bias == null ? "none" : bias.shape(),
+                                    shape,
+                                    shape.size(1)));
         }
         if (!(epsilon >= 0)) {
             throw new IllegalArgumentException("%s: epsilon is %s; pass 0 or more".formatted(operation, epsilon));
@@ -56,8 +71,13 @@ public final class GroupNorms {
                             .reshape(shape.size(0), groups, shape.size(1) / groups * pixels)
                             .layerNorm(null, null, epsilon)
                             .reshape(shape.size(0), shape.size(1), pixels);
-                    y = weight == null ? y : y.mul(Casting.widened(call.argument(1)).unsqueeze(1));
-                    y = bias == null ? y : y.add(Casting.widened(call.argument(arguments.length - 1)).unsqueeze(1));
+                    y = weight == null
+                            ? y
+                            : y.mul(Casting.widened(call.argument(1)).unsqueeze(1));
+                    y = bias == null
+                            ? y
+                            : y.add(Casting.widened(call.argument(arguments.length - 1))
+                                    .unsqueeze(1));
                     return Views.reshape(y.to(x.dtype()), shape);
                 },
                 arguments);

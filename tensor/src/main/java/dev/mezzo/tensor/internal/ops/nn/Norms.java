@@ -1,14 +1,13 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.internal.autograd.Derivative;
-import java.util.List;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.nn.Normalization;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Derivative;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
@@ -18,6 +17,7 @@ import dev.mezzo.tensor.internal.ops.layout.Dims;
 import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
 import dev.mezzo.tensor.internal.ops.reduce.Spread;
 import java.util.Arrays;
+import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -72,7 +72,11 @@ public final class Norms {
                 dy -> {
                     if (Autograd.isOn()) {
                         List<Tensor> found = Derivative.through(
-                                given -> normalised(given.get(0), trailing(row), epsilon, centred).mul(given.get(1)), dy.getFirst(), x, weight);
+                                given -> normalised(given.get(0), trailing(row), epsilon, centred)
+                                        .mul(given.get(1)),
+                                dy.getFirst(),
+                                x,
+                                weight);
                         return Arrays.asList(found.get(0), found.get(1), dy.getFirst());
                     }
                     Handle ofInput = Handle.empty(dy.getFirst().dtype(), x.shape());
@@ -96,7 +100,10 @@ public final class Norms {
 
     private static Tensor composed(Call call, Shape row, double epsilon, boolean centred) {
         Tensor x = call.argument(0);
-        return normalised(x, trailing(row), epsilon, centred).mul(call.argument(1)).add(call.argument(2)).to(x.dtype());
+        return normalised(x, trailing(row), epsilon, centred)
+                .mul(call.argument(1))
+                .add(call.argument(2))
+                .to(x.dtype());
     }
 
     private static int[] trailing(Shape row) {

@@ -1,16 +1,16 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.internal.dispatch.Invocation;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Reduction;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
 import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
@@ -52,16 +52,25 @@ public final class PointwiseLosses {
 
         Term ofTrue = (_, t, w) -> w.stream().reduce(t, Tensor::mul);
         Term ofFalse = (_, t, w) -> {
-            Tensor rest = Autograd.isOn() ? t.neg().add(1) : Formulas.map(BINARY, Formula.SUB, Formulas.number(1, t), t);
+            Tensor rest =
+                    Autograd.isOn() ? t.neg().add(1) : Formulas.map(BINARY, Formula.SUB, Formulas.number(1, t), t);
             return weights == null ? rest : rest.mul(w.getFirst());
         };
         Term loss = (x, t, w) -> Formulas.of(Formula.BINARY_ENTROPY, x, ofTrue.of(x, t, w), ofFalse.of(x, t, w));
-        Term byInput =
-                (x, t, w) -> Autograd.isOn() ? x.sigmoid().mul(ofFalse.of(x, t, w)).sub(x.neg().sigmoid().mul(ofTrue.of(x, t, w))) : Formulas.of(Formula.BINARY_ENTROPY_SLOPE, x, ofTrue.of(x, t, w), ofFalse.of(x, t, w));
+        Term byInput = (x, t, w) -> Autograd.isOn()
+                ? x.sigmoid().mul(ofFalse.of(x, t, w)).sub(x.neg().sigmoid().mul(ofTrue.of(x, t, w)))
+                : Formulas.of(Formula.BINARY_ENTROPY_SLOPE, x, ofTrue.of(x, t, w), ofFalse.of(x, t, w));
         Term byTarget = (x, _, w) -> {
             Tensor slope = positiveWeights == null
                     ? x.neg()
-                    : (Autograd.isOn() ? x.neg().softplus().mul(w.getLast().sub(1)) : Formulas.of(Formula.BINARY_ENTROPY, x, w.getLast().sub(1), Formulas.number(0, x))).sub(x);
+                    : (Autograd.isOn()
+                                    ? x.neg().softplus().mul(w.getLast().sub(1))
+                                    : Formulas.of(
+                                            Formula.BINARY_ENTROPY,
+                                            x,
+                                            w.getLast().sub(1),
+                                            Formulas.number(0, x)))
+                            .sub(x);
             return weights == null ? slope : slope.mul(w.getFirst());
         };
         return new Loss(BINARY, loss, byInput, byTarget).apply(logits, targets, reduction, given);
@@ -77,7 +86,8 @@ public final class PointwiseLosses {
         if (!(delta > 0)) {
             throw new IllegalArgumentException("huberLoss: delta is %s; pass a positive one".formatted(delta));
         }
-        Term slope = (x, t, _) -> Autograd.isOn() ? x.sub(t).clamp(-delta, delta) : x.sub(t).clampInPlace(-delta, delta);
+        Term slope = (x, t, _) ->
+                Autograd.isOn() ? x.sub(t).clamp(-delta, delta) : x.sub(t).clampInPlace(-delta, delta);
         Term loss = (x, t, _) -> Formulas.of(Formula.HUBER, x, t, Formulas.number(delta, x));
         return new Loss(HUBER, loss, slope, (x, t, w) -> slope.of(t, x, w)).apply(input, targets, reduction);
     }
@@ -113,14 +123,16 @@ public final class PointwiseLosses {
                                 dy -> evaluate(
                                         byInput,
                                         all,
-                                        slope -> Formulas.times(slope, widened(dy).div(divisor))),
+                                        slope -> Formulas.times(
+                                                slope, widened(dy).div(divisor))),
                                 all);
                         call.gradient(
                                 1,
                                 dy -> evaluate(
                                         byTarget,
                                         all,
-                                        slope -> Formulas.times(slope, widened(dy).div(divisor))),
+                                        slope -> Formulas.times(
+                                                slope, widened(dy).div(divisor))),
                                 all);
                         return evaluate(loss, all, losses -> switch (reduction) {
                                     case MEAN -> losses.mean();

@@ -1,12 +1,12 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.nn.Pool;
 import dev.mezzo.kernels.internal.nn.Pool.Span;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Types;
@@ -78,11 +78,15 @@ public final class Pooling {
                     Handle winners = Handle.empty(DType.I32, result);
                     call.gradient(
                             0,
-                            Adjoint.of(dy -> {
-                                Handle dx = Handle.empty(dy.dtype(), whole);
-                                pool.maxGradient(Handle.of(dy).operand(), winners.operand(), dx.operand());
-                                return dx;
-                            }, v -> v.flatten(-2, -1).gather(-1, winners.flatten(-2, -1)).reshape(result.toArray())),
+                            Adjoint.of(
+                                    dy -> {
+                                        Handle dx = Handle.empty(dy.dtype(), whole);
+                                        pool.maxGradient(Handle.of(dy).operand(), winners.operand(), dx.operand());
+                                        return dx;
+                                    },
+                                    v -> v.flatten(-2, -1)
+                                            .gather(-1, winners.flatten(-2, -1))
+                                            .reshape(result.toArray())),
                             winners);
                     Handle y = Handle.empty(x.dtype(), result);
                     pool.max(x.operand(), y.operand(), winners.operand());
@@ -110,11 +114,15 @@ public final class Pooling {
         return operation.apply(
                 call -> {
                     Handle x = Handle.of(call.argument(0));
-                    call.gradient(0, Adjoint.of(dy -> {
-                        Handle dx = Handle.empty(dy.dtype(), whole);
-                        pool.meanGradient(Handle.of(dy).operand(), dx.operand());
-                        return dx;
-                    }, v -> mean(operation, v, down, across)));
+                    call.gradient(
+                            0,
+                            Adjoint.of(
+                                    dy -> {
+                                        Handle dx = Handle.empty(dy.dtype(), whole);
+                                        pool.meanGradient(Handle.of(dy).operand(), dx.operand());
+                                        return dx;
+                                    },
+                                    v -> mean(operation, v, down, across)));
                     Handle y = Handle.empty(x.dtype(), result);
                     pool.mean(x.operand(), y.operand());
                     return y;

@@ -26,7 +26,8 @@ public final class Resizing {
                         long size = sizes[sizes.length + dim];
                         // PyTorch finds the positions in f32, and exact ones would now and then pick the neighbour.
                         float scale = (float) y.size(dim) / (float) size;
-                        Tensor positions = Tensor.arange(0, size, 1, DType.F32).mul(scale).to(DType.I64);
+                        Tensor positions =
+                                Tensor.arange(0, size, 1, DType.F32).mul(scale).to(DType.I64);
                         y = y.indexSelect(dim, positions.minimum(y.size(dim) - 1));
                     }
                     return y;

@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
@@ -8,6 +7,7 @@ import dev.mezzo.kernels.internal.nn.Rotation;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Types;
@@ -41,7 +41,8 @@ public final class RotaryEmbeddings {
     private static Tensor fused(Call call, Shape pairs) {
         Handle cos = Handle.of(call.argument(1));
         Handle sin = Handle.of(call.argument(2));
-        call.gradient(0, Adjoint.of(dy -> turned(dy, cos, sin, pairs, -1), v -> turned(v, cos, sin, pairs, 1)), cos, sin);
+        call.gradient(
+                0, Adjoint.of(dy -> turned(dy, cos, sin, pairs, -1), v -> turned(v, cos, sin, pairs, 1)), cos, sin);
         return turned(call.argument(0), cos, sin, pairs, 1);
     }
 

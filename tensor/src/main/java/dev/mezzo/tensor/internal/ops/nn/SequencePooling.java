@@ -23,7 +23,8 @@ public final class SequencePooling {
     public static Tensor average(Tensor input, Pooling.Windows down, Pooling.Windows across) {
         requireOneAxis(AVERAGE, down, across);
         if (across.dilation() != 1) {
-            throw new IllegalArgumentException("avgPool1d: the windows have a dilation, which only maxPool1d takes; leave it out");
+            throw new IllegalArgumentException(
+                    "avgPool1d: the windows have a dilation, which only maxPool1d takes; leave it out");
         }
         return asImages(AVERAGE, input, across::count, x -> Pooling.average(x, ONE_ROW, across));
     }
@@ -35,11 +36,13 @@ public final class SequencePooling {
     private static void requireOneAxis(Definition operation, Pooling.Windows down, Pooling.Windows across) {
         if (!down.equals(across)) {
             throw new IllegalArgumentException(
-                    "%s: the options differ between two axes, and a sequence has one; set each with one number".formatted(operation));
+                    "%s: the options differ between two axes, and a sequence has one; set each with one number"
+                            .formatted(operation));
         }
     }
 
-    private static Tensor asImages(Definition operation, Tensor input, LongUnaryOperator windows, UnaryOperator<Tensor> pool) {
+    private static Tensor asImages(
+            Definition operation, Tensor input, LongUnaryOperator windows, UnaryOperator<Tensor> pool) {
         Types.requireFloating(operation.name(), input);
         if ((input.rank() != 2 && input.rank() != 3) || input.size(-1) == 0) {
             throw new IllegalArgumentException(
@@ -48,9 +51,11 @@ public final class SequencePooling {
         }
         long length = windows.applyAsLong(input.size(-1));
         if (length < 1) {
-            throw new IllegalArgumentException("%s: shape %s would pool to a length of %d; choose sizes that leave at least 1"
-                    .formatted(operation, input.shape(), length));
+            throw new IllegalArgumentException(
+                    "%s: shape %s would pool to a length of %d; choose sizes that leave at least 1"
+                            .formatted(operation, input.shape(), length));
         }
-        return operation.compose(call -> pool.apply(call.argument(0).unsqueeze(-2)).squeeze(-2), input);
+        return operation.compose(
+                call -> pool.apply(call.argument(0).unsqueeze(-2)).squeeze(-2), input);
     }
 }

@@ -1,11 +1,11 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.Autograd;
 import static dev.mezzo.tensor.internal.ops.layout.Views.lastFor;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.nn.Softmax;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -43,7 +43,9 @@ public final class Softmaxes {
                             0,
                             dy -> {
                                 if (Autograd.isOn()) {
-                                    return logarithmic ? dy.sub(y.exp().mul(dy.sum(along, true))) : y.mul(dy.sub(dy.mul(y).sum(along, true)));
+                                    return logarithmic
+                                            ? dy.sub(y.exp().mul(dy.sum(along, true)))
+                                            : y.mul(dy.sub(dy.mul(y).sum(along, true)));
                                 }
                                 Handle dx = Handle.empty(dy.dtype(), dy.shape());
                                 Softmax.backward(

@@ -20,8 +20,10 @@ import org.jspecify.annotations.Nullable;
  * same size, and the output padding says which of them the result has.
  */
 public record TransposedConvolutions(Convolutions plain, int extraRows, int extraColumns) {
-    private static final Definition IN_2D = Definition.promoting("convTranspose2d").approximable();
-    private static final Definition IN_1D = Definition.promoting("convTranspose1d").approximable();
+    private static final Definition IN_2D =
+            Definition.promoting("convTranspose2d").approximable();
+    private static final Definition IN_1D =
+            Definition.promoting("convTranspose1d").approximable();
 
     public Tensor apply(Tensor input, Tensor weight, @Nullable Tensor bias) {
         Tensor[] arguments = checked(IN_2D, 2, input, weight, bias);
@@ -30,8 +32,10 @@ public record TransposedConvolutions(Convolutions plain, int extraRows, int extr
         if (input.rank() == 3) {
             return Scope.call(() -> apply(input.unsqueeze(0), weight, bias).squeeze(0));
         }
-        double pixels = (height + 2.0 * plain.down().padding() + 1) * (width + 2.0 * plain.across().padding() + 1);
-        if (Math.max(pixels, (double) Math.max(Shapes.product(weight.shape(), 1, 4), weight.size(0))) >= Raw.MAX_INDEX) {
+        double pixels = (height + 2.0 * plain.down().padding() + 1)
+                * (width + 2.0 * plain.across().padding() + 1);
+        if (Math.max(pixels, (double) Math.max(Shapes.product(weight.shape(), 1, 4), weight.size(0)))
+                >= Raw.MAX_INDEX) {
             throw new IllegalArgumentException(
                     "convTranspose2d: a result of %d by %d, or a weight of shape %s, is too large; keep a channel's pixels, a filter's weights and the filters each below 2^28"
                             .formatted(height, width, weight.shape()));
@@ -73,7 +77,14 @@ public record TransposedConvolutions(Convolutions plain, int extraRows, int extr
             throw new IllegalArgumentException(
                     ("%s: input %s, weight %s and bias %s do not fit in %d group(s); they must be [batch, in, %s], a non-empty"
                                     + " [in, out / groups, %s] and [out], with in a multiple of groups")
-                            .formatted(operation, input.shape(), weight.shape(), bias == null ? "none" : bias.shape(), plain.groups(), pixels, pixels));
+                            .formatted(
+                                    operation,
+                                    input.shape(),
+                                    weight.shape(),
+                                    bias == null ? "none" : bias.shape(),
+                                    plain.groups(),
+                                    pixels,
+                                    pixels));
         }
         Tensor[] arguments = bias == null ? new Tensor[] {input, weight} : new Tensor[] {input, weight, bias};
         Stream.of(arguments).forEach(argument -> Types.requireFloating(operation.name(), argument));
@@ -86,7 +97,8 @@ public record TransposedConvolutions(Convolutions plain, int extraRows, int extr
                     "%s: the output padding is %d; it must be less than the stride, %d, or the dilation, %d"
                             .formatted(operation, extra, steps.stride(), steps.dilation()));
         }
-        double result = (size - 1.0) * steps.stride() + (kernel - 1.0) * steps.dilation() + 1 + extra - 2.0 * steps.padding();
+        double result =
+                (size - 1.0) * steps.stride() + (kernel - 1.0) * steps.dilation() + 1 + extra - 2.0 * steps.padding();
         if (size == 0 || result < 1) {
             throw new IllegalArgumentException(
                     "%s: an axis of %d, with filters of %d and a padding of %d, leaves no result; pass a larger input, or less padding"
@@ -143,7 +155,8 @@ public record TransposedConvolutions(Convolutions plain, int extraRows, int extr
                 .flatten(0, 1)
                 .flip(2, 3);
         Tensor wide = spaced(call.argument(0), across, extraColumns, w.size(3), result.size(3));
-        Tensor images = spaced(wide.transpose(2, 3), down, extraRows, w.size(2), result.size(2)).transpose(2, 3);
+        Tensor images = spaced(wide.transpose(2, 3), down, extraRows, w.size(2), result.size(2))
+                .transpose(2, 3);
         return new Convolutions(
                         new Convolutions.Steps(1, 0, down.dilation()),
                         new Convolutions.Steps(1, 0, across.dilation()),

@@ -1,12 +1,12 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
-import dev.mezzo.tensor.Autograd;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -147,7 +147,9 @@ public final class Arithmetic {
                     call.gradient(
                             1,
                             // In f64, since the quotient may overflow where the gradient does not.
-                            dy -> dy.to(DType.F64).mul(a.to(DType.F64).floorDiv(b.to(DType.F64))).neg(),
+                            dy -> dy.to(DType.F64)
+                                    .mul(a.to(DType.F64).floorDiv(b.to(DType.F64)))
+                                    .neg(),
                             a,
                             b);
                     return divide(REMAINDER, Formula.REMAINDER, a, b);

@@ -1,11 +1,11 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
-import dev.mezzo.tensor.Autograd;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.fusion.Computation;

@@ -1,9 +1,9 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
-import dev.mezzo.tensor.Autograd;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 
 import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Types;
@@ -24,7 +24,9 @@ public final class Rectifiers {
                 input,
                 slope,
                 (x, factor) -> map(LEAKY_RELU, Formula.LEAKY, x, x, factor),
-                (dy, x, factor) -> Autograd.isOn() ? Tensor.where(x.gt(0), dy, dy.mul(factor)) : map(LEAKY_RELU, Formula.LEAKY, x, dy, factor));
+                (dy, x, factor) -> Autograd.isOn()
+                        ? Tensor.where(x.gt(0), dy, dy.mul(factor))
+                        : map(LEAKY_RELU, Formula.LEAKY, x, dy, factor));
     }
 
     public static Tensor elu(Tensor input, double alpha) {
@@ -33,7 +35,12 @@ public final class Rectifiers {
                 input,
                 alpha,
                 (x, factor) -> map(ELU, Formula.ELU, x, factor),
-                (dy, x, factor) -> Autograd.isOn() ? Tensor.where(x.gt(0), dy, x.maskedFill(x.gt(0), 0).exp().mul(factor).mul(dy)) : map(ELU, Formula.ELU_GRADIENT, dy, x, factor));
+                (dy, x, factor) -> Autograd.isOn()
+                        ? Tensor.where(
+                                x.gt(0),
+                                dy,
+                                x.maskedFill(x.gt(0), 0).exp().mul(factor).mul(dy))
+                        : map(ELU, Formula.ELU_GRADIENT, dy, x, factor));
     }
 
     public static Tensor softplus(Tensor input) {

@@ -1,12 +1,12 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
-import dev.mezzo.tensor.Autograd;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.number;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.cast.Fill;
 import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -42,7 +42,9 @@ public final class Selection {
 
     /** Returns {@code x} where the mask is true, and zero elsewhere, even in place of NaN. */
     public static Tensor keep(Tensor x, Tensor mask) {
-        return Autograd.isOn() ? x.maskedFill(mask.logicalNot(), 0) : map(WHERE, Formula.WHERE, x.dtype(), x.dtype(), mask, x, number(0, x));
+        return Autograd.isOn()
+                ? x.maskedFill(mask.logicalNot(), 0)
+                : map(WHERE, Formula.WHERE, x.dtype(), x.dtype(), mask, x, number(0, x));
     }
 
     /** An integer tensor takes the value by a cast of its own, since f32 would round it. */

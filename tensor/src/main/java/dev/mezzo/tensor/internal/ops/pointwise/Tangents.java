@@ -37,7 +37,12 @@ public final class Tangents {
                     DType dtype = Types.floating("atan2", y, x);
                     DType wide = Promotion.accumulator(dtype);
                     call.gradient(0, dy -> dy.mul(overSquaredRadius(x.to(wide), y.to(wide))), y, x);
-                    call.gradient(1, dy -> dy.mul(overSquaredRadius(y.to(wide), x.to(wide)).neg()), y, x);
+                    call.gradient(
+                            1,
+                            dy -> dy.mul(
+                                    overSquaredRadius(y.to(wide), x.to(wide)).neg()),
+                            y,
+                            x);
                     return angle(y.to(wide), x.to(wide)).to(dtype);
                 },
                 up,
@@ -50,7 +55,8 @@ public final class Tangents {
         Tensor atOrigin = larger.eq(0);
         Tensor unit = larger.maskedFill(atOrigin.logicalOr(larger.isFinite().logicalNot()), 1);
         Tensor scaled = a.div(unit);
-        return scaled.div(scaled.pow(2).add(b.div(unit).pow(2)).maskedFill(atOrigin, 1)).div(unit);
+        return scaled.div(scaled.pow(2).add(b.div(unit).pow(2)).maskedFill(atOrigin, 1))
+                .div(unit);
     }
 
     /** Finds the angle within the first eighth of a turn, and mirrors it into place. */
@@ -59,7 +65,10 @@ public final class Tangents {
         Tensor width = x.abs();
         Tensor larger = height.maximum(width);
         // Two zeros, or two infinities, have no quotient.
-        Tensor slope = height.minimum(width).div(larger).maskedFill(height.eq(width), 1).maskedFill(larger.eq(0), 0);
+        Tensor slope = height.minimum(width)
+                .div(larger)
+                .maskedFill(height.eq(width), 1)
+                .maskedFill(larger.eq(0), 0);
         Tensor steep = slope.gt(TAN_OF_EIGHTH_PI);
         Tensor angle = series(Tensor.where(steep, slope.sub(1).div(slope.add(1)), slope));
         angle = Tensor.where(steep, angle.add(Math.PI / 4), angle);

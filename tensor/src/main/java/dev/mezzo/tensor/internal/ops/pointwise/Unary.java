@@ -1,11 +1,11 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
-import dev.mezzo.tensor.Autograd;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Types;
@@ -86,7 +86,11 @@ public final class Unary {
     private static Unary fused(String name, Formula formula, Uses uses, Formula gradient) {
         Definition operation = Definition.promoting(name).approximable();
         return new Unary(
-                operation, formula, formula == Formula.RELU, uses, (dy, saved) -> Autograd.isOn() ? dy.mul(slope(formula, saved)) : map(operation, gradient, dy, saved));
+                operation,
+                formula,
+                formula == Formula.RELU,
+                uses,
+                (dy, saved) -> Autograd.isOn() ? dy.mul(slope(formula, saved)) : map(operation, gradient, dy, saved));
     }
 
     /** Returns what a fused gradient multiplies by, in operations that have gradients themselves. */
@@ -96,11 +100,21 @@ public final class Unary {
             case SIGMOID -> x.sigmoid().mul(x.neg().sigmoid());
             case TANH -> slope(Formula.SIGMOID, x.mul(2)).mul(4);
             case SILU -> x.sigmoid().add(x.mul(slope(Formula.SIGMOID, x)));
-            case GELU -> x.div(Math.sqrt(2)).erf().add(1).div(2).add(x.mul(x.pow(2).div(-2).exp()).div(Math.sqrt(2 * Math.PI)));
+            case GELU ->
+                x.div(Math.sqrt(2))
+                        .erf()
+                        .add(1)
+                        .div(2)
+                        .add(x.mul(x.pow(2).div(-2).exp()).div(Math.sqrt(2 * Math.PI)));
             case GELU_TANH -> {
-                Tensor near = x.clamp(-30.0, 30.0), cubic = near.pow(2).mul(0.044715), linear = near.mul(Math.sqrt(8 / Math.PI));
+                Tensor near = x.clamp(-30.0, 30.0),
+                        cubic = near.pow(2).mul(0.044715),
+                        linear = near.mul(Math.sqrt(8 / Math.PI));
                 Tensor inner = linear.mul(cubic.add(1));
-                yield inner.sigmoid().add(slope(Formula.SIGMOID, inner).mul(linear).mul(cubic.mul(3).add(1)));
+                yield inner.sigmoid()
+                        .add(slope(Formula.SIGMOID, inner)
+                                .mul(linear)
+                                .mul(cubic.mul(3).add(1)));
             }
             default -> throw new AssertionError(function);
         };

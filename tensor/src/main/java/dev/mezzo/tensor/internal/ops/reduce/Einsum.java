@@ -42,7 +42,8 @@ public final class Einsum {
     private record Labelled(Tensor tensor, List<Integer> labels) {}
 
     public static Tensor apply(String equation, Tensor[] operands) {
-        Einsum einsum = new Einsum(equation, Stream.of(operands).map(Tensor::shape).toList());
+        Einsum einsum =
+                new Einsum(equation, Stream.of(operands).map(Tensor::shape).toList());
         return EINSUM.compose(einsum::contract, operands);
     }
 
@@ -52,7 +53,8 @@ public final class Einsum {
         String[] sides = equation.replace(" ", "").split("->", 2);
         String[] terms = sides[0].split(",", -1);
         if (terms.length != shapes.size()) {
-            throw refusal("there are %d term(s) for %d operand(s); pass one for each".formatted(terms.length, shapes.size()));
+            throw refusal(
+                    "there are %d term(s) for %d operand(s); pass one for each".formatted(terms.length, shapes.size()));
         }
         for (int i = 0; i < terms.length; i++) {
             addInput(terms[i], shapes.get(i));
@@ -63,7 +65,8 @@ public final class Einsum {
                 ? those(known, label -> label < 0 || Collections.frequency(all, label) == 1)
                 : labels(sides[1], those(known, label -> label < 0).size());
         if (!known.containsAll(output) || Set.copyOf(output).size() != output.size()) {
-            throw refusal("the result has a letter twice, or one that no operand has; use the operands' letters, each at most once");
+            throw refusal(
+                    "the result has a letter twice, or one that no operand has; use the operands' letters, each at most once");
         }
     }
 
@@ -73,7 +76,8 @@ public final class Einsum {
 
     private List<Integer> labels(String term, int underEllipsis) {
         if (!TERM.matcher(term).matches()) {
-            throw refusal("'%s' is no term; write letters and at most one ..., as in 'ij,...jk->...ik'".formatted(term));
+            throw refusal(
+                    "'%s' is no term; write letters and at most one ..., as in 'ij,...jk->...ik'".formatted(term));
         }
         return term.replace(ELLIPSIS, ".")
                 .chars()
@@ -83,9 +87,11 @@ public final class Einsum {
     }
 
     private void addInput(String term, Shape shape) {
-        List<Integer> labels = labels(term, Math.max(shape.rank() - term.replace(ELLIPSIS, "").length(), 0));
+        List<Integer> labels =
+                labels(term, Math.max(shape.rank() - term.replace(ELLIPSIS, "").length(), 0));
         if (labels.size() != shape.rank()) {
-            throw refusal("'%s' does not fit shape %s; write a letter for each dimension, or ... for several".formatted(term, shape));
+            throw refusal("'%s' does not fit shape %s; write a letter for each dimension, or ... for several"
+                    .formatted(term, shape));
         }
         for (int dim = 0; dim < labels.size(); dim++) {
             int label = labels.get(dim);
@@ -93,8 +99,12 @@ public final class Einsum {
             long inOperand = shape.size(labels.indexOf(label));
             long before = sizes.getOrDefault(label, 1L);
             if (size != inOperand || (size != before && size != 1 && before != 1)) {
-                throw refusal("'%s' stands for the sizes %d and %d; they must be equal, or in different operands one may be 1"
-                        .formatted(label < 0 ? ELLIPSIS : Character.toString(label), size != inOperand ? inOperand : before, size));
+                throw refusal(
+                        "'%s' stands for the sizes %d and %d; they must be equal, or in different operands one may be 1"
+                                .formatted(
+                                        label < 0 ? ELLIPSIS : Character.toString(label),
+                                        size != inOperand ? inOperand : before,
+                                        size));
             }
             sizes.put(label, before == 1 ? size : before);
         }
@@ -102,7 +112,8 @@ public final class Einsum {
     }
 
     private Tensor contract(Call call) {
-        Tensor[] operands = IntStream.range(0, inputs.size()).mapToObj(call::argument).toArray(Tensor[]::new);
+        Tensor[] operands =
+                IntStream.range(0, inputs.size()).mapToObj(call::argument).toArray(Tensor[]::new);
         DType dtype = Types.promoted("einsum", operands);
         List<Labelled> factors = new ArrayList<>();
         for (int i = 0; i < operands.length; i++) {
@@ -129,7 +140,8 @@ public final class Einsum {
                 x = x.squeeze(dim);
                 labels.remove(/* index */ dim);
             } else if (first < dim) {
-                List<Integer> order = new ArrayList<>(IntStream.range(0, x.rank()).boxed().toList());
+                List<Integer> order =
+                        new ArrayList<>(IntStream.range(0, x.rank()).boxed().toList());
                 order.add(first, order.remove(/* index */ dim));
                 x = x.permute(array(order)).flatten(first, first + 1).slice(first, 0, Long.MAX_VALUE, x.size(dim) + 1);
                 labels.remove(/* index */ dim);
@@ -155,7 +167,9 @@ public final class Einsum {
     }
 
     private static Labelled summed(Labelled x, Predicate<Integer> kept) {
-        int[] dims = IntStream.range(0, x.labels.size()).filter(dim -> !kept.test(x.labels.get(dim))).toArray();
+        int[] dims = IntStream.range(0, x.labels.size())
+                .filter(dim -> !kept.test(x.labels.get(dim)))
+                .toArray();
         return dims.length == 0 ? x : new Labelled(Casting.widened(x.tensor).sum(dims), those(x.labels, kept));
     }
 
@@ -164,7 +178,9 @@ public final class Einsum {
     }
 
     private Shape shapeOf(List<Integer> labels) {
-        return Shape.of(labels.stream().mapToLong(label -> Objects.requireNonNull(sizes.get(label))).toArray());
+        return Shape.of(labels.stream()
+                .mapToLong(label -> Objects.requireNonNull(sizes.get(label)))
+                .toArray());
     }
 
     private long size(List<Integer> labels) {

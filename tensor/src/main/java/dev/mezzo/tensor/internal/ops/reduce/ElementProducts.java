@@ -30,13 +30,21 @@ public final class ElementProducts {
                         IntStream.range(0, shape.rank()).filter(dim -> chosen[dim]))
                 .toArray();
         Shape result = Dims.folded(shape, chosen, keepDims);
-        return inWideDtype(PROD, input, x -> Views.reshape(
-                ofRows(x.permute(chosenLast).reshape(result.numel(), Dims.length(shape, chosen))), result));
+        return inWideDtype(
+                PROD,
+                input,
+                x -> Views.reshape(
+                        ofRows(x.permute(chosenLast).reshape(result.numel(), Dims.length(shape, chosen))), result));
     }
 
     public static Tensor cumprod(Tensor input, int dim) {
         int along = Shapes.dim("cumprod", input.shape(), dim);
-        return inWideDtype(CUMPROD, input, x -> x.numel() <= 1 ? x : running(x.transpose(0, along).contiguous()).transpose(0, along));
+        return inWideDtype(
+                CUMPROD,
+                input,
+                x -> x.numel() <= 1
+                        ? x
+                        : running(x.transpose(0, along).contiguous()).transpose(0, along));
     }
 
     private static Tensor inWideDtype(Definition operation, Tensor input, UnaryOperator<Tensor> product) {
@@ -70,8 +78,10 @@ public final class ElementProducts {
         if (length == 1) {
             return x;
         }
-        Tensor whole = length % 2 == 0 ? x : Tensor.cat(List.of(x, x.slice(0, 0, 1).onesLike()), 0);
-        List<Tensor> pairs = Views.reshape(whole, Shapes.splice(whole.shape(), 0, 1, whole.size(0) / 2, 2)).unbind(1);
+        Tensor whole =
+                length % 2 == 0 ? x : Tensor.cat(List.of(x, x.slice(0, 0, 1).onesLike()), 0);
+        List<Tensor> pairs = Views.reshape(whole, Shapes.splice(whole.shape(), 0, 1, whole.size(0) / 2, 2))
+                .unbind(1);
         Tensor atOdd = running(pairs.get(0).mul(pairs.get(1)));
         // The first element has nothing before it.
         List<Tensor> even = pairs.get(0).split(new long[] {1, atOdd.size(0) - 1}, 0);

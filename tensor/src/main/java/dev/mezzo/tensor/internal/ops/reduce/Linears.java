@@ -1,9 +1,5 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
-import dev.mezzo.tensor.spi.Mode;
-import dev.mezzo.tensor.internal.dispatch.Adjoint;
-import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.internal.dispatch.Invocation;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withoutLast;
 import static dev.mezzo.tensor.internal.ops.reduce.Products.asRows;
@@ -22,9 +18,12 @@ import dev.mezzo.kernels.internal.panel.Int8Product;
 import dev.mezzo.kernels.internal.panel.PanelProduct;
 import dev.mezzo.kernels.internal.panel.PanelScales;
 import dev.mezzo.kernels.internal.panel.PanelWeight;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
 import dev.mezzo.tensor.internal.handle.Blocks;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.handle.Handle;
@@ -32,6 +31,7 @@ import dev.mezzo.tensor.internal.handle.PackedStorage;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Scaled;
 import dev.mezzo.tensor.internal.ops.layout.Views;
+import dev.mezzo.tensor.spi.Mode;
 import dev.mezzo.tensor.spi.Recaster;
 import org.jspecify.annotations.Nullable;
 
@@ -77,8 +77,16 @@ public final class Linears {
                     boolean lowered = w.stored() == DType.F32 && Promotion.isHalf(w.dtype());
                     call.gradient(
                             0,
-                            dy -> Autograd.isOn() ? dy.matmul(w) : Views.reshaped(product(asRows(dy), w, null, resultType(dy, w), int8 && Products.isSpread(dy)),
-                                    shape),
+                            dy -> Autograd.isOn()
+                                    ? dy.matmul(w)
+                                    : Views.reshaped(
+                                            product(
+                                                    asRows(dy),
+                                                    w,
+                                                    null,
+                                                    resultType(dy, w),
+                                                    int8 && Products.isSpread(dy)),
+                                            shape),
                             w);
                     call.gradient(
                             1,
@@ -157,7 +165,13 @@ public final class Linears {
                     Tensor x = asRows(call.argument(0));
                     Scaled w = weight.pin("linear");
                     Tensor b = bias == null ? null : call.argument(1);
-                    call.gradient(0, Adjoint.of(dy -> Views.reshaped(inputGradient(asRows(dy), w), shape), v -> v.linear(w.widened(), null)), w.codes(), w.scales());
+                    call.gradient(
+                            0,
+                            Adjoint.of(
+                                    dy -> Views.reshaped(inputGradient(asRows(dy), w), shape),
+                                    v -> v.linear(w.widened(), null)),
+                            w.codes(),
+                            w.scales());
                     if (b != null) {
                         call.gradient(1, dy -> dy);
                     }

@@ -1,14 +1,14 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
-import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.internal.dispatch.Invocation;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
 import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Dims;
@@ -50,11 +50,17 @@ public final class Magnitudes {
     }
 
     public Tensor variance(long correction) {
-        return VARIANCE.apply( call -> { Tensor x = values(call);
+        return VARIANCE.apply(
+                call -> {
+                    Tensor x = values(call);
                     Spread spread = Spread.aboutMean(x, dims, 0);
                     call.gradient(
                             0,
-                            dy -> Autograd.isOn() ? x.sub(x.mean(dims, true)).mul(aligned(dy).mul(2).div(freedom(correction))) : spread.fromUnits(spread.deviations(x).mul(aligned(dy).mul(2).div(freedom(correction)))),
+                            dy -> Autograd.isOn()
+                                    ? x.sub(x.mean(dims, true))
+                                            .mul(aligned(dy).mul(2).div(freedom(correction)))
+                                    : spread.fromUnits(spread.deviations(x)
+                                            .mul(aligned(dy).mul(2).div(freedom(correction)))),
                             spread.partsAnd(x));
                     return finished(
                             spread.fromUnits(spread.fromUnits(spread.squares().div(freedom(correction)))), call);
@@ -63,12 +69,19 @@ public final class Magnitudes {
     }
 
     public Tensor std(long correction) {
-        return STD.apply( call -> { Tensor x = values(call);
+        return STD.apply(
+                call -> {
+                    Tensor x = values(call);
                     Spread spread = Spread.aboutMean(x, dims, 0);
                     Tensor root = spread.squares().div(freedom(correction)).sqrt();
                     call.gradient(
                             0,
-                            dy -> Autograd.isOn() ? direction(x.sub(x.mean(dims, true)), 2).mul(aligned(dy)).div(Math.sqrt(freedom(correction))) : spread.deviations(x).mul(overNonZero(aligned(dy), root).div(freedom(correction))),
+                            dy -> Autograd.isOn()
+                                    ? direction(x.sub(x.mean(dims, true)), 2)
+                                            .mul(aligned(dy))
+                                            .div(Math.sqrt(freedom(correction)))
+                                    : spread.deviations(x)
+                                            .mul(overNonZero(aligned(dy), root).div(freedom(correction))),
                             spread.partsAnd(x, root));
                     return finished(spread.fromUnits(root), call);
                 },
@@ -103,18 +116,28 @@ public final class Magnitudes {
     private Tensor direction(Tensor x, double order) {
         Tensor norm = x.norm(order, dims, true);
         Tensor shares = x.div(norm.maskedFill(norm.eq(0), 1));
-        return order == 2 ? shares : shares.abs().maskedFill(x.eq(0), 1).pow(order - 1).mul(x.sign());
+        return order == 2
+                ? shares
+                : shares.abs().maskedFill(x.eq(0), 1).pow(order - 1).mul(x.sign());
     }
 
-    private Tensor euclidean(Call call) { Tensor x = values(call);
+    private Tensor euclidean(Call call) {
+        Tensor x = values(call);
         Spread spread = Spread.aboutZero(x, dims, 0);
         Tensor root = spread.squares().sqrt();
-        call.gradient(0, dy -> Autograd.isOn() ? direction(x, 2).mul(aligned(dy)) : spread.deviations(x).mul(overNonZero(aligned(dy), root)), spread.partsAnd(x, root));
+        call.gradient(
+                0,
+                dy -> Autograd.isOn()
+                        ? direction(x, 2).mul(aligned(dy))
+                        : spread.deviations(x).mul(overNonZero(aligned(dy), root)),
+                spread.partsAnd(x, root));
         return spread.fromUnits(root);
     }
 
     /** No power of a value's share of the largest can overflow. Up to order 1, none of the value itself does. */
-    private Tensor general(Call call, double order) { Tensor x = values(call); Tensor unit = order <= 1 || x.numel() == 0 ? Tensor.ones(x.dtype()) : largest(x);
+    private Tensor general(Call call, double order) {
+        Tensor x = values(call);
+        Tensor unit = order <= 1 || x.numel() == 0 ? Tensor.ones(x.dtype()) : largest(x);
         Tensor shares = x.abs().div(unit);
         Tensor sum = (order == 1 ? shares : shares.pow(order)).sum(dims, true);
         call.gradient(

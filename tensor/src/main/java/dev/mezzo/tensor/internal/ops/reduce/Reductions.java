@@ -1,15 +1,15 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
-import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.internal.dispatch.Invocation;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
 import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Types;
@@ -142,7 +142,20 @@ public final class Reductions {
                     Tensor shift = Selection.keep(largest, largest.isFinite());
                     Tensor sum = fold(Formula.ADD, x.sub(aligned(shift)).exp(), x.dtype());
                     // Not exp(x - y): beside a large shift, y has lost the digits of the logarithm.
-                    call.gradient(0, dy -> shares(x, shift, Autograd.isOn() ? x.sub(aligned(shift)).exp().sum(dims, true) : sum).mul(aligned(widened(dy))), Invocation.holding(call, 0, x), shift, sum);
+                    call.gradient(
+                            0,
+                            dy -> shares(
+                                            x,
+                                            shift,
+                                            Autograd.isOn()
+                                                    ? x.sub(aligned(shift))
+                                                            .exp()
+                                                            .sum(dims, true)
+                                                    : sum)
+                                    .mul(aligned(widened(dy))),
+                            Invocation.holding(call, 0, x),
+                            shift,
+                            sum);
                     return sum.log().add(shift).to(dtype);
                 },
                 input);
