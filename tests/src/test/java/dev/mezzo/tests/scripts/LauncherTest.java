@@ -131,7 +131,7 @@ class LauncherTest {
                 "embed \"$MODELS/bert\" text --out run.npy --overwrite"
             })
     void aFullDiskLeavesTheOldOutput(String command) throws IOException {
-        Files.writeString(folder.resolve("text"), "to be or not to be\n".repeat(40));
+        Files.writeString(folder.resolve("text"), "to be or not to be\n".repeat(200));
         String listing = "find model run* -type f | sort | xargs cksum; find . -name '*mezzo*'";
         String before = succeed(
                         MODELS + "cp -r \"$MODELS/bert\" model; echo old | tee run run.npy >run.png; " + listing)
@@ -170,10 +170,11 @@ class LauncherTest {
         Files.writeString(folder.resolve("text"), "to be or not to be\n".repeat(400));
         String command = "finetune \"$MODELS/llama\" text --epochs 10000 --save model";
 
-        assertThat(stopped(command, ":").status()).isEqualTo(130);
+        // A job in the background ignores SIGINT, so it gets SIGTERM, and a clean stop has the signal's status.
+        assertThat(stopped(command, ":").status()).isEqualTo(143);
         ScriptRun again = stopped(command, ":");
 
-        assertThat(again.status()).isEqualTo(130);
+        assertThat(again.status()).isEqualTo(143);
         assertThat(again.err()).contains("resuming after step", "repeat the command");
         assertThat(folder.resolve("model").toFile().list()).contains("config.json", "finetune-checkpoint.safetensors");
     }
