@@ -49,7 +49,7 @@ public final class Shape {
     public long size(int dim) {
         if (dim < -sizes.length || dim >= sizes.length) {
             throw new IllegalArgumentException(
-                    "size: shape %s has no dimension %d; it has %d".formatted(this, dim, sizes.length));
+                    "size: shape %s has no dimension %d; name one of its %d".formatted(this, dim, sizes.length));
         }
         return sizes[dim < 0 ? dim + sizes.length : dim];
     }

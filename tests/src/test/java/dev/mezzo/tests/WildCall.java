@@ -212,7 +212,10 @@ final class WildCall {
         return switch (((Class<?>) type.getRawType()).getSimpleName()) {
             case "List" -> Stream.generate(last).limit(wild.count()).toList();
             case "Optional" -> wild.oneIn(2) ? Optional.empty() : Optional.of(last.get());
-            case "Map" -> receiver instanceof Stateful stateful ? state(stateful) : Map.of( value(parameters[0], null), last.get());
+            case "Map" ->
+                receiver instanceof Stateful stateful
+                        ? state(stateful)
+                        : Map.of(value(parameters[0], null), last.get());
             case "Supplier" -> last;
             // These run on other threads, where a wild draw would not repeat.
             case "Source" -> (DataLoader.Source<Object>) WildCall::example;

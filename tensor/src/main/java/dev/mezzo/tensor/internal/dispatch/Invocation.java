@@ -101,7 +101,8 @@ public final class Invocation implements Operation.Call {
     private int checked(int index) {
         if (index < 0 || index >= arguments.length) {
             throw new IllegalArgumentException(
-                    "%s: there is no argument %d; it was applied to %d".formatted(operation, index, arguments.length));
+                    "%s: there is no argument %d; ask for one of the %d that it was applied to"
+                            .formatted(operation, index, arguments.length));
         }
         return index;
     }
