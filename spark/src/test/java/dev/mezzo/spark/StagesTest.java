@@ -133,7 +133,7 @@ public class StagesTest extends Cluster {
                 .setImplementation(Doubling.class)
                 .setModel("4")
                 .setPrecision(DType.BF16)
-                .setWeights(ScaledFormat.MXFP4)
+                .setWeights(ScaledFormat.MXFP8)
                 .save(saved);
         Dataset<Row> data = session.range(0, 40, 1, 8).selectExpr("array(cast(id as double), 257d) as features");
 
@@ -347,7 +347,8 @@ public class StagesTest extends Cluster {
         Row doubled = ModelTransformer.load(release + "transformer")
                 .transform(session.sql("select array(3d, 257d) as features"))
                 .first();
-        assertThat(doubled.<Vector>getAs("output")).isEqualTo(Vectors.dense(6, 512));
+        // Its weights are in mxfp4, so 3 is rounded to one step of 256 / 127, and the result to bf16.
+        assertThat(doubled.<Vector>getAs("output")).isEqualTo(Vectors.dense(4.03125, 512));
     }
 
     @Test
