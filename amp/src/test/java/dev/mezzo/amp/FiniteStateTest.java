@@ -36,6 +36,7 @@ import java.util.stream.IntStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
+import net.jqwik.api.Tag;
 import net.jqwik.api.lifecycle.AfterProperty;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -66,6 +67,7 @@ class FiniteStateTest extends Scoped {
     }
 
     @Property(seed = "1", tries = 8, shrinking = ShrinkingMode.OFF)
+    @Tag("heavy")
     void withAnyOperationOptimizerPrecisionAndBatch(@ForAll long seed) {
         SplittableRandom random = new SplittableRandom(seed);
         for (Case operation : Cases.all()) {

@@ -25,6 +25,7 @@ import java.util.stream.IntStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
+import net.jqwik.api.Tag;
 import net.jqwik.api.statistics.Statistics;
 import org.junit.jupiter.api.Test;
 
@@ -37,6 +38,7 @@ final class FusionTest extends Scoped {
     private static final long NUMBERS = 1000;
 
     @Property(tries = 200, seed = "1", shrinking = ShrinkingMode.OFF)
+    @Tag("heavy")
     void aRandomProgramSeesNoDifference(@ForAll long seed) {
         PointwiseProgram plain = run(seed, Supplier::get);
         PointwiseProgram fused = run(seed, Fusion::runMany);

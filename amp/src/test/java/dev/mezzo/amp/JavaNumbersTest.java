@@ -28,6 +28,7 @@ import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
+import net.jqwik.api.Tag;
 import net.jqwik.api.lifecycle.AfterProperty;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -126,6 +127,7 @@ class JavaNumbersTest extends Scoped {
 
     /** Each use of a number on a lowered product is followed by each operation. */
     @Property(seed = "1", tries = 12, shrinking = ShrinkingMode.OFF)
+    @Tag("heavy")
     void whatIsFiniteInF32IsFiniteUnderAutocast(@ForAll long seed) {
         SplittableRandom random = new SplittableRandom(seed);
         for (String use : USES.keySet()) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.models.examples.gpt.Gpt;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Byte counts, which unlike times are exact. */
@@ -18,6 +19,7 @@ class FootprintTest {
     }
 
     @Test
+    @Tag("heavy")
     void tenTimesTheBatchHoldsAtMostTenTimesTheBytes() {
         long one = Footprint.heldForBackward(SIZE, DType.BF16, 1);
         assertThat(Footprint.heldForBackward(SIZE, DType.BF16, 10)).isBetween(9 * one, 10 * one);

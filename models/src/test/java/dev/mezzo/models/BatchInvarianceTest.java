@@ -19,6 +19,7 @@ import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
+import net.jqwik.api.Tag;
 
 /** On the Java back end, a result has the same bits whatever is computed beside it. The models are wide enough to have panels. */
 final class BatchInvarianceTest {
@@ -71,6 +72,7 @@ final class BatchInvarianceTest {
     }
 
     @Property(tries = 20, seed = "2", shrinking = ShrinkingMode.OFF)
+    @Tag("heavy")
     void aTokenHasTheSameLogitsWithAndWithoutACacheAndInABatch(@ForAll long seed) throws IOException {
         SplittableRandom random = new SplittableRandom(seed);
         int length = random.nextInt(5) == 0 ? random.nextInt(257, 300) : random.nextInt(2, 70);

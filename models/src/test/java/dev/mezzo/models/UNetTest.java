@@ -24,6 +24,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -106,6 +107,7 @@ class UNetTest {
 
     @ParameterizedTest
     @FieldSource("MODELS")
+    @Tag("heavy")
     void autocastStraysNoFurtherThanPyTorchs(String name) throws IOException {
         Map<String, Tensor> expected = expected(name);
         UNet model = load(name);

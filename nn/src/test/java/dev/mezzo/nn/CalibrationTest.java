@@ -13,6 +13,7 @@ import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -33,6 +34,7 @@ final class CalibrationTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"int8", "int4", "e4m3", "mxfp8", "mxfp4"})
+    @Tag("heavy")
     void itHalvesTheErrorOnInputsThatItHasNotSeen(String name) {
         try (var _ = MemoryScope.open()) {
             Layer nearest = model(), calibrated = model(), inPieces = model();

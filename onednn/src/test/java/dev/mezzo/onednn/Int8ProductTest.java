@@ -20,6 +20,7 @@ import java.util.stream.DoubleStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
+import net.jqwik.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Products under int8 autocast, against the manual's definition in exact integers, on every back end. */
@@ -102,6 +103,7 @@ final class Int8ProductTest {
     }
 
     @Property(tries = 12, seed = "2", shrinking = ShrinkingMode.OFF)
+    @Tag("heavy")
     void aWeightInInt8KeepsItsOwnCodes(@ForAll long seed) {
         SplittableRandom random = new SplittableRandom(seed);
         Generator draws = Generator.seeded(seed);

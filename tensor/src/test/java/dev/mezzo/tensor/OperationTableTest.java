@@ -20,6 +20,7 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Every operation against PyTorch and against finite differences. To add a case, see {@code scripts/fixtures}. */
@@ -54,6 +55,7 @@ class OperationTableTest {
     }
 
     @Test
+    @Tag("heavy")
     void gradientsMatchFiniteDifferences() {
         checkAll(CASES.stream().filter(each -> !each.kinked && !each.seeds.isEmpty()), each -> {
             List<double[]> slopes =

@@ -30,12 +30,14 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** A training step that fails, wherever it does, leaks nothing and can be taken again. */
 class FailureMidwayTest {
     /** The collection that comes before each refusal would be slow, and would sweep up the leaks. */
     @Test
+    @Tag("heavy")
     void aStepFailsInEachOperationAndAtEachAllocation() throws IOException {
         Jvm.assertSucceeds(Training.class, "-XX:+DisableExplicitGC", "-Xmn256m");
     }

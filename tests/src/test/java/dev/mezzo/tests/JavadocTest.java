@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -18,6 +19,7 @@ class JavadocTest {
     private static final String MISSING_TAG = ".*: no @(param|return|throws)\\b.*";
 
     @Test
+    @Tag("heavy")
     void everyExportedNameHasAWellFormedComment(@TempDir Path classes) throws IOException {
         List<String> options = new ArrayList<>(List.of(
                 "-Xdoclint:all/protected",

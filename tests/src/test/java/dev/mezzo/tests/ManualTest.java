@@ -22,6 +22,7 @@ class ManualTest {
     private static final Path EXAMPLE = Page.ROOT.resolve("examples/first-steps");
 
     @Test
+    @Tag("heavy")
     void everyJavaBlockRunsAndPrintsWhatItShows(@TempDir Path folder) throws IOException {
         assertRun(Page.all(), folder);
     }

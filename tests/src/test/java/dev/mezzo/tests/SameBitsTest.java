@@ -61,6 +61,7 @@ class SameBitsTest {
     }
 
     @Test
+    @Tag("heavy")
     void whileOtherThreadsRunTheSameModel() throws InterruptedException, ExecutionException {
         Gpt model = new Gpt(ShortRun.SIZE, Generator.seeded(1));
         Tensor tokens = Generator.seeded(2).randint(0, ShortRun.SIZE.vocabulary(), 4, ShortRun.SIZE.context());

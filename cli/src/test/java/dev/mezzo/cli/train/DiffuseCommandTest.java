@@ -12,6 +12,7 @@ import java.util.Arrays;
 import java.util.stream.Stream;
 import javax.imageio.ImageIO;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -76,6 +77,7 @@ class DiffuseCommandTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"bf16", "f16"})
+    @Tag("heavy")
     void aStoppedRunResumesWithItsSettingsAndTheSameBits(String precision) {
         Path whole = folder.resolve("whole.safetensors");
         Path parts = folder.resolve("parts.safetensors");

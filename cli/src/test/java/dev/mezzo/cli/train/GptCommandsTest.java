@@ -24,6 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -184,6 +185,7 @@ class GptCommandsTest {
     }
 
     @Test
+    @Tag("heavy")
     void comparesThePrecisionsAsTrainRunsThem() throws IOException {
         List<String> lines = succeed("compare @text --steps 40 --plot @compare.png" + TINY)
                 .out()

@@ -20,6 +20,7 @@ import net.jqwik.api.Example;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
+import net.jqwik.api.Tag;
 import net.jqwik.api.lifecycle.AfterProperty;
 
 /** Functions and their gradients at huge, tiny, equal and infinite inputs, against {@link Definitions}. */
@@ -73,6 +74,7 @@ sort stack topk tril triu where diag index indexPut maxPool1d padReflect padRepl
     }
 
     @Property(seed = "1", tries = 600, shrinking = ShrinkingMode.OFF)
+    @Tag("heavy")
     void resultsAndGradientsAreRightWhereverTheyFit(@ForAll long seed) {
         SplittableRandom random = new SplittableRandom(seed);
         DType dtype = List.of(DType.F32, DType.F32, DType.BF16, DType.F16).get(random.nextInt(4));

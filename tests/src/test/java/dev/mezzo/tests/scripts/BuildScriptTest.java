@@ -51,7 +51,7 @@ class BuildScriptTest {
     @Test
     void aNewerJdkAloneBuildsWithoutThemAndSaysSo() throws IOException {
         ScriptRun run = build("", "27", "17.0.1");
-        assertThat(run.out()).startsWith("jdk 27:").contains("-Dquick clean verify");
+        assertThat(run.out()).startsWith("jdk 27:").contains("-Dquick --threads 1C clean verify");
         assertThat(run.err()).contains("without the formatter", "JDK 25");
     }
 

@@ -26,6 +26,7 @@ import java.util.List;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -37,6 +38,7 @@ class CastBoundaryTest {
 
     @ParameterizedTest
     @EnumSource(names = {"F16", "BF16", "F8_E4M3", "F8_E5M2", "I16", "I8", "U8", "BOOL"})
+    @Tag("heavy")
     void everyInputToEveryDType(DType from) {
         long[] all = LongStream.range(0, 1L << (Byte.SIZE * from.byteSize())).toArray();
         for (DType to : DType.values()) {
