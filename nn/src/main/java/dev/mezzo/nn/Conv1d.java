@@ -3,6 +3,7 @@ package dev.mezzo.nn;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A convolution of sequences, with a "weight" of shape [out, in / groups, length] and a "bias" of shape [out]. */
@@ -18,16 +19,9 @@ public final class Conv1d extends Layer {
 
     /** As {@link #Conv1d(long, long, int, ConvOptions, Generator)}, with or without a bias. */
     public Conv1d(long in, long out, int length, ConvOptions options, boolean hasBias, Generator generator) {
-        int groups = options.groups();
-        if (in < 1 || out < 1 || length < 1 || in % groups != 0 || out % groups != 0) {
-            throw new IllegalArgumentException(("Conv1d: cannot take %d channels to %d with filters of length %d in %d"
-                            + " group(s); use positive sizes, and channels that are multiples of the groups")
-                    .formatted(in, out, length, groups));
-        }
-        long seen = in / groups;
-        double bound = 1 / Math.sqrt((double) seen * length);
-        this.weight = parameter("weight", generator.uniform(-bound, bound, out, seen, length));
-        this.bias = hasBias ? parameter("bias", generator.uniform(-bound, bound, out)) : null;
+        Filters filters = new Filters("Conv1d", in, out, options.groups(), /* transposed= */ false, List.of(length));
+        this.weight = parameter("weight", filters.weight(generator));
+        this.bias = hasBias ? parameter("bias", filters.bias(generator)) : null;
         this.options = options;
     }
 

@@ -3,6 +3,7 @@ package dev.mezzo.nn;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A convolution of images, with a "weight" of shape [out, in / groups, height, width] and a "bias" of shape [out]. */
@@ -18,16 +19,10 @@ public final class Conv2d extends Layer {
 
     /** As {@link #Conv2d(long, long, int, ConvOptions, Generator)}, with any filter shape, and with or without a bias. */
     public Conv2d(long in, long out, int height, int width, ConvOptions options, boolean hasBias, Generator generator) {
-        int groups = options.groups();
-        if (in < 1 || out < 1 || height < 1 || width < 1 || in % groups != 0 || out % groups != 0) {
-            throw new IllegalArgumentException(("Conv2d: cannot take %d channels to %d with filters of %d by %d in %d"
-                            + " group(s); use positive sizes, and channels that are multiples of the groups")
-                    .formatted(in, out, height, width, groups));
-        }
-        long seen = in / groups;
-        double bound = 1 / Math.sqrt((double) seen * height * width);
-        this.weight = parameter("weight", generator.uniform(-bound, bound, out, seen, height, width));
-        this.bias = hasBias ? parameter("bias", generator.uniform(-bound, bound, out)) : null;
+        Filters filters =
+                new Filters("Conv2d", in, out, options.groups(), /* transposed= */ false, List.of(height, width));
+        this.weight = parameter("weight", filters.weight(generator));
+        this.bias = hasBias ? parameter("bias", filters.bias(generator)) : null;
         this.options = options;
     }
 

@@ -3,6 +3,7 @@ package dev.mezzo.nn;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A transposed convolution of sequences, with a "weight" of shape [in, out / groups, length] and a "bias" of shape [out]. */
@@ -18,17 +19,10 @@ public final class ConvTranspose1d extends Layer {
 
     /** As {@link #ConvTranspose1d(long, long, int, ConvOptions, Generator)}, with or without a bias. */
     public ConvTranspose1d(long in, long out, int length, ConvOptions options, boolean hasBias, Generator generator) {
-        int groups = options.groups();
-        if (in < 1 || out < 1 || length < 1 || in % groups != 0 || out % groups != 0) {
-            throw new IllegalArgumentException(
-                    ("ConvTranspose1d: cannot take %d channels to %d with filters of length %d in %d"
-                                    + " group(s); use positive sizes, and channels that are multiples of the groups")
-                            .formatted(in, out, length, groups));
-        }
-        long reached = out / groups;
-        double bound = 1 / Math.sqrt((double) reached * length);
-        this.weight = parameter("weight", generator.uniform(-bound, bound, in, reached, length));
-        this.bias = hasBias ? parameter("bias", generator.uniform(-bound, bound, out)) : null;
+        Filters filters =
+                new Filters("ConvTranspose1d", in, out, options.groups(), /* transposed= */ true, List.of(length));
+        this.weight = parameter("weight", filters.weight(generator));
+        this.bias = hasBias ? parameter("bias", filters.bias(generator)) : null;
         this.options = options;
     }
 

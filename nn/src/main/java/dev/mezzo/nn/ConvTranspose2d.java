@@ -3,6 +3,7 @@ package dev.mezzo.nn;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A transposed convolution of images, with a "weight" of shape [in, out / groups, height, width] and a "bias" of shape [out]. */
@@ -19,17 +20,10 @@ public final class ConvTranspose2d extends Layer {
     /** As {@link #ConvTranspose2d(long, long, int, ConvOptions, Generator)}, with any filter shape, and with or without a bias. */
     public ConvTranspose2d(
             long in, long out, int height, int width, ConvOptions options, boolean hasBias, Generator generator) {
-        int groups = options.groups();
-        if (in < 1 || out < 1 || height < 1 || width < 1 || in % groups != 0 || out % groups != 0) {
-            throw new IllegalArgumentException(
-                    ("ConvTranspose2d: cannot take %d channels to %d with filters of %d by %d in %d"
-                                    + " group(s); use positive sizes, and channels that are multiples of the groups")
-                            .formatted(in, out, height, width, groups));
-        }
-        long reached = out / groups;
-        double bound = 1 / Math.sqrt((double) reached * height * width);
-        this.weight = parameter("weight", generator.uniform(-bound, bound, in, reached, height, width));
-        this.bias = hasBias ? parameter("bias", generator.uniform(-bound, bound, out)) : null;
+        Filters filters = new Filters(
+                "ConvTranspose2d", in, out, options.groups(), /* transposed= */ true, List.of(height, width));
+        this.weight = parameter("weight", filters.weight(generator));
+        this.bias = hasBias ? parameter("bias", filters.bias(generator)) : null;
         this.options = options;
     }
 
