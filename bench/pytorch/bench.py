@@ -2,8 +2,10 @@
 
 usage: bench.py THREADS
 Each line of input holds a case's name and a budget in seconds; each answer is the median seconds per call, or NaN.
+With "held" in place of the budget, the answer is the bytes that a training step holds for backward.
 Kernel cases write into a preallocated output; the others allocate their result as user code does.
 """
+import contextlib
 import functools
 import statistics
 import sys
@@ -12,7 +14,7 @@ import time
 import torch
 from torch.nn import functional as F
 
-from models import Gpt, Lstm, mlp
+from models import Lstm, training
 from operations import OPERATIONS, Operands
 
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16, "e4m3": torch.float8_e4m3fn}
@@ -106,27 +108,41 @@ def matmul(dtype, shape):
     return lambda: torch.mm(a, b, out=out)
 
 
+@contextlib.contextmanager
+def autocast(dtype, model):
+    # PyTorch's LSTM fails in oneDNN on a CPU without units for the dtype, so it takes its own kernels there.
+    units = dtype == "f32" or dtype == "bf16" and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    torch.backends.mkldnn.enabled = units or not isinstance(model, Lstm)
+    with torch.autocast("cpu", TYPES[dtype] if dtype != "f32" else None, enabled=dtype != "f32"):
+        yield
+    torch.backends.mkldnn.enabled = True
+
+
 def step(name, dtype):
-    if name == "mlp":
-        model, x, y = mlp(), torch.randn(128, 784), torch.randint(10, (128,))
-    elif name == "lstm":
-        model, x, y = Lstm(96, 256, 2), torch.randint(96, (32, 64)), torch.randint(96, (32 * 64,))
-    elif name == "gpt-512":
-        model, x, y = Gpt(96, 128, 512, 8, 2), torch.randint(96, (4, 128)), torch.randint(96, (4 * 128,))
-    else:
-        model, x, y = Gpt(96, 128, 256, 4, 4), torch.randint(96, (8, 128)), torch.randint(96, (8 * 128,))
+    model, _, loss_of_batch = training(name)
     optimizer = torch.optim.AdamW(model.parameters(), fused=True)
     scaler = torch.amp.GradScaler("cpu", enabled=dtype == "f16")
 
     def run():
         optimizer.zero_grad()
-        with torch.autocast("cpu", TYPES[dtype] if dtype != "f32" else None, enabled=dtype != "f32"):
-            loss = F.cross_entropy(model(x).flatten(0, -2), y)
+        with autocast(dtype, model):
+            loss = loss_of_batch()
         scaler.scale(loss).backward()
         scaler.step(optimizer)
         scaler.update()
 
     return run
+
+
+def held_bytes(name, dtype):
+    """Adds up the storages that a forward pass saves, apart from those of the model and the batch."""
+    model, batch, loss_of_batch = training(name)
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None), autocast(dtype, model):
+        loss_of_batch()
+    sizes = {x.untyped_storage().data_ptr(): x.untyped_storage().nbytes() for x in saved}
+    own = {x.untyped_storage().data_ptr() for x in [*model.state_dict().values(), *batch]}
+    return sum(size for address, size in sizes.items() if address not in own)
 
 
 @functools.lru_cache(maxsize=1)
@@ -174,5 +190,8 @@ if __name__ == "__main__":
     torch.set_num_threads(int(sys.argv[1]))
     for line in sys.stdin:
         name, budget = line.split()
+        if budget == "held":
+            print(held_bytes(*name.split("/")[1:]), flush=True)
+            continue
         run = build(name)
         print(median_seconds(run, float(budget)) if run else "NaN", flush=True)

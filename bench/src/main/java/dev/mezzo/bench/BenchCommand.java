@@ -25,10 +25,11 @@ import picocli.CommandLine.Parameters;
 @Command(name = "mezzo bench", description = "Times Mezzo with JMH, alone or in turns with other libraries.")
 public final class BenchCommand implements Callable<Integer> {
     private static final int TURNS = 5;
-    private static final String ONLY_PYTORCH = "(op|conv|depthwise|attention|minilm|llama|qwen|auto|fused|scaled)/.*";
+    private static final Path FOLDER = Path.of(System.getProperty("mezzo.bench.folder", "bench"));
+    private static final String ONLY_PYTORCH = "(op|step|tenfold|conv|depthwise|attention|minilm|llama|qwen|auto|fused|scaled)/.*";
 
     /** These use many kernels by themselves. */
-    private static final String WHOLE_MODELS = "(minilm|llama|qwen|step)/.*";
+    private static final String WHOLE_MODELS = "(minilm|llama|qwen|step|tenfold)/.*";
 
     /** Lets a library's threads stop spinning before the next one is timed. */
     private static final long PAUSE_MILLIS = 20;
@@ -63,8 +64,11 @@ public final class BenchCommand implements Callable<Integer> {
     @Nullable
     Path plot;
 
-    @Option(names = "--cold", description = "Shows only the GPT's first steps in a fresh JVM, and its memory.")
+    @Option(names = "--cold", description = "Shows only the GPT's first steps in a fresh JVM.")
     boolean cold;
+
+    @Option(names = "--memory", description = "Shows only the memory that training steps hold for backward.")
+    boolean memory;
 
     @Option(
             names = {"-h", "--help"},
@@ -92,6 +96,12 @@ public final class BenchCommand implements Callable<Integer> {
             timeFirstSteps();
             return 0;
         }
+        if (memory) {
+            try (ScriptedPeer pytorch = python == null ? null : ScriptedPeer.pytorch(python, FOLDER, threads)) {
+                Footprints.print(pytorch);
+            }
+            return 0;
+        }
         List<Case> chosen = Cases.all().stream().filter(this::matches).toList();
         if (chosen.isEmpty() || !(seconds > 0) || (plot != null && python == null)) {
             throw new IllegalArgumentException(
@@ -100,18 +110,18 @@ public final class BenchCommand implements Callable<Integer> {
         }
         List<Peer> peers = new ArrayList<>();
         try {
-            Path folder = Path.of(System.getProperty("mezzo.bench.folder", "bench"));
+            
             if (llamaBench != null) {
                 peers.add(new LlamaCpp(llamaBench, threads, TURNS));
             }
             if (onnx) {
-                peers.add(ScriptedPeer.onJvm(Summary.ONNX, folder, threads));
+                peers.add(ScriptedPeer.onJvm(Summary.ONNX, FOLDER, threads));
             }
             if (python != null) {
-                peers.add(ScriptedPeer.pytorch(python, folder, threads));
+                peers.add(ScriptedPeer.pytorch(python, FOLDER, threads));
                 if (chosen.stream().anyMatch(subject -> !subject.name().matches(ONLY_PYTORCH))) {
-                    peers.add(ScriptedPeer.onJvm("OpenBLAS", folder, threads));
-                    peers.add(ScriptedPeer.onJvm("ND4J", folder, threads));
+                    peers.add(ScriptedPeer.onJvm("OpenBLAS", FOLDER, threads));
+                    peers.add(ScriptedPeer.onJvm("ND4J", FOLDER, threads));
                 }
             }
             if (chosen.stream().anyMatch(subject -> !subject.name().matches(WHOLE_MODELS))) {
@@ -194,7 +204,7 @@ public final class BenchCommand implements Callable<Integer> {
     }
 
     private static void timeFirstSteps() {
-        Runnable step = Steps.gpt(Steps.GPT, DType.BF16, 8);
+        Runnable step = Training.gpt(Training.GPT, 8).step(DType.BF16);
         double[] millis = new double[60];
         for (int i = 0; i < millis.length; i++) {
             long start = System.nanoTime();
@@ -208,12 +218,6 @@ public final class BenchCommand implements Callable<Integer> {
                 Locale.ROOT,
                 "steady   %6.0f ms%n",
                 Arrays.stream(millis, 40, 60).sorted().toArray()[10]);
-        for (DType precision : List.of(DType.F32, DType.BF16, DType.F16)) {
-            System.out.printf(
-                    Locale.ROOT,
-                    "held for backward in %s: %.1f MiB%n",
-                    precision,
-                    (double) Footprint.heldForBackward(Steps.GPT, precision, 8) / (1 << 20));
-        }
+        
     }
 }

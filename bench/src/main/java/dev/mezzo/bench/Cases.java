@@ -46,19 +46,11 @@ final class Cases {
             for (long n : new long[] {64, 256, 1024}) {
                 all.besideF32(dtype, type -> product("matmul/%s/%d".formatted(type, n), type, n, n, n, "nn"));
             }
-            all.besideF32(dtype, type -> step("step/mlp/" + type, 1, () -> Steps.mlp(DType.parse(type), 128)));
-            all.besideF32(dtype, type -> step("step/gpt/" + type, 1, () -> Steps.gpt(Steps.GPT, DType.parse(type), 8)));
+            
             Case product = product("threads/%s/1024".formatted(dtype), dtype, 1024, 1024, 1024, "nn");
             all.cases.add(product.against(onOneThread(product)));
         }
-        for (String dtype : List.of("f32", "bf16", "int8")) {
-            all.besideF32(
-                    dtype,
-                    type -> step("step/gpt-512/" + type, 1, () -> Steps.gpt(Steps.WIDE_GPT, DType.parse(type), 4)));
-        }
-        for (String dtype : List.of("f32", "bf16")) {
-            all.besideF32(dtype, type -> step("step/lstm/" + type, 1, () -> Steps.lstm(DType.parse(type))));
-        }
+        
         for (long n : new long[] {256, 1024}) {
             Case wide = product("matmul/int8/" + n, "f32", n, n, n, "nn");
             all.cases.add(wide.around(call -> {
@@ -74,8 +66,8 @@ final class Cases {
             all.layerProduct(layer[0], layer[2], layer[1], "nn");
             all.layerProduct(layer[2], layer[0], layer[1], "tn");
         }
-        all.tenfold("mlp", batches -> Steps.mlp(DType.F32, 128 * batches));
-        all.tenfold("gpt", batches -> Steps.gpt(Steps.GPT, DType.F32, 8 * batches));
+        all.cases.addAll(StepCases.cases());
+        
         all.cases.addAll(OperationCases.cases());
         all.cases.addAll(LayerCases.cases());
         all.cases.addAll(ModelCases.cases());
@@ -123,18 +115,13 @@ final class Cases {
         cases.add(dtype.equals("f32") ? subject : subject.against(inDtype.apply("f32")));
     }
 
-    private void tenfold(String model, LongFunction<Runnable> withBatches) {
-        String name = "tenfold/%s/f32".formatted(model);
-        cases.add(step(name, 10, () -> withBatches.apply(10)).against(step(name, 1, () -> withBatches.apply(1))));
-    }
+    
 
     private void layerProduct(long m, long k, long n, String form) {
         cases.add(product("matmul/f32/%dx%dx%d-%s".formatted(m, k, n, form), "f32", m, k, n, form));
     }
 
-    private static Case step(String name, int batches, Supplier<Runnable> setup) {
-        return new Case(name, batches, "step/s", setup);
-    }
+    
 
     private static Case onOneThread(Case subject) {
         return subject.around(call -> {

@@ -60,7 +60,16 @@ final class ScriptedPeer implements Peer {
 
     @Override
     public double time(String caseName, double seconds) throws IOException {
-        requests.append(caseName + " " + seconds + "\n").flush();
+        return ask(caseName, Double.toString(seconds));
+    }
+
+    /** Returns the bytes that the forward pass of a training step holds for backward. */
+    double heldBytes(String caseName) throws IOException {
+        return ask(caseName, "held");
+    }
+
+    private double ask(String caseName, String question) throws IOException {
+        requests.append(caseName + " " + question + "\n").flush();
         String answer = answers.readLine();
         if (answer == null) {
             throw new IOException("%s stopped at %s; its own message is above".formatted(name, caseName));

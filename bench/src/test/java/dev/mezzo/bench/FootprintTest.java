@@ -1,5 +1,6 @@
 package dev.mezzo.bench;
 
+import dev.mezzo.tensor.MemoryScope;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
@@ -13,15 +14,21 @@ class FootprintTest {
 
     @Test
     void autocastHoldsAtMostSevenTenthsOfTheBytesForBackward() {
-        long full = Footprint.heldForBackward(SIZE, DType.F32, 2);
-        assertThat(Footprint.heldForBackward(SIZE, DType.BF16, 2)).isBetween(full / 2, full * 7 / 10);
-        assertThat(Footprint.heldForBackward(SIZE, DType.F16, 2)).isBetween(full / 2, full * 7 / 10);
+        long full = held(SIZE, DType.F32, 2);
+        assertThat(held(SIZE, DType.BF16, 2)).isBetween(full / 2, full * 7 / 10);
+        assertThat(held(SIZE, DType.F16, 2)).isBetween(full / 2, full * 7 / 10);
     }
 
     @Test
     @Tag("heavy")
     void tenTimesTheBatchHoldsAtMostTenTimesTheBytes() {
-        long one = Footprint.heldForBackward(SIZE, DType.BF16, 1);
-        assertThat(Footprint.heldForBackward(SIZE, DType.BF16, 10)).isBetween(9 * one, 10 * one);
+        long one = held(SIZE, DType.BF16, 1);
+        assertThat(held(SIZE, DType.BF16, 10)).isBetween(9 * one, 10 * one);
+    }
+
+    private static long held(Gpt.Size size, DType precision, long batch) {
+        try (var _ = MemoryScope.open()) {
+            return Training.gpt(size, batch).heldForBackward(precision);
+        }
     }
 }
