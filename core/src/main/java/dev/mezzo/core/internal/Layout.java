@@ -35,6 +35,25 @@ public final class Layout {
         return rowMajor(shape, 0);
     }
 
+    /** Returns a layout without gaps whose dimensions lie in memory in the given order, outermost first. */
+    public static Layout inOrder(Shape shape, int... order) {
+        long[] strides = new long[order.length];
+        long stride = 1;
+        for (int place = order.length - 1; place >= 0; place--) {
+            strides[order[place]] = stride;
+            stride *= Math.max(shape.size(order[place]), 1);
+        }
+        return new Layout(shape, strides, 0);
+    }
+
+    /** Returns a layout without gaps for a shape of this rank, in this one's order in memory. A broadcast has none, and gives row-major order. */
+    public Layout orderFor(Shape other) {
+        if (contiguous && offset == 0 && shape.equals(other)) {
+            return this;
+        }
+        return isInOrder() || overlapsItself() ? contiguous(other) : inOrder(other, memoryOrder());
+    }
+
     private static Layout rowMajor(Shape shape, long offset) {
         long[] strides = new long[shape.rank()];
         long stride = 1;

@@ -354,7 +354,7 @@ public final class Backward {
         } else {
             DType dtype = Promotion.accumulator(edge.dtype());
             sum = Pointwise.of(
-                    new Computation(Formula.ADD, dtype), dtype, Layout.contiguous(edge.shape()), earlier, gradient);
+                    new Computation(Formula.ADD, dtype), dtype, edge.shape(), earlier, gradient);
             if (!gradient.isDeferred()) {
                 // Or else the sum would keep each such gradient in memory.
                 Pointwise.store(List.of(sum));

@@ -26,7 +26,17 @@ public final class Pointwise {
 
     private Pointwise() {}
 
-    /** Returns a new tensor, to whose shape the inputs broadcast. The running operation holds them. */
+    /** Returns a new tensor, to whose shape the inputs broadcast, in the order of the first that has that shape. The running operation holds them. */
+    public static Handle of(Computation computation, DType dtype, Shape shape, Tensor... inputs) {
+        for (Tensor input : inputs) {
+            Layout layout = Handle.of(input).layout();
+            if (layout.shape().equals(shape) && !layout.overlapsItself()) {
+                return of(computation, dtype, layout.orderFor(shape), inputs);
+            }
+        }
+        return of(computation, dtype, Layout.contiguous(shape), inputs);
+    }
+
     public static Handle of(Computation computation, DType dtype, Layout layout, Tensor... inputs) {
         Context context = Context.current();
         long bytes = layout.end() * dtype.byteSize();
@@ -41,9 +51,9 @@ public final class Pointwise {
         return new Handle(result, context);
     }
 
-    /** As {@link Handle#copy}, but as a step that can be fused. */
+    /** Returns a copy, rounded to nearest, as a step that can be fused. */
     public static Handle cast(Handle x, DType target) {
-        return of(Computation.cast(), target, Layout.contiguous(x.shape()), x);
+        return of(Computation.cast(), target, x.shape(), x);
     }
 
     /** Changes a tensor's elements. It may be among the inputs only if the computation is single-pass arithmetic. */

@@ -44,16 +44,11 @@ public final class Casting {
                 input);
     }
 
-    /** Copies, keeping the strides of a tensor that is a permutation of a contiguous one. */
     private static Handle convert(Handle x, DType dtype, Rounding rounding) {
-        Layout from = x.layout();
-        boolean permuted =
-                !from.isContiguous() && from.permute(from.memoryOrder()).isContiguous();
-        Layout layout = permuted ? Views.inOrder(x.shape(), from.memoryOrder()) : Layout.contiguous(x.shape());
         if (rounding.mode() == Rounding.Mode.NEAREST_EVEN && !rounding.saturates()) {
-            return Pointwise.of(Computation.cast(), dtype, layout, x);
+            return Pointwise.cast(x, dtype);
         }
-        Handle out = Handle.empty(dtype, dtype, layout);
+        Handle out = Handle.empty(dtype, dtype, x.layout().orderFor(x.shape()));
         Copy.cast(x.operand(), out.operand(), rounding);
         return out;
     }

@@ -88,7 +88,7 @@ public final class Splitting {
     private static Tensor stackedAs(Layout original, List<Tensor> gradients, int dim) {
         DType dtype =
                 gradients.stream().map(Tensor::dtype).reduce(Promotion::of).orElseThrow();
-        Handle out = Handle.empty(dtype, dtype, Views.inOrder(original.shape(), original.memoryOrder()));
+        Handle out = Handle.empty(dtype, dtype, Layout.inOrder(original.shape(), original.memoryOrder()));
         List<Layout> places = slices(out.layout(), dim);
         for (int i = 0; i < places.size(); i++) {
             Copy.cast(Handle.of(gradients.get(i)).operand(), out.operand().with(places.get(i)));

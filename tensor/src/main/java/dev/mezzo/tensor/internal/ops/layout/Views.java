@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
+import dev.mezzo.tensor.internal.fusion.Computation;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
@@ -91,11 +92,7 @@ public final class Views {
         return view(PERMUTE, input, layout -> layout.permute(order), dy -> permuted(dy, inverse(order)));
     }
 
-    /** Returns a layout without gaps whose dimensions lie in memory in the given order, outermost first. */
-    static Layout inOrder(Shape shape, int[] order) {
-        return Layout.contiguous(Layout.contiguous(shape).permute(order).shape())
-                .permute(inverse(order));
-    }
+    
 
     private static int[] inverse(int[] order) {
         int[] inverse = new int[order.length];
@@ -170,7 +167,7 @@ public final class Views {
         return COPY.apply(
                 call -> {
                     call.gradient(0, dy -> dy);
-                    return Pointwise.cast(Handle.of(call.argument(0)), input.dtype());
+                    return Pointwise.of(Computation.cast(), input.dtype(), Layout.contiguous(input.shape()), call.argument(0));
                 },
                 input);
     }

@@ -30,11 +30,7 @@ public final class Formulas {
         for (int i = 1; i < inputs.length; i++) {
             shape = Shapes.broadcast(operation.name(), shape, inputs[i].shape());
         }
-        Layout first = Handle.of(inputs[0]).layout();
-        boolean reusable =
-                first.isContiguous() && first.offset() == 0 && first.shape().equals(shape);
-        return Pointwise.of(
-                new Computation(formula, arithmetic), result, reusable ? first : Layout.contiguous(shape), inputs);
+        return Pointwise.of(new Computation(formula, arithmetic), result, shape, inputs);
     }
 
     static void into(Handle out, Formula formula, DType arithmetic, Tensor... inputs) {
@@ -71,7 +67,7 @@ public final class Formulas {
     /** Applies a formula in the dtype of its first input, to whose shape the others broadcast. */
     public static Tensor of(Formula formula, Tensor... inputs) {
         DType dtype = inputs[0].dtype();
-        return Pointwise.of(new Computation(formula, dtype), dtype, Layout.contiguous(inputs[0].shape()), inputs);
+        return Pointwise.of(new Computation(formula, dtype), dtype, inputs[0].shape(), inputs);
     }
 
     /** Multiplies a temporary of a gradient rule, in place unless that is being recorded. */
