@@ -1,5 +1,10 @@
 package dev.mezzo.models;
 
+import java.util.Comparator;
+import dev.mezzo.text.json.Field;
+import java.util.stream.IntStream;
+import java.util.Objects;
+import dev.mezzo.models.internal.texts.ScoreActivation;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
@@ -27,13 +32,18 @@ import java.util.Set;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives each text a label, as transformers' sequence classifier of the same family does. {@code forward} returns logits, [batch, labels].
+ * Gives each text, or each pair of texts, a label, as transformers' sequence classifier of the same family does. A cross-encoder is such a model, and
+ * can {@link #rerank} passages. {@code forward} returns logits, [batch, labels].
  */
 public final class Classifier extends Pretrained {
     private static final int MAX_LABELS = 100_000;
+
+    /** How the label of a matching pair is usually named. */
+    private static final Pattern MATCH = Pattern.compile("(?i)(label_)?1(\\.0)?|true|yes|relevant");
 
     /** The layers that started at random, and so have the most to learn. */
     final List<Layer> drawn;
@@ -42,6 +52,7 @@ public final class Classifier extends Pretrained {
     private final List<String> labels;
     private final boolean hasNewLabels;
     private final Problem problem;
+    private final @Nullable ScoreActivation activation;
     private final LongAdder truncated = new LongAdder();
 
     private enum Problem {
@@ -58,6 +69,15 @@ public final class Classifier extends Pretrained {
      */
     public record Prediction(String label, double probability) {}
 
+    /**
+     * A passage with its score for a query.
+     *
+     * @param index where it was among the passages
+     * @param passage its text
+     * @param score higher for a better match
+     */
+    public record Ranked(int index, String passage, double score) {}
+
     private Classifier(Loading loading, @Nullable Tokenizer tokenizer, Labels chosen) throws IOException {
         Problem stated = chosen.areDrawn() ? Problem.ONE_LABEL : problem(loading);
         Transformer transformer = loading.bodyUnderHead();
@@ -66,6 +86,7 @@ public final class Classifier extends Pretrained {
         drawn = loading.root().drawn();
         labels = chosen.names();
         hasNewLabels = chosen.areDrawn();
+        activation = hasNewLabels ? null : new ScoreActivation(loading.folder());
         problem = stated == Problem.ONE_LABEL && labels.size() == 1 ? Problem.ANY_LABELS : stated;
     }
 
@@ -177,6 +198,16 @@ public final class Classifier extends Pretrained {
         return Stream.of(probabilities(texts)).map(this::likeliest).toList();
     }
 
+    /** Returns the likeliest label of a pair of texts, such as a premise and a hypothesis. */
+    public Prediction predict(String first, String second) {
+        return predict(Collections.singletonList(first), Collections.singletonList(second)).getFirst();
+    }
+
+    /** Returns the likeliest label of each first text together with the second at its index. */
+    public List<Prediction> predict(List<String> firsts, List<String> seconds) {
+        return Stream.of(probabilities(encoder.encodePairs("predict", firsts, seconds, maxLength()))).map(this::likeliest).toList();
+    }
+
     private Prediction likeliest(float[] probabilities) {
         int best = 0;
         for (int i = 1; i < probabilities.length; i++) {
@@ -192,18 +223,88 @@ public final class Classifier extends Pretrained {
      * @throws IllegalStateException if the model was trained to predict a number
      */
     public float[][] probabilities(List<String> texts) {
+        return probabilities(encoder.encode(texts, UnaryOperator.identity(), maxLength()));
+    }
+
+    /** As {@link #probabilities(List)}, for each first text together with the second at its index. The longer of the two is cut first. */
+    public float[][] probabilities(List<String> firsts, List<String> seconds) {
+        return probabilities(encoder.encodePairs("probabilities", firsts, seconds, maxLength()));
+    }
+
+    private float[][] probabilities(Rows rows) {
         if (problem == Problem.NUMBER) {
             throw new IllegalStateException(
-                    "problem_type in config.json is 'regression', so the model gives numbers and no labels; get them from forward");
+                    "problem_type in config.json is 'regression', so the model gives numbers and no labels; get them from forward, or for pairs from scores");
         }
-        Rows rows = encoder.encode(texts, UnaryOperator.identity(), maxLength());
+        return fromLogits(rows, logits -> problem == Problem.ONE_LABEL ? logits.softmax(1) : logits.sigmoid());
+    }
+
+    private float[][] fromLogits(Rows rows, UnaryOperator<Tensor> function) {
         truncated.add(rows.truncated());
         return eachRow(rows, inputs -> {
             Tensor logits = outputs(inputs).to(DType.F32);
             try (var _ = Autocast.off()) {
-                return problem == Problem.ONE_LABEL ? logits.softmax(1) : logits.sigmoid();
+                return function.apply(logits);
             }
         });
+    }
+
+    /**
+     * Returns a score for every label of each pair, as {@code CrossEncoder.predict} of sentence-transformers does. It is the logit after the activation that
+     * the folder names. If it names none, that is the sigmoid for a single label, and nothing for several.
+     *
+     * @throws UncheckedIOException naming the field, if the folder names an activation that Mezzo lacks
+     */
+    public float[][] scores(List<String> firsts, List<String> seconds) {
+        return fromLogits(
+                encoder.encodePairs("scores", firsts, seconds, maxLength()),
+                activation == null ? UnaryOperator.identity() : activation.forLabels(labels.size()));
+    }
+
+    /**
+     * Returns the passages in the order of how well they match a query, the best first, and equal ones in their own order. A model with a single label gives its
+     * {@link #scores}. One with two gives the probability of the label that is named 1, true, yes or relevant.
+     *
+     * @throws IllegalStateException if the model has other labels
+     */
+    public List<Ranked> rerank(String query, List<String> passages) {
+        if (labels.size() == 1) {
+            return ranked(passages, scores(beside(query, passages), passages), 0);
+        }
+        List<String> matches = labels.stream().filter(MATCH.asMatchPredicate()).toList();
+        if (labels.size() != 2 || matches.size() != 1) {
+            throw new IllegalStateException(
+                    "rerank: the model has %s; pass the one that means a match as a third argument".formatted(shownLabels()));
+        }
+        return rerank(query, passages, matches.getFirst());
+    }
+
+    /** As {@link #rerank(String, List)}, by the probability of one of the model's {@link #labels}. */
+    public List<Ranked> rerank(String query, List<String> passages, String label) {
+        if (label == null || !labels.contains(label)) {
+            throw new IllegalArgumentException(
+                    "rerank: got the label '%s', and the model has %s; pass one of those".formatted(label, shownLabels()));
+        }
+        return ranked(passages, probabilities(beside(query, passages), passages), labels.indexOf(label));
+    }
+
+    private static List<String> beside(String query, List<String> passages) {
+        if (query == null || passages.stream().anyMatch(Objects::isNull)) {
+            throw new IllegalArgumentException("rerank: the query or a passage is null; pass an empty text in its place");
+        }
+        return Collections.nCopies(passages.size(), query);
+    }
+
+    private static List<Ranked> ranked(List<String> passages, float[][] scores, int label) {
+        List<String> texts = List.copyOf(passages);
+        return IntStream.range(0, scores.length)
+                .mapToObj(i -> new Ranked(i, texts.get(i), scores[i][label]))
+                .sorted(Comparator.comparingDouble(Ranked::score).reversed())
+                .toList();
+    }
+
+    private String shownLabels() {
+        return "the %d labels %s".formatted(labels.size(), Field.quote(String.join(", ", labels)));
     }
 
     /** Returns how many tokens of a text are read, the special ones included. */
@@ -211,7 +312,7 @@ public final class Classifier extends Pretrained {
         return encoder.maxLength();
     }
 
-    /** Returns how many texts {@code predict} and {@code probabilities} have had to cut so far, on all threads. */
+    /** Returns how many texts and pairs this model has had to cut so far, on all threads. */
     public long truncated() {
         return truncated.sum();
     }
@@ -228,6 +329,9 @@ public final class Classifier extends Pretrained {
     @Override
     void describe(ObjectNode config) {
         config.putArray("architectures").add(family.name() + "ForSequenceClassification");
+        if (activation != null) {
+            activation.describe(config);
+        }
         if (hasNewLabels) {
             config.remove(List.of(
                     "num_labels", "_num_labels", "sentence_transformers", "sbert_ce_default_activation_function"));

@@ -11,9 +11,13 @@ import java.util.stream.IntStream;
 /**
  * Rows of token ids of any lengths.
  *
+ * @param typeIds which text of a pair each token is from, or no rows if there are no pairs
  * @param truncated how many were cut to fit
  */
-public record Rows(List<long[]> ids, int truncated) {
+public record Rows(List<long[]> ids, List<long[]> typeIds, int truncated) {
+    public Rows(List<long[]> ids, int truncated) {
+        this(ids, List.of(), truncated);
+    }
     public int size() {
         return ids.size();
     }
@@ -43,14 +47,20 @@ public record Rows(List<long[]> ids, int truncated) {
 
     /** Pads a group on the right. */
     public Inputs inputs(int[] batch) {
-        int length = IntStream.of(batch).map(row -> ids.get(row).length).max().orElseThrow();
+        Tensor padded = padded(ids, batch);
+        Tensor lengths = Tensor.of(IntStream.of(batch).mapToLong(row -> ids.get(row).length).toArray(), batch.length, 1);
+        return new Inputs(
+                padded, Tensor.arange(padded.size(1)).lt(lengths), typeIds.isEmpty() ? null : padded(typeIds, batch), List.of());
+    }
+
+    /** Stacks some of the rows, with zeros on the right of the shorter ones. */
+    public static Tensor padded(List<long[]> rows, int[] batch) {
+        int length = IntStream.of(batch).map(row -> rows.get(row).length).max().orElseThrow();
         long[] padded = new long[batch.length * length];
-        boolean[] present = new boolean[padded.length];
         for (int i = 0; i < batch.length; i++) {
-            long[] row = ids.get(batch[i]);
+            long[] row = rows.get(batch[i]);
             System.arraycopy(row, 0, padded, i * length, row.length);
-            Arrays.fill(present, i * length, i * length + row.length, true);
         }
-        return new Inputs(Tensor.of(padded, batch.length, length), Tensor.of(present, batch.length, length));
+        return Tensor.of(padded, batch.length, length);
     }
 }

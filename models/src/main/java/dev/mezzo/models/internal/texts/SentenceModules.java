@@ -165,6 +165,11 @@ public final class SentenceModules {
                 module.get("type"), type.startsWith("sentence_transformers.") ? simpleName(type) : type, options);
     }
 
+    /** Returns the function of a class in torch.nn, which a field names. */
+    static UnaryOperator<Tensor> activation(Field field, String pythonClass) throws IOException {
+        return Config.choose(field, pythonClass.startsWith("torch.") ? simpleName(pythonClass) : pythonClass, ACTIVATIONS);
+    }
+
     private static String simpleName(String pythonClass) {
         return pythonClass.substring(pythonClass.lastIndexOf('.') + 1);
     }
@@ -183,11 +188,8 @@ public final class SentenceModules {
         if (in.value() != width) {
             throw config.get("in_features").mismatch(width + ", the width before it,");
         }
-        String function = config.text("activation_function", "torch.nn.Tanh");
-        UnaryOperator<Tensor> activation = Config.choose(
-                config.get("activation_function"),
-                function.startsWith("torch.") ? simpleName(function) : function,
-                ACTIVATIONS);
+        UnaryOperator<Tensor> activation =
+                activation(config.get("activation_function"), config.text("activation_function", "torch.nn.Tanh"));
         Path subfolder = folder.path().resolve(module.get("path").text());
         StoredWeights.refusePickles(subfolder);
         folder.inside(module.get("path"), ModelFolder.WEIGHTS);

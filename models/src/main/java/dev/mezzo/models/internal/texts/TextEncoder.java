@@ -1,5 +1,6 @@
 package dev.mezzo.models.internal.texts;
 
+import java.util.Iterator;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Transformer;
@@ -106,6 +107,30 @@ public final class TextEncoder {
             truncated += row.truncated();
         }
         return new Rows(rows, truncated);
+    }
+
+    /** Encodes each first text with the second at its index. In a pair that is too long, the longer text is cut first. */
+    public Rows encodePairs(String operation, List<String> firsts, List<String> seconds, int maxLength) {
+        if (firsts.size() != seconds.size()) {
+            throw new IllegalArgumentException("%s: got %d first texts and %d second ones; pass one of each for every pair"
+                    .formatted(operation, firsts.size(), seconds.size()));
+        }
+        List<long[]> rows = new ArrayList<>();
+        List<long[]> typeIds = new ArrayList<>();
+        int truncated = 0;
+        Iterator<String> others = seconds.iterator();
+        for (String first : firsts) {
+            String second = others.next();
+            if (first == null || second == null) {
+                throw new IllegalArgumentException(
+                        "%s: a text of pair %d is null; leave the pair out, or pass an empty text".formatted(operation, rows.size()));
+            }
+            TokenBatch row = tokenizer().encodePairs(List.of(first), List.of(second), maxLength);
+            rows.add(readable(row.ids()));
+            typeIds.add(Arrays.copyOf(row.typeIds(), rows.getLast().length));
+            truncated += row.truncated();
+        }
+        return new Rows(rows, typeIds, truncated);
     }
 
     /** As {@link #encode(String)}, but a text that spells the start token, as a chat template does, gets no second one. */
