@@ -1,5 +1,6 @@
 package dev.mezzo.tests;
 
+import java.util.stream.Stream;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
@@ -22,11 +23,14 @@ final class Javac {
         var diagnostics = new DiagnosticCollector<JavaFileObject>();
         try (var files = javac.getStandardFileManager(diagnostics, null, UTF_8)) {
             files.setLocationFromPaths(StandardLocation.CLASS_OUTPUT, List.of(classes));
-            var _ = javac.getTask(null, files, diagnostics, options, null, files.getJavaFileObjectsFromPaths(sources))
+            List<String> all = Stream.concat(options.stream(), Stream.of("--add-modules", "jdk.incubator.vector"))
+                    .toList();
+            var _ = javac.getTask(null, files, diagnostics, all, null, files.getJavaFileObjectsFromPaths(sources))
                     .call();
         }
         return diagnostics.getDiagnostics().stream()
                 .filter(diagnostic -> diagnostic.getKind() != Diagnostic.Kind.NOTE)
+                .filter(diagnostic -> !diagnostic.getCode().equals("compiler.warn.incubating.modules"))
                 .map(diagnostic -> diagnostic.toString().lines().findFirst().orElseThrow())
                 .toList();
     }

@@ -24,7 +24,7 @@ import net.jqwik.api.lifecycle.BeforeProperty;
 class WildArgumentsTest {
     /** Settings of the whole JVM, and the types that exist only inside an operation, a hook or an update. */
     private static final Set<String> NOT_CALLED_DIRECTLY =
-            Set.of("Memory", "Threads", "Backend", "Call", "Hook", "Step");
+            Set.of("Memory", "Threads", "Backend", "Call", "Hook", "Step", "Segments", "RangeKernel");
 
     private static final List<Member> MEMBERS = PublicApi.MEMBERS.stream()
             .filter(member -> !NOT_CALLED_DIRECTLY.contains(member.owner().getSimpleName()))

@@ -20,7 +20,7 @@ public final class Allocator {
     static final int ALIGNMENT = 64;
 
     /** Spare bytes after every block, so that a kernel may read its last vector whole. */
-    private static final int SLACK = 128;
+    public static final int SLACK = 128;
 
     private static final int CLASSES_PER_DOUBLING = 8;
     private static final long SMALL_BLOCK = 16 << 10;

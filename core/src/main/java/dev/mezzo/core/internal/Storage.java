@@ -1,5 +1,6 @@
 package dev.mezzo.core.internal;
 
+import java.lang.foreign.MemorySegment;
 import java.lang.ref.Reference;
 import java.util.ArrayList;
 import java.util.List;
@@ -33,6 +34,7 @@ public final class Storage {
     private long changedAt;
     private long address;
     private @Nullable MemoryBlock block;
+    private @Nullable WrappedMemory wrapped;
     private @Nullable MemoryOwner owner;
     private volatile int holders;
 
@@ -77,6 +79,22 @@ public final class Storage {
         return new Storage(bytes, owner);
     }
 
+    /**
+     * Returns storage in the first bytes of a user's segment, whose arena cannot close until the storage is released.
+     * The segment is native and not confined, and has {@link Allocator#SLACK} bytes to spare.
+     */
+    public static Storage wrapping(MemorySegment segment, long bytes) {
+        Storage storage = new Storage(bytes, null);
+        storage.wrapped = new WrappedMemory(segment);
+        storage.address = segment.address();
+        return storage;
+    }
+
+    /** Tells whether the bytes are a user's, and so must not be rearranged or taken over. */
+    public boolean isWrapped() {
+        return wrapped != null;
+    }
+
     /** Returns uninitialised storage that this one could {@link #adopt}. */
     public Storage allocateLike() {
         return allocate(bytes, owner);
@@ -110,7 +128,7 @@ public final class Storage {
      */
     public boolean tryRearrange(Recipe undoing, IntSupplier ownHolders) {
         synchronized (LOCK) {
-            if (recipe != null) {
+            if (recipe != null || isWrapped()) {
                 return false;
             }
             // First, so that a holder who comes after the count below finds it.
@@ -174,6 +192,10 @@ public final class Storage {
 
     /** Must precede every write to bytes that others may have read. */
     public void beforeWrite() {
+        if (wrapped != null && wrapped.segment.isReadOnly()) {
+            throw new IllegalArgumentException(
+                    "write in place: the tensor wraps a read-only segment; change a copy() of it");
+        }
         // While one reader is served, another thread may start a pass that reads through it.
         while (readers != null) {
             readers().forEach(Reader::beforeWrite);
@@ -225,6 +247,9 @@ public final class Storage {
         if (block != null) {
             Allocator.SHARED.giveBack(block);
             block = null;
+        }
+        if (wrapped != null) {
+            wrapped.release();
         }
     }
 

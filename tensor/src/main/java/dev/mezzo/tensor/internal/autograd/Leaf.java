@@ -227,6 +227,7 @@ public final class Leaf extends Node {
 
     private static boolean isSoleOwner(Handle handle) {
         return handle.storage().holders() == 1
+                && !handle.storage().isWrapped()
                 && handle.layout().isContiguous()
                 && !handle.isRecast()
                 && handle.shape().numel() * handle.dtype().byteSize()

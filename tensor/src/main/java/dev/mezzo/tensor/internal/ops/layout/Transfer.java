@@ -1,5 +1,10 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
+import dev.mezzo.core.internal.Allocator;
+import dev.mezzo.tensor.internal.handle.Context;
+import dev.mezzo.tensor.internal.handle.Elements;
+import dev.mezzo.core.internal.Layout;
+import dev.mezzo.core.internal.Storage;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.cast.Copy;
@@ -32,6 +37,29 @@ public final class Transfer {
             Copy.fromSegment(source, out.operand());
             return out;
         });
+    }
+
+    /** Returns a tensor that lies in the segment, if kernels can read it there safely. */
+    public static Tensor wrap(MemorySegment segment, DType dtype, Shape shape) {
+        if (!segment.isNative() || !segment.isAccessibleBy(Thread.ofVirtual().unstarted(() -> {}))) {
+            throw new IllegalArgumentException(
+                    "wrap: the segment is %s, which other threads' kernels cannot read in place; use a shared, automatic or global arena, or Tensor.copyOf"
+                            .formatted(segment.isNative() ? "of a confined arena" : "on the Java heap"));
+        }
+        int width = dtype.byteSize();
+        if (segment.address() % width != 0) {
+            throw new IllegalArgumentException(
+                    "wrap: the segment's address is no multiple of %d, the size of %s; pass an aligned one, or use Tensor.copyOf"
+                            .formatted(width, dtype));
+        }
+        if (Math.floorDiv(segment.byteSize() - Allocator.SLACK, width) < shape.numel()) {
+            throw new IllegalArgumentException(
+                    "wrap: shape %s needs %d %s values and then %d bytes of padding, but the segment has %d bytes; make it longer, or use Tensor.copyOf"
+                            .formatted(shape, shape.numel(), dtype, Allocator.SLACK, segment.byteSize()));
+        }
+        Context context = Context.current();
+        Storage storage = Storage.wrapping(segment, shape.numel() * width);
+        return new Handle(new Elements(storage, Layout.contiguous(shape), dtype, dtype, false), context);
     }
 
     public static Tensor fromBooleans(boolean[] values, long... sizes) {
