@@ -56,6 +56,24 @@ public final class TokenBatch {
         return padded(Encoding::typeIds, 0);
     }
 
+    /**
+     * Returns the index in its text at which each token starts, as {@link String#substring} takes it. It is 0 for padding
+     * and for the special tokens around a text. Tokens that share a character each stand for all of it.
+     */
+    public int[] startOffsets() {
+        return paddedInts(Encoding::starts, 0);
+    }
+
+    /** Returns the index in its text just after each token, and 0 for padding and for the special tokens around a text. */
+    public int[] endOffsets() {
+        return paddedInts(Encoding::ends, 0);
+    }
+
+    /** Returns which text each token is of: 0, or 1 for the second of a pair. It is -1 for padding and for the special tokens around a text. */
+    public int[] sequenceIds() {
+        return paddedInts(Encoding::sequenceIds, -1);
+    }
+
     /** Returns the attention mask, which is true for a token and false for padding. */
     public boolean[] mask() {
         boolean[] mask = new boolean[size() * length];
@@ -76,6 +94,15 @@ public final class TokenBatch {
 
     private long[] padded(Function<Encoding, long[]> field, long filler) {
         long[] matrix = new long[size() * length];
+        Arrays.fill(matrix, filler);
+        for (int row = 0; row < size(); row++) {
+            System.arraycopy(field.apply(rows.get(row)), 0, matrix, start(row), length(row));
+        }
+        return matrix;
+    }
+
+    private int[] paddedInts(Function<Encoding, int[]> field, int filler) {
+        int[] matrix = new int[size() * length];
         Arrays.fill(matrix, filler);
         for (int row = 0; row < size(); row++) {
             System.arraycopy(field.apply(rows.get(row)), 0, matrix, start(row), length(row));

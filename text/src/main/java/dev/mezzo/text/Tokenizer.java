@@ -7,7 +7,7 @@ import dev.mezzo.text.internal.pipeline.Template;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
+
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -40,6 +40,14 @@ public final class Tokenizer {
         return new Tokenizer(Pipeline.read(fileOrFolder));
     }
 
+    /**
+     * Returns a tokenizer that encodes a special token which a text spells out, such as {@code [SEP]}, as ordinary
+     * text. Use it for texts that others wrote. It still adds the special tokens that the model expects.
+     */
+    public Tokenizer withSpecialTokensAsText() {
+        return new Tokenizer(pipeline.splittingSpecialTokens());
+    }
+
     /** Returns the ids of a text with the special tokens that the model expects. It neither pads nor truncates. */
     public long[] encode(String text) {
         return pipeline.postProcessor()
@@ -58,7 +66,7 @@ public final class Tokenizer {
 
     /** Returns the ids of a text and adds none. A special token that the text spells out still gets its id. */
     public long[] encodeWithoutSpecialTokens(String text) {
-        return Arrays.stream(pipeline.encode(text)).asLongStream().toArray();
+        return pipeline.encode(text).ids();
     }
 
     /**

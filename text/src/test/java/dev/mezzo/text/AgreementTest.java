@@ -42,6 +42,32 @@ class AgreementTest {
 
     @ParameterizedTest
     @FieldSource("dev.mezzo.text.Samples#NAMES")
+    void hardTextsGetTheSameOffsets(String name) throws IOException {
+        for (int i = 0; i < Samples.TEXTS.size(); i++) {
+            String text = Samples.TEXTS.get(i);
+            TokenBatch row = Samples.tokenizer(name).encodeBatch(List.of(text), Integer.MAX_VALUE);
+            long[] offsets = Samples.offsets(row);
+            assertThat(checksum(offsets))
+                    .as("%s has the offsets %s", text, Arrays.toString(offsets))
+                    .isEqualTo(Samples.results(name).get("offsets").get(i).asLong());
+        }
+    }
+
+    @ParameterizedTest
+    @FieldSource("dev.mezzo.text.Samples#NAMES")
+    void specialTokensInATextCanBeText(String name) throws IOException {
+        Tokenizer plain = Samples.tokenizer(name).withSpecialTokensAsText();
+        long[] ids = plain.encodeWithoutSpecialTokens(Samples.TEXTS.get(13));
+        assertThat(ids).doesNotContain(plain.id("<s>").orElseThrow(), plain.id("</s>").orElseThrow());
+        // Where the package's model makes a special token of the text after all, there is no result to match.
+        JsonNode expected = Samples.results(name).get("plain");
+        if (!expected.isNull()) {
+            assertThat(ids).isEqualTo(longs(expected));
+        }
+    }
+
+    @ParameterizedTest
+    @FieldSource("dev.mezzo.text.Samples#NAMES")
     void randomIdsDecodeAlike(String name) throws IOException {
         JsonNode expected = Samples.results(name);
         assertThat(Samples.tokenizer(name).decodeWithSpecialTokens(longs(expected.get("noise"))))
@@ -66,6 +92,9 @@ class AgreementTest {
 
         assertThat(batch.ids()).isEqualTo(longs(expected.get("ids"))).hasSize(batch.size() * batch.length());
         assertThat(batch.typeIds()).isEqualTo(longs(expected.get("typeIds")));
+        assertThat(Samples.offsets(batch)).isEqualTo(longs(expected.get("offsets")));
+        assertThat(IntStream.of(batch.sequenceIds()).asLongStream().toArray())
+                .isEqualTo(longs(expected.get("sequenceIds")));
         boolean[] mask = batch.mask();
         assertThat(IntStream.range(0, mask.length)
                         .mapToLong(i -> mask[i] ? 1 : 0)

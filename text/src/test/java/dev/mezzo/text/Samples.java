@@ -16,6 +16,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 
 /** The small tokenizers that {@code scripts/fixtures/tokenizers_package.py} made, and the package's results on them. */
 final class Samples {
@@ -100,6 +101,15 @@ final class Samples {
             Files.delete(file);
             Files.delete(folder);
         }
+    }
+
+    /** The start and the end of each token in turn. */
+    static long[] offsets(TokenBatch batch) {
+        int[] starts = batch.startOffsets();
+        int[] ends = batch.endOffsets();
+        return IntStream.range(0, 2 * starts.length)
+                .mapToLong(i -> (i % 2 == 0 ? starts : ends)[i / 2])
+                .toArray();
     }
 
     static long[] longs(JsonNode list) {

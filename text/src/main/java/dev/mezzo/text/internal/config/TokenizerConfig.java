@@ -57,6 +57,15 @@ public final class TokenizerConfig {
         return builder.templates();
     }
 
+    /** Whether the class's post-processor leaves spaces out of the offsets. */
+    public boolean classTrimsOffsets() throws IOException {
+        return builder == TokenizerClass.ROBERTA && settings.get("trim_offsets").flagOr(true);
+    }
+
+    public boolean classAddsPrefixSpace() throws IOException {
+        return builder == TokenizerClass.ROBERTA && settings.get("add_prefix_space").flagOr(false);
+    }
+
     /** Returns the settings under which transformers, too, does without a class that does not fit the vocabulary. */
     public Map<String, Object> corrections() throws IOException {
         if (builder == namedClass) {

@@ -86,7 +86,7 @@ public final class Detokenizer {
                 Finder finder = Finder.read(step.get("pattern"));
                 String content = step.get("content").text();
                 yield () -> (token, next) -> next.accept(
-                        new Segment(token, 0).replace(finder, content).text());
+                        Segment.whole(token).replace(finder, content).text());
             }
             case "Strip" -> {
                 Supplier<DecodeStep> strip = strip(step);

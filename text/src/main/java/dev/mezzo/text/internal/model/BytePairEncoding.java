@@ -1,9 +1,10 @@
 package dev.mezzo.text.internal.model;
 
 import static dev.mezzo.text.internal.model.Vocab.ABSENT;
-import static java.nio.charset.StandardCharsets.UTF_8;
+
 
 import dev.mezzo.text.internal.unicode.ByteAlphabet;
+import dev.mezzo.text.internal.unicode.Characters;
 import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.Arrays;
@@ -19,8 +20,7 @@ final class BytePairEncoding implements SubwordModel {
     private final boolean prefersWholeWords;
     private final boolean fusesUnknowns;
 
-    /** The token of each byte, for characters that have none. All are absent without byte fallback. */
-    private final int[] byteTokens = new int[256];
+    private final ByteTokens byteTokens;
 
     /** If absent, a character without a token is dropped. */
     private final int unknown;
@@ -38,8 +38,7 @@ final class BytePairEncoding implements SubwordModel {
         merges = new Merges(model.get("merges"), vocabulary, continuingPrefix);
         prefersWholeWords = model.get("ignore_merges").flagOr(false);
         fusesUnknowns = model.get("fuse_unk").flagOr(false);
-        boolean fallsBack = model.get("byte_fallback").flagOr(false);
-        Arrays.setAll(byteTokens, b -> fallsBack ? vocabulary.id("<0x%02X>".formatted(b)) : ABSENT);
+        byteTokens = new ByteTokens(vocabulary, model.get("byte_fallback").flagOr(false));
         unknown = unknown(model.get("unk_token"));
     }
 
@@ -52,9 +51,9 @@ final class BytePairEncoding implements SubwordModel {
         if (!token.isPresent()) {
             return ABSENT;
         }
-        boolean hasEveryByte = IntStream.range(0, byteTokens.length)
+        boolean hasEveryByte = IntStream.range(0, 256)
                 .allMatch(b ->
-                        byteTokens[b] != ABSENT || vocabulary.id(String.valueOf(ByteAlphabet.letter(b))) != ABSENT);
+                        byteTokens.has(b) || vocabulary.id(String.valueOf(ByteAlphabet.letter(b))) != ABSENT);
         return hasEveryByte ? vocabulary.id(token.text()) : vocabulary.require(token.text(), token);
     }
 
@@ -64,55 +63,82 @@ final class BytePairEncoding implements SubwordModel {
     }
 
     @Override
-    public void encode(String word, IntConsumer ids) {
-        for (int id : cache.get(word, this::encode)) {
-            ids.accept(id);
-        }
+    public int[] encode(String word) {
+        return cache.get(word, this::encodeAnew);
     }
 
-    private int[] encode(String word) {
+    private int[] encodeAnew(String word) {
         int whole = prefersWholeWords ? vocabulary.id(word) : ABSENT;
-        return whole == ABSENT ? merges.apply(symbols(word)) : new int[] {whole};
+        if (whole != ABSENT) {
+            return new int[] {whole, 0, word.length()};
+        }
+        IntStream.Builder ids = IntStream.builder();
+        IntStream.Builder lengths = IntStream.builder();
+        addSymbols(word, ids, lengths);
+        int[] symbols = ids.build().toArray();
+        merges.apply(symbols);
+        return located(word, symbols, lengths.build().toArray());
     }
 
-    private int[] symbols(String word) {
-        IntStream.Builder symbols = IntStream.builder();
+    /** Lays the symbols end to end over the bytes of the word. One that has part of a character stands for all of it. */
+    private static int[] located(String word, int[] symbols, int[] byteLengths) {
+        int[] tokens = new int[3 * symbols.length];
+        int count = 0;
+        int start = 0;
+        int end = 0;
+        int spareBytes = 0;
+        for (int i = 0; i < symbols.length; i++) {
+            if (symbols[i] != ABSENT) {
+                tokens[count] = symbols[i];
+                tokens[count + 1] = spareBytes > 0 || end == word.length() ? start : end;
+                count += 3;
+            }
+            spareBytes -= byteLengths[i];
+            while (spareBytes < 0 && end < word.length()) {
+                int c = word.codePointAt(end);
+                start = end;
+                end += Character.charCount(c);
+                spareBytes += Characters.utf8Length(c);
+            }
+            tokens[count - 1] = end;
+        }
+        return Arrays.copyOf(tokens, count);
+    }
+
+    /** Passes on the id of each symbol, and its length in bytes. */
+    private void addSymbols(String word, IntConsumer ids, IntConsumer lengths) {
         // As in the package, an unknown token waits for the next known character, so fallback bytes overtake it.
-        boolean owesUnknown = false;
+        int unknownBytes = 0;
         for (int start = 0, end; start < word.length(); start = end) {
-            end = start + Character.charCount(word.codePointAt(start));
+            int c = word.codePointAt(start);
+            end = start + Character.charCount(c);
             String token = (start == 0 ? "" : continuingPrefix)
                     + word.substring(start, end)
                     + (end == word.length() ? endingSuffix : "");
             int id = vocabulary.id(token);
-            if (id == ABSENT && addBytes(token, symbols)) {
+            int[] bytes = id == ABSENT ? byteTokens.spell(token) : null;
+            if (bytes != null) {
+                for (int b : bytes) {
+                    ids.accept(b);
+                    lengths.accept(1);
+                }
                 continue;
             }
-            if (owesUnknown && (id != ABSENT || !fusesUnknowns)) {
-                symbols.add(unknown);
+            if (unknownBytes > 0 && (id != ABSENT || !fusesUnknowns)) {
+                ids.accept(unknown);
+                lengths.accept(unknownBytes);
+                unknownBytes = 0;
             }
             if (id != ABSENT) {
-                symbols.add(id);
-            }
-            owesUnknown = id == ABSENT && unknown != ABSENT;
-        }
-        if (owesUnknown) {
-            symbols.add(unknown);
-        }
-        return symbols.build().toArray();
-    }
-
-    /** Adds the token of each byte, unless one of them is absent. */
-    private boolean addBytes(String text, IntConsumer symbols) {
-        byte[] bytes = text.getBytes(UTF_8);
-        for (byte b : bytes) {
-            if (byteTokens[Byte.toUnsignedInt(b)] == ABSENT) {
-                return false;
+                ids.accept(id);
+                lengths.accept(Characters.utf8Length(c));
+            } else if (unknown != ABSENT) {
+                unknownBytes += Characters.utf8Length(c);
             }
         }
-        for (byte b : bytes) {
-            symbols.accept(byteTokens[Byte.toUnsignedInt(b)]);
+        if (unknownBytes > 0) {
+            ids.accept(unknown);
+            lengths.accept(unknownBytes);
         }
-        return true;
     }
 }

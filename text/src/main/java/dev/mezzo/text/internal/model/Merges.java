@@ -50,9 +50,9 @@ final class Merges {
         return ((long) left << 32 | right) * 0x9E3779B97F4A7C15L;
     }
 
-    /** Merges the pair of lowest rank, the leftmost among equals, until none is left. It overwrites the symbols. */
-    int[] apply(int[] symbols) {
-        return new Word(symbols).merge();
+    /** Merges the pair of lowest rank, the leftmost among equals, until none is left. A merged symbol takes the place of its left half, and the right half becomes absent. */
+    void apply(int[] symbols) {
+        new Word(symbols).merge();
     }
 
     /** Symbols in a doubly linked list. A merge keeps the left position and empties the right one. */
@@ -72,7 +72,7 @@ final class Merges {
             Arrays.setAll(previous, i -> i - 1);
         }
 
-        int[] merge() {
+        void merge() {
             for (int position = 0; position < symbols.length; position++) {
                 offer(position);
             }
@@ -85,7 +85,6 @@ final class Merges {
                     join(position, merged);
                 }
             }
-            return Arrays.stream(symbols).filter(symbol -> symbol != ABSENT).toArray();
         }
 
         private void join(int position, int merged) {

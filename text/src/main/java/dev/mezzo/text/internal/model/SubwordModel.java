@@ -2,7 +2,7 @@ package dev.mezzo.text.internal.model;
 
 import dev.mezzo.text.json.Field;
 import java.io.IOException;
-import java.util.function.IntConsumer;
+
 
 /** Encodes single words. */
 public sealed interface SubwordModel permits BytePairEncoding, WordPiece {
@@ -10,7 +10,11 @@ public sealed interface SubwordModel permits BytePairEncoding, WordPiece {
 
     Vocab vocabulary();
 
-    void encode(String word, IntConsumer ids);
+    /**
+     * Returns three numbers for each token: its id, and the start and end of its chars in the word, which are at least
+     * one. The caller must not change them.
+     */
+    int[] encode(String word);
 
     static SubwordModel read(Field model) throws IOException {
         return switch (type(model.object())) {

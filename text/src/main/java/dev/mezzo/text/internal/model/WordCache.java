@@ -4,7 +4,7 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The ids of recent short words, in a table of fixed size where a word evicts the one in its slot. Entries are immutable,
+ * The tokens of recent short words, in a table of fixed size where a word evicts the one in its slot. Entries are immutable,
  * so threads share the table without locks: a race costs only a miss.
  */
 final class WordCache {

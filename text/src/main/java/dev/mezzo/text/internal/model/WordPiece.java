@@ -2,7 +2,7 @@ package dev.mezzo.text.internal.model;
 
 import dev.mezzo.text.json.Field;
 import java.io.IOException;
-import java.util.function.IntConsumer;
+import java.util.Arrays;
 
 /** BERT's model: takes the longest token that fits, again and again. If none does, the whole word is unknown. */
 final class WordPiece implements SubwordModel {
@@ -34,26 +34,24 @@ final class WordPiece implements SubwordModel {
     }
 
     @Override
-    public void encode(String word, IntConsumer ids) {
+    public int[] encode(String word) {
         if (word.codePointCount(0, word.length()) > maxWordLength) {
-            ids.accept(unknown);
-            return;
+            return new int[] {unknown, 0, word.length()};
         }
-        int[] found = new int[word.length()];
+        int[] found = new int[3 * word.length()];
         int count = 0;
-        for (int start = 0; start < word.length(); count++) {
+        for (int start = 0; start < word.length(); count += 3) {
             String prefix = start == 0 ? "" : continuingPrefix;
             int end = start + Math.min(longestToken, word.length() - start);
             while ((found[count] = vocabulary.id(prefix + word.substring(start, end))) == Vocab.ABSENT) {
                 if (--end <= start) {
-                    ids.accept(unknown);
-                    return;
+                    return new int[] {unknown, 0, word.length()};
                 }
             }
+            found[count + 1] = start;
+            found[count + 2] = end;
             start = end;
         }
-        for (int i = 0; i < count; i++) {
-            ids.accept(found[i]);
-        }
+        return Arrays.copyOf(found, count);
     }
 }

@@ -8,13 +8,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Consumer;
-import java.util.function.IntConsumer;
+import java.util.function.ObjIntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** Finds added tokens in a text: the leftmost first, and the longest of those that start there. */
 final class AddedTokenFinder {
     /** A token and its spelling in the text that is searched. */
-    record Target(int id, String spelling, boolean special, AddedToken flags) {}
+    record Target(int id, String spelling,  AddedToken flags) {}
 
     /** Sorted by spelling, so that the tokens that share a prefix are a range, as in a trie. */
     private final List<Target> tokens;
@@ -31,8 +31,8 @@ final class AddedTokenFinder {
         tokens = List.copyOf(sorted.values());
     }
 
-    /** Passes on the id of each token and the stretches between them, in order. */
-    void split(Segment segment, boolean skipsSpecial, IntConsumer ids, Consumer<Segment> stretches) {
+    /** Passes on each token with its id, and the stretches between them, in order. */
+    void split(Segment segment, PlainText plain, ObjIntConsumer<Segment> found, Consumer<Segment> stretches) {
         String text = segment.text();
         int consumed = 0;
         int whitespaceEnd = 0;
@@ -46,7 +46,7 @@ final class AddedTokenFinder {
             int end = at + token.spelling().length();
             // The search goes on from here even if the token takes the whitespace after it, as in Python.
             at = end;
-            if ((skipsSpecial && token.special()) || (token.flags().singleWord() && touchesWord(text, start, end))) {
+            if (plain.covers(token.id(), segment.sourceStart(start), segment.sourceEnd(end - 1)) || (token.flags().singleWord() && touchesWord(text, start, end))) {
                 continue;
             }
             if (token.flags().stripsLeft()) {
@@ -60,7 +60,7 @@ final class AddedTokenFinder {
                 stretches.accept(segment.slice(consumed, start));
             }
             if (start < end) {
-                ids.accept(token.id());
+                found.accept(segment.slice(start, end), token.id());
             }
             consumed = end;
         }

@@ -11,6 +11,7 @@ import dev.mezzo.text.internal.words.Segment;
 import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -26,6 +27,8 @@ public final class AddedVocabulary {
     private final Map<Long, String> addedById = new HashMap<>();
     private final Map<Long, String> literals = new HashMap<>();
     private final Set<String> specials;
+    private final BitSet specialIds = new BitSet();
+    private final BitSet addedIdSet = new BitSet();
     private final AddedTokenFinder inRawText;
     private final AddedTokenFinder inNormalizedText;
     private final int idLimit;
@@ -45,9 +48,11 @@ public final class AddedVocabulary {
             int id = id(token.content()) == ABSENT ? nextId++ : id(token.content());
             addedIds.put(token.content(), id);
             addedById.put((long) id, token.content());
+            addedIdSet.set(id);
             last.put(token.content(), token);
             if (token.special()) {
                 firstSpecial.putIfAbsent(token.content(), token);
+                specialIds.set(id);
             }
         }
         specials = Set.copyOf(firstSpecial.keySet());
@@ -65,7 +70,7 @@ public final class AddedVocabulary {
             String spelling = spelling(token, normalizer, source);
             // A token that is listed twice treats its neighbours as its last entry says.
             Target target =
-                    new Target(id(content), spelling, isSpecial(content), Objects.requireNonNull(last.get(content)));
+                    new Target(id(content), spelling, Objects.requireNonNull(last.get(content)));
             (token.normalized() ? normalized : raw).add(target);
             if (!isMadeBy(model, content)) {
                 // Llama's normalizer makes the space before a token part of it, so decoding must give the space back.
@@ -78,9 +83,8 @@ public final class AddedVocabulary {
     }
 
     private boolean isMadeBy(SubwordModel model, String token) {
-        List<Integer> ids = new ArrayList<>();
-        model.encode(token, ids::add);
-        return ids.equals(List.of(id(token)));
+        int[] made = model.encode(token);
+        return made.length == 3 && made[0] == id(token);
     }
 
     private static String spelling(AddedToken token, Normalizer normalizer, Field source) throws IOException {
@@ -116,6 +120,14 @@ public final class AddedVocabulary {
 
     public boolean isSpecial(String token) {
         return specials.contains(token);
+    }
+
+    public boolean isSpecial(int id) {
+        return specialIds.get(id);
+    }
+
+    public boolean isAdded(int id) {
+        return addedIdSet.get(id);
     }
 
     /** The largest id plus one. */

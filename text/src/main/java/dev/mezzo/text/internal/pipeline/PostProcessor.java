@@ -10,7 +10,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** A tokenizer's templates for one text and for two. */
-public record PostProcessor(Template single, Template pair) {
+public record PostProcessor(Template single, Template pair, OffsetTrimming trimming) {
     private static final int MAX_TYPE_ID = 255;
     private static final int MAX_SLOTS = 64;
     private static final Text FIRST = new Text(0, 0);
@@ -26,7 +26,20 @@ public record PostProcessor(Template single, Template pair) {
                 : new Slots(parse(ofClass.getFirst(), config, tokens), parse(ofClass.getLast(), config, tokens));
         return new PostProcessor(
                 new Template(slots.single(), config.truncatesLeft(), config.givesTypeIds()),
-                new Template(slots.pair(), config.truncatesLeft(), config.givesTypeIds()));
+                new Template(slots.pair(), config.truncatesLeft(), config.givesTypeIds()),
+                ofClass.isEmpty()
+                        ? trimming(field)
+                        : OffsetTrimming.of(config.classTrimsOffsets(), config.classAddsPrefixSpace()));
+    }
+
+    private static OffsetTrimming trimming(Field field) throws IOException {
+        for (Field step : field.steps("processors")) {
+            if ((step.type().equals("ByteLevel") || step.type().equals("RobertaProcessing"))
+                    && step.get("trim_offsets").flagOr(true)) {
+                return OffsetTrimming.of(true, step.get("add_prefix_space").flagOr(true));
+            }
+        }
+        return OffsetTrimming.NONE;
     }
 
     private static List<Slot> parse(String template, TokenizerConfig config, AddedVocabulary tokens)
@@ -47,7 +60,7 @@ public record PostProcessor(Template single, Template pair) {
     private static Slots read(Field field, int maxId) throws IOException {
         Slots found = null;
         for (Field step : field.steps("processors")) {
-            // This one changes only offsets, which Mezzo does not report.
+            // This one changes only offsets.
             if (step.type().equals("ByteLevel")) {
                 continue;
             }

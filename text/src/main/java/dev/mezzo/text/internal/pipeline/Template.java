@@ -33,9 +33,9 @@ public final class Template {
     }
 
     /** Makes a row of at most {@code maxLength} ids, which is no less than {@link #specialCount}. */
-    public Encoding fill(int maxLength, int[]... texts) {
-        int first = texts[0].length;
-        int second = texts.length == 1 ? 0 : texts[1].length;
+    public Encoding fill(int maxLength, Tokens... texts) {
+        int first = texts[0].size();
+        int second = texts.length == 1 ? 0 : texts[1].size();
         int room = maxLength - specialCount;
         // The shorter text, or the first of two equal ones, keeps up to half of the room. The other gets the rest.
         int shorter = Math.min(Math.min(first, second), room / 2);
@@ -44,21 +44,28 @@ public final class Template {
 
         long[] ids = new long[specialCount + shorter + longer];
         long[] typeIds = new long[ids.length];
+        int[] starts = new int[ids.length];
+        int[] ends = new int[ids.length];
+        int[] sequenceIds = new int[ids.length];
+        Arrays.fill(sequenceIds, -1);
         int length = 0;
         for (Slot slot : slots) {
             int start = length;
             switch (slot) {
                 case Special special -> ids[length++] = special.id();
                 case Text text -> {
-                    int[] source = texts[text.index()];
-                    int from = truncatesLeft ? source.length - kept[text.index()] : 0;
+                    Tokens source = texts[text.index()];
+                    int from = truncatesLeft ? source.size() - kept[text.index()] : 0;
                     for (int i = 0; i < kept[text.index()]; i++) {
-                        ids[length++] = source[from + i];
+                        starts[length] = source.start(from + i);
+                        ends[length] = source.end(from + i);
+                        sequenceIds[length] = text.index();
+                        ids[length++] = source.id(from + i);
                     }
                 }
             }
             Arrays.fill(typeIds, start, length, givesTypeIds ? slot.typeId() : 0);
         }
-        return new Encoding(ids, typeIds, shorter + longer < first + second);
+        return new Encoding(ids, typeIds, starts, ends, sequenceIds, shorter + longer < first + second);
     }
 }

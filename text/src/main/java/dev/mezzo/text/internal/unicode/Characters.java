@@ -75,6 +75,10 @@ public final class Characters {
         return NORMALIZABLE.get(c);
     }
 
+    public static int utf8Length(int c) {
+        return c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
+    }
+
     /** Replaces each half of a surrogate pair that stands alone with U+FFFD. */
     public static String wellFormed(String text) {
         for (int i = 0; i < text.length(); i++) {

@@ -14,6 +14,8 @@ public final class Metaspace implements PreTokenizer {
         NEVER
     }
 
+    private static final Finder SPACES = Finder.literal(" ");
+
     private final String marker;
     private final Prepend prepend;
     private final PreTokenizer atMarkers;
@@ -37,8 +39,8 @@ public final class Metaspace implements PreTokenizer {
 
     @Override
     public void split(Segment segment, Consumer<Segment> words) {
-        Segment marked = segment.map(text -> text.replace(" ", marker));
-        boolean wanted = prepend == Prepend.ALWAYS || (prepend == Prepend.FIRST && segment.lead() > 0);
+        Segment marked = segment.replace(SPACES, marker);
+        boolean wanted = prepend == Prepend.ALWAYS || (prepend == Prepend.FIRST && segment.sourceStart(0) == 0);
         atMarkers.split(wanted && !marked.text().startsWith(marker) ? marked.prepend(marker) : marked, words);
     }
 

@@ -1,7 +1,7 @@
 package dev.mezzo.text.internal.words;
 
 import dev.mezzo.text.internal.search.Finder;
-import dev.mezzo.text.internal.unicode.ByteAlphabet;
+
 import dev.mezzo.text.internal.unicode.Characters;
 import dev.mezzo.text.internal.unicode.NormalForms;
 import dev.mezzo.text.json.Field;
@@ -43,7 +43,7 @@ public interface Normalizer {
             }
             case "ByteLevel" -> {
                 expansion.add(step, 3);
-                yield segment -> segment.map(ByteAlphabet::spell);
+                yield Segment::inBytes;
             }
             default ->
                 throw step.unsupported(
@@ -77,7 +77,12 @@ public interface Normalizer {
     }
 
     private static Normalizer form(Form form) {
-        return segment -> segment.map(text -> NormalForms.normalize(text, form));
+        return segment -> {
+            String normal = NormalForms.normalize(segment.text(), form);
+            return normal.equals(segment.text())
+                    ? segment
+                    : segment.realign(normal, NormalForms.changes(segment.text(), normal, form));
+        };
     }
 
     /** Character by character, so that a final sigma gets no form of its own, as it would from {@link String}. */
@@ -107,15 +112,7 @@ public interface Normalizer {
     }
 
     private static Normalizer rewriting(Rewrite rewrite) {
-        return segment -> segment.map(text -> {
-            StringBuilder out = new StringBuilder(text.length());
-            for (int i = 0; i < text.length(); ) {
-                int c = text.codePointAt(i);
-                rewrite.append(c, out);
-                i += Character.charCount(c);
-            }
-            return out.toString();
-        });
+        return segment -> segment.rewrite(rewrite);
     }
 
     private Normalizer then(Normalizer next) {

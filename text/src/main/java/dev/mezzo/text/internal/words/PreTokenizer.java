@@ -1,7 +1,7 @@
 package dev.mezzo.text.internal.words;
 
 import dev.mezzo.text.internal.search.Finder;
-import dev.mezzo.text.internal.unicode.ByteAlphabet;
+
 import dev.mezzo.text.internal.unicode.Characters;
 import dev.mezzo.text.internal.words.Split.Behavior;
 import dev.mezzo.text.json.Field;
@@ -77,7 +77,7 @@ public interface PreTokenizer {
             String gpt2Words = "'(?:[stmd]|re|ve|ll)| ?(?:\\p{L}+|\\p{N}+|[^\\s\\p{L}\\p{N}]+)|\\s+(?!\\S)|\\s+";
             chain = chain.then(new Split(Finder.regex(gpt2Words), Behavior.ISOLATED));
         }
-        return chain.then((segment, words) -> words.accept(segment.map(ByteAlphabet::spell)));
+        return chain.then((segment, words) -> words.accept(segment.inBytes()));
     }
 
     private PreTokenizer then(PreTokenizer next) {

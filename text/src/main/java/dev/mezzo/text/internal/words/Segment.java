@@ -1,54 +1,163 @@
 package dev.mezzo.text.internal.words;
 
 import dev.mezzo.text.internal.search.Finder;
-import java.util.function.UnaryOperator;
+import dev.mezzo.text.internal.unicode.ByteAlphabet;
+import java.util.Arrays;
 
 /**
- * A stretch of the text that is being encoded.
- *
- * @param lead how many of its first chars stem from the very first character of the input. Metaspace may mark only the
- *     word that starts there, and no word does if a normalizer removed that character.
+ * A stretch of the text that is being encoded. Each of its chars knows the character of the input that it stems from,
+ * by the rules of the {@code tokenizers} package.
  */
-public record Segment(String text, int lead) {
+public final class Segment {
+    private final String text;
+
+    /** For each char, a start in the high half and an end in the low half. Slices share the array. */
+    private final long[] sources;
+
+    private final int from;
+
+    private Segment(String text, long[] sources, int from) {
+        this.text = text;
+        this.sources = sources;
+        this.from = from;
+    }
+
     public static Segment whole(String text) {
-        return new Segment(text, text.isEmpty() ? 0 : text.offsetByCodePoints(0, 1));
+        long[] sources = new long[text.length()];
+        for (int start = 0, end; start < sources.length; start = end) {
+            end = start + Character.charCount(text.codePointAt(start));
+            sources[start] = sources[end - 1] = range(start, end);
+        }
+        return new Segment(text, sources, 0);
+    }
+
+    public String text() {
+        return text;
+    }
+
+    /** Returns the index in the input at which the source of a char starts. */
+    public int sourceStart(int index) {
+        return (int) (source(index) >> 32);
+    }
+
+    /** Returns the index in the input at which the source of a char ends. */
+    public int sourceEnd(int index) {
+        return (int) source(index);
     }
 
     public Segment slice(int start, int end) {
-        return new Segment(text.substring(start, end), Math.clamp((long) lead - start, 0, end - start));
+        return new Segment(text.substring(start, end), sources, from + start);
     }
 
-    /** For a change that treats the start of a text alike whatever follows it. */
-    Segment map(UnaryOperator<String> change) {
-        String changed = change.apply(text);
-        int changedLead = lead == 0 ? 0 : change.apply(text.substring(0, lead)).length();
-        return new Segment(changed, Math.min(changedLead, changed.length()));
+    /** What a character becomes stems from that character. */
+    Segment rewrite(Normalizer.Rewrite rewrite) {
+        Builder result = new Builder();
+        for (int i = 0; i < text.length(); ) {
+            int c = text.codePointAt(i);
+            rewrite.append(c, result.chars);
+            result.stemFrom(source(i));
+            i += Character.charCount(c);
+        }
+        return result.build();
     }
 
+    /** Spells the UTF-8 bytes as letters. */
+    Segment inBytes() {
+        String spelled = ByteAlphabet.spell(text);
+        return spelled.length() == text.length()
+                ? new Segment(spelled, sources, from)
+                : rewrite((c, out) -> out.append(ByteAlphabet.spell(Character.toString(c))));
+    }
+
+    /**
+     * Takes a new text, and for each of its code points the change in length: 1 if it is inserted, 0 if it replaces
+     * the next code point of this text, and -n if it replaces n more.
+     */
+    Segment realign(String changed, int[] changes) {
+        Builder result = new Builder();
+        int position = 0;
+        int at = 0;
+        for (int change : changes) {
+            int c = changed.codePointAt(at);
+            at += Character.charCount(c);
+            result.chars.appendCodePoint(c);
+            result.stemFrom(change > 0 || position == text.length() ? sourceBefore(position) : source(position));
+            for (int i = change; i <= 0 && position < text.length(); i++) {
+                position += Character.charCount(text.codePointAt(position));
+            }
+        }
+        return result.build();
+    }
+
+    /** A prefix stems from the first character. */
     Segment prepend(String prefix) {
-        return text.isEmpty() ? this : new Segment(prefix + text, lead == 0 ? 0 : prefix.length() + lead);
+        if (text.isEmpty()) {
+            return this;
+        }
+        Builder result = new Builder();
+        result.chars.append(prefix);
+        result.stemFrom(source(0));
+        result.copy(0, text.length());
+        return result.build();
     }
 
     /** A replacement stems from the last character that it replaces. */
     public Segment replace(Finder finder, String replacement) {
-        var result = new Finder.Matches() {
-            final StringBuilder builder = new StringBuilder();
-            int copied;
-            int newLead = lead;
+        if (text.isEmpty()) {
+            return this;
+        }
+        Builder result = new Builder();
+        finder.find(text, (start, end) -> {
+            result.copy(result.copied, start);
+            result.chars.append(replacement);
+            result.stemFrom(sourceBefore(end));
+            result.copied = end;
+        });
+        result.copy(result.copied, text.length());
+        return result.build();
+    }
 
-            @Override
-            public void add(int start, int end) {
-                builder.append(text, copied, start).append(replacement);
-                copied = end;
-                if (end <= lead && lead > 0) {
-                    newLead += replacement.length() - (end - start);
-                } else if (start < lead) {
-                    newLead -= lead - start;
-                }
+    private long source(int index) {
+        return sources[from + index];
+    }
+
+    private long sourceBefore(int index) {
+        return index == 0 ? range(sourceStart(0), sourceStart(0)) : source(index - 1);
+    }
+
+    private static long range(int start, int end) {
+        return (long) start << 32 | end;
+    }
+
+    private final class Builder {
+        final StringBuilder chars = new StringBuilder(text.length());
+        int copied;
+        private long[] built = new long[text.length() + 1];
+        private int length;
+
+        /** Gives a source to the chars that have none yet. */
+        void stemFrom(long source) {
+            reserve();
+            while (length < chars.length()) {
+                built[length++] = source;
             }
-        };
-        finder.find(text, result);
-        return new Segment(
-                result.builder.append(text, result.copied, text.length()).toString(), result.newLead);
+        }
+
+        void copy(int start, int end) {
+            chars.append(text, start, end);
+            reserve();
+            System.arraycopy(sources, from + start, built, length, end - start);
+            length = chars.length();
+        }
+
+        private void reserve() {
+            if (built.length < chars.length()) {
+                built = Arrays.copyOf(built, Math.max(chars.length(), built.length + built.length / 2));
+            }
+        }
+
+        Segment build() {
+            return new Segment(chars.toString(), built, 0);
+        }
     }
 }
