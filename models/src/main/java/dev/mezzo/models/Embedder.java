@@ -1,5 +1,6 @@
 package dev.mezzo.models;
 
+import dev.mezzo.models.internal.tuning.MatchingPairs;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
@@ -107,6 +108,24 @@ public final class Embedder extends Pretrained {
     /** Returns the prompt that {@link #embed(List)} puts before each text. For most models it is empty. */
     public String defaultPrompt() {
         return inputs.defaultPrompt();
+    }
+
+    /** Returns the prompt for what is searched with: the folder's "query", or else its default one. */
+    public String queryPrompt() {
+        return inputs.promptNamed("query");
+    }
+
+    /** Returns the prompt for what is searched among: the folder's "document", "passage" or "corpus", or else its default one. */
+    public String documentPrompt() {
+        return inputs.promptNamed("document", "passage", "corpus");
+    }
+
+    /** Encodes texts for this model to learn from. */
+    MatchingPairs.Column column(List<String> texts, String prompt, int maxLength) {
+        int promptLength = inputs.promptLength(prompt);
+        return new MatchingPairs.Column(
+                inputs.encode(texts, prompt, maxLength),
+                batch -> run(() -> modules.apply(body.atTokens(batch), batch.present(), promptLength)));
     }
 
     /** Returns how many of some texts are too long for the model, after a prompt. */

@@ -1,5 +1,10 @@
 package dev.mezzo.models;
 
+import java.util.function.IntFunction;
+import dev.mezzo.models.internal.tuning.MatchingPairs;
+import dev.mezzo.models.internal.tuning.SeparateExamples;
+import java.util.stream.Stream;
+import java.util.function.Supplier;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.amp.Policy;
@@ -64,11 +69,13 @@ public final class FineTuning implements AutoCloseable {
     private final FineTuningOptions options;
     private final int batchSize;
     private final int stepsPerEpoch;
+    private final double rate;
     private final Adam optimizer;
     private final GradScaler scaler;
     private final FineTuningCheckpoint checkpoint;
     private float[] losses;
     private int steps;
+    private double lastRate;
     private int[] order = {};
 
     private FineTuning(
@@ -82,11 +89,11 @@ public final class FineTuning implements AutoCloseable {
         this.examples = examples;
         this.options = options;
         this.batchSize = Math.min(
-                options.batchSize.orElse(usualBatchSize), examples.rows().size());
-        this.stepsPerEpoch = Math.ceilDiv(examples.rows().size(), batchSize);
+                options.batchSize.orElse(usualBatchSize), examples.size());
+        this.stepsPerEpoch = Math.ceilDiv(examples.size(), batchSize);
         int epochs = options.epochs.orElse(Math.min(Math.ceilDiv(ENOUGH_STEPS, stepsPerEpoch), mostEpochs));
         this.losses = new float[stepsIn(epochs)];
-        double rate = options.learningRate.orElse(Lora.isIn(model) ? 1e-3 : 1e-4);
+        this.rate = options.learningRate.orElse(Lora.isIn(model) ? 1e-3 : 1e-4);
         Set<Tensor> fresh =
                 drawn.stream().flatMap(layer -> layer.parameters().stream()).collect(Collectors.toSet());
         this.optimizer = optimizer(model, fresh, rate, losses.length);
@@ -154,26 +161,38 @@ public final class FineTuning implements AutoCloseable {
     /** Prepares to teach a classifier that each text has the label at its index. */
     public static FineTuning onLabels(
             Classifier model, List<String> texts, List<String> labels, FineTuningOptions options) {
-        if (texts.isEmpty() || texts.size() != labels.size()) {
+        return onLabels(model, texts.size(), labels, most -> model.encoder.encode(texts, UnaryOperator.identity(), most), options);
+    }
+
+    /** Prepares to teach a classifier that each first text, together with the second at its index, has the label there. */
+    public static FineTuning onLabels(
+            Classifier model, List<String> firsts, List<String> seconds, List<String> labels, FineTuningOptions options) {
+        return onLabels(model, firsts.size(), labels, most -> model.encoder.encodePairs("onLabels", firsts, seconds, most), options);
+    }
+
+    private static FineTuning onLabels(
+            Classifier model, int count, List<String> labels, IntFunction<Rows> rowsUpTo, FineTuningOptions options) {
+        if (count == 0 || count != labels.size()) {
             throw new IllegalArgumentException(
                     "onLabels: got %d texts and %d labels; pass at least one text, and a label for each"
-                            .formatted(texts.size(), labels.size()));
+                            .formatted(count, labels.size()));
         }
         if (!model.picksOneLabel()) {
             throw new IllegalArgumentException(
                     "onLabels: this model does not pick one of several labels; give it a new head with Classifier.forLabels");
         }
         long[] targets = indices(model.labels(), labels);
-        Rows rows = model.encoder.encode(
-                texts, UnaryOperator.identity(), Math.min(options.maxLength.orElse(512), model.maxLength()));
+        Rows rows = rowsUpTo.apply(Math.min(options.maxLength.orElse(512), model.maxLength()));
         Function<int[], Tensor> loss = batch -> {
             Inputs inputs = rows.inputs(batch);
             Tensor wanted =
                     Tensor.of(IntStream.of(batch).mapToLong(row -> targets[row]).toArray());
-            return model.forward(inputs.ids(), inputs.present()).crossEntropy(wanted, -100, 0, Reduction.SUM);
+            Tensor types = inputs.typeIds();
+            Tensor logits = types == null ? model.forward(inputs.ids(), inputs.present()) : model.forward(inputs.ids(), inputs.present(), types);
+            return logits.crossEntropy(wanted, -100, 0, Reduction.SUM);
         };
-        return new FineTuning(
-                model, new TrainingSet(rows, targets, loss, Pretrained.PLACES_PER_PASS), model.drawn, 32, 20, options);
+        TrainingSet examples = new SeparateExamples(rows, List.of(targets), _ -> 1, loss, Pretrained.PLACES_PER_PASS);
+        return new FineTuning(model, examples, model.drawn, 32, 20, options);
     }
 
     private static long[] indices(List<String> known, List<String> labels) {
@@ -197,9 +216,51 @@ public final class FineTuning implements AutoCloseable {
     /** Prepares to teach a decoder a text, which is cut into windows. Each window is one example. */
     public static FineTuning onText(Decoder model, String text, FineTuningOptions options) {
         Rows rows = model.windows("onText", text, Math.min(options.maxLength.orElse(128), model.positions()));
-        TrainingSet examples = new TrainingSet(
-                rows, new long[0], batch -> model.summedLoss(rows.inputs(batch)), model.placesPerPass());
+        TrainingSet examples = new SeparateExamples(
+                rows, List.of(new long[0]), row -> rows.ids().get(row).length - 1, batch -> model.summedLoss(rows.inputs(batch)), model.placesPerPass());
         return new FineTuning(model, examples, List.of(), 8, 3, options);
+    }
+
+    /**
+     * Prepares to teach an embedder that each anchor, such as a question, belongs with the positive at its index, and not with the other positives of its
+     * batch. The loss is sentence-transformers' {@code MultipleNegativesRankingLoss}, but a text never counts against an anchor that it equals, or is
+     * paired with in any example. Anchors get the {@link Embedder#queryPrompt}, and positives the {@link Embedder#documentPrompt}.
+     */
+    public static FineTuning onPairs(Embedder model, List<String> anchors, List<String> positives, FineTuningOptions options) {
+        return onPairs(model, anchors, positives, List.of(), options);
+    }
+
+    /** As {@link #onPairs(Embedder, List, List, FineTuningOptions)}, where each anchor also has a negative: a text that is like its positive, but wrong. */
+    public static FineTuning onPairs(
+            Embedder model, List<String> anchors, List<String> positives, List<String> negatives, FineTuningOptions options) {
+        if (anchors.isEmpty() || anchors.size() != positives.size() || !(negatives.isEmpty() || negatives.size() == anchors.size())) {
+            throw new IllegalArgumentException(
+                    "onPairs: got %d anchors, %d positives and %d negatives; pass at least one anchor, a positive for each, and a negative for each or for none"
+                            .formatted(anchors.size(), positives.size(), negatives.size()));
+        }
+        int batchSize = Math.min(options.batchSize.orElse(32), anchors.size());
+        int least = negatives.isEmpty() ? 2 : 1;
+        if (batchSize < least || batchSize > MatchingPairs.MAX_BATCH_SIZE) {
+            throw new IllegalArgumentException(
+                    "onPairs: a batch would have %d pairs, whose positives are each other's negatives; pass from %d to %d in a batch"
+                            .formatted(batchSize, least, MatchingPairs.MAX_BATCH_SIZE));
+        }
+        int maxLength = options.maxLength.orElse(512);
+        MatchingPairs examples = new MatchingPairs(
+                Stream.concat(
+                                Stream.of(model.column(anchors, model.queryPrompt(), maxLength)),
+                                Stream.of(positives, negatives)
+                                        .filter(texts -> !texts.isEmpty())
+                                        .map(texts -> model.column(texts, model.documentPrompt(), maxLength)))
+                        .toList(),
+                model.generator(),
+                Pretrained.PLACES_PER_PASS);
+        if (!examples.hasNegatives()) {
+            throw new IllegalArgumentException(
+                    "onPairs: each of the %d anchors matches every positive, which leaves nothing to learn; pass pairs of different texts"
+                            .formatted(anchors.size()));
+        }
+        return new FineTuning(model, examples, List.of(), 32, 3, options);
     }
 
     /**
@@ -225,6 +286,8 @@ public final class FineTuning implements AutoCloseable {
                                 .formatted(loss, steps + 1));
             }
             Gradients.clipNorm(optimizer.parameters(), 1);
+            // A step that is skipped does not move the schedule on.
+            lastRate = rate * schedule(losses.length).factor(steps - scaler.skippedSteps());
             scaler.step(optimizer);
             losses[steps++] = (float) loss;
             return loss;
@@ -244,30 +307,30 @@ public final class FineTuning implements AutoCloseable {
             }
             try (var _ = MemoryScope.open()) {
                 order = Generator.seeded(seeds.nextLong())
-                        .randperm(examples.rows().size())
+                        .randperm(examples.size())
                         .toIntArray();
             }
         }
         return Arrays.copyOfRange(order, first, first + Math.min(batchSize, order.length - first));
     }
 
-    /** Adds up the gradients of several passes, so that long texts and large batches need no more memory. */
     private double backward(int[] batch) {
-        double total = 0;
-        long targets = examples.targets(batch);
-        for (int[] part : examples.rows().batches(batch, examples.maxPlaces())) {
-            try (var _ = MemoryScope.open();
-                    var _ = Autograd.on()) {
-                Tensor loss;
-                try (var _ = Autocast.to(options.precision, policy());
-                        var _ = options.savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
-                    loss = examples.summedLoss().apply(part).div(targets);
+        try (var _ = Autograd.on()) {
+            return examples.backward(batch, new TrainingSet.Passes() {
+                @Override
+                public Tensor forward(Supplier<Tensor> code) {
+                    try (var _ = Autocast.to(options.precision, policy());
+                            var _ = options.savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
+                        return code.get();
+                    }
                 }
-                scaler.backward(loss);
-                total += loss.item();
-            }
+
+                @Override
+                public void backward(Tensor loss) {
+                    scaler.backward(loss);
+                }
+            });
         }
-        return total;
     }
 
     /** Naming the model's policy makes the run's precision override that policy's. */
@@ -293,7 +356,7 @@ public final class FineTuning implements AutoCloseable {
 
     /** Returns how many examples the steps so far have learned from, counting each once in every epoch. */
     public long examplesSeen() {
-        return (long) (steps / stepsPerEpoch) * examples.rows().size() + (long) (steps % stepsPerEpoch) * batchSize;
+        return (long) (steps / stepsPerEpoch) * examples.size() + (long) (steps % stepsPerEpoch) * batchSize;
     }
 
     /** Returns the loss of every step so far. */
@@ -301,9 +364,24 @@ public final class FineTuning implements AutoCloseable {
         return Arrays.copyOf(losses, steps);
     }
 
-    /** Returns how many of the texts were cut to fit. */
+    /** Returns the learning rate of the last step, or 0 before this object has taken one. A classifier's new layers may have a higher one. */
+    public double learningRate() {
+        return lastRate;
+    }
+
+    /** Returns what the next loss will be multiplied by, which is 1 in any precision but f16. */
+    public double lossScale() {
+        return scaler.scale();
+    }
+
+    /** Returns how many of the steps so far have changed nothing, because a gradient was not finite. */
+    public long skippedSteps() {
+        return scaler.skippedSteps();
+    }
+
+    /** Returns how many of the texts or conversations were cut to fit. */
     public int truncated() {
-        return examples.rows().truncated();
+        return examples.truncated();
     }
 
     /** Writes a checkpoint of the trained parameters and all else that {@link #resume} needs. {@link Pretrained#save} writes the model for use. */

@@ -45,7 +45,7 @@ public final class FineTuningOptions {
         this.savings = savings;
     }
 
-    /** Goes through the examples so many times. Without this it is once, or often enough for a small set of labelled texts. */
+    /** Goes through the examples so many times. Without this it is once, or more often if they are few. */
     public FineTuningOptions withEpochs(int count) {
         return new FineTuningOptions(
                 OptionalInt.of(within("withEpochs", count, MAX_EPOCHS)),
@@ -57,7 +57,7 @@ public final class FineTuningOptions {
                 savings);
     }
 
-    /** Learns from so many examples in a step, in place of 32 labelled texts or 8 windows. A large batch takes no more memory. */
+    /** Learns from so many examples in a step, in place of 32 texts or pairs, or 8 windows or conversations. A large batch takes no more memory. */
     public FineTuningOptions withBatchSize(int examples) {
         return new FineTuningOptions(
                 epochs,
@@ -69,7 +69,7 @@ public final class FineTuningOptions {
                 savings);
     }
 
-    /** Cuts labelled texts to so many tokens in place of 512, or a text into windows of so many in place of 128. The model's own limit still holds. */
+    /** Cuts texts to so many tokens in place of 512, conversations in place of 1024, or a text into windows of so many in place of 128. The model's own limit still holds. */
     public FineTuningOptions withMaxLength(int tokens) {
         return new FineTuningOptions(
                 epochs,

@@ -86,12 +86,22 @@ public final class SentenceInputs {
         return defaultPrompt;
     }
 
+    /** Returns the first of some prompts that the folder has, or else its default one. */
+    public String promptNamed(String... names) {
+        return Stream.of(names).filter(prompts::containsKey).findFirst().map(prompts::get).orElse(defaultPrompt);
+    }
+
     public int maxLength() {
         return maxLength;
     }
 
     public Rows encode(List<String> texts, String prompt) {
-        return encoder.encode(texts, text -> inFoldersCase(prompt + text), maxLength);
+        return encode(texts, prompt, maxLength);
+    }
+
+    /** Cuts the texts to so many tokens, if the folder's own limit is higher. */
+    public Rows encode(List<String> texts, String prompt, int most) {
+        return encoder.encode(texts, text -> inFoldersCase(prompt + text), Math.min(most, maxLength));
     }
 
     /** Lowers each character on its own, as the tokenizers library does, so a Greek word does not get a final sigma. */

@@ -26,8 +26,7 @@ public final class Fingerprint {
 
     public static String of(TrainingSet examples) {
         Fingerprint print = new Fingerprint();
-        examples.rows().ids().forEach(print::add);
-        print.add(examples.labels());
+        examples.contents().forEach(print::add);
         return print.toString();
     }
 

@@ -1,25 +1,28 @@
 package dev.mezzo.models.internal.tuning;
 
-import dev.mezzo.models.internal.texts.Rows;
+import java.util.stream.Stream;
+import java.util.function.Supplier;
 import dev.mezzo.tensor.Tensor;
-import java.util.function.Function;
-import java.util.stream.IntStream;
 
-/**
- * The examples of a run.
- *
- * @param labels the index of each row's label, if they have labels
- * @param summedLoss the loss of some rows, added up over their targets
- * @param maxPlaces how many places, padding included, one pass may take
- */
-@SuppressWarnings("ArrayRecordComponent") // Never compared or hashed.
-public record TrainingSet(Rows rows, long[] labels, Function<int[], Tensor> summedLoss, int maxPlaces) {
-    /** Counts what the loss of some rows is added up over: their labels, or else the tokens that they predict. */
-    public long targets(int[] batch) {
-        return labels.length > 0
-                ? batch.length
-                : IntStream.of(batch)
-                        .mapToLong(row -> rows.ids().get(row).length - 1)
-                        .sum();
+/** The examples of a run, and their loss. */
+public interface TrainingSet {
+    /** How a run takes its passes through the model. */
+    interface Passes {
+        /** Runs the model's code in the run's precision. */
+        Tensor forward(Supplier<Tensor> code);
+
+        /** Adds the gradients of a part of the loss to the parameters'. */
+        void backward(Tensor loss);
     }
+
+    int size();
+
+    /** Returns how many texts were cut to fit. */
+    int truncated();
+
+    /** Returns all the numbers that tell these examples from any others. Stored checkpoints depend on their order. */
+    Stream<long[]> contents();
+
+    /** Finds the gradients of a batch's mean loss, and returns that loss. A large batch takes several passes, and no more memory. */
+    double backward(int[] batch, Passes passes);
 }
