@@ -53,16 +53,23 @@ public final class InputOptions {
                         start.lines().limit(TableLayout.TOP_ROWS).toList());
     }
 
-    /** Tells {@code notes} which columns were taken. */
-    public LabelledTexts examples(Path file, String text, @Nullable String labelColumn, Consumer<String> notes)
+    /** Reads a table to learn from, or to test on what was learned from one that held {@code expected}. */
+    public Table examples(Path file, String text, PairOption pairs, @Nullable String labelColumn, Table.@Nullable Content expected)
             throws IOException {
-        Table table = new Table(file, text, separators(), new ColumnNames(textColumn, labelColumn, true));
-        notes.accept(table.toString());
-        return new LabelledTexts(table.texts(), table.labels());
+        return new Table(file, text, separators(), new ColumnNames(textColumn, pairs.column, labelColumn, ColumnNames.Need.EXAMPLES), expected);
     }
 
     /** Opens a table's column of texts, or else a text's lines. Empty lines count, so that results line up with the file. */
     public Texts texts(Path file, Consumer<String> notes) throws IOException {
+        return texts(file, new ColumnNames(textColumn, null, null, ColumnNames.Need.TEXTS), notes);
+    }
+
+    /** As {@link #texts(Path, Consumer)}, but a table may hold pairs. */
+    public Texts textsOrPairs(Path file, PairOption pairs, Consumer<String> notes) throws IOException {
+        return texts(file, new ColumnNames(textColumn, pairs.column, null, ColumnNames.Need.TEXTS_OR_PAIRS), notes);
+    }
+
+    private Texts texts(Path file, ColumnNames names, Consumer<String> notes) throws IOException {
         OptionalLong total = OptionalLong.empty();
         if (Files.isRegularFile(file)) {
             // A first pass also finds a bad line before hours have gone into those above it.
@@ -78,16 +85,16 @@ public final class InputOptions {
             }
             String start = String.join("\n", first);
             refuseJson(file, start);
-            if (!isTable(file, start)) {
+            if (!names.hasFlags() && !isTable(file, start)) {
                 return new Texts(first, lines, total);
             }
             String text = total.isPresent()
                     ? read(file)
                     : start + "\n" + TextFile.withUnixLineEndings(lines.readAllAsString());
             lines.close();
-            Table table = new Table(file, text, separators(), new ColumnNames(textColumn, null, false));
+            Table table = new Table(file, text, separators(), names, null);
             notes.accept(table.toString());
-            return new Texts(table.texts());
+            return new Texts(table.texts(), table.seconds());
         } catch (IOException | RuntimeException e) {
             lines.close();
             throw e;

@@ -14,8 +14,15 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
-/** Texts, each with the label at its index. */
-public record LabelledTexts(List<String> texts, List<String> labels) {
+/**
+ * Texts, each with the label at its index.
+ *
+ * @param seconds the other text of each pair, or none at all
+ */
+public record LabelledTexts(List<String> texts, List<String> seconds, List<String> labels) {
+    public LabelledTexts(List<String> texts, List<String> labels) {
+        this(texts, List.of(), labels);
+    }
     public int size() {
         return texts.size();
     }
@@ -42,15 +49,8 @@ public record LabelledTexts(List<String> texts, List<String> labels) {
 
     /** Returns nine tenths of them and then the rest, chosen alike in every run. */
     public List<LabelledTexts> split() {
-        List<Integer> order = new ArrayList<>(IntStream.range(0, size()).boxed().toList());
-        Collections.shuffle(order, new Random(0));
-        int held = Math.ceilDiv(size(), 10);
-        return List.of(chosen(order.subList(held, size())), chosen(order.subList(0, held)));
-    }
-
-    private LabelledTexts chosen(List<Integer> rows) {
-        return new LabelledTexts(
-                rows.stream().map(texts::get).toList(),
-                rows.stream().map(labels::get).toList());
+        return List.of(
+                new LabelledTexts(HeldOut.rest(texts), HeldOut.rest(seconds), HeldOut.rest(labels)),
+                new LabelledTexts(HeldOut.tenth(texts), HeldOut.tenth(seconds), HeldOut.tenth(labels)));
     }
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.input;
 
+import org.jspecify.annotations.Nullable;
+import java.util.stream.Stream;
 import static java.util.stream.Collectors.counting;
 import static java.util.stream.Collectors.groupingBy;
 
@@ -14,25 +16,44 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.IntPredicate;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
-/** The texts and labels of a CSV or TSV file. What could be read in two ways is refused, with the flag that decides it. */
-final class Table {
+/** The texts, pairs and labels of a CSV or TSV file. What could be read in two ways is refused, with the flag that decides it. */
+public final class Table {
+    /** Columns that only number or name the rows, and so cannot be their labels. */
+    private static final Pattern IDENTIFIER = Pattern.compile("|(.*[_ ]|q|pair)?(id|idx|index)_?\\d?|unnamed: \\d+");
+
+    /** What each row holds. */
+    public enum Content {
+        TEXTS,
+        LABELS,
+        MATCHES,
+        REPLIES
+    }
     private final Path file;
     private final String text;
     private final ColumnNames names;
+    private final @Nullable Content expected;
     private final TableLayout layout;
     private final List<String> header;
 
     private int textColumn;
 
-    /** -1 if labels are not needed. */
+    /** -1 if each row has one text. */
+    private int pairColumn = -1;
+
+    private Content content = Content.TEXTS;
+
+    /** -1 if the rows have no labels, or those are not needed. */
     private int labelColumn = -1;
 
     private boolean hasHeader;
     private List<Row> rows = List.of();
 
-    Table(Path file, String text, List<Character> separators, ColumnNames names) throws IOException {
+    /** Takes what the rows are expected to hold, where they could be read in two ways. */
+    Table(Path file, String text, List<Character> separators, ColumnNames names, @Nullable Content expected) throws IOException {
+        this.expected = expected;
         this.file = file;
         // Excel's hint, which the rows make plain anyway.
         this.text = text.matches("(?s)sep=.\n.*") ? text.substring("sep=,".length()) : text;
@@ -91,31 +112,35 @@ final class Table {
     }
 
     private void chooseColumns(List<Row> all) throws IOException {
-        if ((names.text() != null || names.label() != null) && !layout.isNamed()) {
-            throw refusal(
-                    "has no column '%s'; choose from '%s'",
-                    names.text() != null && names.textIn(header) < 0 ? names.text() : String.valueOf(names.label()),
-                    shown(header));
+        if (names.hasFlags() && !layout.isNamed()) {
+            throw refusal("has no column '%s'; choose from '%s'", names.missingIn(header).orElse(""), shown(header));
         }
+        labelColumn = -1;
+        pairColumn = -1;
         textColumn = names.textIn(header);
         List<Integer> filled = IntStream.range(0, header.size())
                 .filter(i -> !header.get(i).isEmpty())
                 .boxed()
                 .toList();
-        if (!names.needsLabels()) {
+        Optional<PairNames> pair = names.pairIn(header).or(() -> questionsAndAnswers(all, filled));
+        if (pair.isPresent()) {
+            choosePair(pair.get());
+        } else if (names.pair() != null) {
+            throw refusal("has the columns '%s'; name that of the first texts with --text-column", shown(header));
+        } else if (!names.needsLabels()) {
             chooseTexts(all, filled);
         } else {
             chooseLabels(all, filled);
         }
-        if (textColumn < 0 || (names.needsLabels() && (labelColumn < 0 || labelColumn == textColumn))) {
+        if (textColumn < 0 || (content == Content.LABELS && (labelColumn < 0 || labelColumn == textColumn))) {
             throw refusal(
                     "has the columns '%s'; choose with %s",
                     shown(header),
                     names.needsLabels()
-                            ? "--text-column and --label-column"
+                            ? "--text-column, and --label-column or --pair-column"
                             : "--text-column, or end its name with .txt to take each line as a text");
         }
-        for (int column : new int[] {textColumn, labelColumn}) {
+        for (int column : new int[] {textColumn, pairColumn, labelColumn}) {
             if (hasHeader
                     && column >= 0
                     && header.lastIndexOf(header.get(column)) != header.indexOf(header.get(column))) {
@@ -124,13 +149,57 @@ final class Table {
         }
     }
 
-    private void chooseTexts(List<Row> all, List<Integer> filled) throws IOException {
-        Optional<List<String>> pair = names.pairIn(header);
-        if (pair.isPresent()) {
-            throw refusal(
-                    "holds pairs of texts (%s), and the command reads one text in each row; choose it with --text-column",
-                    String.join(" and ", pair.get()));
+    /** An answer is a label if most answers come again, and otherwise a text to be found. */
+    private Optional<PairNames> questionsAndAnswers(List<Row> all, List<Integer> filled) {
+        int answers = ColumnNames.indexOf("answer", header);
+        if (!names.needsLabels() || names.hasFlags() || answers < 0 || names.labelIn(header) >= 0) {
+            return Optional.empty();
         }
+        long unique = counts(all.subList(1, all.size()), answers).values().stream().filter(count -> count == 1).count();
+        return Stream.of("question", "query")
+                .filter(name -> ColumnNames.indexOf(name, header) >= 0
+                        && (expected == null ? filled.size() > 2 || 2 * unique > all.size() - 1 : expected == Content.MATCHES))
+                .map(name -> new PairNames(name, "answer", PairNames.Kind.ANY))
+                .findFirst();
+    }
+
+    private void choosePair(PairNames pair) throws IOException {
+        if (names.need() == ColumnNames.Need.TEXTS) {
+            throw refusal(
+                    "holds pairs of texts (%s and %s), and the command reads one text in each row; choose it with --text-column",
+                    pair.first(), pair.second());
+        }
+        hasHeader = true;
+        textColumn = ColumnNames.indexOf(pair.first(), header);
+        pairColumn = ColumnNames.indexOf(pair.second(), header);
+        if (names.needsLabels()) {
+            // Names that say what the pairs are override a column that only sorts them, such as a category.
+            labelColumn = names.label() != null || pair.kind() == PairNames.Kind.ANY ? names.labelIn(header) : -1;
+            content = labelColumn >= 0 ? Content.LABELS : unlabelled(pair);
+        }
+        if (textColumn == pairColumn || labelColumn == textColumn || labelColumn == pairColumn) {
+            throw refusal(
+                    "has the columns '%s'; name a different one with each of --text-column, --pair-column and --label-column", shown(header));
+        }
+    }
+
+    private Content unlabelled(PairNames pair) throws IOException {
+        if (pair.kind() == PairNames.Kind.PREFERENCE) {
+            throw refusal("holds preferences (%s and %s), which finetune cannot learn; pass prompts and their completions", pair.first(), pair.second());
+        }
+        // A score or a label under an unusual name would say that only some of the pairs match.
+        for (int column = 0; pair.kind() == PairNames.Kind.ANY && names.pair() == null && column < header.size(); column++) {
+            String name = ColumnNames.key(header.get(column));
+            if (column != textColumn && column != pairColumn && !name.equals("negative") && !IDENTIFIER.matcher(name).matches()) {
+                throw refusal(
+                        "holds pairs of texts (%s and %s) and the column %s; name their labels with --label-column, or pass --pair-column %s if every pair is a match",
+                        pair.first(), pair.second(), nameOf(column), pair.second());
+            }
+        }
+        return pair.kind() == PairNames.Kind.REPLY ? Content.REPLIES : Content.MATCHES;
+    }
+
+    private void chooseTexts(List<Row> all, List<Integer> filled) throws IOException {
         hasHeader = textColumn >= 0;
         if (filled.size() == 1) {
             textColumn = filled.getFirst();
@@ -149,12 +218,8 @@ final class Table {
     }
 
     private void chooseLabels(List<Row> all, List<Integer> filled) throws IOException {
-        Optional<List<String>> pair = names.pairIn(header);
-        if (pair.isPresent()) {
-            throw refusal(
-                    "holds pairs of texts (%s), which finetune cannot learn; pass one text and its label in each row",
-                    String.join(" and ", pair.get()));
-        } else if (filled.size() < 2) {
+        content = Content.LABELS;
+        if (filled.size() < 2) {
             throw refusal(
                     "has one column, '%s'; pass a table with a text and a label in each row, and name an unusual separator with --separator",
                     shown(header));
@@ -201,6 +266,7 @@ final class Table {
 
     private void requireComplete(Row row) throws IOException {
         if ((row.cells().size() <= textColumn && labelColumn < 0)
+                || row.cells().size() <= pairColumn
                 || row.cells().stream()
                         .skip(width())
                         .anyMatch(cell -> !trimmed(cell).isEmpty())) {
@@ -255,11 +321,51 @@ final class Table {
         return 2 * labelled > lines.size();
     }
 
-    List<String> texts() {
-        return rows.stream().map(row -> row.cell(textColumn)).toList();
+    public Content content() {
+        return content;
     }
 
-    List<String> labels() {
+    public boolean hasPairs() {
+        return pairColumn >= 0;
+    }
+
+    List<String> texts() {
+        return column(textColumn);
+    }
+
+    /** Returns the second text of each row, or none. */
+    List<String> seconds() {
+        return column(pairColumn);
+    }
+
+    private List<String> column(int column) {
+        return column < 0 ? List.of() : rows.stream().map(row -> row.cell(column)).toList();
+    }
+
+    public LabelledTexts labelled() {
+        return new LabelledTexts(texts(), seconds(), labels());
+    }
+
+    public TextPairs matches() throws IOException {
+        return new TextPairs(filled(textColumn), filled(pairColumn), filled(extra("negative")));
+    }
+
+    private List<String> filled(int column) throws IOException {
+        for (Row row : rows) {
+            if (column >= 0 && trimmed(row.cell(column)).isEmpty()) {
+                throw refusal("has no text in column %s in line %d; add one, or remove the row", nameOf(column), row.line());
+            }
+        }
+        return column(column);
+    }
+
+    /** Returns the index of a further column that goes with a pair, or -1. */
+    private int extra(String name) {
+        int column = ColumnNames.indexOf(name, header);
+        return column == textColumn || column == pairColumn ? -1 : column;
+    }
+
+    private List<String> labels() {
         return rows.stream().map(row -> label(row.cell(labelColumn))).toList();
     }
 
@@ -295,7 +401,9 @@ final class Table {
                                         ? " below line " + layout.top().line()
                                         : "",
                         nameOf(textColumn),
-                        labelColumn < 0 ? "" : ", labels from column " + nameOf(labelColumn));
+                        (pairColumn < 0 ? "" : ", paired with column " + nameOf(pairColumn))
+                                + (labelColumn < 0 ? "" : ", labels from column " + nameOf(labelColumn))
+                                + (content != Content.MATCHES || extra("negative") < 0 ? "" : ", negatives from column " + nameOf(extra("negative"))));
     }
 
     private String nameOf(int column) {

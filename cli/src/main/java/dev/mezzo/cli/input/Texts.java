@@ -20,8 +20,18 @@ public final class Texts implements Closeable {
     private final OptionalLong total;
     private final Closeable source;
 
+    private List<String> seconds = List.of();
+    private int partStart;
+    private int partEnd;
+
     public Texts(List<String> all) {
         this(all.stream(), OptionalLong.of(all.size()), () -> {});
+    }
+
+    /** Takes a second text for each of the others, or none at all. */
+    public Texts(List<String> all, List<String> seconds) {
+        this(all);
+        this.seconds = seconds;
     }
 
     Texts(List<String> first, BufferedReader others, OptionalLong total) {
@@ -46,7 +56,14 @@ public final class Texts implements Closeable {
             part.add(texts.next());
             size += part.getLast().length();
         }
+        partStart = partEnd;
+        partEnd += seconds.isEmpty() ? 0 : part.size();
         return part;
+    }
+
+    /** Returns the texts that are paired with those that {@link #next} last gave, or none if there are no pairs. */
+    public List<String> seconds() {
+        return seconds.subList(partStart, partEnd);
     }
 
     @Override

@@ -1,5 +1,9 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.models.Embedder;
+import dev.mezzo.cli.input.PairOption;
+import dev.mezzo.cli.input.Table;
+import dev.mezzo.cli.input.TextPairs;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
@@ -45,7 +49,7 @@ import picocli.CommandLine.Spec;
 
 @Command(
         name = "finetune",
-        description = "Teaches a pretrained model the labels in a CSV file, or a decoder a text.",
+        description = "Teaches a pretrained model labels, matching pairs, conversations or a text.",
         sortOptions = false)
 public final class FinetuneCommand implements Callable<Integer> {
     /** In the folder of --save for as long as the run is unfinished. */
@@ -61,7 +65,7 @@ public final class FinetuneCommand implements Callable<Integer> {
             index = "1",
             paramLabel = "TRAIN",
             description =
-                    "A CSV or TSV table with a text and a label in each row. A decoder learns any other file as a text.")
+                    "A CSV or TSV table of labelled texts or of pairs, or JSON Lines of conversations. A decoder learns any other file as a text.")
     Path file;
 
     @Option(
@@ -104,14 +108,14 @@ public final class FinetuneCommand implements Callable<Integer> {
     @Nullable
     Integer epochs;
 
-    @Option(names = "--batch", paramLabel = "N", description = "Examples per step. Default: 32 texts, or 8 windows.")
+    @Option(names = "--batch", paramLabel = "N", description = "Examples per step. Default: 32 texts or pairs, or 8 windows or conversations.")
     @Nullable
     Integer batch;
 
     @Option(
             names = "--max-length",
             paramLabel = "N",
-            description = "Tokens per example, within the model's limit. Default: 512 of a text, or windows of 128.")
+            description = "Tokens per example, within the model's limit. Default: 512 of a text, 1024 of a conversation, or windows of 128.")
     @Nullable
     Integer maxLength;
 
@@ -149,6 +153,9 @@ public final class FinetuneCommand implements Callable<Integer> {
     InputOptions input;
 
     @Mixin
+    PairOption pairs;
+
+    @Mixin
     OutputOptions outputs;
 
     @Mixin
@@ -165,6 +172,7 @@ public final class FinetuneCommand implements Callable<Integer> {
         Generator random = Generator.seeded(seed);
         Task task = task(folder, random);
         try {
+            Terminal.of(spec).note("training %s", task.goal());
             boolean scaled =
                     task.model().state().keySet().stream().anyMatch(tensor -> tensor.endsWith(".weight_scale"));
             if (rank != null) {
@@ -200,7 +208,7 @@ public final class FinetuneCommand implements Callable<Integer> {
         LoadOptions load = LoadOptions.DEFAULT.withWeights(weights).withPolicy(rules);
         String text = input.read(file);
         String testText = test == null ? null : input.read(test);
-        if (labelColumn == null && !input.isTable(file, text) && Decoder.isIn(folder)) {
+        if (labelColumn == null && !pairs.isGiven() && !input.isTable(file, text) && Decoder.isIn(folder)) {
             return TextTask.of(
                     Decoder.load(folder, load),
                     text,
@@ -208,18 +216,30 @@ public final class FinetuneCommand implements Callable<Integer> {
                     maxLength == null ? TextTask.USUAL_WINDOW : maxLength,
                     terminal);
         }
-        Consumer<String> notes = note -> terminal.note("%s", note);
-        LabelledTexts all = input.examples(file, text, labelColumn, notes);
+        Table table = table(file, text, null);
+        Table testTable = test == null || testText == null ? null : table(test, testText, table);
+        if (table.content() == Table.Content.MATCHES) {
+            List<TextPairs> parts = PairTask.parts(file, table.matches(), testTable == null ? null : testTable.matches(), terminal);
+            return new PairTask(Embedder.load(folder, load), parts.getFirst(), parts.getLast(), terminal);
+        }
+        LabelledTexts all = table.labelled();
         LabelTask.requireLabels(file, all, terminal);
-        List<LabelledTexts> parts = LabelTask.parts(
-                all,
-                test == null || testText == null ? null : input.examples(test, testText, labelColumn, notes),
-                terminal);
+        List<LabelledTexts> parts = LabelTask.parts(all, testTable == null ? null : testTable.labelled(), terminal);
         return new LabelTask(
                 Classifier.forLabels(folder, all.counts().keySet(), random, load),
                 parts.getFirst(),
                 parts.getLast(),
                 terminal);
+    }
+
+    /** Reads TRAIN, or else a table that must hold the same as the one that was {@code learned}. */
+    private Table table(Path source, String text, @Nullable Table learned) throws IOException {
+        Table table = input.examples(source, text, pairs, labelColumn, learned == null ? null : learned.content());
+        Terminal.of(spec).note("%s", table);
+        if (learned != null && (table.content() != learned.content() || table.hasPairs() != learned.hasPairs())) {
+            throw new IOException("%s has other kinds of columns than %s; pass --test a table like that one".formatted(source, file));
+        }
+        return table;
     }
 
     private FineTuningOptions options() {

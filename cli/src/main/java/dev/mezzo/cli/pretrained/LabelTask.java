@@ -1,5 +1,6 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.models.internal.family.Labels;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.cli.input.LabelledTexts;
@@ -19,7 +20,7 @@ import java.util.stream.IntStream;
 import me.tongfei.progressbar.ProgressBar;
 import org.jspecify.annotations.Nullable;
 
-/** Labels for texts, measured by the share of test texts that get theirs. */
+/** Labels for texts or for pairs of them, measured by the share of test texts that get theirs. */
 record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, Terminal terminal) implements Task {
     private static final int LABELS_SHOWN = 100;
 
@@ -32,7 +33,7 @@ record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, Term
         long unique = counts.values().stream().filter(count -> count == 1).count();
         if (counts.size() == 1 || 2 * unique > examples.size()) {
             throw new IOException(
-                    "%s has %d different labels in %d rows; pass at least two labels with several texts each, or name their column with --label-column. finetune learns no pairs of texts"
+                    "%s has %d different labels in %d rows; pass at least two labels with several texts each, or name their column with --label-column. If it holds texts that match the others, name it with --pair-column"
                             .formatted(file, counts.size(), examples.size()));
         } else if (counts.size() > MOST_RATINGS
                 && counts.keySet().stream().allMatch(label -> label.matches("[-+]?\\d*[.,]?\\d+([eE].*)?"))
@@ -81,9 +82,20 @@ record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, Term
         return List.of(all, test);
     }
 
+    static List<Classifier.Prediction> predict(Classifier model, List<String> texts, List<String> seconds) {
+        return seconds.isEmpty() ? model.predict(texts) : model.predict(texts, seconds);
+    }
+
+    @Override
+    public String goal() {
+        return train.seconds().isEmpty() ? "a classifier of texts" : "a classifier of pairs of texts";
+    }
+
     @Override
     public FineTuning start(FineTuningOptions options) {
-        FineTuning run = FineTuning.onLabels(model, train.texts(), train.labels(), options);
+        FineTuning run = train.seconds().isEmpty()
+                ? FineTuning.onLabels(model, train.texts(), train.labels(), options)
+                : FineTuning.onLabels(model, train.texts(), train.seconds(), train.labels(), options);
         terminal.note("%d of %d training texts were truncated", run.truncated(), train.size());
         return run;
     }
@@ -96,10 +108,10 @@ record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, Term
     @Override
     public String result(double examplesPerSecond) {
         List<Classifier.Prediction> found = new ArrayList<>();
-        Texts texts = new Texts(test.texts());
+        Texts texts = new Texts(test.texts(), test.seconds());
         try (ProgressBar bar = Progress.bar("test", test.size())) {
             for (List<String> part = texts.next(); !part.isEmpty(); part = texts.next()) {
-                found.addAll(model.predict(part));
+                found.addAll(predict(model, part, texts.seconds()));
                 bar.stepBy(part.size());
             }
         }

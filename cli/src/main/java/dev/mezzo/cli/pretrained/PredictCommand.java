@@ -1,5 +1,6 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.cli.input.PairOption;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.cli.input.InputOptions;
@@ -18,7 +19,7 @@ import picocli.CommandLine.Spec;
 
 @Command(
         name = "predict",
-        description = "Prints the label of each text of a file, a tab, and its probability.",
+        description = "Prints the label of each text or pair of a file, a tab, and its probability.",
         sortOptions = false)
 public final class PredictCommand implements Callable<Integer> {
     @Spec
@@ -33,11 +34,14 @@ public final class PredictCommand implements Callable<Integer> {
     @Mixin
     InputOptions input;
 
+    @Mixin
+    PairOption pairs;
+
     @Override
     public Integer call() throws IOException {
         model.apply();
         Terminal terminal = Terminal.of(spec);
-        try (Texts texts = input.texts(file, note -> terminal.note("%s", note))) {
+        try (Texts texts = input.textsOrPairs(file, pairs, note -> terminal.note("%s", note))) {
             Classifier classifier = Classifier.load(model.folder(), model.loadOptions());
             try {
                 long count = predict(classifier, texts, terminal);
@@ -54,8 +58,7 @@ public final class PredictCommand implements Callable<Integer> {
         try (ProgressBar bar =
                 Terminal.isOutputShown() ? Progress.lines("predict", total) : Progress.bar("predict", total)) {
             for (List<String> part = texts.next(); !part.isEmpty(); part = texts.next()) {
-                classifier
-                        .predict(part)
+                LabelTask.predict(classifier, part, texts.seconds())
                         .forEach(found -> terminal.result("%s\t%.4f", found.label(), found.probability()));
                 bar.stepBy(part.size());
             }

@@ -8,6 +8,9 @@ import dev.mezzo.models.Pretrained;
 interface Task {
     Pretrained model();
 
+    /** What is trained, in the words that tell the user of it. */
+    String goal();
+
     FineTuning start(FineTuningOptions options);
 
     /** What the loss is counted in. */

@@ -34,6 +34,11 @@ record TextTask(Decoder model, String train, String test, int window) implements
     }
 
     @Override
+    public String goal() {
+        return "a decoder, to continue the text";
+    }
+
+    @Override
     public FineTuning start(FineTuningOptions options) {
         return FineTuning.onText(model, train, options.withMaxLength(window));
     }

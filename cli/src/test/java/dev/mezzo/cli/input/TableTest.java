@@ -26,6 +26,7 @@ class TableTest {
     Path folder;
 
     private final InputOptions options = new InputOptions();
+    private final PairOption pairs = new PairOption();
     private final List<String> notes = new ArrayList<>();
 
     private LabelledTexts examples(String content) throws IOException {
@@ -33,7 +34,17 @@ class TableTest {
     }
 
     private LabelledTexts examples(Path file) throws IOException {
-        return options.examples(file, options.read(file), null, notes::add);
+        return table(file).labelled();
+    }
+
+    private Table table(Path file) throws IOException {
+        Table table = options.examples(file, options.read(file), pairs, null, null);
+        notes.add(table.toString());
+        return table;
+    }
+
+    private Table table(String content) throws IOException {
+        return table(Files.writeString(folder.resolve("t.csv"), content.replace('/', '\n')));
     }
 
     private List<String> texts(String name, String content) throws IOException {
@@ -148,9 +159,9 @@ class TableTest {
             text/a/b                                   # has one column
             text,label                                 # has no examples
             By,me/frage,art/a,x/b,x/c,x/d,x/e,x/f,x    # may start with a title
-            anchor,positive/a,x/b,x/c,y                # pairs of texts (anchor and positive)
-            text,text_pair,label/a,b,x/c,d,y           # pairs of texts (text and text_pair)
-            question;sentence;label/a;b;x/c;d;y        # pairs of texts (question and sentence)
+            chosen,rejected/a,x/b,x/c,y                # holds preferences
+            sentence1,sentence2,score/a,b,0.5/c,d,1    # and the column 'score'; name their labels with --label-column
+            text,text_pair,label/a,b,x/c               # 1 columns in line 3
             {"text": "a", "label": "x"}/{"text": "b"}  # JSON Lines
             id,text,label/1,,x/2, ,y/3,c,x             # no text in column 'text' in 2 of its 3 rows
             """)
@@ -222,5 +233,55 @@ class TableTest {
         assertThatIOException()
                 .isThrownBy(() -> texts("t.csv", content.replace('/', '\n')))
                 .withMessageContaining(message);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "anchor,positive/\"a, b\",c/d,e",
+                "Pairs of May//Query;Positive;category/a, b;c;x/d;e;x",
+                "id\tquestion2\tquestion1\tqid1/1\tc\ta, b\t5/2\te\td\t6",
+                "question,answer/\"a, b\",c/d,e",
+                ",query,answer/0,\"a, b\",c/1,d,e"
+            })
+    void pairsWithoutLabelsMatch(String content) throws IOException {
+        assertThat(table(content).content()).isEqualTo(Table.Content.MATCHES);
+        assertThat(table(content).matches()).isEqualTo(new TextPairs(List.of("a, b", "d"), List.of("c", "e"), List.of()));
+    }
+
+    @Test
+    void pairsMayHaveLabelsOrNegatives() throws IOException {
+        assertThat(table("label;hypothesis;premise/x;b;a/y;d;c").labelled())
+                .isEqualTo(new LabelledTexts(List.of("a", "c"), List.of("b", "d"), List.of("x", "y")));
+        assertThat(table("anchor,positive,negative/a,b,c").matches().negatives()).containsExactly("c");
+        assertThat(notes.getLast()).endsWith("texts from column 'anchor', paired with column 'positive', negatives from column 'negative'");
+        assertThatIOException()
+                .isThrownBy(() -> table("anchor,positive/a,b/c,\"\"").matches())
+                .withMessageContaining("t.csv has no text in column 'positive' in line 3");
+    }
+
+    @Test
+    void answersThatComeAgainAreLabels() throws IOException {
+        assertThat(table("question,answer/a,yes/b,no/c,yes/d,no").labelled().labels()).containsExactly("yes", "no", "yes", "no");
+    }
+
+    @Test
+    void aFlagNamesTheSecondTexts() throws IOException {
+        pairs.column = "antwort";
+        assertThat(table("antwort,frage/b,a").matches()).isEqualTo(new TextPairs(List.of("a"), List.of("b"), List.of()));
+        assertThatIOException().isThrownBy(() -> table("antwort,frage,ort/b,a,c")).withMessageContaining("with --text-column");
+        options.textColumn = "antwort";
+        assertThatIOException().isThrownBy(() -> table("antwort,frage/b,a")).withMessageContaining("name a different one");
+    }
+
+    @Test
+    void eachPartOfManyPairsHasItsOwnSecondTexts() throws IOException {
+        Path file = Files.writeString(
+                folder.resolve("t.csv"),
+                IntStream.range(0, 1500).mapToObj(i -> i + "," + i).collect(Collectors.joining("\n", "text,text_pair\n", "")));
+        try (Texts texts = options.textsOrPairs(file, pairs, notes::add)) {
+            assertThat(texts.next()).hasSize(1024).isEqualTo(texts.seconds());
+            assertThat(texts.next()).hasSize(476).isEqualTo(texts.seconds());
+        }
     }
 }
