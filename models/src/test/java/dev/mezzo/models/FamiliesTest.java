@@ -30,7 +30,7 @@ import org.junit.jupiter.params.provider.ValueSource;
             "llama3",
             "qwen2",
             "qwen3",
-            "qwen3-classifier"
+            "qwen3-classifier", "qwen3-sliding", "roberta", "xlm-roberta-classifier", "mpnet", "mpnet-classifier", "modernbert", "modernbert-classifier", "mistral", "gemma3", "gemma3-classifier", "gemma3-bidirectional"
         })
 record FamiliesTest(String name) {
     private Pretrained load() throws IOException {
@@ -41,14 +41,14 @@ record FamiliesTest(String name) {
         return model.forward(expected.get("ids"), expected.get("mask"), expected.get("types"));
     }
 
-    /** A query that sees no key has no agreed result, and that is so for padding on the left of a decoder. */
-    private static Tensor defined(Tensor output, Map<String, Tensor> expected) {
-        return output.rank() == 2
-                ? output
-                : output.mul(expected.get("mask").cumsum(1).gt(0).unsqueeze(2));
+    /** A query that sees no key has no agreed result, and that is so for padding on the left of a decoder, or with no token in its window. */
+    private Tensor defined(Tensor output, Map<String, Tensor> expected) {
+        Tensor mask = expected.get("mask");
+        boolean slides = name.matches("modernbert|mistral|gemma3.*|.*sliding");
+        return output.rank() == 2 ? output : output.mul((slides ? mask : mask.cumsum(1)).gt(0).unsqueeze(2));
     }
 
-    private static void assertOutputs(Pretrained model, Map<String, Tensor> expected, double tolerance) {
+    private void assertOutputs(Pretrained model, Map<String, Tensor> expected, double tolerance) {
         Fixtures.assertClose(
                 "output",
                 defined(run(model, expected), expected),
@@ -119,7 +119,7 @@ record FamiliesTest(String name) {
             assertThat(parameter.requiresGrad())
                     .as(path)
                     .isEqualTo(path.matches(".*lora_.*")
-                            || (model instanceof Classifier && path.matches(".*(classifier|pooler|score).*")));
+                            || (model instanceof Classifier && path.matches(".*(classifier|pooler|score|head.dense).*")));
             if (path.contains("lora_B")) {
                 parameter
                         .detach()

@@ -53,7 +53,7 @@ final class Fixtures {
         if (name.endsWith("classifier")) {
             return Classifier.load(folder, options);
         }
-        return name.contains("bert") ? Encoder.load(folder, options) : Decoder.load(folder, options);
+        return name.matches(".*(bert|mpnet|bidirectional).*") ? Encoder.load(folder, options) : Decoder.load(folder, options);
     }
 
     static Path copy(String name, Path target) throws IOException {

@@ -108,6 +108,12 @@ class FolderFieldsTest {
             new Site("bert", "bert-classifier", "config.json"),
             new Site("distilbert", "distilbert-classifier", "config.json"),
             new Site("gpt2", "gpt2", "config.json"),
+            new Site("roberta", "roberta", "config.json"),
+            new Site("xlm-roberta", "xlm-roberta-classifier", "config.json"),
+            new Site("mpnet", "mpnet-classifier", "config.json"),
+            new Site("modernbert", "modernbert-classifier", "config.json"),
+            new Site("mistral", "mistral", "config.json"),
+            new Site("gemma3_text", "gemma3", "config.json"),
             new Site("llama", "llama3", "config.json"),
             new Site("llama", "llama", "config.json"),
             new Site(

@@ -24,7 +24,7 @@ class LoadingTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
-            bert | {'model_type': 'roberta'} | model_type: 'roberta' is not supported
+            bert | {'model_type': 'deberta'} | model_type: 'deberta' is not supported
             bert | {'position_embedding_type': 'relative_key'} | position_embedding_type: 'relative_key'
             bert | {'is_decoder': true} | is_decoder: true
             bert | {'hidden_act': 'mish'} | hidden_act: 'mish'
@@ -43,8 +43,12 @@ class LoadingTest {
             llama | {'partial_rotary_factor': 0.5} | partial_rotary_factor
             llama | {'quantization_config': {'bits': 4}} | quantization_config
             llama3 | {'attention_bias': false} | describes a model without the tensor 'layers.0.self_attn.
-            qwen2 | {'layer_types': ['full_attention', 'sliding_attention'], 'use_sliding_window': true, 'sliding_window': 8} | use_sliding_window
-            qwen2 | {'layer_types': null, 'use_sliding_window': true, 'max_window_layers': 1, 'sliding_window': 8} | use_sliding_window
+            qwen2 | {'layer_types': ['sliding_attention'], 'use_sliding_window': true} | layer_types: must be a list of 2
+            mistral | {'sliding_window': 0} | sliding_window: must be at least 1
+            gemma3 | {'final_logit_softcapping': 30.0} | final_logit_softcapping: 30 is not supported
+            gemma3 | {'rope_parameters': {'rope_theta': 5}} | rope_parameters: 'rope_theta' is not supported
+            modernbert | {'classifier_pooling': 'max'} | classifier_pooling: 'max' is not supported
+            roberta | {'pad_token_id': 39} | max_position_embeddings is 40, but the first position is 40
             """)
     void aConfigIsRefusedByItsField(String name, String fields, String message) throws IOException {
         Fixtures.edit(Fixtures.copy(name, folder).resolve("config.json"), fields);

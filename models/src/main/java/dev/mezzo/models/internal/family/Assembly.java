@@ -1,5 +1,6 @@
 package dev.mezzo.models.internal.family;
 
+import java.util.OptionalLong;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.folder.StoredWeights;
 import dev.mezzo.models.internal.transformer.Norm;
@@ -177,16 +178,34 @@ public final class Assembly {
     }
 
     Layer layerNorm(String name, Size width, double epsilon) throws IOException {
-        return add(name, new Norm(weight(name, width), bias(name, width), epsilon));
+        return layerNorm(name, width, epsilon, true);
+    }
+
+    Layer layerNorm(String name, Size width, double epsilon, boolean hasBias) throws IOException {
+        return add(name, new Norm(Norm.Kind.LAYER, weight(name, width), hasBias ? bias(name, width) : null, epsilon));
+    }
+
+    /** Starts a norm of a new head. */
+    Layer newLayerNorm(String name, Size width, double epsilon, boolean hasBias) {
+        return add(name, new Norm(Norm.Kind.LAYER, Tensor.ones(width.value()), hasBias ? Tensor.zeros(width.value()) : null, epsilon));
     }
 
     Layer rmsNorm(String name, Size width, double epsilon) throws IOException {
-        return add(name, new Norm(weight(name, width), null, epsilon));
+        return add(name, new Norm(Norm.Kind.RMS, weight(name, width), null, epsilon));
     }
 
     Embedding embedding(String name, Size count, Size width) throws IOException {
+        return embedding(name, count, width, OptionalLong.empty());
+    }
+
+    /** A table whose row for padding, if it has one, does not learn. */
+    Embedding embedding(String name, Size count, Size width, OptionalLong padding) throws IOException {
         ScaledTensor scaled = scaledWeight(name, count, width, false);
-        return add(name, scaled == null ? new Embedding(weight(name, count, width)) : new Embedding(scaled));
+        if (scaled != null) {
+            return add(name, new Embedding(scaled));
+        }
+        Tensor table = weight(name, count, width);
+        return add(name, padding.isPresent() ? new Embedding(table, padding.getAsLong()) : new Embedding(table));
     }
 
     /** The table of tokens, whose row for padding does not learn. A tied one may be stored under the name of the head alone. */

@@ -1,5 +1,8 @@
 package dev.mezzo.models.internal.family;
 
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+import dev.mezzo.models.internal.transformer.RelativeBias;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Attention;
@@ -14,11 +17,13 @@ import java.io.IOException;
 import java.util.List;
 import java.util.function.UnaryOperator;
 
-final class Bert implements Family {
+/** BERT, and what the families that descend from it share. */
+class Bert implements Family {
     private static final String POOLER = "pooler.dense";
 
     private final Size vocabulary;
     private final Size width;
+    private final Size heads;
     private final Size headWidth;
     private final Size inner;
     private final Size layers;
@@ -31,10 +36,21 @@ final class Bert implements Family {
     private final double classifierDropout;
     private final long[] padding;
 
+    private final OptionalLong positionPadding;
+
+    /** The paths of the layers inside a block's "attention", and of what holds the norm that follows them. */
+    record AttentionPaths(String query, String key, String value, String output, String residual) {}
+
     Bert(Config config) throws IOException {
-        vocabulary = config.size("vocab_size", 30522);
+        this(config, 30522, OptionalLong.empty());
+    }
+
+    /** The first position of a family that has a {@code positionPadding} is the one after it. */
+    Bert(Config config, long usualVocabulary, OptionalLong positionPadding) throws IOException {
+        vocabulary = config.size("vocab_size", usualVocabulary);
         width = config.size("hidden_size", 768);
-        headWidth = config.quotient(width, config.size("num_attention_heads", 12));
+        heads = config.size("num_attention_heads", 12);
+        headWidth = config.quotient(width, heads);
         inner = config.size("intermediate_size", 3072);
         layers = config.size("num_hidden_layers", 12);
         positions = config.size("max_position_embeddings", 512);
@@ -44,7 +60,16 @@ final class Bert implements Family {
         dropout = config.fraction("hidden_dropout_prob", 0.1);
         attentionDropout = config.fraction("attention_probs_dropout_prob", 0.1);
         classifierDropout = config.fraction("classifier_dropout", dropout);
-        padding = config.tokens("pad_token_id");
+        padding = positionPadding.isPresent() ? positionPadding.stream().toArray() : config.tokens("pad_token_id");
+        this.positionPadding = positionPadding;
+        if (usablePositions() < 1) {
+            throw config.root().refusal("max_position_embeddings is %d, but the first position is %d, the one after pad_token_id"
+                    .formatted(positions.value(), positionPadding.orElseThrow() + 1));
+        }
+    }
+
+    private int usablePositions() {
+        return Math.toIntExact(positions.value() - 1 - positionPadding.orElse(-1));
     }
 
     @Override
@@ -68,35 +93,52 @@ final class Bert implements Family {
         Embeddings embeddings = embeddings(at.at("embeddings"));
         List<Block> blocks = at.list("encoder.layer", layers, (block, _) -> block(block));
         return new Transformer(
-                embeddings, blocks, UnaryOperator.identity(), false, null, width, vocabulary, (int) positions.value());
+                embeddings, blocks, UnaryOperator.identity(), false, null, null, relativeBias(at, heads), width, vocabulary, usablePositions());
+    }
+
+    @Nullable RelativeBias relativeBias(Assembly at, Size headCount) throws IOException {
+        return null;
+    }
+
+    @Nullable Embedding tokenTypes(Assembly at) throws IOException {
+        return at.embedding("token_type_embeddings", types, width);
+    }
+
+    AttentionPaths attentionPaths() {
+        return new AttentionPaths("self.query", "self.key", "self.value", "output.dense", "output");
+    }
+
+    final double classifierDropout() {
+        return classifierDropout;
     }
 
     private Embeddings embeddings(Assembly at) throws IOException {
         Embedding tokens = at.tokens("word_embeddings", vocabulary, width, padding, false);
-        Embedding places = at.embedding("position_embeddings", positions, width);
-        Embedding kinds = at.embedding("token_type_embeddings", types, width);
+        Embedding places = at.embedding("position_embeddings", positions, width, positionPadding);
+        Embedding kinds = tokenTypes(at);
         Layer norm = at.layerNorm("LayerNorm", width, epsilon);
         UnaryOperator<Tensor> drop = at.dropout("dropout", dropout);
-        return new Embeddings(tokens, places, kinds, x -> drop.apply(norm.forward(x)));
+        return new Embeddings(tokens, places, positionPadding, kinds, x -> drop.apply(norm.forward(x)));
     }
 
     private Block block(Assembly at) throws IOException {
-        Assembly self = at.at("attention.self");
+        Assembly self = at.at("attention");
+        AttentionPaths paths = attentionPaths();
         return new Block(
                 at.part(),
                 new Attention(
-                        at.at("attention").part(),
+                        self.part(),
                         Attention.separate(
-                                self.linear("query", width, width),
-                                self.linear("key", width, width),
-                                self.linear("value", width, width)),
+                                self.linear(paths.query, width, width),
+                                self.linear(paths.key, width, width),
+                                self.linear(paths.value, width, width)),
                         new Attention.Heads(
                                 headWidth.value(),
                                 1 / Math.sqrt((double) headWidth.value()),
                                 attentionDropout,
                                 at.random()),
-                        at.linear("attention.output.dense", width, width)),
-                residual(at.at("attention.output")),
+                        self.linear(paths.output, width, width)),
+                residual(self.at(paths.residual)),
                 Block.feedForward(
                         at.linear("intermediate.dense", width, inner),
                         activation,
@@ -122,5 +164,10 @@ final class Bert implements Family {
         Layer scores = head.scores(root, scores(), width, true);
         return (hidden, _) ->
                 scores.forward(drop.apply(pooler.forward(hidden.select(1, 0)).tanh()));
+    }
+
+    @Override
+    public final SequenceHead tokenClassifier(Assembly root, HeadLayers head) throws IOException {
+        return linearTokenHead(root, head, classifierDropout);
     }
 }

@@ -18,11 +18,13 @@ public abstract class DecoderFamily implements Family {
     final boolean tied;
     final long[] padding;
     final Size width;
+    private final double tokenDropout;
 
     DecoderFamily(Config config, boolean tiedByDefault, Size width) throws IOException {
         this.tied = config.flag("tie_word_embeddings", tiedByDefault);
         this.padding = config.tokens("pad_token_id");
         this.width = width;
+        this.tokenDropout = config.fraction("classifier_dropout", config.fraction("hidden_dropout", 0.1));
     }
 
     /** The name of transformers' class that predicts the next token. */
@@ -73,6 +75,16 @@ public abstract class DecoderFamily implements Family {
                     : inputs.present();
             return score.forward(Transformer.last(hidden, present));
         };
+    }
+
+    @Override
+    public final SequenceHead tokenClassifier(Assembly root, HeadLayers layers) throws IOException {
+        return linearTokenHead(root, layers, tokenDropout);
+    }
+
+    @Override
+    public String tokenScores() {
+        return scores();
     }
 
     @Override

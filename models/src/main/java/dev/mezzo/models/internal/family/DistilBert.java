@@ -69,7 +69,6 @@ final class DistilBert implements Family {
                 at.list("transformer.layer", layers, (block, _) -> block(block)),
                 UnaryOperator.identity(),
                 false,
-                null,
                 width,
                 vocabulary,
                 (int) positions.value());
@@ -104,5 +103,10 @@ final class DistilBert implements Family {
         Layer scores = head.scores(root, scores(), width, true);
         return (hidden, _) ->
                 scores.forward(drop.apply(first.forward(hidden.select(1, 0)).relu()));
+    }
+
+    @Override
+    public SequenceHead tokenClassifier(Assembly root, HeadLayers head) throws IOException {
+        return linearTokenHead(root, head, dropout);
     }
 }

@@ -1,5 +1,6 @@
 package dev.mezzo.models.internal.family;
 
+import java.util.function.UnaryOperator;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.FolderFields;
 import dev.mezzo.models.internal.folder.Size;
@@ -19,7 +20,14 @@ public interface Family {
     /** Makes the layers of a classifier's head, which are either stored or new. */
     interface HeadLayers {
         /** A layer before the last, whose stored tensors serve any labels. */
-        Layer hidden(Assembly at, String name, Size width) throws IOException;
+        Layer hidden(Assembly at, String name, Size width, boolean hasBias) throws IOException;
+
+        default Layer hidden(Assembly at, String name, Size width) throws IOException {
+            return hidden(at, name, width, true);
+        }
+
+        /** Tells whether the layers that are not stored may be made. */
+        boolean areDrawn();
 
         Layer scores(Assembly at, String name, Size width, boolean hasBias) throws IOException;
     }
@@ -33,19 +41,19 @@ public interface Family {
         interface FamilyReader {
             Family read(Config config) throws IOException;
         }
-        Map<String, FamilyReader> readers = Map.of(
-                "bert",
-                Bert::new,
-                "distilbert",
-                DistilBert::new,
-                "gpt2",
-                Gpt2::new,
-                "llama",
-                Llama::llama,
-                "qwen2",
-                Llama::qwen2,
-                "qwen3",
-                Llama::qwen3);
+        Map<String, FamilyReader> readers = Map.ofEntries(
+                Map.entry("bert", Bert::new),
+                Map.entry("distilbert", DistilBert::new),
+                Map.entry("gemma3_text", Gemma3::of),
+                Map.entry("gpt2", Gpt2::new),
+                Map.entry("llama", Llama::llama),
+                Map.entry("mistral", Llama::mistral),
+                Map.entry("modernbert", ModernBert::new),
+                Map.entry("mpnet", MpNet::new),
+                Map.entry("qwen2", Llama::qwen2),
+                Map.entry("qwen3", Llama::qwen3),
+                Map.entry("roberta", Roberta::roberta),
+                Map.entry("xlm-roberta", Roberta::xlm));
         Field type = config.get("model_type");
         FamilyReader reader = Config.choose(type, type.text(), readers);
         return reader.read(FolderFields.check(type.text(), config));
@@ -67,6 +75,16 @@ public interface Family {
 
     SequenceHead classifier(Assembly root, HeadLayers layers) throws IOException;
 
+    /** Makes the head that scores each token: [batch, length, labels]. */
+    SequenceHead tokenClassifier(Assembly root, HeadLayers layers) throws IOException;
+
+    /** The usual such head, which is dropout and one layer. */
+    default SequenceHead linearTokenHead(Assembly root, HeadLayers layers, double dropout) throws IOException {
+        UnaryOperator<Tensor> drop = root.dropout("dropout", dropout);
+        Layer scores = layers.scores(root, tokenScores(), width(), true);
+        return (hidden, _) -> scores.forward(drop.apply(hidden));
+    }
+
     /** Tells whether transformers stores the wide weight of the linear layer at a path as [in, out]. */
     default boolean transposes(String layer) {
         return false;
@@ -74,6 +92,11 @@ public interface Family {
 
     /** The name of a classifier's last layer. */
     default String scores() {
+        return "classifier";
+    }
+
+    /** The name of a token classifier's last layer. */
+    default String tokenScores() {
         return "classifier";
     }
 }

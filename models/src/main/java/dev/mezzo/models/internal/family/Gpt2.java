@@ -58,6 +58,11 @@ final class Gpt2 extends DecoderFamily {
     }
 
     @Override
+    public String tokenScores() {
+        return "classifier";
+    }
+
+    @Override
     public String prefix() {
         return "transformer";
     }
@@ -74,7 +79,6 @@ final class Gpt2 extends DecoderFamily {
                 at.list("h", layers, this::block),
                 at.layerNorm("ln_f", width, epsilon)::forward,
                 true,
-                null,
                 width,
                 vocabulary,
                 (int) positions.value());

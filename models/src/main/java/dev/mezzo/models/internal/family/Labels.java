@@ -41,6 +41,15 @@ public final class Labels implements Family.HeadLayers {
                                 .find());
     }
 
+    /** Tells whether the folder has a head that labels each token. */
+    public static boolean areStoredForTokens(Loading loading) throws IOException {
+        Field classes = loading.folder().config().get("architectures");
+        return loading.root().has(loading.family().tokenScores())
+                && classes.isPresent()
+                && !classes.list().isEmpty()
+                && classes.list().getFirst().text().contains("TokenClassif");
+    }
+
     public static Labels stored(Config config) throws IOException {
         Field byId = config.get("id2label");
         if (!byId.isPresent()) {
@@ -79,15 +88,16 @@ public final class Labels implements Family.HeadLayers {
                         .toList();
     }
 
+    @Override
     public boolean areDrawn() {
         return random != null;
     }
 
     @Override
-    public Layer hidden(Assembly at, String name, Size width) throws IOException {
+    public Layer hidden(Assembly at, String name, Size width, boolean hasBias) throws IOException {
         return random == null || at.has(name)
-                ? at.headLinear(name, width, width, true)
-                : at.drawnLinear(name, width, width, true, deviation, random);
+                ? at.headLinear(name, width, width, hasBias)
+                : at.drawnLinear(name, width, width, hasBias, deviation, random);
     }
 
     @Override

@@ -1,5 +1,8 @@
 package dev.mezzo.models.internal.family;
 
+import java.util.function.IntPredicate;
+import org.jspecify.annotations.Nullable;
+import dev.mezzo.models.internal.transformer.SlidingWindow;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Attention;
@@ -15,7 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.UnaryOperator;
 
-/** Llama, and Qwen2 and Qwen3, which differ from it in their biases and in normalising each head. */
+/** Llama, and Mistral, Qwen2 and Qwen3, which differ from it in their biases, in normalising each head and in sliding windows. */
 final class Llama extends DecoderFamily {
     private final Variant variant;
     private final Size vocabulary;
@@ -29,6 +32,7 @@ final class Llama extends DecoderFamily {
     private final double epsilon;
     private final double attentionDropout;
     private final Rotary rotary;
+    private final @Nullable SlidingWindow window;
 
     private record Variant(
             String name,
@@ -40,6 +44,10 @@ final class Llama extends DecoderFamily {
     static Llama llama(Config config) throws IOException {
         boolean bias = config.flag("attention_bias", false);
         return new Llama(config, new Variant("Llama", bias, bias, config.flag("mlp_bias", false), false));
+    }
+
+    static Llama mistral(Config config) throws IOException {
+        return new Llama(config, new Variant("Mistral", false, false, false, false));
     }
 
     static Llama qwen2(Config config) throws IOException {
@@ -54,44 +62,36 @@ final class Llama extends DecoderFamily {
     private Llama(Config config, Variant variant) throws IOException {
         super(config, false, config.size("hidden_size", 4096));
         boolean qwen = variant.name.startsWith("Qwen");
+        boolean mistral = variant.name.equals("Mistral");
         this.variant = variant;
         vocabulary = config.size("vocab_size", qwen ? 151936 : 32000);
         heads = config.size("num_attention_heads", 32);
-        keyHeads = config.size("num_key_value_heads", new Size(heads.value(), "num_key_value_heads"));
+        keyHeads = config.size("num_key_value_heads", mistral && !config.isNull("num_key_value_heads") ? 8 : heads.value());
         config.quotient(heads, keyHeads);
         headWidth = variant.normalisesHeads || config.get("head_dim").isPresent()
                 ? config.size("head_dim", 128)
                 : config.quotient(width, heads);
-        inner = config.size("intermediate_size", qwen ? 22016 : 11008);
+        inner = config.size("intermediate_size", qwen ? 22016 : mistral ? 14336 : 11008);
         layers = config.size("num_hidden_layers", 32);
-        positions = config.size("max_position_embeddings", qwen ? 32768 : 2048);
+        positions = config.size("max_position_embeddings", qwen ? 32768 : mistral ? 131_072 : 2048);
         activation = config.choice("hidden_act", "silu", Activations.BY_NAME);
         epsilon = config.fraction("rms_norm_eps", 1e-6);
         attentionDropout = config.fraction("attention_dropout", 0);
-        rotary = new RopeConfig(config, headWidth, positions).rotary();
-        if (qwen) {
-            refuseSlidingWindows(config);
-        }
+        rotary = RopeConfig.of(config, headWidth, positions);
+        window = qwen ? qwenWindow(config) : mistral ? window(config, _ -> true) : null;
     }
 
-    /** A window that is null, or as long as the model's positions, hides nothing. */
-    private void refuseSlidingWindows(Config config) throws IOException {
-        Field window = config.get("sliding_window");
-        boolean hides = config.flag("use_sliding_window", false)
-                && (window.isPresent() || !config.root().names().contains("sliding_window"))
-                && config.size("sliding_window", 4096).value() < positions.value();
-        Field types = config.get("layer_types");
-        Field firstSliding = config.get("max_window_layers");
-        boolean slides = !types.isPresent()
-                && (firstSliding.isPresent() ? firstSliding.integer(Config.MAX_SIZE) : 28) < layers.value();
-        for (Field type : types.isPresent() ? types.list() : List.<Field>of()) {
-            slides |= Config.choose(type, type.text(), Map.of("full_attention", false, "sliding_attention", true));
-        }
-        if (hides && slides) {
-            throw config.get("use_sliding_window")
-                    .refusal(
-                            "true is not supported; use a model without it, or lower max_position_embeddings to sliding_window");
-        }
+    private @Nullable SlidingWindow qwenWindow(Config config) throws IOException {
+        Field stated = config.get("max_window_layers");
+        int first = stated.isPresent() ? stated.integer(Config.MAX_SIZE) : 28;
+        IntPredicate sliding = LayerTypes.sliding(config, layers, index -> index >= first);
+        return config.flag("use_sliding_window", false) ? window(config, sliding) : null;
+    }
+
+    private @Nullable SlidingWindow window(Config config, IntPredicate sliding) throws IOException {
+        return config.isNull("sliding_window")
+                ? null
+                : new SlidingWindow(sliding, config.size("sliding_window", 4096).value() - 1, rotary);
     }
 
     @Override
@@ -117,6 +117,8 @@ final class Llama extends DecoderFamily {
                 at.rmsNorm("norm", width, epsilon)::forward,
                 true,
                 rotary,
+                window,
+                null,
                 width,
                 vocabulary,
                 (int) positions.value());

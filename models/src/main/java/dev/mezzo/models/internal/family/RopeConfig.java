@@ -27,7 +27,28 @@ final class RopeConfig {
     private final int pairs;
     private final double base;
 
-    RopeConfig(Config config, Size headWidth, Size positions) throws IOException {
+    /** The field in which an older config has the base of the frequencies, and the value if it has none. */
+    record Base(String field, double usual) {}
+
+    /** Reads the settings of a family whose blocks all have the same. */
+    static Rotary of(Config config, Size headWidth, Size positions) throws IOException {
+        return new RopeConfig(config, config.get("rope_parameters"), new Base("rope_theta", 10_000), true, headWidth, positions).rotary();
+    }
+
+    /**
+     * Reads the settings for one of the {@link LayerTypes}.
+     *
+     * @param scaled whether "rope_scaling" applies to it
+     */
+    static Rotary ofLayers(Config config, String type, Base base, boolean scaled, Size headWidth, Size positions) throws IOException {
+        Field byType = config.get("rope_parameters");
+        for (String name : byType.namesOrNone()) {
+            Config.choose(byType, name, Map.of(LayerTypes.FULL, true, LayerTypes.SLIDING, true));
+        }
+        return new RopeConfig(config, byType.get(type), base, scaled, headWidth, positions).rotary();
+    }
+
+    private RopeConfig(Config config, Field newer, Base olderBase, boolean scaled, Size headWidth, Size positions) throws IOException {
         if (headWidth.value() % 2 != 0 || headWidth.value() > MAX_HEAD_WIDTH) {
             throw config.root()
                     .refusal("%s is %d, but rotary embedding needs an even width up to %d"
@@ -37,13 +58,15 @@ final class RopeConfig {
         this.config = config;
         this.parameters = FolderFields.check(
                 "rope_parameters",
-                new Config(older.isPresent() && !older.names().isEmpty() ? older : config.get("rope_parameters")));
+                new Config(scaled && !older.namesOrNone().isEmpty() ? older : newer));
         this.positions = positions;
         this.pairs = (int) headWidth.value() / 2;
-        this.base = atLeastOne(parameters.get("rope_theta").isPresent() ? parameters : config, "rope_theta", 10_000);
+        this.base = parameters.get("rope_theta").isPresent()
+                ? atLeastOne(parameters, "rope_theta", 0)
+                : atLeastOne(config, olderBase.field, olderBase.usual);
     }
 
-    Rotary rotary() throws IOException {
+    private Rotary rotary() throws IOException {
         Map<String, RopeType> types = Map.of(
                 "default", RopeType.DEFAULT,
                 "linear", RopeType.LINEAR,

@@ -66,6 +66,11 @@ public record Config(Field root) {
         return value;
     }
 
+    /** Tells a field that is written as null from one that is left out, where transformers gives the two different meanings. */
+    public boolean isNull(String name) {
+        return get(name).copy().isNull();
+    }
+
     public boolean flag(String name, boolean absent) throws IOException {
         return get(name).flagOr(absent);
     }

@@ -41,11 +41,25 @@ public final class FolderFields {
               task_specific_params auto_map.AutoTokenizer
             REFUSED auto_map.* per_layer_config pruned_heads is_encoder_decoder=false transformers_weights=model.safetensors
 
-            [bert]
+            [bert roberta xlm-roberta]
             APPLIED intermediate_size type_vocab_size hidden_act layer_norm_eps hidden_dropout_prob
               attention_probs_dropout_prob classifier_dropout
             HARMLESS tie_word_embeddings
             REFUSED position_embedding_type=absolute is_decoder=false add_cross_attention=false is_causal=false
+
+            [mpnet]
+            APPLIED intermediate_size hidden_act layer_norm_eps hidden_dropout_prob attention_probs_dropout_prob
+            HARMLESS tie_word_embeddings
+            REFUSED relative_attention_num_buckets=32
+
+            [modernbert]
+            APPLIED intermediate_size hidden_activation norm_eps norm_bias attention_bias mlp_bias embedding_dropout
+              attention_dropout mlp_dropout global_attn_every_n_layers local_attention layer_types
+              global_rope_theta local_rope_theta rope_scaling rope_parameters
+              classifier_pooling classifier_activation classifier_bias classifier_dropout
+            HARMLESS tie_word_embeddings decoder_bias initializer_cutoff_factor deterministic_flash_attn sparse_prediction
+              sparse_pred_ignore_index reference_compile repad_logits_with_grad cls_token_id sep_token_id
+            REFUSED partial_rotary_factor=1 is_causal=false
 
             [distilbert]
             APPLIED dim n_heads n_layers hidden_dim activation dropout attention_dropout seq_classif_dropout
@@ -59,7 +73,21 @@ public final class FolderFields {
               summary_first_dropout
             REFUSED add_cross_attention=false is_causal=true
 
-            [llama qwen2 qwen3]
+            [gpt2 llama mistral qwen2 qwen3 gemma3_text]
+            APPLIED classifier_dropout hidden_dropout
+
+            [gemma3_text]
+            APPLIED intermediate_size num_key_value_heads head_dim hidden_activation rms_norm_eps attention_bias
+              attention_dropout query_pre_attn_scalar tie_word_embeddings use_bidirectional_attention
+              sliding_window sliding_window_pattern layer_types rope_theta rope_local_base_freq rope_scaling rope_parameters
+            HARMLESS cache_implementation _sliding_window_pattern
+            REFUSED final_logit_softcapping attn_logit_softcapping partial_rotary_factor=1
+
+            [mistral]
+            APPLIED sliding_window
+            REFUSED layer_types
+
+            [llama mistral qwen2 qwen3]
             APPLIED intermediate_size num_key_value_heads head_dim hidden_act rms_norm_eps attention_dropout
               tie_word_embeddings rope_theta rope_scaling rope_parameters original_max_position_embeddings
             REFUSED partial_rotary_factor=1 is_causal=true

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * @param projections gives the queries, the keys and the values, each with its heads side by side
  */
 public record Attention(Part part, Function<Tensor, List<Tensor>> projections, Heads heads, Layer output) {
-    /** How each head works. Qwen3 normalises its queries and keys. */
+    /** How each head works. Qwen3 and Gemma 3 normalise the queries and keys. */
     public record Heads(
             long width,
             double scale,
@@ -44,11 +44,11 @@ public record Attention(Part part, Function<Tensor, List<Tensor>> projections, H
             Tensor keys = pass.turn().apply(heads.keyNorm.apply(split.get(1)).transpose(1, 2));
             Tensor values = split.get(2).transpose(1, 2);
             List<Tensor> seen = cache == null ? List.of(keys, values) : cache.append(keys, values);
-            AttentionOptions options = pass.visible().withScale(heads.scale).withGroupedHeads();
+            AttentionOptions options = pass.visible().options().withScale(heads.scale).withGroupedHeads();
             if (part.isTraining() && heads.dropout > 0) {
                 options = options.withDropout(heads.dropout, heads.random);
             }
-            Tensor mixed = queries.attention(seen.get(0), seen.get(1), options);
+            Tensor mixed = pass.visible().attend(queries, seen.get(0), seen.get(1), options);
             return output.forward(
                     pass.packing().pack().apply(mixed.transpose(1, 2).flatten(2, 3)));
         });

@@ -1,5 +1,6 @@
 package dev.mezzo.models.internal.transformer;
 
+import java.util.List;
 import dev.mezzo.nn.KvCache;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Fusion;
@@ -23,6 +24,14 @@ public record Block(
             Tensor gates = gate.forward(x);
             Tensor values = up.forward(x);
             return down.forward(Fusion.run(() -> activation.apply(gates).mul(values)));
+        };
+    }
+
+    /** As {@link #gated}, where one layer gives the gates and then the values. */
+    public static UnaryOperator<Tensor> gatedByHalves(Layer up, UnaryOperator<Tensor> activation, UnaryOperator<Tensor> dropout, Layer down) {
+        return x -> {
+            List<Tensor> halves = up.forward(x).chunk(2, -1);
+            return down.forward(dropout.apply(Fusion.run(() -> activation.apply(halves.get(0)).mul(halves.get(1)))));
         };
     }
 

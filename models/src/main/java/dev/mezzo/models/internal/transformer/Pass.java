@@ -5,9 +5,9 @@ import dev.mezzo.tensor.Tensor;
 import java.util.function.UnaryOperator;
 
 /**
- * What all the blocks share in one forward pass.
+ * What the blocks of one kind share in one forward pass.
  *
  * @param visible which keys each query sees
  * @param turn gives queries or keys their positions, in a model with rotary embedding
  */
-record Pass(AttentionOptions visible, Packing packing, UnaryOperator<Tensor> turn) {}
+record Pass(Visibility visible, Packing packing, UnaryOperator<Tensor> turn) {}

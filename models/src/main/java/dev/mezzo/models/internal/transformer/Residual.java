@@ -4,18 +4,18 @@ import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Tensor;
 import java.util.function.UnaryOperator;
 
-/** The connection around one half of a block. Decoders normalise what goes in, and encoders what comes out. */
-public record Residual(Layer norm, boolean normFirst, UnaryOperator<Tensor> dropout) {
-    public static Residual normFirst(Layer norm, UnaryOperator<Tensor> dropout) {
-        return new Residual(norm, true, dropout);
+/** The connection around one half of a block, with the norms and the dropout that stand at three places in it. */
+public record Residual(
+        UnaryOperator<Tensor> beforeBranch, UnaryOperator<Tensor> afterBranch, UnaryOperator<Tensor> afterSum) {
+    public static Residual normFirst(Layer norm, UnaryOperator<Tensor> afterBranch) {
+        return new Residual(norm::forward, afterBranch, UnaryOperator.identity());
     }
 
-    public static Residual normLast(Layer norm, UnaryOperator<Tensor> dropout) {
-        return new Residual(norm, false, dropout);
+    public static Residual normLast(Layer norm, UnaryOperator<Tensor> afterBranch) {
+        return new Residual(UnaryOperator.identity(), afterBranch, norm::forward);
     }
 
     Tensor around(Tensor x, UnaryOperator<Tensor> branch) {
-        Tensor sum = x.add(dropout.apply(branch.apply(normFirst ? norm.forward(x) : x)));
-        return normFirst ? sum : norm.forward(sum);
+        return afterSum.apply(x.add(afterBranch.apply(branch.apply(beforeBranch.apply(x)))));
     }
 }

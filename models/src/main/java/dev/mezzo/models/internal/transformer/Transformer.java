@@ -21,9 +21,15 @@ public record Transformer(
         UnaryOperator<Tensor> finish,
         boolean causal,
         @Nullable Rotary rotary,
+        @Nullable SlidingWindow window,
+        @Nullable RelativeBias bias,
         Size width,
         Size vocabulary,
         int positions) {
+    /** Makes one in which only a table tells the positions. */
+    public Transformer(Embeddings embeddings, List<Block> blocks, UnaryOperator<Tensor> finish, boolean causal, Size width, Size vocabulary, int positions) {
+        this(embeddings, blocks, finish, causal, null, null, null, width, vocabulary, positions);
+    }
 
     /** Returns [batch, length, width], with transformers' values at the padding too. */
     public Tensor atAllPlaces(Inputs inputs) {
@@ -37,25 +43,42 @@ public record Transformer(
 
     private Tensor run(Inputs inputs, boolean packed) {
         List<KvCache> caches = inputs.caches();
-        Pass pass = pass(inputs, packed);
-        Tensor x = embeddings.finish().apply(pass.packing().pack().apply(embeddings.sum(inputs)));
+        boolean padded = inputs.mask() != null && inputs.present().all().item() == 0;
+        Packing packing = padded && packed ? Packing.of(inputs.present()) : Packing.NONE;
+        Tensor x = embeddings.finish().apply(packing.pack().apply(embeddings.sum(inputs)));
+        Tensor mask = padded ? inputs.present().unsqueeze(1).unsqueeze(1) : null;
+        Pass full = new Pass(new Visibility(causal, Visibility.UNLIMITED, withBias(mask, inputs)), packing, turn(rotary, inputs));
+        Pass sliding = window == null
+                ? full
+                : new Pass(
+                        new Visibility(causal, window.reach(), mask),
+                        packing,
+                        window.rotary().equals(rotary) ? full.turn() : turn(window.rotary(), inputs));
         for (int i = 0; i < blocks.size(); i++) {
+            Pass pass = window != null && window.blocks().test(i) ? sliding : full;
             x = blocks.get(i).apply(x, pass, caches.isEmpty() ? null : caches.get(i));
         }
-        return pass.packing().spread().apply(finish.apply(x));
+        return packing.spread().apply(finish.apply(x));
     }
 
-    private Pass pass(Inputs inputs, boolean packed) {
-        AttentionOptions visible = causal ? AttentionOptions.CAUSAL : AttentionOptions.FULL;
-        UnaryOperator<Tensor> turn = rotary == null
+    private static UnaryOperator<Tensor> turn(@Nullable Rotary rotary, Inputs inputs) {
+        return rotary == null
                 ? UnaryOperator.identity()
                 : rotary.from(inputs.start(), inputs.ids().size(1));
-        if (inputs.mask() == null || inputs.present().all().item() != 0) {
-            return new Pass(visible, Packing.NONE, turn);
+    }
+
+    private @Nullable Tensor withBias(@Nullable Tensor mask, Inputs inputs) {
+        if (bias == null) {
+            return mask;
         }
-        Tensor mask = inputs.present();
-        return new Pass(
-                visible.withMask(mask.unsqueeze(1).unsqueeze(1)), packed ? Packing.of(mask) : Packing.NONE, turn);
+        Tensor added = Embeddings.widened(bias.of((int) inputs.ids().size(1)));
+        return mask == null ? added : Tensor.where(mask, added, Double.NEGATIVE_INFINITY);
+    }
+
+    /** Averages each row of {@code hidden} over the places where {@code present} is true. */
+    public static Tensor mean(Tensor hidden, Tensor present) {
+        Tensor counted = present.unsqueeze(2);
+        return Tensor.where(counted, Embeddings.widened(hidden), 0.0).sum(1).div(counted.sum(1));
     }
 
     /** Picks from each row of {@code hidden} the vector at the first place where {@code present} is true, or else at place 0. */
