@@ -155,12 +155,19 @@ public final class Table {
         if (!names.needsLabels() || names.hasFlags() || answers < 0 || names.labelIn(header) >= 0) {
             return Optional.empty();
         }
-        long unique = counts(all.subList(1, all.size()), answers).values().stream().filter(count -> count == 1).count();
+        
         return Stream.of("question", "query")
-                .filter(name -> ColumnNames.indexOf(name, header) >= 0
-                        && (expected == null ? filled.size() > 2 || 2 * unique > all.size() - 1 : expected == Content.MATCHES))
+                .filter(name -> ColumnNames.indexOf(name, header) >= 0)
+                .filter(name -> expected != null
+                        ? expected == Content.MATCHES
+                        : filled.size() > 2 || (areMostlyUnique(all, answers) && (textColumn >= 0 || areMostlyUnique(all, ColumnNames.indexOf(name, header)))))
                 .map(name -> new PairNames(name, "answer", PairNames.Kind.ANY))
                 .findFirst();
+    }
+
+    private static boolean areMostlyUnique(List<Row> all, int column) {
+        List<Row> examples = all.subList(1, all.size());
+        return 2 * counts(examples, column).values().stream().filter(count -> count == 1).count() > examples.size();
     }
 
     private void choosePair(PairNames pair) throws IOException {

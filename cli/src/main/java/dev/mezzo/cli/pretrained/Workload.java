@@ -1,5 +1,6 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.models.TokenClassifier;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.models.Classifier;
@@ -40,7 +41,7 @@ public record Workload(
                 "The command that will run the model. Default: the one that suits its folder.";
 
         public static Use of(Path folder) throws IOException {
-            if (Classifier.isIn(folder)) {
+            if (Classifier.isIn(folder) || TokenClassifier.isIn(folder)) {
                 return PREDICT;
             }
             return Decoder.isIn(folder) && !Files.exists(folder.resolve("modules.json")) ? GENERATE : EMBED;
@@ -55,6 +56,9 @@ public record Workload(
                 yield ofRows(embedder, embedder::embed);
             }
             case PREDICT -> {
+                if (TokenClassifier.isIn(folder)) {
+                    yield ofTokens(TokenClassifier.load(folder, options));
+                }
                 Classifier classifier = Classifier.load(folder, options);
                 yield ofRows(classifier, classifier::probabilities);
             }
@@ -64,6 +68,14 @@ public record Workload(
 
     private static Workload ofRows(Pretrained model, Function<List<String>, float[][]> rows) {
         return new Workload(model, texts -> matrix(rows.apply(texts)), texts -> rows.apply(texts).length, "texts/s");
+    }
+
+    private static Workload ofTokens(TokenClassifier model) {
+        return new Workload(
+                model,
+                texts -> matrix(model.probabilities(texts).stream().flatMap(Stream::of).toArray(float[][]::new)),
+                texts -> model.entities(texts).size(),
+                "texts/s");
     }
 
     static Tensor matrix(float[][] rows) {

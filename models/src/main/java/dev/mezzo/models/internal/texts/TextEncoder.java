@@ -156,7 +156,7 @@ public final class TextEncoder {
         return new Rows(rows, 0);
     }
 
-    private long[] readable(long[] ids) {
+    long[] readable(long[] ids) {
         for (long id : ids) {
             if (!isKnown(id)) {
                 throw new IllegalArgumentException(
