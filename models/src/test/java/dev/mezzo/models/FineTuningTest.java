@@ -22,7 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class FineTuningTest {
-    private static final FineTuningOptions WHOLE_BATCHES = FineTuningOptions.DEFAULT
+    static final FineTuningOptions WHOLE_BATCHES = FineTuningOptions.DEFAULT
             .withPrecision(DType.F32)
             .withLearningRate(3e-3)
             .withEpochs(10)
@@ -31,7 +31,7 @@ class FineTuningTest {
     @TempDir
     Path folder;
 
-    private static Tensor finish(FineTuning run) {
+    static Tensor finish(FineTuning run) {
         try (run) {
             while (!run.isFinished()) {
                 run.step();
