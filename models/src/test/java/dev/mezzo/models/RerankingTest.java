@@ -29,7 +29,7 @@ class RerankingTest {
     }
 
     private Classifier oneLabel(String file, String fields) throws IOException {
-        withLabels("{'0': 'LABEL_0'}", 1);
+        Fixtures.copy("bert-reranker", folder.resolve("model"));
         Fixtures.edit(folder.resolve("model").resolve(file), fields);
         return Classifier.load(folder.resolve("model"));
     }

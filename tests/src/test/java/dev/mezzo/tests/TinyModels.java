@@ -12,6 +12,10 @@ final class TinyModels {
     private static final Map<String, String> STAND_INS = Map.of(
             "sentence-transformers/all-MiniLM-L6-v2",
             "bert",
+            "cross-encoder/ms-marco-MiniLM-L6-v2",
+            "bert-reranker",
+            "dslim/bert-base-NER",
+            "bert-tokens",
             "HuggingFaceTB/SmolLM2-135M",
             "llama",
             "stable-diffusion-v1-5",
