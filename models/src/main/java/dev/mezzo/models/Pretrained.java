@@ -41,7 +41,7 @@ import org.jspecify.annotations.Nullable;
  * {@link LoadOptions} change both. An {@link Autocast} scope overrides the model's precision if it lowers to 16 bits, and
  * its policy too if it names one.
  */
-public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, Classifier, Embedder {
+public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, Classifier, TokenClassifier, Embedder {
     /** How many places, padding included, one pass over a list of texts takes. More would only leave the caches. */
     static final int PLACES_PER_PASS = 2048;
 

@@ -20,7 +20,7 @@ class TokenClassifierTest {
     Path folder;
 
     private TokenClassifier model(String name) throws IOException {
-        Fixtures.edit(Fixtures.copy(name, folder.resolve(name)).resolve("config.json"), "{'id2label': {'0': 'B-X', '1': 'I-X', '2': 'O'}}");
+        Fixtures.edit(Fixtures.copy(name, folder.resolve(name)).resolve("config.json"), name.startsWith("bert") ? "{'id2label': {'0': 'B-X', '1': 'I-X', '2': 'O'}}" : "{'id2label': {'0': 'O', '1': 'I-X', '2': 'B-X'}}");
         return TokenClassifier.load(folder.resolve(name));
     }
 
