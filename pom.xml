@@ -131,6 +131,10 @@
           <configuration>
             <useModulePath>false</useModulePath>
             <argLine>${jvm.flags} ${test.flags}</argLine>
+            <!-- No test may download. -->
+            <environmentVariables>
+              <HF_HUB_OFFLINE>1</HF_HUB_OFFLINE>
+            </environmentVariables>
             <properties>
               <configurationParameters>
                 jqwik.database =

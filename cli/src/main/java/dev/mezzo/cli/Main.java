@@ -1,5 +1,6 @@
 package dev.mezzo.cli;
 
+import dev.mezzo.cli.pretrained.PullCommand;
 import dev.mezzo.cli.console.Interruption;
 import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.cli.files.ConvertCommand;
@@ -39,6 +40,7 @@ import picocli.CommandLine.TypeConversionException;
         name = "mezzo",
         description = "A SIMD tensor runtime with automatic mixed precision.",
         subcommands = {
+            PullCommand.class,
             EmbedCommand.class,
             GenerateCommand.class,
             FinetuneCommand.class,

@@ -1,5 +1,8 @@
 package dev.mezzo.models;
 
+import dev.mezzo.models.internal.hub.CachedRepository;
+import dev.mezzo.models.internal.hub.Download;
+import dev.mezzo.models.internal.hub.HubEnvironment;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import java.io.IOException;
@@ -12,16 +15,41 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Function;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 
-/** Finds models that Hugging Face's tools have downloaded to this machine. It opens no connection. */
+
+/** Finds models in Hugging Face's cache on this machine, and downloads them into it. Only {@code pull} opens a connection. */
 public final class Hub {
-    private static final Pattern NAME = Pattern.compile("(\\w[\\w.-]{0,95}/)?\\w[\\w.-]{0,95}");
-    private static final Pattern VARIABLE = Pattern.compile("\\$(?:(\\w+)|\\{([^}]*)})");
-
     private Hub() {}
+
+    /** Hears of a download as it goes on, on the thread that pulls. To end the download, throw. */
+    @FunctionalInterface
+    public interface Listener {
+        /** Tells how many of a file's bytes are there. The files come one after another, and those that the cache has do not come. */
+        void update(String file, long bytes, long size);
+    }
+
+    /** Pulls the branch "main", and shows no progress. */
+    public static Path pull(String name) throws IOException {
+        return pull(name, "main", (_, _, _) -> {});
+    }
+
+    /**
+     * Downloads what Mezzo needs of a model, such as "Qwen/Qwen3-0.6B", into Hugging Face's cache, and returns its folder there. An
+     * adapter comes with its base model. It resumes a download that was cut short, and checks every file against its hash.
+     *
+     * <p>The server is {@code HF_ENDPOINT}, or else huggingface.co, and no other gets {@code HF_TOKEN}. If {@code HF_HUB_OFFLINE} is
+     * 1, it only looks in the cache.
+     *
+     * @param revision a branch, a tag or a commit
+     * @throws IOException naming the model and the cause; the cache then still gives whichever revision it gave before
+     */
+    public static Path pull(String name, String revision, Listener listener) throws IOException {
+        return pull(name, revision, listener, System.getenv());
+    }
+
+    static Path pull(String name, String revision, Listener listener, Map<String, String> environment) throws IOException {
+        return Download.pull(name, revision, new HubEnvironment(environment), listener::update);
+    }
 
     /**
      * Returns a path that exists as it is. Otherwise returns the folder of the model of that name, such as "Qwen/Qwen3-0.6B", in Hugging
@@ -37,35 +65,22 @@ public final class Hub {
         if (!name.isEmpty() && Files.exists(Path.of(name))) {
             return Path.of(name);
         }
-        if (!NAME.matcher(name).matches()) {
+        if (!CachedRepository.isModelName(name)) {
             throw new NoSuchFileException(name);
         }
-        Path cache = cache(environment);
+        Path cache = new HubEnvironment(environment).cache();
         Optional<Path> snapshot = snapshot(repository(cache, name));
         return snapshot.orElseThrow(() -> new FileSystemException(
                 name,
                 null,
-                "does not exist here or in Hugging Face's cache, %s; check the path, or get the model with 'hf download %s' (pip install huggingface_hub)"
+                "does not exist here or in Hugging Face's cache, %s; check the path, or get the model with 'mezzo pull %s' or Hub.pull"
                         .formatted(cache, name)));
     }
 
-    /** Reads the variables that huggingface_hub reads, in its order, and expands ~ and $NAME in them as it does. */
-    private static Path cache(Map<String, String> environment) {
-        Function<String, Optional<String>> variable =
-                key -> Optional.ofNullable(environment.get(key)).filter(value -> !value.isEmpty());
-        String home = variable.apply("HOME").orElseGet(() -> System.getProperty("user.home"));
-        String cache = variable.apply("HF_HUB_CACHE")
-                .or(() -> variable.apply("HUGGINGFACE_HUB_CACHE"))
-                .or(() -> variable.apply("HF_HOME").map(root -> root + "/hub"))
-                .orElseGet(() -> variable.apply("XDG_CACHE_HOME").orElse("~/.cache") + "/huggingface/hub");
-        String expanded = VARIABLE.matcher(cache.replaceFirst("^~(?=/|$)", Matcher.quoteReplacement(home)))
-                .replaceAll(match -> Matcher.quoteReplacement(
-                        environment.getOrDefault(match.group(match.group(1) != null ? 1 : 2), match.group())));
-        return Path.of(expanded);
-    }
+    
 
     private static Path repository(Path cache, String name) throws IOException {
-        Path exact = cache.resolve("models--" + name.replace("/", "--"));
+        Path exact = new CachedRepository(cache, name).folder();
         List<Path> owned = name.contains("/") || Files.exists(exact) ? List.of() : list(cache, "models--*--" + name);
         return owned.size() == 1 ? owned.getFirst() : exact;
     }

@@ -181,7 +181,7 @@ class LoadingTest {
         }
         assertThatIOException()
                 .isThrownBy(() -> Hub.find("someone/else", environment))
-                .withMessageContaining("hf download someone/else");
+                .withMessageContaining("mezzo pull someone/else");
 
         Decoder model = Decoder.load(snapshot);
         model.save(folder.resolve("saved"));

@@ -69,7 +69,7 @@ class ArchitectureTest {
         "kernels.internal, simd parallel cast pointwise reduce matmul panel nn",
         "tensor.internal, handle fusion saved autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops",
         "text.internal, unicode search words model decode config pipeline",
-        "models.internal, folder transformer family texts tuning saving unet",
+        "models.internal, hub folder transformer family texts tuning saving unet",
         "cli, input console machine train pretrained files"
     })
     void everyPackageUsesOnlyThoseBeforeIt(String root, String names) {
@@ -192,5 +192,16 @@ class ArchitectureTest {
                 .contains("Tensor")
                 .allSatisfy(name -> assertThat(Class.forName(Object.class.getModule(), "java.lang." + name))
                         .matches(type -> type == null || !Modifier.isPublic(type.getModifiers())));
+    }
+
+    @Test
+    void onlyPullOpensAConnection() {
+        noClasses()
+                .that()
+                .resideOutsideOfPackage("dev.mezzo.models.internal.hub")
+                .should()
+                .dependOnClassesThat()
+                .haveNameMatching("java\\.net\\.(http\\..*|.*Connection|.*Socket)|java\\.nio\\.channels\\..*SocketChannel")
+                .check(MEZZO);
     }
 }

@@ -52,7 +52,10 @@ final class Jvm {
         command.addAll(flags);
         command.addAll(List.of("--class-path", System.getProperty("java.class.path"), program.getName()));
         command.addAll(arguments);
-        Process process = new ProcessBuilder(command).redirectErrorStream(true).start();
+        ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
+        // No test may download.
+        builder.environment().put("HF_HUB_OFFLINE", "1");
+        Process process = builder.start();
         var _ = process.onExit().orTimeout(PATIENCE_MINUTES, MINUTES).exceptionally(_ -> process.destroyForcibly());
         return process;
     }

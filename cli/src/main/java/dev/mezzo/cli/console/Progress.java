@@ -1,5 +1,6 @@
 package dev.mezzo.cli.console;
 
+import java.time.Duration;
 import dev.mezzo.io.TensorFile;
 import java.util.Locale;
 import me.tongfei.progressbar.DelegatingProgressBarConsumer;
@@ -25,15 +26,26 @@ public final class Progress {
 
     /** Takes a total of -1 if it is unknown. */
     public static ProgressBar bar(String task, long total) {
-        return Terminal.isErrorShown()
-                ? builder(task, total).setUpdateIntervalMillis(500).build()
-                : lines(task, total);
+        return shown(builder(task, total));
+    }
+
+    /** Counts a file's bytes, of which some may be there already. */
+    public static ProgressBar bytes(String file, long done, long size) {
+        ProgressBarBuilder builder = builder(file, size).startsFrom(done, Duration.ZERO);
+        return shown(size < 10 << 20 ? builder.setUnit(" B", 1) : builder.setUnit(" MiB", 1 << 20));
+    }
+
+    private static ProgressBar shown(ProgressBarBuilder builder) {
+        return Terminal.isErrorShown() ? builder.setUpdateIntervalMillis(500).build() : lines(builder);
     }
 
     /** For a command whose results would tear a bar that shares their terminal. */
     public static ProgressBar lines(String task, long total) {
-        return builder(task, total)
-                .setUpdateIntervalMillis(60_000)
+        return lines(builder(task, total));
+    }
+
+    private static ProgressBar lines(ProgressBarBuilder builder) {
+        return builder.setUpdateIntervalMillis(60_000)
                 .setConsumer(
                         new DelegatingProgressBarConsumer(line -> System.err.println(line.stripTrailing()), LINE_WIDTH))
                 .build();

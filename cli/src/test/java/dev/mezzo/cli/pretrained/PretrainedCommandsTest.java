@@ -334,7 +334,7 @@ class PretrainedCommandsTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-            embed nobody/nothing @t.csv --out @v.npy | hf download nobody/nothing
+            embed nobody/nothing @t.csv --out @v.npy | mezzo pull nobody/nothing
             embed #bert @t.csv --out @v.txt | end its name with .npy
             generate #bert | is an encoder
             generate #gpt2 --stop two_words | pass a single one

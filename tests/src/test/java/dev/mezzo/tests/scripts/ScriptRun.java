@@ -20,6 +20,8 @@ record ScriptRun(int status, String out, String err) {
                 .redirectError(err.toFile());
         var environment = shell.environment();
         environment.keySet().retainAll(List.of("PATH", "HOME"));
+        // No test may download.
+        environment.put("HF_HUB_OFFLINE", "1");
         environment.put("ROOT", ROOT.toString());
         environment.put("MEZZO", ROOT.resolve("launcher/bin/mezzo").toString());
         environment.put("JAVA_HOME", System.getProperty("java.home"));
