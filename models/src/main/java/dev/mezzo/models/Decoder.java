@@ -1,5 +1,7 @@
 package dev.mezzo.models;
 
+import java.util.function.Function;
+import dev.mezzo.models.internal.texts.PromptCache;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
@@ -28,6 +30,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
+import java.util.function.LongPredicate;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -56,8 +59,8 @@ public final class Decoder extends Pretrained {
      * What follows a prompt.
      *
      * @param text the new text, without the prompt and without special tokens
-     * @param tokens how many tokens it has
-     * @param stopped whether it ended at a stop token, rather than at a limit or an interruption
+     * @param tokens how many tokens it has, with those of any stop string
+     * @param stopped whether it ended at a stop token or a stop string, rather than at a limit or an interruption
      */
     public record Completion(String text, int tokens, boolean stopped) {}
 
@@ -119,6 +122,18 @@ public final class Decoder extends Pretrained {
 
     /** Runs the model on the ids that follow those in the caches, and adds them there. A call that fails changes no cache. */
     public Tensor forward(Tensor ids, List<KvCache> caches) {
+        return forwardCached(ids, caches, this::outputs);
+    }
+
+    /**
+     * As {@link #forward(Tensor, List)}, but returns only the logits of the last position, [batch, vocabulary]. Where the vocabulary
+     * is large, those of a long prompt's other positions would take more memory than all else.
+     */
+    public Tensor forwardLast(Tensor ids, List<KvCache> caches) {
+        return forwardCached(ids, caches, inputs -> head.forward(body.atAllPlaces(inputs).select(1, -1)));
+    }
+
+    private Tensor forwardCached(Tensor ids, List<KvCache> caches, Function<Inputs, Tensor> logits) {
         if (caches.size() != body.blocks().size()
                 || Set.copyOf(caches).size() != caches.size()
                 || caches.stream().mapToLong(KvCache::length).distinct().count() != 1) {
@@ -128,7 +143,7 @@ public final class Decoder extends Pretrained {
         }
         long before = caches.getFirst().length();
         try {
-            return runMany(List.of(ids), given -> List.of(outputs(new Inputs(given.getFirst(), null, null, caches))))
+            return runMany(List.of(ids), given -> List.of(logits.apply(new Inputs(given.getFirst(), null, null, caches))))
                     .getFirst();
         } catch (Throwable failure) {
             caches.forEach(cache -> cache.truncate(before));
@@ -149,13 +164,19 @@ public final class Decoder extends Pretrained {
     /** As {@link #generate(String, int, Sampling)}, and hands over each piece of the text as it is written, in whole characters. */
     public Completion generate(String prompt, int maxTokens, Sampling sampling, Consumer<String> onText) {
         long[] ids = encoder.encodeForDecoder(prompt);
-        Continuation text = new Continuation(tokenizer(), ids, onText);
-        boolean stopped = extend(ids, maxTokens, sampler(sampling, ids), text::add);
-        return new Completion(text.finish(), text.tokens(), stopped);
+        try (var cache = new PromptCache(newCaches())) {
+            Sampler sampler = sampler(sampling, ids);
+            return complete(ids, maxTokens, sampler, cache, new Continuation(tokenizer(), ids, sampler.stopStrings(), onText));
+        }
+    }
+
+    Completion complete(long[] prompt, int maxTokens, Sampler sampler, PromptCache cache, Continuation text) {
+        boolean stopped = extend(prompt, maxTokens, sampler, cache, text::add);
+        return new Completion(text.finish(), text.tokens(), stopped || text.isStopped());
     }
 
     /**
-     * Returns the tokens that follow a prompt, and hands over each as it is chosen. They end before a stop token, after
+     * Returns the tokens that follow a prompt, and hands over each as it is chosen. They end before a stop token, with the token that completes a stop string, after
      * {@code maxTokens}, when the prompt and they fill the model's {@link #positions}, or when the thread is interrupted, which
      * it then stays. To end sooner, throw from {@code onToken}.
      *
@@ -163,12 +184,21 @@ public final class Decoder extends Pretrained {
      */
     public long[] generate(long[] prompt, int maxTokens, Sampling sampling, LongConsumer onToken) {
         LongStream.Builder tokens = LongStream.builder();
-        extend(prompt, maxTokens, sampler(sampling, prompt), tokens.andThen(onToken));
+        Sampler sampler = sampler(sampling, prompt);
+        LongPredicate goesOn = sampler.stopStrings().isEmpty()
+                ? _ -> true
+                : new Continuation(tokenizer(), prompt, sampler.stopStrings(), _ -> {})::add;
+        try (var cache = new PromptCache(newCaches())) {
+            extend(prompt, maxTokens, sampler, cache, token -> {
+                tokens.andThen(onToken).accept(token);
+                return goesOn.test(token);
+            });
+        }
         return tokens.build().toArray();
     }
 
-    /** Returns whether it ended at a stop token. */
-    private boolean extend(long[] prompt, int maxTokens, Sampler sampler, LongConsumer onToken) {
+    /** Returns whether it ended at a stop token, or because {@code onToken} answered false. */
+    private boolean extend(long[] prompt, int maxTokens, Sampler sampler, PromptCache cache, LongPredicate onToken) {
         if (prompt.length == 0 || prompt.length >= positions()) {
             throw new IllegalArgumentException(
                     "generate: the prompt has %d tokens, and the model has %d positions; pass at least one token, and leave room for more"
@@ -177,28 +207,25 @@ public final class Decoder extends Pretrained {
         if (maxTokens < 0) {
             throw new IllegalArgumentException("generate: maxTokens is %d; pass 0 or more".formatted(maxTokens));
         }
-        List<KvCache> caches = newCaches();
-        try {
-            long[] unread = prompt;
-            int left = Math.min(maxTokens, positions() - prompt.length);
-            while (left > 0 && !Thread.currentThread().isInterrupted()) {
-                if (unread.length > PROMPT_PART) {
-                    read(Arrays.copyOf(unread, PROMPT_PART), caches);
-                    unread = Arrays.copyOfRange(unread, PROMPT_PART, unread.length);
-                    continue;
-                }
-                long token = next(unread, caches, sampler);
-                if (sampler.stopsAt(token)) {
-                    return true;
-                }
-                onToken.accept(token);
-                unread = new long[] {token};
-                left--;
+        long[] unread = cache.rewindTo(prompt);
+        int left = Math.min(maxTokens, positions() - prompt.length);
+        while (left > 0 && !Thread.currentThread().isInterrupted()) {
+            if (unread.length > PROMPT_PART) {
+                long[] part = Arrays.copyOf(unread, PROMPT_PART);
+                read(part, cache.blocks());
+                cache.add(part);
+                unread = Arrays.copyOfRange(unread, PROMPT_PART, unread.length);
+                continue;
             }
-            return false;
-        } finally {
-            caches.forEach(KvCache::close);
+            long token = next(unread, cache.blocks(), sampler);
+            cache.add(unread);
+            if (sampler.stopsAt(token) || !onToken.test(token)) {
+                return true;
+            }
+            unread = new long[] {token};
+            left--;
         }
+        return false;
     }
 
     private void read(long[] ids, List<KvCache> caches) {
@@ -268,7 +295,7 @@ public final class Decoder extends Pretrained {
     void rehearse() {
         if (positions() > 1) {
             long[] prompt = new long[Math.min(positions() - 1, 40)];
-            extend(prompt, 3, sampler(Sampling.seeded(0).withStopTokens(), prompt), _ -> {});
+            generate(prompt, 3, Sampling.seeded(0).withStopTokens().withStopStrings(), _ -> {});
         }
     }
 

@@ -1,5 +1,7 @@
 package dev.mezzo.models;
 
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.texts.GenerationConfig;
@@ -20,10 +22,14 @@ public final class Sampler {
     private final Generator random;
     private final Penalties penalties;
 
-    Sampler(GenerationConfig config, long seed, long[] prompt) {
+    Sampler(GenerationConfig config, long seed, long[] prompt, @Nullable LogitsProcessor processor) {
         this.config = config;
         this.random = Generator.seeded(seed);
-        this.penalties = new Penalties(config, prompt);
+        this.penalties = new Penalties(config, prompt, processor == null ? null : processor::process);
+    }
+
+    List<String> stopStrings() {
+        return config.stopStrings();
     }
 
     /**

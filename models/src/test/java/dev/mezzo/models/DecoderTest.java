@@ -154,4 +154,40 @@ class DecoderTest {
         assertThat(Fixtures.outputs(decoder).toFloatArray())
                 .isNotEqualTo(Fixtures.outputs(decoder).toFloatArray());
     }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"gpt2", "llama"})
+    void theLastLogitsAloneMatchTransformers(String name) throws IOException {
+        Decoder model = decoder(name);
+        Tensor ids = Fixtures.expected(name).get("ids").slice(0, 0, 1);
+        Tensor expected = Fixtures.expected(name).get("output").slice(0, 0, 1);
+        List<KvCache> caches = model.newCaches();
+        Fixtures.assertClose("first", model.forwardLast(ids.slice(1, 0, 4), caches), expected.select(1, 3), 1e-5);
+        Fixtures.assertClose("then", model.forwardLast(ids.slice(1, 4, 11), caches), expected.select(1, 10), 1e-5);
+        caches.forEach(KvCache::close);
+    }
+
+    @Test
+    void aStopStringEndsTheNewTextAcrossTokens(@TempDir Path folder) throws IOException {
+        Decoder model = decoder("llama");
+        long[] prompt = model.tokenizer().encode("a tensor");
+        long[] script = model.tokenizer().encodeWithoutSpecialTokens("the loss</s> is scaled in half");
+        Sampling scripted = Sampling.GREEDY
+                .withStopTokens()
+                .withLogitsProcessor((tokens, logits) -> logits[(int) script[tokens.length - prompt.length]] = 1e9f);
+        Sampling stopping = scripted.withStopStrings("tensor", "ss is sc");
+        StringBuilder streamed = new StringBuilder();
+        Decoder.Completion completion = model.generate("a tensor", script.length, stopping, streamed::append);
+        assertThat(completion.text()).isEqualTo(" the lo").isEqualTo(streamed.toString());
+        assertThat(completion.stopped()).isTrue();
+        long[] tokens = model.generate(prompt, script.length, stopping, _ -> {});
+        assertThat(tokens).hasSize(completion.tokens());
+        assertThat(model.tokenizer().decode(tokens)).contains("ss is sc");
+        assertThat(model.tokenizer().decode(Arrays.copyOf(tokens, tokens.length - 1))).doesNotContain("ss is sc");
+        assertThat(model.generate("a tensor", script.length, scripted.withStopStrings("half an")).text()).endsWith("in half");
+        assertThat(model.generate("a tensor", script.length, scripted.withStopStrings("</s>")).text()).isEqualTo(" the loss");
+
+        Fixtures.edit(Fixtures.copy("llama", folder).resolve("generation_config.json"), "{'stop_strings': 'ss is sc'}");
+        assertThat(Decoder.load(folder).generate("a tensor", script.length, scripted)).isEqualTo(completion);
+    }
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.models;
 
+import java.util.ArrayList;
+import java.util.Arrays;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
@@ -102,5 +104,28 @@ class SamplingTest {
         Files.writeString(file, "{\"do_sample\": false, \"top_k\": -1}");
         assertThat(text(folder, seeded)).isEqualTo(text(plain, Sampling.GREEDY));
         assertThat(text(folder, seeded.withTemperature(1))).isEqualTo(text(plain, seeded));
+    }
+
+    @Test
+    void aHookSeesThePenaltiesOfTheNewTextAndHasTheLastWord() {
+        List<float[]> seen = new ArrayList<>();
+        int[] forced = {1, 1, 2, 3};
+        Sampler sampler = Sampling.seeded(0)
+                .withPresencePenalty(0.5)
+                .withFrequencyPenalty(0.25)
+                .withLogitsProcessor((tokens, logits) -> {
+                    seen.add(logits.clone());
+                    Arrays.fill(logits, Float.NEGATIVE_INFINITY);
+                    logits[forced[tokens.length - 2]] = 0;
+                })
+                .sampler(0, 0);
+        Tensor logits = Tensor.of(new float[] {4, 4, -4, 4});
+        for (int token : forced) {
+            assertThat(sampler.next(logits)).isEqualTo(token);
+        }
+        assertThat(seen.getLast()).containsExactly(4, 3, -4.75f, 4);
+        assertThatThrownBy(() -> Sampling.GREEDY.withLogitsProcessor((_, all) -> all[2] = Float.NaN).sampler().next(logits))
+                .hasMessageContaining("a logit is NaN");
+        assertThatThrownBy(() -> Sampling.GREEDY.withPresencePenalty(3)).hasMessageContaining("-2 to 2");
     }
 }

@@ -31,8 +31,7 @@ public final class Progress {
 
     /** Counts a file's bytes, of which some may be there already. */
     public static ProgressBar bytes(String file, long done, long size) {
-        ProgressBarBuilder builder = builder(file, size).startsFrom(done, Duration.ZERO);
-        return shown(size < 10 << 20 ? builder.setUnit(" B", 1) : builder.setUnit(" MiB", 1 << 20));
+        return shown(builder(file, size).startsFrom(done, Duration.ZERO).setUnit(" MiB", 1 << 20));
     }
 
     private static ProgressBar shown(ProgressBarBuilder builder) {

@@ -20,6 +20,8 @@ import picocli.CommandLine.Spec;
         description = "Downloads a model into Hugging Face's cache, and prints its folder. Reads HF_ENDPOINT, HF_TOKEN, HF_HOME and HF_HUB_OFFLINE.",
         sortOptions = false)
 public final class PullCommand implements Callable<Integer> {
+    private static final int LEAST_BYTES_FOR_A_BAR = 1 << 20;
+
     @Spec
     CommandSpec spec;
 
@@ -45,17 +47,24 @@ public final class PullCommand implements Callable<Integer> {
     }
 
     private void show(String file, long bytes, long size) {
-        if (bar == null || !file.equals(current)) {
+        if (!file.equals(current)) {
             closeBar();
             current = file;
-            bar = Progress.bytes(file, bytes, size);
+            if (size >= LEAST_BYTES_FOR_A_BAR) {
+                bar = Progress.bytes(file, bytes, size);
+            } else {
+                Terminal.of(spec).note("%s  %d bytes", file, size);
+            }
         }
-        bar.stepTo(bytes);
+        if (bar != null) {
+            bar.stepTo(bytes);
+        }
     }
 
     private void closeBar() {
         if (bar != null) {
             bar.close();
+            bar = null;
         }
     }
 }

@@ -109,7 +109,7 @@ public final class FolderFields {
 
             [generation_config.json]
             APPLIED do_sample temperature top_k top_p min_p repetition_penalty no_repeat_ngram_size bad_words_ids
-              suppress_tokens begin_suppress_tokens min_length min_new_tokens bos_token_id eos_token_id
+              suppress_tokens begin_suppress_tokens min_length min_new_tokens bos_token_id eos_token_id stop_strings
             HARMLESS max_length max_new_tokens max_time num_return_sequences pad_token_id decoder_start_token_id
               early_stopping length_penalty diversity_penalty num_beam_groups low_memory
               use_cache cache_implementation cache_config max_cache_len prefill_chunk_size
@@ -121,7 +121,7 @@ public final class FolderFields {
               transformers_version _from_model_config _commit_hash
             REFUSED num_beams=1 typical_p=1 epsilon_cutoff=0 eta_cutoff=0 top_h penalty_alpha=0 guidance_scale=1
               encoder_repetition_penalty=1 encoder_no_repeat_ngram_size=0 exponential_decay_length_penalty
-              forced_bos_token_id forced_eos_token_id force_words_ids constraints sequence_bias stop_strings
+              forced_bos_token_id forced_eos_token_id force_words_ids constraints sequence_bias
               token_healing=false dola_layers watermarking_config
 
             [modules.json]

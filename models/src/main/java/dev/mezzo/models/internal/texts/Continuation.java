@@ -1,5 +1,8 @@
 package dev.mezzo.models.internal.texts;
 
+import java.util.stream.Collectors;
+import java.util.List;
+import java.util.Set;
 import dev.mezzo.text.TokenDecoder;
 import dev.mezzo.text.Tokenizer;
 import java.util.function.Consumer;
@@ -7,14 +10,24 @@ import java.util.function.Consumer;
 /** The text of the tokens after a prompt. It decodes the prompt too, since a text's first token loses its space. */
 public final class Continuation {
     private final TokenDecoder decoder;
-    private final Consumer<String> receiver;
+    private final StopStrings stops;
+    private final Set<Long> specialStops;
     private final StringBuilder text = new StringBuilder();
     private int promptLeft;
     private int tokens;
+    private boolean endedAtSpecial;
 
-    public Continuation(Tokenizer tokenizer, long[] prompt, Consumer<String> receiver) {
+    public Continuation(Tokenizer tokenizer, long[] prompt, List<String> stopStrings, Consumer<String> receiver) {
         this.decoder = tokenizer.decoder();
-        this.receiver = receiver;
+        this.stops = new StopStrings(stopStrings, piece -> {
+            text.append(piece);
+            receiver.accept(piece);
+        });
+        // A special token adds no text, so a stop string that spells one would never be seen.
+        this.specialStops = stopStrings.stream()
+                .flatMap(stop -> tokenizer.id(stop).stream().boxed())
+                .filter(id -> tokenizer.decodeWithSpecialTokens(id).contains(tokenizer.token(id).orElseThrow()) && tokenizer.decode(id).isEmpty())
+                .collect(Collectors.toSet());
         this.promptLeft = tokenizer.decode(prompt).length();
         for (long id : prompt) {
             promptLeft -= decoder.add(id).length();
@@ -25,13 +38,21 @@ public final class Continuation {
         return tokens;
     }
 
-    public void add(long id) {
+    /** Returns whether the text goes on. */
+    public boolean add(long id) {
         tokens++;
+        endedAtSpecial = specialStops.contains(id);
         pass(decoder.add(id));
+        return !isStopped();
+    }
+
+    public boolean isStopped() {
+        return endedAtSpecial || stops.found();
     }
 
     public String finish() {
         pass(decoder.finish());
+        stops.finish();
         return text.toString();
     }
 
@@ -39,9 +60,6 @@ public final class Continuation {
     private void pass(String piece) {
         int skipped = Math.min(promptLeft, piece.length());
         promptLeft -= skipped;
-        if (skipped < piece.length()) {
-            text.append(piece, skipped, piece.length());
-            receiver.accept(piece.substring(skipped));
-        }
+        stops.add(piece.substring(skipped));
     }
 }

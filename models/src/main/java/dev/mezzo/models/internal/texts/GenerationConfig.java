@@ -1,5 +1,6 @@
 package dev.mezzo.models.internal.texts;
 
+import java.util.EnumSet;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.FolderFields;
 import dev.mezzo.models.internal.folder.ModelFolder;
@@ -30,9 +31,10 @@ public record GenerationConfig(
         List<long[]> banned,
         long[] bannedFirst,
         long[] stopTokens,
+        List<String> stopStrings,
         @Nullable IOException refusal) {
     public static final GenerationConfig NONE =
-            new GenerationConfig(Map.of(), false, List.of(), new long[0], new long[0], null);
+            new GenerationConfig(Map.of(), false, List.of(), new long[0], new long[0], List.of(), null);
 
     /** The numbers, each named as its field is. */
     public enum Setting {
@@ -41,6 +43,8 @@ public record GenerationConfig(
         TOP_P(1, 0, 1, "a probability from 0 to 1"),
         MIN_P(0, 0, 1, "a share from 0 to 1"),
         REPETITION_PENALTY(1, 1e-3, 1e3, "a number from 0.001 to 1000, or 1 for none"),
+        PRESENCE_PENALTY(0, -2, 2, "a number from -2 to 2, or 0 for none"),
+        FREQUENCY_PENALTY(0, -2, 2, "a number from -2 to 2, or 0 for none"),
         NO_REPEAT_NGRAM_SIZE(0, 0, Integer.MAX_VALUE, "1 or more, or 0 for none"),
         MIN_LENGTH(0, 0, Integer.MAX_VALUE, "0 or more"),
         MIN_NEW_TOKENS(0, 0, Integer.MAX_VALUE, "0 or more");
@@ -67,7 +71,8 @@ public record GenerationConfig(
     public static GenerationConfig read(ModelFolder folder) throws IOException {
         Config config = folder.generationConfig();
         Map<Setting, Double> settings = new EnumMap<>(Setting.class);
-        for (Setting setting : Setting.values()) {
+        // transformers has neither of these penalties, and ignores such fields.
+        for (Setting setting : EnumSet.complementOf(EnumSet.of(Setting.PRESENCE_PENALTY, Setting.FREQUENCY_PENALTY))) {
             Field field = config.get(setting.name().toLowerCase(Locale.ROOT));
             // Folders that are meant for vLLM write -1 for all tokens.
             if (field.isPresent() && !(setting == Setting.TOP_K && field.number() == -1)) {
@@ -84,7 +89,20 @@ public record GenerationConfig(
                 banned(config, endTokens),
                 config.tokens("begin_suppress_tokens"),
                 endTokens,
+                stopStrings(config.get("stop_strings")),
                 refusalOf(config));
+    }
+
+    private static List<String> stopStrings(Field field) throws IOException {
+        List<String> strings = new ArrayList<>();
+        if (field.isPresent()) {
+            for (Field string : field.isText() ? List.of(field) : field.list(0, 100)) {
+                if (!string.text(1000).isEmpty()) {
+                    strings.add(string.text());
+                }
+            }
+        }
+        return strings;
     }
 
     private static List<long[]> banned(Config config, long[] endTokens) throws IOException {
@@ -111,7 +129,7 @@ public record GenerationConfig(
     }
 
     /** Returns this config with a caller's settings in place of its own. A setting for drawing tokens turns sampling on. */
-    public GenerationConfig overriddenBy(Map<Setting, Double> given, long @Nullable [] givenStopTokens) {
+    public GenerationConfig overriddenBy(Map<Setting, Double> given, long @Nullable [] givenStopTokens, @Nullable List<String> givenStopStrings) {
         if (refusal != null) {
             throw new UncheckedIOException(refusal.getMessage(), refusal);
         }
@@ -126,7 +144,13 @@ public record GenerationConfig(
                 banned,
                 bannedFirst,
                 givenStopTokens == null ? stopTokens : givenStopTokens,
+                givenStopStrings == null ? stopStrings : givenStopStrings,
                 null);
+    }
+
+    public GenerationConfig alsoStoppingAt(long... tokens) {
+        long[] all = LongStream.concat(LongStream.of(stopTokens), LongStream.of(tokens)).distinct().toArray();
+        return new GenerationConfig(settings, greedy, banned, bannedFirst, all, stopStrings, refusal);
     }
 
     public double get(Setting setting) {

@@ -1,5 +1,8 @@
 package dev.mezzo.models.internal.texts;
 
+import java.util.function.BiConsumer;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.texts.GenerationConfig.Setting;
 import dev.mezzo.tensor.Tensor;
@@ -11,14 +14,16 @@ import java.util.stream.LongStream;
 public final class Penalties {
     private final GenerationConfig config;
     private final int promptLength;
+    private final @Nullable BiConsumer<long[], float[]> hook;
 
     /** The prompt and the text so far, in the first {@code length} places. */
     private long[] tokens;
 
     private int length;
 
-    public Penalties(GenerationConfig config, long[] prompt) {
+    public Penalties(GenerationConfig config, long[] prompt, @Nullable BiConsumer<long[], float[]> hook) {
         this.config = config;
+        this.hook = hook;
         this.tokens = prompt.clone();
         this.length = prompt.length;
         this.promptLength = prompt.length;
@@ -34,7 +39,9 @@ public final class Penalties {
     public Tensor apply(Tensor logits) {
         float penalty = (float) config.get(Setting.REPETITION_PENALTY);
         long[] banned = banned().filter(id -> id >= 0 && id < logits.numel()).toArray();
-        if (penalty == 1 && banned.length == 0) {
+        float presence = (float) config.get(Setting.PRESENCE_PENALTY);
+        float frequency = (float) config.get(Setting.FREQUENCY_PENALTY);
+        if (penalty == 1 && presence == 0 && frequency == 0 && banned.length == 0 && hook == null) {
             return logits;
         }
         float[] original = logits.to(DType.F32).toFloatArray();
@@ -45,13 +52,25 @@ public final class Penalties {
                 changed[(int) tokens[i]] = logit < 0 ? logit * penalty : logit / penalty;
             }
         }
+        Arrays.stream(tokens, promptLength, length)
+                .boxed()
+                .collect(Collectors.groupingBy(Long::intValue, Collectors.counting()))
+                .forEach((id, count) -> changed[id] -= presence + frequency * count.intValue());
         for (long id : banned) {
             changed[(int) id] = Float.NEGATIVE_INFINITY;
         }
+        if (hook != null) {
+            hook.accept(Arrays.copyOf(tokens, length), changed);
+        }
         Tensor scores = Tensor.of(changed);
-        if (!Double.isFinite(scores.max().item())) {
+        double best = scores.max().item();
+        if (best == Double.NEGATIVE_INFINITY) {
             throw new ArithmeticException(
-                    "no token is left to choose; allow repeats, or ban fewer tokens in generation_config.json");
+                    "no token is left to choose; allow repeats, or ban fewer tokens in generation_config.json or the LogitsProcessor");
+        } else if (!Double.isFinite(best)) {
+            throw new ArithmeticException(
+                    "next: a logit is %s after the penalties and the LogitsProcessor; to force a token, set all others to negative infinity"
+                            .formatted(best));
         }
         return scores;
     }
