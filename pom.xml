@@ -23,6 +23,7 @@
     <module>io</module>
     <module>nn</module>
     <module>amp</module>
+    <module>testing</module>
     <module>text</module>
     <module>models</module>
     <module>onednn</module>
@@ -40,6 +41,8 @@
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <jvm.flags>--add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED</jvm.flags>
     <test.flags/>
+    <!-- The modules that `testing` depends on cannot depend on it, so their tests compile its sources. -->
+    <testing.sources>${project.basedir}/../testing/src/main/java/dev/mezzo/testing</testing.sources>
     <jackson.version>2.23.0</jackson.version>
     <!-- Tests that take gigabytes or many seconds, which `.ci/run` runs. -->
     <excludedGroups>heavy</excludedGroups>
@@ -54,6 +57,11 @@
         <version>5.14.5</version>
         <type>pom</type>
         <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>net.jqwik</groupId>
+        <artifactId>jqwik</artifactId>
+        <version>1.9.3</version>
       </dependency>
       <dependency>
         <groupId>com.fasterxml.jackson.core</groupId>
@@ -93,7 +101,6 @@
     <dependency>
       <groupId>net.jqwik</groupId>
       <artifactId>jqwik</artifactId>
-      <version>1.9.3</version>
       <scope>test</scope>
     </dependency>
     <dependency>

@@ -55,6 +55,11 @@
       </dependency>
       <dependency>
         <groupId>dev.mezzo</groupId>
+        <artifactId>mezzo-testing</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.mezzo</groupId>
         <artifactId>mezzo-models</artifactId>
         <version>${project.version}</version>
       </dependency>

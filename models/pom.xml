@@ -29,5 +29,10 @@
       <groupId>dev.mezzo</groupId>
       <artifactId>mezzo-text</artifactId>
     </dependency>
+    <dependency>
+      <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-testing</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

@@ -34,7 +34,7 @@
     </dependency>
     <dependency>
       <groupId>dev.mezzo</groupId>
-      <artifactId>mezzo-amp</artifactId>
+      <artifactId>mezzo-testing</artifactId>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -46,5 +46,10 @@
       <version>1.24.0</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-testing</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

@@ -11,5 +11,6 @@ module dev.mezzo.tensor {
             dev.mezzo.io,
             dev.mezzo.nn,
             dev.mezzo.amp,
+            dev.mezzo.testing,
             dev.mezzo.models;
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.amp;
 
+import static dev.mezzo.amp.Rows.parameter;
+import static dev.mezzo.amp.Rows.row;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static dev.mezzo.core.DType.F32;
@@ -17,13 +19,15 @@ import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 
-class AutocastTest extends Scoped {
+@MemoryScoped(mayLeak = true)
+class AutocastTest {
     private static DType productDtype() {
         return row(2).matmul(row(3)).dtype();
     }

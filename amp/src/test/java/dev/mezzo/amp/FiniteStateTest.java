@@ -1,5 +1,7 @@
 package dev.mezzo.amp;
 
+import static dev.mezzo.amp.Rows.parameter;
+import static dev.mezzo.amp.Rows.row;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static dev.mezzo.core.DType.F32;
@@ -27,6 +29,7 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.Collections;
 import java.util.List;
 import java.util.SplittableRandom;
@@ -43,7 +46,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** No step, taken or skipped, leaves a parameter, buffer or optimizer state that is not finite. */
-class FiniteStateTest extends Scoped {
+@MemoryScoped(mayLeak = true)
+class FiniteStateTest {
     private static final double[] POISONS = {
         Double.NaN, Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY, 3e38, -1e30, 1e20, 6e4, 300, 1e-30, 0
     };

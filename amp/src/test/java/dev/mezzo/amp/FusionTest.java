@@ -16,6 +16,7 @@ import dev.mezzo.tensor.Fusion;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
@@ -30,7 +31,8 @@ import net.jqwik.api.statistics.Statistics;
 import org.junit.jupiter.api.Test;
 
 /** The oracle is the same code without fusion, on tensors too small for an operation to fuse its own steps. */
-final class FusionTest extends Scoped {
+@MemoryScoped(mayLeak = true)
+final class FusionTest {
     private static final int COUNT = 20_000;
     private static final long BYTES = 4L * COUNT;
 

@@ -1,5 +1,7 @@
 package dev.mezzo.amp;
 
+import static dev.mezzo.amp.Rows.parameter;
+import static dev.mezzo.amp.Rows.row;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static dev.mezzo.core.DType.F32;
@@ -16,13 +18,15 @@ import dev.mezzo.nn.Optimizer;
 import dev.mezzo.nn.Sgd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 
-class GradScalerTest extends Scoped {
+@MemoryScoped(mayLeak = true)
+class GradScalerTest {
     private static Sgd sgd(Tensor w, double rate) {
         return new Sgd(List.of(w), rate);
     }

@@ -1,5 +1,6 @@
 package dev.mezzo.amp;
 
+import static dev.mezzo.amp.Rows.row;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static dev.mezzo.core.DType.F32;
@@ -13,6 +14,7 @@ import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Reduction;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.Arrays;
@@ -35,7 +37,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** A program that is finite in f32, and whose tensors fit the low dtype, is finite under the standard policy. */
-class JavaNumbersTest extends Scoped {
+@MemoryScoped
+class JavaNumbersTest {
     private static final double[] NUMBERS = {
         -Float.MAX_VALUE,
         Float.MAX_VALUE,

@@ -1,5 +1,7 @@
 package dev.mezzo.amp;
 
+import static dev.mezzo.amp.Rows.parameter;
+import static dev.mezzo.amp.Rows.row;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static dev.mezzo.core.DType.F32;
@@ -15,11 +17,13 @@ import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.Sequential;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-class QuietLossTest extends Scoped {
+@MemoryScoped(mayLeak = true)
+class QuietLossTest {
     private static Trace traced(DType dtype, Policy policy, Runnable code) {
         try (var trace = Trace.withChecks();
                 var _ = Autocast.to(dtype, policy)) {

@@ -1,5 +1,6 @@
 package dev.mezzo.amp;
 
+import static dev.mezzo.amp.Rows.row;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static dev.mezzo.core.DType.I64;
@@ -13,6 +14,7 @@ import dev.mezzo.nn.Optimizer;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -27,7 +29,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Nothing that accumulates stalls in a half type. Adding 1 stops at 256 in bf16, and at 2048 in f16. */
-class RunningTotalsTest extends Scoped {
+@MemoryScoped(mayLeak = true)
+class RunningTotalsTest {
     private static final Map<String, BiFunction<Tensor, Integer, Tensor>> TOTALS = new TreeMap<>();
 
     // Each takes a [1, 1] tensor that holds 1, and adds it up so many times, forward or backward.

@@ -20,6 +20,7 @@ import dev.mezzo.tensor.Fusion;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -30,7 +31,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Each way to save memory is held against the same training without it. */
-final class SavingMemoryTest extends Scoped {
+@MemoryScoped(mayLeak = true)
+final class SavingMemoryTest {
     private static final int TOKENS = 256;
     private static final int WIDTH = 64;
 

@@ -1,5 +1,7 @@
 package dev.mezzo.amp;
 
+import static dev.mezzo.amp.Rows.parameter;
+import static dev.mezzo.amp.Rows.row;
 import static dev.mezzo.core.DType.F16;
 import static dev.mezzo.core.DType.F32;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -13,13 +15,15 @@ import dev.mezzo.nn.Sequential;
 import dev.mezzo.nn.Sgd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.spi.OperationInfo;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 
-class TraceTest extends Scoped {
+@MemoryScoped(mayLeak = true)
+class TraceTest {
     private static Trace traced(Runnable code) {
         try (var trace = Trace.withChecks();
                 var _ = Autocast.to(F16)) {

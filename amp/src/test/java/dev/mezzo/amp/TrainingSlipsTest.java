@@ -1,5 +1,7 @@
 package dev.mezzo.amp;
 
+import static dev.mezzo.amp.Rows.parameter;
+import static dev.mezzo.amp.Rows.row;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static dev.mezzo.core.DType.F32;
@@ -27,6 +29,7 @@ import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
@@ -34,7 +37,8 @@ import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
 
 /** A slip in a training loop gives the right result or an exception that names the fix. */
-class TrainingSlipsTest extends Scoped {
+@MemoryScoped(mayLeak = true)
+class TrainingSlipsTest {
     private final Generator random = Generator.seeded(0);
 
     private Tensor lossIn(DType precision, Layer model) {

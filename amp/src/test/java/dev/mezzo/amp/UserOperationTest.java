@@ -1,5 +1,7 @@
 package dev.mezzo.amp;
 
+import static dev.mezzo.amp.Rows.parameter;
+import static dev.mezzo.amp.Rows.row;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static dev.mezzo.core.DType.F32;
@@ -10,13 +12,15 @@ import dev.mezzo.core.DType;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.Operation;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.Test;
 
-class UserOperationTest extends Scoped {
+@MemoryScoped
+class UserOperationTest {
     private static final Operation CUBE = Operation.named("cube");
 
     private final List<DType> seen = new ArrayList<>();

@@ -10,6 +10,8 @@ import dev.mezzo.io.Safetensors;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.TensorAssertions;
+import dev.mezzo.testing.Tolerance;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -122,16 +124,8 @@ final class Fixtures {
 
     /** The tolerance is a share of the largest expected value, or of 1 if that is larger. */
     static void assertClose(String what, Tensor actual, Tensor expected, double tolerance) {
-        assertThat(actual.shape()).as(what).isEqualTo(expected.shape());
-        assertThat(actual.detach()
-                        .to(DType.F64)
-                        .sub(expected.detach())
-                        .abs()
-                        .max()
-                        .item())
-                .as(what)
-                .isLessThanOrEqualTo(
-                        tolerance * Math.max(1, expected.abs().max().item()));
+        assertThat(expected.isFinite().toBooleanArray()).as(what).doesNotContain(false);
+        TensorAssertions.assertClose(actual, expected.detach().to(DType.F64), Tolerance.scaled(0, tolerance), what);
     }
 
     static Tensor matrix(float[][] rows) {

@@ -13,10 +13,10 @@ import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Generator;
-import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -25,8 +25,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -35,23 +33,13 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The oracle is the wide model, given the values that the codes stand for. */
+@MemoryScoped(mayLeak = true)
 final class ScaledModelsTest {
     private static final Path RELEASED = Path.of("src/test/resources/released/0.2.0");
 
     @TempDir
     Path folder;
 
-    private MemoryScope scope;
-
-    @BeforeEach
-    void openScope() {
-        scope = MemoryScope.open();
-    }
-
-    @AfterEach
-    void closeScope() {
-        scope.close();
-    }
 
     private static Pretrained narrowed(String name, ScaledFormat format) throws IOException {
         return Fixtures.load(name, Fixtures.folder(name), LoadOptions.DEFAULT.withWeights(format));

@@ -1,10 +1,10 @@
 package dev.mezzo.nn;
 
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.within;
+import static dev.mezzo.testing.TensorAssertions.assertClose;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.Tolerance;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -53,10 +53,6 @@ final class PyTorch {
 
     /** The values are of the order of 1, and recorded to nine digits. */
     static void assertMatches(Tensor actual, String name) {
-        Tensor expected = tensor(name);
-        assertThat(actual.shape()).as(name).isEqualTo(expected.shape());
-        assertThat(actual.toDoubleArray())
-                .as(name)
-                .containsExactly(expected.toDoubleArray(), within(actual.dtype() == DType.F64 ? 1e-6 : 1e-5));
+        assertClose(actual, tensor(name), Tolerance.of(0, actual.dtype() == DType.F64 ? 1e-6 : 1e-5), name);
     }
 }

@@ -8,22 +8,15 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.entry;
 
-import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.ArrayList;
 import java.util.List;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 /** What users build into a model, and do to one from outside. */
+@MemoryScoped(mayLeak = true)
 class UsersPartsTest {
-    private final MemoryScope scope = MemoryScope.open();
-
-    @AfterEach
-    void closeScope() {
-        scope.close();
-    }
-
     private static Linear times(float factor) {
         return new Linear(Tensor.of(new float[] {factor}, 1, 1), null);
     }

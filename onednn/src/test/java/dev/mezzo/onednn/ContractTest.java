@@ -18,6 +18,7 @@ import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -38,6 +39,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** What every back end owes, in every dtype. The oracles are plain loops, and Mezzo's scalar f64 operations. */
 @ParameterizedClass(name = "{0} in {1}")
 @MethodSource("subjects")
+@MemoryScoped
 class ContractTest {
     private static final int[] SIZES = {1, 2, 3, 7, 16, 17, 31, 33, 64, 65, 130};
 
@@ -50,7 +52,6 @@ class ContractTest {
     private final Engine engine;
     private final DType dtype;
     private final int threads = Threads.count();
-    private MemoryScope scope;
 
     ContractTest(Engine engine, DType dtype) {
         this.engine = engine;
@@ -64,7 +65,6 @@ class ContractTest {
 
     @BeforeEach
     void choose() {
-        scope = MemoryScope.open();
         Threads.setCount(3);
         switch (engine) {
             case JAVA -> Backend.choose(Backend.JAVA);
@@ -81,7 +81,6 @@ class ContractTest {
 
     @AfterEach
     void restore() {
-        scope.close();
         Threads.setCount(threads);
         Backend.choose(Backend.AUTO);
     }

@@ -13,30 +13,28 @@ import dev.mezzo.kernels.internal.matmul.Accelerator;
 import dev.mezzo.kernels.internal.matmul.Routing;
 import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.ConvOptions;
-import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 /** Which products the default choice hands over on a CPU with bf16 units, and how. */
+@MemoryScoped
 class RoutingTest {
     private final SimulatedUnits units = new SimulatedUnits();
     private final int threads = Threads.count();
-    private MemoryScope scope;
 
     @BeforeEach
     void simulate() {
-        scope = MemoryScope.open();
         Threads.setCount(1);
         Routing.choose(Routing.Choice.AUTO, () -> units);
     }
 
     @AfterEach
     void restore() {
-        scope.close();
         Threads.setCount(threads);
         Backend.choose(Backend.AUTO);
     }

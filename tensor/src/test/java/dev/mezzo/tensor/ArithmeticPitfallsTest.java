@@ -2,17 +2,19 @@ package dev.mezzo.tensor;
 
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
+import static dev.mezzo.tensor.support.Samples.vector;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.support.InScope;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /** Small inputs that tensor libraries have got wrong. */
-class ArithmeticPitfallsTest extends InScope {
+@MemoryScoped
+class ArithmeticPitfallsTest {
     @Test
     void aScalarIsNotNarrowedFirst() {
         Tensor x = vector(0x1p-6f).to(F16);

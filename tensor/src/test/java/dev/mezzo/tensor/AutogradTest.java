@@ -1,16 +1,18 @@
 package dev.mezzo.tensor;
 
+import static dev.mezzo.tensor.support.Samples.vector;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.mezzo.core.Memory;
-import dev.mezzo.tensor.support.InScope;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-class AutogradTest extends InScope {
+@MemoryScoped
+class AutogradTest {
     private static Tensor leaf(float... values) {
         return vector(values).requiresGrad(true);
     }

@@ -16,20 +16,14 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.List;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 /** What the four cast operations share, copy and pass back. */
+@MemoryScoped
 class CastingTest {
     private static final List<DType> FLOATS = List.of(F64, F32, F16, BF16, F8_E4M3, F8_E5M2);
-
-    private final MemoryScope scope = MemoryScope.open();
-
-    @AfterEach
-    void closeScope() {
-        scope.close();
-    }
 
     @Test
     void toSharesMemoryAndToCopyDoesNot() {

@@ -1,17 +1,19 @@
 package dev.mezzo.tensor;
 
+import static dev.mezzo.tensor.support.Samples.vector;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatIndexOutOfBoundsException;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.support.InScope;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.List;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
 
 /** An error names the operation, the values and the fix. */
-class ErrorMessagesTest extends InScope {
+@MemoryScoped
+class ErrorMessagesTest {
     private static void assertRefused(ThrowingCallable call, String... words) {
         assertThatIllegalArgumentException().isThrownBy(call).withMessageContainingAll(words);
     }

@@ -1,11 +1,12 @@
 package dev.mezzo.tensor;
 
+import static dev.mezzo.tensor.support.Samples.vector;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.kernels.Threads;
-import dev.mezzo.tensor.support.InScope;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.Map;
@@ -15,7 +16,8 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
-class GeneratorTest extends InScope {
+@MemoryScoped
+class GeneratorTest {
     private static final int DRAWS = 100_000;
 
     private final Generator generator = Generator.seeded(1);

@@ -7,12 +7,13 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.mezzo.core.Memory;
-import dev.mezzo.tensor.support.InScope;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /** Gradients as values, kept graphs, and what a graph holds. */
-class GradientValuesTest extends InScope {
+@MemoryScoped
+class GradientValuesTest {
     private static Tensor leaf(float... values) {
         return Tensor.of(values).requiresGrad(true);
     }

@@ -5,8 +5,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
-import dev.mezzo.tensor.support.Arrangement;
 import dev.mezzo.tensor.support.Case;
+import dev.mezzo.tensor.support.Samples;
+import dev.mezzo.testing.Arrangement;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -74,7 +75,7 @@ final class HigherOrderTest {
             try (var _ = MemoryScope.open()) {
                 double expected = (below(each, order, seed, STEP) - below(each, order, seed, -STEP)) / (2 * STEP);
                 for (DType dtype : Double.isFinite(expected) ? List.of(DType.F64, DType.F32) : List.<DType>of()) {
-                    Arrangement arrangement = List.of(Arrangement.values()).get(Math.floorMod(seed + checked++, 4));
+                    Arrangement arrangement = Samples.LAYOUTS.get(Math.floorMod(seed + checked++, 4));
                     double found = derivative(each, each.tensors(dtype, arrangement), dtype, order, seed)
                             .item();
                     if (!(Math.abs(found - expected)

@@ -1,17 +1,19 @@
 package dev.mezzo.tensor;
 
+import static dev.mezzo.tensor.support.Samples.vector;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.support.InScope;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
-class InPlaceTest extends InScope {
+@MemoryScoped
+class InPlaceTest {
     private static final List<UnaryOperator<Tensor>> WRITES = List.of(
             x -> x.addInPlace(1),
             x -> x.subInPlace(1),

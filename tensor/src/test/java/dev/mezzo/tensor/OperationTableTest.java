@@ -1,5 +1,6 @@
 package dev.mezzo.tensor;
 
+import static dev.mezzo.testing.TensorAssertions.assertClose;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -8,13 +9,16 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.spi.Observer;
 import dev.mezzo.tensor.spi.OperationInfo;
-import dev.mezzo.tensor.support.Arrangement;
 import dev.mezzo.tensor.support.Case;
-import dev.mezzo.tensor.support.Tolerance;
+import dev.mezzo.tensor.support.Samples;
 import dev.mezzo.tensor.support.Values;
+import dev.mezzo.testing.Arrangement;
+import dev.mezzo.testing.GradientCheck;
+import dev.mezzo.testing.Tolerance;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
@@ -26,13 +30,12 @@ import org.junit.jupiter.api.Test;
 /** Every operation against PyTorch and against finite differences. To add a case, see {@code scripts/fixtures}. */
 class OperationTableTest {
     private static final List<Case> CASES = Case.all();
-    private static final double STEP = 1e-6;
 
     @Test
     void resultsAndGradientsArePyTorchs() {
         checkAll(CASES.stream(), each -> {
             for (DType dtype : each.dtypes()) {
-                for (Arrangement arrangement : Arrangement.values()) {
+                for (Arrangement arrangement : Samples.LAYOUTS) {
                     compare(each, dtype, arrangement);
                 }
             }
@@ -58,18 +61,15 @@ class OperationTableTest {
     @Tag("heavy")
     void gradientsMatchFiniteDifferences() {
         checkAll(CASES.stream().filter(each -> !each.kinked && !each.seeds.isEmpty()), each -> {
-            List<double[]> slopes =
-                    each.variables.stream().map(input -> slopes(each, input)).toList();
+            List<double[]> slopes = slopes(each);
             for (DType dtype : List.of(DType.F64, DType.F32)) {
                 List<Tensor> inputs = each.tensors(dtype, Arrangement.CONTIGUOUS);
                 List<Tensor> gradients =
                         each.backward(inputs, each.call.on(inputs, dtype), dtype, Arrangement.CONTIGUOUS);
                 // A central difference is itself off by about the f64 roundoff over the step.
-                Tolerance tolerance = new Tolerance(
-                        0,
-                        1e-7 + (dtype == DType.F32 ? Tolerance.ofGradient(dtype).ofLargest() : 0));
+                Tolerance tolerance = Tolerance.scaled(0, 1e-7 + (dtype == DType.F32 ? 18 * Tolerance.roundoff(dtype) : 0));
                 for (int i = 0; i < slopes.size(); i++) {
-                    tolerance.check(dtype + " gradient " + i, gradients.get(i), slopes.get(i));
+                    assertClose(gradients.get(i), slopes.get(i), tolerance, dtype + " gradient " + i);
                 }
             }
         });
@@ -123,37 +123,24 @@ class OperationTableTest {
             Tensor tensor = actual.get(i);
             assertEquals(expected.get(i).dtype(dtype), tensor.dtype(), what);
             assertArrayEquals(expected.get(i).shape, tensor.shape().toArray(), what);
-            tolerance.apply(tensor.dtype()).check(what + " " + i, tensor, expected.get(i).elements);
+            assertClose(tensor, expected.get(i).elements, tolerance.apply(tensor.dtype()), what + " " + i);
         }
     }
 
     /** Returns the central differences, in f64, of the results weighted by their seeds. */
-    private static double[] slopes(Case each, Values variable) {
-        double[] slopes = new double[variable.elements.length];
-        for (int i = 0; i < slopes.length; i++) {
-            slopes[i] = (weightedSum(each, variable, i, STEP) - weightedSum(each, variable, i, -STEP)) / (2 * STEP);
-        }
-        return slopes;
+    private static List<double[]> slopes(Case each) {
+        List<Tensor> inputs = each.tensors(DType.F64, Arrangement.CONTIGUOUS);
+        return GradientCheck.finiteDifferences(
+                variables -> {
+                    Iterator<Tensor> moved = variables.iterator();
+                    List<Tensor> all = inputs.stream().map(input -> input.requiresGrad() ? moved.next() : input).toList();
+                    return joined(each.call.on(all, DType.F64).stream().limit(each.seeds.size()));
+                },
+                inputs.stream().filter(Tensor::requiresGrad).toList(),
+                joined(each.seeds.stream().map(seed -> Tensor.of(seed.elements))));
     }
 
-    private static double weightedSum(Case each, Values variable, int index, double step) {
-        try (var _ = MemoryScope.open()) {
-            double[] moved = variable.elements.clone();
-            moved[index] += step;
-            List<Tensor> inputs = each.inputs.stream()
-                    .map(input -> input == variable
-                            ? Tensor.of(moved).reshape(input.shape)
-                            : input.tensor(DType.F64, Arrangement.CONTIGUOUS))
-                    .toList();
-            List<Tensor> results = each.call.on(inputs, DType.F64);
-            double sum = 0;
-            for (int result = 0; result < each.seeds.size(); result++) {
-                double[] values = results.get(result).toDoubleArray();
-                for (int i = 0; i < values.length; i++) {
-                    sum += values[i] * each.seeds.get(result).elements[i];
-                }
-            }
-            return sum;
-        }
+    private static Tensor joined(Stream<Tensor> tensors) {
+        return Tensor.cat(tensors.map(tensor -> tensor.to(DType.F64).reshape(tensor.numel())).toList(), 0);
     }
 }

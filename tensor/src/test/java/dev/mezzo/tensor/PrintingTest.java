@@ -1,13 +1,15 @@
 package dev.mezzo.tensor;
 
+import static dev.mezzo.tensor.support.Samples.vector;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.support.InScope;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.Arrays;
 import org.junit.jupiter.api.Test;
 
-class PrintingTest extends InScope {
+@MemoryScoped
+class PrintingTest {
     @Test
     void columnsLineUp() {
         assertThat(vector(1, -2.5f, 1 / 3f, 100).reshape(2, 2).transpose(0, 1).requiresGrad(true))

@@ -1,15 +1,17 @@
 package dev.mezzo.tensor;
 
+import static dev.mezzo.tensor.support.Samples.vector;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.support.Case;
-import dev.mezzo.tensor.support.InScope;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-class PromotionTest extends InScope {
+@MemoryScoped
+class PromotionTest {
     private static Tensor one(String dtype, String rank) {
         Tensor vector = Tensor.ones(DType.valueOf(dtype), 1);
         return rank.equals("0") ? vector.reshape() : vector;

@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.mezzo.core.Memory;
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.spi.Tensors;
+import dev.mezzo.testing.MemoryScoped;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -18,18 +19,11 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@MemoryScoped
 class SegmentsTest {
-    private final MemoryScope scope = MemoryScope.open();
-
-    @AfterEach
-    void closeScope() {
-        scope.close();
-    }
-
     private static Tensor twice(Tensor x) {
         return Segments.lend()
                 .reading(F32, x)

@@ -3,19 +3,21 @@ package dev.mezzo.tensor;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F32;
 import static dev.mezzo.core.DType.F64;
+import static dev.mezzo.testing.TensorAssertions.assertClose;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
-import dev.mezzo.tensor.support.InScope;
 import dev.mezzo.tensor.support.Samples;
-import dev.mezzo.tensor.support.Tolerance;
+import dev.mezzo.testing.MemoryScoped;
+import dev.mezzo.testing.Tolerance;
 import java.util.List;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 /** Gradients of operands that serve a whole batch: their values, and that they take no memory per member. */
-class SharedOperandsTest extends InScope {
+@MemoryScoped
+class SharedOperandsTest {
     private final Samples samples = new Samples(1);
 
     private static long peakOf(Runnable code) {
@@ -91,11 +93,7 @@ class SharedOperandsTest extends InScope {
                     .matmul(exact.get(2))
                     .backward(dy.to(F64));
             for (int i = 0; i < 3; i++) {
-                Tolerance.ofResult(dtype)
-                        .check(
-                                "operand " + i,
-                                operands.get(i).grad(),
-                                exact.get(i).grad().toDoubleArray());
+                assertClose(operands.get(i).grad(), exact.get(i).grad().toDoubleArray(), Tolerance.ofResult(dtype), "operand " + i);
             }
         }
     }

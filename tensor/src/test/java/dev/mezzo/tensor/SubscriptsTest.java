@@ -5,13 +5,14 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.assertj.core.api.Assertions.assertThatIndexOutOfBoundsException;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.support.InScope;
+import dev.mezzo.testing.MemoryScoped;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** What the table of operations does not show of {@link Tensor#index} and {@link Tensor#indexPut}. */
-class SubscriptsTest extends InScope {
+@MemoryScoped
+class SubscriptsTest {
     @Test
     void placeholdersTakeJavaIntegersInOrder() {
         Tensor x = Tensor.arange(12).reshape(2, 6);

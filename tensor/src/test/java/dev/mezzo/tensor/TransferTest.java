@@ -9,26 +9,20 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 
 import dev.mezzo.core.DType;
+import dev.mezzo.testing.MemoryScoped;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.util.Random;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Copies between tensors and arrays, buffers and segments. */
+@MemoryScoped
 class TransferTest {
-    private final MemoryScope scope = MemoryScope.open();
-
-    @AfterEach
-    void closeScope() {
-        scope.close();
-    }
-
     @Test
     void arraysAreCopiedBothWays() {
         float[] values = {1, 2, 3, 4, 5, 6};

@@ -39,6 +39,7 @@ class ArchitectureTest {
             Map.entry("io", "core kernels tensor"),
             Map.entry("nn", "core tensor"),
             Map.entry("amp", "core tensor nn"),
+            Map.entry("testing", "core tensor amp"),
             Map.entry("text", ""),
             Map.entry("models", "core tensor io nn amp text"),
             Map.entry("cli", "core kernels tensor io nn amp text models"),

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /**
  * The Java blocks of a page, as one program whose line numbers are the page's.
@@ -19,14 +20,25 @@ import java.util.regex.Pattern;
  */
 record PageProgram(Page page) {
     /** The modules with an API. Each exports the package of its name. */
-    static final List<String> LIBRARIES = List.of("core", "kernels", "tensor", "nn", "amp", "io", "text", "models");
+    static final List<String> LIBRARIES = List.of("core", "kernels", "tensor", "nn", "amp", "io", "text", "models", "testing");
+
+    private static final String TEST_IMPORTS = Stream.of(
+                    "static dev.mezzo.testing.AutocastLaws.*",
+                    "static dev.mezzo.testing.GradientCheck.*",
+                    "static dev.mezzo.testing.TensorAssertions.*",
+                    "net.jqwik.api.Arbitrary",
+                    "net.jqwik.api.ForAll",
+                    "net.jqwik.api.Property",
+                    "net.jqwik.api.Provide")
+            .map("import %s;"::formatted)
+            .collect(joining());
 
     private static final String IMPORTS = LIBRARIES.stream()
             .map("import dev.mezzo.%s.*;"::formatted)
-            .collect(joining("", "import module java.base;import dev.mezzo.amp.search.*;", ""));
+            .collect(joining("", "import module java.base;import dev.mezzo.amp.search.*;", TEST_IMPORTS));
 
     private static final Pattern WHOLE_FILE = Pattern.compile("(?s)\\Apackage ([\\w.]+);.*?public class (\\w+)");
-    private static final Pattern DECLARATIONS = Pattern.compile("\\A(static|final class|class|record) ");
+    private static final Pattern DECLARATIONS = Pattern.compile("\\A(@\\w+\\s+)?(static|final class|class|record) ");
     private static final Pattern PRINTED = Pattern.compile("println\\(.*\\);\\s*(//.*(\n *//.*)*)");
     private static final Pattern VALUE =
             Pattern.compile("(?m)^ *(byte|short|int|long|float|double) (\\w+) = .*; *// (-?\\d[\\w.]*)$");

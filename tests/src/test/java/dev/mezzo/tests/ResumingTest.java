@@ -18,31 +18,24 @@ import dev.mezzo.nn.Optimizer;
 import dev.mezzo.nn.Schedule;
 import dev.mezzo.nn.Sgd;
 import dev.mezzo.tensor.Generator;
-import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** A run resumes although its program has changed in ways that do not change what it learns. */
+@MemoryScoped(mayLeak = true)
 class ResumingTest {
     @TempDir
     Path folder;
-
-    private final MemoryScope scope = MemoryScope.open();
-
-    @AfterEach
-    void closeScope() {
-        scope.close();
-    }
 
     private static final class Pair extends MultiInputLayer {
         Pair(String... names) {

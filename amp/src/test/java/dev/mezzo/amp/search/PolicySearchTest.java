@@ -21,8 +21,8 @@ import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
 import dev.mezzo.nn.Sequential;
 import dev.mezzo.tensor.Generator;
-import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.MemoryScoped;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -38,21 +38,19 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
+@MemoryScoped(mayLeak = true)
 class PolicySearchTest {
     private final Generator random = Generator.seeded(7);
     private final List<Layer> models = new ArrayList<>();
-    private MemoryScope scope;
     private List<Tensor> samples;
 
     @BeforeEach
     void drawSamples() {
-        scope = MemoryScope.open();
         samples = Stream.generate(this::input).limit(4).toList();
     }
 
     @AfterEach
     void free() {
-        scope.close();
         models.forEach(Layer::free);
     }
 

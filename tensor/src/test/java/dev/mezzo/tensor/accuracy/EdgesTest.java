@@ -7,7 +7,7 @@ import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.spi.OperationInfo;
-import dev.mezzo.tensor.support.Tolerance;
+import dev.mezzo.testing.Tolerance;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;

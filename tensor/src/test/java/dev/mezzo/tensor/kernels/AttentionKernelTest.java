@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.kernels;
 
+import static dev.mezzo.testing.TensorAssertions.assertClose;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
@@ -9,7 +10,7 @@ import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.support.Samples;
-import dev.mezzo.tensor.support.Tolerance;
+import dev.mezzo.testing.Tolerance;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
@@ -58,13 +59,13 @@ class AttentionKernelTest {
 
             Loops loops = new Loops(q, k, v, dy, added);
             // Three sums follow each other, and the longest has this many terms.
-            Tolerance tolerance = new Tolerance(
+            Tolerance tolerance = Tolerance.scaled(
                     Tolerance.roundoff(dtype),
                     (16 + 2 * Math.sqrt(Math.max(queries, keys))) * Tolerance.roundoff(DType.F32));
-            tolerance.check("result", y, loops.result);
-            tolerance.check("query", q.grad(), loops.ofQuery);
-            tolerance.check("key", k.grad(), loops.ofKey);
-            tolerance.check("value", v.grad(), loops.ofValue);
+            assertClose(y, loops.result, tolerance, "result");
+            assertClose(q.grad(), loops.ofQuery, tolerance, "query");
+            assertClose(k.grad(), loops.ofKey, tolerance, "key");
+            assertClose(v.grad(), loops.ofValue, tolerance, "value");
         }
     }
 
@@ -101,13 +102,10 @@ class AttentionKernelTest {
                             AttentionOptions.FULL.withDropout(0.25, Generator.seeded(5)));
             y.backward(dy);
 
-            Tolerance tolerance = new Tolerance(0, (16 + 2 * Math.sqrt(keys)) * Tolerance.roundoff(DType.F32));
-            tolerance.check("result", y, expected.toDoubleArray());
+            Tolerance tolerance = Tolerance.scaled(0, (16 + 2 * Math.sqrt(keys)) * Tolerance.roundoff(DType.F32));
+            assertClose(y, expected.toDoubleArray(), tolerance, "result");
             for (int i = 0; i < 3; i++) {
-                tolerance.check(
-                        "operand " + i,
-                        operands.get(i).grad(),
-                        wide.get(i).grad().toDoubleArray());
+                assertClose(operands.get(i).grad(), wide.get(i).grad().toDoubleArray(), tolerance, "operand " + i);
             }
         }
     }

@@ -7,7 +7,7 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.support.Call;
 import dev.mezzo.tensor.support.Samples;
-import dev.mezzo.tensor.support.Tolerance;
+import dev.mezzo.testing.Tolerance;
 import java.util.Arrays;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;

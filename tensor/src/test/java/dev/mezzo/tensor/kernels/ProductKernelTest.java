@@ -1,6 +1,7 @@
 package dev.mezzo.tensor.kernels;
 
 import static dev.mezzo.tensor.support.Tolerance.assertRoundedOnce;
+import static dev.mezzo.testing.TensorAssertions.assertClose;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
@@ -10,7 +11,7 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.spi.Recaster;
 import dev.mezzo.tensor.support.Samples;
-import dev.mezzo.tensor.support.Tolerance;
+import dev.mezzo.testing.Tolerance;
 import java.util.List;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
@@ -114,7 +115,7 @@ class ProductKernelTest {
             assertArrayEquals(alone.toFloatArray(), a.matmul(b).toFloatArray());
             // The roundings of a sum add up as a random walk.
             double roundings = 4 + 2 * Math.sqrt(size[1]);
-            new Tolerance(0, roundings * Tolerance.roundoff(DType.F32)).check("product", alone, product(a, b));
+            assertClose(alone, product(a, b), Tolerance.scaled(0, roundings * Tolerance.roundoff(DType.F32)), "product");
         } finally {
             Threads.setCount(threads);
         }

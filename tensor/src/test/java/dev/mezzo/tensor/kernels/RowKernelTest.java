@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.kernels;
 
+import static dev.mezzo.testing.TensorAssertions.assertClose;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 
 import dev.mezzo.core.DType;
@@ -7,7 +8,7 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Reduction;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.support.Samples;
-import dev.mezzo.tensor.support.Tolerance;
+import dev.mezzo.testing.Tolerance;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.stream.IntStream;
@@ -66,11 +67,10 @@ class RowKernelTest {
                 }
             }
 
-            Tolerance oneRounding = new Tolerance(Tolerance.roundoff(dtype), 0);
-            oneRounding.check("sum", quarters.sum(1), sums);
-            oneRounding.check(
-                    "total", quarters.sum(), new double[] {Arrays.stream(sums).sum()});
-            oneRounding.check("cumsum", quarters.cumsum(1), running);
+            Tolerance oneRounding = Tolerance.scaled(Tolerance.roundoff(dtype), 0);
+            assertClose(quarters.sum(1), sums, oneRounding, "sum");
+            assertClose(quarters.sum(), new double[] {Arrays.stream(sums).sum()}, oneRounding, "total");
+            assertClose(quarters.cumsum(1), running, oneRounding, "cumsum");
             assertArrayEquals(largest, reals.max(1).toDoubleArray());
             assertArrayEquals(smallest, reals.min(1).toDoubleArray());
             assertArrayEquals(places, reals.argmax(1).toLongArray());
@@ -138,7 +138,7 @@ class RowKernelTest {
             y.backward(dy);
 
             assertArrayEquals(chosen, y.toDoubleArray());
-            new Tolerance(Tolerance.roundoff(dtype), 0).check("gradient", table.grad(), sums);
+            assertClose(table.grad(), sums, Tolerance.scaled(Tolerance.roundoff(dtype), 0), "gradient");
         }
     }
 
@@ -170,8 +170,8 @@ class RowKernelTest {
                             logarithmic ? seeds[i] - Math.exp(saved[i]) * total : saved[i] * (seeds[i] - weighted);
                 }
             }
-            Tolerance.ofResult(dtype).check("result", y, expected);
-            Tolerance.ofResult(dtype).check("gradient", x.grad(), gradient);
+            assertClose(y, expected, Tolerance.ofResult(dtype), "result");
+            assertClose(x.grad(), gradient, Tolerance.ofResult(dtype), "gradient");
         }
     }
 
@@ -202,8 +202,8 @@ class RowKernelTest {
             Tensor y = x.crossEntropy(Tensor.of(targets), -1, smoothing, Reduction.NONE);
             y.backward(dy);
 
-            Tolerance.ofResult(dtype).check("losses", y, losses);
-            Tolerance.ofResult(dtype).check("gradient", x.grad(), gradient);
+            assertClose(y, losses, Tolerance.ofResult(dtype), "losses");
+            assertClose(x.grad(), gradient, Tolerance.ofResult(dtype), "gradient");
         }
     }
 
@@ -251,11 +251,11 @@ class RowKernelTest {
             Tensor y = centred ? x.layerNorm(weight, bias, epsilon) : x.rmsNorm(weight, epsilon);
             y.backward(dy);
 
-            Tolerance.ofResult(dtype).check("result", y, expected);
-            Tolerance.ofResult(dtype).check("input", x.grad(), ofInput);
-            Tolerance.ofResult(weight.dtype()).check("weight", weight.grad(), ofWeight);
+            assertClose(y, expected, Tolerance.ofResult(dtype), "result");
+            assertClose(x.grad(), ofInput, Tolerance.ofResult(dtype), "input");
+            assertClose(weight.grad(), ofWeight, Tolerance.ofResult(weight.dtype()), "weight");
             if (centred) {
-                Tolerance.ofResult(bias.dtype()).check("bias", bias.grad(), ofBias);
+                assertClose(bias.grad(), ofBias, Tolerance.ofResult(bias.dtype()), "bias");
             }
         }
     }

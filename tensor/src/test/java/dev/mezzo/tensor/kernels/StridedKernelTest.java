@@ -9,7 +9,7 @@ import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.support.Samples;
-import dev.mezzo.tensor.support.Tolerance;
+import dev.mezzo.testing.Tolerance;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;

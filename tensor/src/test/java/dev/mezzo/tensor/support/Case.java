@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.Arrangement;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;

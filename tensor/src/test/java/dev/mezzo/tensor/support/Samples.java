@@ -3,16 +3,25 @@ package dev.mezzo.tensor.support;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.Arrangement;
 import java.util.List;
 import java.util.Random;
 
 /** Seeded choices of sizes, dtypes, layouts and values. */
 public final class Samples {
+    /** Those in which every element has memory of its own, so that any values fit and may be written to. */
+    public static final List<Arrangement> LAYOUTS =
+            List.of(Arrangement.CONTIGUOUS, Arrangement.REVERSED, Arrangement.STEPPED, Arrangement.SLICED);
+
     public final Random random;
 
     public Samples(long seed) {
         // Neighbouring seeds would start alike.
         random = new Random(seed * 0x9E3779B97F4A7C15L);
+    }
+
+    public static Tensor vector(float... values) {
+        return Tensor.of(values);
     }
 
     public <T> T oneOf(List<T> choices) {
@@ -28,7 +37,7 @@ public final class Samples {
     }
 
     public Tensor arranged(Tensor values) {
-        return oneOf(List.of(Arrangement.values())).of(values);
+        return oneOf(LAYOUTS).of(values);
     }
 
     /** Multiples of 1/4 from -2 to 2: exact even in fp8, and f32 adds their products exactly in any order. */

@@ -2,6 +2,7 @@ package dev.mezzo.tensor.support;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.Arrangement;
 import java.util.Arrays;
 
 /** A tensor as a fixture gives it. The dtype "T" stands for the floating dtype under test. */

@@ -1,8 +1,10 @@
 package dev.mezzo.models.examples.gpt;
 
+import static dev.mezzo.testing.TensorAssertions.assertClose;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.io.Safetensors;
 import dev.mezzo.io.Weights;
 import dev.mezzo.models.Sampling;
@@ -14,6 +16,7 @@ import dev.mezzo.nn.Sequential;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.testing.Tolerance;
 import java.io.IOException;
 import java.net.URISyntaxException;
 import java.nio.file.Path;
@@ -29,6 +32,8 @@ import org.junit.jupiter.api.io.TempDir;
  * "batches", and the "losses" before each step of AdamW.
  */
 class GptTest {
+    private static final Tolerance TOLERANCE = Tolerance.of(0, 1e-5);
+
     private final Gpt model = new Gpt(new Gpt.Size(11, 7, 24, 3, 2), Generator.seeded(0));
     private Map<String, Tensor> pytorch;
 
@@ -52,18 +57,13 @@ class GptTest {
                 .crossEntropy(pytorch.get("batches").select(0, batch).slice(1, 1, 8));
     }
 
-    private static void assertClose(String what, Tensor actual, Tensor expected) {
-        assertThat(actual.shape()).as(what).isEqualTo(expected.shape());
-        assertThat(actual.toDoubleArray()).as(what).containsExactly(expected.toDoubleArray(), within(1e-5));
-    }
-
     @Test
     void givesPyTorchsLogitsAndGradients() {
-        assertClose("logits", model.forward(inputs(0)), pytorch.get("logits"));
+        assertClose(model.forward(inputs(0)), pytorch.get("logits").to(DType.F64), TOLERANCE, "logits");
         loss(0).backward();
         assertThat(model.namedParameters()).hasSize(30);
         model.namedParameters()
-                .forEach((name, parameter) -> assertClose(name, parameter.grad(), pytorch.get("gradient." + name)));
+                .forEach((name, parameter) -> assertClose(parameter.grad(), pytorch.get("gradient." + name).to(DType.F64), TOLERANCE, name));
     }
 
     @Test
@@ -92,8 +92,8 @@ class GptTest {
                                 .toList(),
                         1);
                 caches.forEach(KvCache::close);
-                assertClose("uncached", logits, model.forward(ids));
-                assertClose("PyTorch", logits, pytorch.get("logits").slice(0, 0, 1));
+                assertClose(logits, model.forward(ids).to(DType.F64), TOLERANCE, "uncached");
+                assertClose(logits, pytorch.get("logits").slice(0, 0, 1).to(DType.F64), TOLERANCE, "PyTorch");
             }
         }
     }
