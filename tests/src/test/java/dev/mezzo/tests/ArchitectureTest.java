@@ -69,7 +69,7 @@ class ArchitectureTest {
     @CsvSource({
         "kernels.internal, simd parallel cast pointwise reduce matmul panel nn",
         "tensor.internal, handle fusion saved autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops",
-        "text.internal, unicode search words model decode config pipeline",
+        "text.internal, unicode jinja search words model decode config pipeline",
         "models.internal, hub folder transformer family texts tuning saving unet",
         "cli, input console machine train pretrained files"
     })

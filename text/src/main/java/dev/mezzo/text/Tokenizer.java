@@ -1,5 +1,6 @@
 package dev.mezzo.text;
 
+import dev.mezzo.text.internal.config.ChatSource;
 import dev.mezzo.text.internal.model.Vocab;
 import dev.mezzo.text.internal.pipeline.Encoding;
 import dev.mezzo.text.internal.pipeline.Pipeline;
@@ -119,6 +120,44 @@ public final class Tokenizer {
     /** Returns a new decoder, which does what {@link #decode} does for ids that arrive one at a time. */
     public TokenDecoder decoder() {
         return new TokenDecoder(pipeline, false);
+    }
+
+    /** Returns whether the folder has a chat template, which a base model's usually does not. */
+    public boolean hasChatTemplate() {
+        return !(pipeline.chat() instanceof ChatSource.Absent);
+    }
+
+    /**
+     * Returns the folder's chat template, from {@code chat_template.jinja} or else {@code tokenizer_config.json}. Each
+     * call parses it, so keep the result.
+     *
+     * @throws IllegalStateException if the folder has none, or a damaged one; the message names the file
+     */
+    public ChatTemplate chatTemplate() {
+        return switch (pipeline.chat()) {
+            case ChatSource.Found(String text, String place) -> {
+                try {
+                    yield new ChatTemplate(pipeline, text, place);
+                } catch (IllegalArgumentException e) {
+                    throw new IllegalStateException(e.getMessage(), e);
+                }
+            }
+            case ChatSource.Damaged(IOException refusal) ->
+                throw new IllegalStateException("chatTemplate: " + refusal.getMessage(), refusal);
+            case ChatSource.Absent(String place) ->
+                throw new IllegalStateException(
+                        "chatTemplate: %s is missing, and there is no chat_template.jinja beside it; use a model that was trained to chat, whose name often ends in Instruct"
+                                .formatted(place));
+        };
+    }
+
+    /**
+     * Returns a chat template of your own, in Jinja, with this tokenizer's special tokens.
+     *
+     * @throws IllegalArgumentException if it cannot be parsed
+     */
+    public ChatTemplate chatTemplate(String source) {
+        return new ChatTemplate(pipeline, source, "the template");
     }
 
     /** Returns the most tokens that the model reads of a text, if the folder states it as {@code model_max_length}. */

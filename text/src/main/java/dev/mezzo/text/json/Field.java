@@ -198,16 +198,20 @@ public final class Field {
 
     /** A reason may quote the file, whose text must not steer the terminal that shows it. */
     public IOException refusal(String reason) {
-        String printable = UNPRINTABLE
-                .matcher(parent == null ? reason : path() + ": " + reason)
+        return new FileSystemException(file.toString(), null, printable(parent == null ? reason : path() + ": " + reason));
+    }
+
+    /** Spells out the characters that could steer a terminal. */
+    public static String printable(String text) {
+        return UNPRINTABLE
+                .matcher(text)
                 .replaceAll(match ->
                         match.group().chars().mapToObj("\\\\u%04x"::formatted).collect(Collectors.joining()));
-        return new FileSystemException(file.toString(), null, printable);
     }
 
     /** The file and the path, which outlive the parsed tree. */
     public String place() {
-        return file + ": " + path();
+        return parent == null ? file.toString() : file + ": " + path();
     }
 
     public static String quote(String text) {

@@ -11,8 +11,10 @@ import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.MissingNode;
+import com.fasterxml.jackson.databind.node.TextNode;
 import java.io.CharConversionException;
 import java.io.IOException;
+import java.nio.charset.CharacterCodingException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
@@ -44,7 +46,18 @@ public final class JsonFile {
         return new Field(file, MissingNode.getInstance());
     }
 
-    public static Field read(Path file, int maxMebibytes) throws IOException {
+    /** Reads a file of UTF-8 as one string, without a byte order mark. */
+    public static Field text(Path file, int maxMebibytes) throws IOException {
+        Field whole = requireSize(file, maxMebibytes);
+        try {
+            String text = Files.readString(file);
+            return new Field(file, TextNode.valueOf(text.startsWith("\uFEFF") ? text.substring(1) : text));
+        } catch (CharacterCodingException e) {
+            throw whole.refusal("is not text in UTF-8; copy or download the file again");
+        }
+    }
+
+    private static Field requireSize(Path file, int maxMebibytes) throws IOException {
         Field whole = absent(file);
         if (!Files.isRegularFile(file)) {
             throw whole.refusal("is not a regular file");
@@ -52,6 +65,11 @@ public final class JsonFile {
         if (Files.size(file) > (long) maxMebibytes << 20) {
             throw whole.refusal("has %d bytes, and the limit is %d MiB".formatted(Files.size(file), maxMebibytes));
         }
+        return whole;
+    }
+
+    public static Field read(Path file, int maxMebibytes) throws IOException {
+        Field whole = requireSize(file, maxMebibytes);
         try (JsonParser parser = new BoundedParser(MAPPER.createParser(Files.newInputStream(file)))) {
             return new Field(file, MAPPER.readValue(parser, JsonNode.class));
         } catch (JsonProcessingException | CharConversionException e) {

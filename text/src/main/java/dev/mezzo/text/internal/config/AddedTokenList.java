@@ -5,6 +5,7 @@ import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -73,6 +74,16 @@ final class AddedTokenList {
     @Nullable
     AddedToken withRole(String role) {
         return byRole.get(role);
+    }
+
+    Map<String, String> contentsByRole() {
+        Map<String, String> contents = new HashMap<>();
+        byRole.forEach((role, token) -> {
+            if (token != null) {
+                contents.put(role, token.content());
+            }
+        });
+        return Map.copyOf(contents);
     }
 
     /** A token may come twice, with other flags the second time. */

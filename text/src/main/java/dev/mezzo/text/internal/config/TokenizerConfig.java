@@ -91,6 +91,15 @@ public final class TokenizerConfig {
                 .filter(content -> !content.isEmpty());
     }
 
+    /** Returns the special tokens by names such as "bos_token". */
+    public Map<String, String> specialTokensByRole() {
+        return addedTokens.contentsByRole();
+    }
+
+    public ChatSource chat() {
+        return files.chat();
+    }
+
     public String requireSpecialToken(String role) throws IOException {
         return specialToken(role)
                 .orElseThrow(() -> settings.get(role + "_token").mismatch("a token"));

@@ -17,7 +17,7 @@ import java.nio.file.Path;
  * @param addedTokens {@code added_tokens.json}
  * @param modelConfig {@code config.json}
  */
-record TokenizerFiles(Field tokenizer, Field settings, Field specialTokens, Field addedTokens, Field modelConfig) {
+record TokenizerFiles(Field tokenizer, Field settings, Field specialTokens, Field addedTokens, Field modelConfig, ChatSource chat) {
     private static final String TOKENIZER = "tokenizer.json";
 
     static TokenizerFiles read(Path fileOrFolder) throws IOException {
@@ -32,7 +32,8 @@ record TokenizerFiles(Field tokenizer, Field settings, Field specialTokens, Fiel
                 settings,
                 sibling(file, "special_tokens_map.json", oldLayout),
                 sibling(file, "added_tokens.json", oldLayout),
-                sibling(file, "config.json", inFolder));
+                sibling(file, "config.json", inFolder),
+                ChatSource.read(settings.get("chat_template"), inFolder ? file.resolveSibling("") : null));
     }
 
     private static Path locate(Path fileOrFolder) throws IOException {

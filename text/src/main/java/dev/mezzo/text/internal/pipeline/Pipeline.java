@@ -1,5 +1,6 @@
 package dev.mezzo.text.internal.pipeline;
 
+import dev.mezzo.text.internal.config.ChatSource;
 import dev.mezzo.text.internal.config.TokenizerConfig;
 import dev.mezzo.text.internal.decode.Detokenizer;
 import dev.mezzo.text.internal.model.SubwordModel;
@@ -28,7 +29,9 @@ public record Pipeline(
         PostProcessor postProcessor,
         Padding padding,
         Detokenizer decoder,
-        Map<String, Object> corrections) {
+        Map<String, Object> corrections,
+        Map<String, String> specialTokensByRole,
+        ChatSource chat) {
 
     public static Pipeline read(Path fileOrFolder) throws IOException {
         TokenizerConfig config = new TokenizerConfig(fileOrFolder);
@@ -48,13 +51,15 @@ public record Pipeline(
                 PostProcessor.read(config, parts.get("post_processor"), tokens),
                 Padding.read(config, parts.get("padding"), tokens),
                 new Detokenizer(parts.get("decoder"), config.cleansUpSpaces()),
-                config.corrections());
+                config.corrections(),
+                config.specialTokensByRole(),
+                config.chat());
     }
 
     /** Returns the same parts, for which a special token in a text is ordinary text. */
     public Pipeline splittingSpecialTokens() {
         return new Pipeline(
-                tokens, true, normalizer, preTokenizer, model, maxLength, postProcessor, padding, decoder, corrections);
+                tokens, true, normalizer, preTokenizer, model, maxLength, postProcessor, padding, decoder, corrections, specialTokensByRole, chat);
     }
 
     /** The tokens of a text, without the template's special tokens. */
