@@ -85,6 +85,12 @@ class ManualTest {
                 .allSatisfy(flag -> assertThat(pom).contains(">" + flag.group(1) + "<"));
     }
 
+    @Test
+    void theKernelOfTheManualIsThatOfTheExampleProject() throws IOException {
+        String example = Files.readString(Page.ROOT.resolve("examples/custom-kernel/src/main/java/kernels/SquaredRelu.java"));
+        assertThat(Page.read(Page.ROOT.resolve("docs/kernels.md")).blocks("java")).map(Page.Block::code).contains(example);
+    }
+
     private static Page firstSteps() throws IOException {
         return Page.read(Page.ROOT.resolve("docs/first-steps.md"));
     }
