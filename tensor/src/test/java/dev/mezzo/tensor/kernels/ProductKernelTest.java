@@ -1,6 +1,6 @@
 package dev.mezzo.tensor.kernels;
 
-import static dev.mezzo.tensor.support.Tolerance.assertRoundedOnce;
+import static dev.mezzo.testing.Tolerance.assertRoundedOnce;
 import static dev.mezzo.testing.TensorAssertions.assertClose;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
