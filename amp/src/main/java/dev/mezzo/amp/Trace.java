@@ -178,6 +178,20 @@ public final class Trace implements AutoCloseable {
         private @Nullable ValueStatistics beforeWrite;
 
         @Override
+        public void begin(String work, String layer, boolean backward) {
+            if (outer != null) {
+                outer.begin(work, layer, backward);
+            }
+        }
+
+        @Override
+        public void end() {
+            if (outer != null) {
+                outer.end();
+            }
+        }
+
+        @Override
         public void beforeWrite(List<Tensor> arguments) {
             beforeWrite = checked ? ValueStatistics.of(arguments) : null;
             if (outer != null) {
@@ -187,6 +201,10 @@ public final class Trace implements AutoCloseable {
 
         @Override
         public void observe(Event event) {
+            // First, so that a profiler does not time the checks.
+            if (outer != null) {
+                outer.observe(event);
+            }
             List<DType> inputs = new ArrayList<>();
             List<DType> readAs = new ArrayList<>();
             for (int i = 0; i < event.readAs().size(); i++) {
@@ -210,9 +228,7 @@ public final class Trace implements AutoCloseable {
                     List.copyOf(readAs),
                     results,
                     checked && computes ? Optional.of(check(event)) : Optional.empty()));
-            if (outer != null) {
-                outer.observe(event);
-            }
+            
         }
 
         private Checks check(Event event) {

@@ -1,6 +1,7 @@
 package dev.mezzo.core;
 
 import dev.mezzo.core.internal.Allocator;
+import dev.mezzo.core.internal.Debugging;
 
 /** Counters and a limit for the off-heap memory that the tensors of this JVM hold. */
 public final class Memory {
@@ -51,5 +52,13 @@ public final class Memory {
      */
     public static void allowSystemGc(boolean allowed) {
         Allocator.SHARED.allowSystemGc(allowed);
+    }
+
+    /**
+     * Makes the error for a freed tensor say where the tensor was made and freed, or stops that. It is off at first, since
+     * every tensor then takes two stack traces, and operations become many times slower.
+     */
+    public static void debugFrees(boolean on) {
+        Debugging.tracksFrees = on;
     }
 }

@@ -230,6 +230,14 @@ public abstract class Layer implements Stateful {
         return collect(List.of(layer -> layer.parameters, layer -> layer.ownBuffers(chosen)));
     }
 
+    /** Returns the tensors of this layer itself, without its children's. */
+    final Map<String, Tensor> ownTensors() {
+        Map<String, Tensor> own = new LinkedHashMap<>(scaledParts);
+        own.putAll(parameters);
+        own.putAll(ownBuffers(_ -> true));
+        return own;
+    }
+
     private Map<String, Tensor> ownBuffers(Predicate<Buffer> chosen) {
         Map<String, Tensor> found = new LinkedHashMap<>();
         buffers.forEach((name, buffer) -> {
@@ -313,5 +321,11 @@ public abstract class Layer implements Stateful {
     public final void free() {
         parametersAndBuffers(_ -> true).values().forEach(Tensor::free);
         collect(List.of(layer -> layer.scaledParts)).values().forEach(Tensor::free);
+    }
+
+    /** Returns this layer and those inside it as a tree, with the dtypes and shapes of their tensors and their parameter counts. */
+    @Override
+    public String toString() {
+        return LayerTree.format(this);
     }
 }

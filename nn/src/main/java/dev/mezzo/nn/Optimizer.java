@@ -52,6 +52,7 @@ public abstract class Optimizer implements Stateful {
     private long steps;
     private long skippedSteps;
     private long skippedInARow;
+    private double lastFactor = 1;
 
     Optimizer(List<Tensor> parameters, double learningRate, double weightDecay) {
         add(new ParameterGroup(parameters, learningRate, weightDecay));
@@ -180,6 +181,7 @@ public abstract class Optimizer implements Stateful {
 
     private boolean prepareAll(List<Runnable> updates) {
         double factor = schedule == null ? 1 : requireNonNegative("the schedule's factor", schedule.factor(steps));
+        lastFactor = factor;
         lateParameters.requireNoneLearning();
         if (zeroedUnusedGradients && !hasGradients()) {
             throw new IllegalStateException(
@@ -316,5 +318,10 @@ public abstract class Optimizer implements Stateful {
                     "optimizer: %s is %s; pass a finite value of 0 or more".formatted(what, value));
         }
         return value;
+    }
+
+    /** Returns the first group's learning rate, times the schedule's factor at the latest step, if there was one. */
+    public final double lastLearningRate() {
+        return lastFactor * groups.getFirst().learningRate();
     }
 }

@@ -1,5 +1,8 @@
 package dev.mezzo.tensor;
 
+import dev.mezzo.tensor.internal.handle.Context;
+import dev.mezzo.tensor.spi.LayerCall;
+import dev.mezzo.tensor.spi.Observer;
 import dev.mezzo.tensor.internal.fusion.FusedRegion;
 import java.util.Collections;
 import java.util.List;
@@ -30,12 +33,21 @@ public final class Fusion {
 
     /** As {@link #run}, for several results. Those of one shape are computed in one pass. */
     public static List<Tensor> runMany(Supplier<List<Tensor>> code) {
-        return FusedRegion.run(() -> {
+        Observer observer = Context.current().isInsideOperation() ? null : Observer.CURRENT.get();
+        List<Tensor> stored = FusedRegion.run(() -> {
             List<Tensor> results = code.get();
             if (results == null || results.stream().anyMatch(Objects::isNull)) {
                 throw new NullPointerException("Fusion: the code returned null; return the tensors that it computed");
             }
+            // What is still deferred is worked out as the region ends.
+            if (observer != null) {
+                observer.begin("(fused pass)", LayerCall.pathOf(LayerCall.CURRENT.get()), false);
+            }
             return results;
         });
+        if (observer != null) {
+            observer.end();
+        }
+        return stored;
     }
 }

@@ -97,23 +97,9 @@ final class CostSurvey implements Observer {
     }
 
     private static double multiplyAdds(Event event) {
-        double results = event.results().stream().mapToDouble(Tensor::numel).sum();
-        List<Tensor> inputs = event.inputs();
-        return switch (event.operation().key()) {
-            case "matmul", "linear" -> results * (double) inputs.getFirst().size(-1);
-            case "conv1d", "conv2d" ->
-                results
-                        * (double) inputs.get(1).numel()
-                        / (double) Math.max(inputs.get(1).size(0), 1);
-            case "convTranspose1d", "convTranspose2d" ->
-                (double) inputs.getFirst().numel()
-                        * (double) inputs.get(1).numel()
-                        / (double) inputs.get(1).size(0);
-            case "attention" ->
-                (results + (double) inputs.getFirst().numel())
-                        * (double) inputs.get(1).size(-2);
-            default -> results;
-        };
+        return event.multiplyAdds() > 0
+                ? (double) event.multiplyAdds()
+                : event.results().stream().mapToDouble(Tensor::numel).sum();
     }
 
     /** Returns what could be lowered. The narrow forms of the weights belong to the current memory scope. */

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
 /**
- * Checks a command's outputs before its work starts. Without {@code --overwrite}, only a plot, vectors or a policy
+ * Checks a command's outputs before its work starts. Without {@code --overwrite}, only a plot, vectors, a profile or a policy
  * replaces anything, and that is an earlier file of its own kind.
  */
 public final class OutputOptions {
@@ -50,6 +50,11 @@ public final class OutputOptions {
     public Output vectors(Path file, @Nullable Path... inputs) throws IOException {
         requireEnding("--out", file, ".npy");
         return result(file, "\\x93NUMPY.*", inputs);
+    }
+
+    public Output profile(Path file, @Nullable Path... inputs) throws IOException {
+        requireEnding("--profile", file, ".json");
+        return result(file, "\\{\"traceEvents\":.*", inputs);
     }
 
     public Output policy(Path file, @Nullable Path... inputs) throws IOException {

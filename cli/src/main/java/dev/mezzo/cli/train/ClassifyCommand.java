@@ -1,5 +1,8 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.cli.console.Monitor;
+import dev.mezzo.cli.console.MonitorOptions;
+import dev.mezzo.cli.console.OutputOptions;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.PolicyOption;
@@ -47,6 +50,12 @@ public final class ClassifyCommand implements Callable<Integer> {
     @Mixin
     PolicyOption policy;
 
+    @Mixin
+    MonitorOptions monitoring;
+
+    @Mixin
+    OutputOptions outputs;
+
     @Override
     public Integer call() throws IOException {
         precision = policy.precision(precision);
@@ -55,6 +64,7 @@ public final class ClassifyCommand implements Callable<Integer> {
             throw new IllegalArgumentException("--epochs cannot be %d; use 1 or more".formatted(epochs));
         }
         Threads.setCount(threads);
+        monitoring.check(outputs, folder, policy.file());
         try (var _ = MemoryScope.open();
                 var _ = Autocast.to(DType.F32, policy.forTraining());
                 CnnTrainer classifier = new CnnTrainer(
@@ -64,20 +74,29 @@ public final class ClassifyCommand implements Callable<Integer> {
                         precision,
                         Generator.seeded(seed))) {
             policy.policy().applyTo(classifier.model());
-            for (int epoch = 1; epoch <= epochs; epoch++) {
-                double loss = trainEpoch(classifier, epoch);
-                Terminal.of(spec)
-                        .result(
-                                "epoch %d  loss %.4f  test accuracy %.2f%%",
-                                epoch, loss, 100 * classifier.testAccuracy());
+            try (Monitor monitor = monitoring.start(Terminal.of(spec))) {
+                for (int epoch = 1; epoch <= epochs; epoch++) {
+                    double loss = trainEpoch(classifier, epoch, monitor);
+                    Terminal.of(spec)
+                            .result(
+                                    "epoch %d  loss %.4f  test accuracy %.2f%%",
+                                    epoch, loss, 100 * classifier.testAccuracy());
+                }
             }
         }
         return 0;
     }
 
-    private static double trainEpoch(CnnTrainer classifier, int epoch) {
+    private static double trainEpoch(CnnTrainer classifier, int epoch, Monitor monitor) {
         try (ProgressBar bar = Progress.bar("epoch " + epoch, classifier.stepsPerEpoch())) {
-            return classifier.trainEpoch(loss -> Progress.step(bar, loss));
+            monitor.beforeStep();
+            return classifier.trainEpoch(loss -> {
+                Progress.step(bar, loss);
+                monitor.afterStep((epoch - 1) * bar.getMax() + bar.getCurrent(), loss, classifier.status());
+                monitor.beforeStep();
+            });
+        } finally {
+            monitor.pause();
         }
     }
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.cli.console.Monitor;
+import dev.mezzo.cli.console.MonitorOptions;
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.ImageGrid;
@@ -79,6 +81,9 @@ public final class DiffuseCommand implements Callable<Integer> {
     int threads = Threads.count();
 
     @Mixin
+    MonitorOptions monitoring;
+
+    @Mixin
     OutputOptions outputs;
 
     @Override
@@ -88,6 +93,7 @@ public final class DiffuseCommand implements Callable<Integer> {
         Threads.setCount(threads);
         Output checkpoint = save == null ? null : checkpoint(save);
         Output picture = outputs.picture(out, folder, save, resume);
+        monitoring.check(outputs, folder, save, resume);
         try (var _ = MemoryScope.open()) {
             Examples data = Examples.read(folder, "train");
             Map<String, String> settings = new HashMap<>(Map.of(
@@ -172,14 +178,17 @@ public final class DiffuseCommand implements Callable<Integer> {
     }
 
     /** Takes a step, if any is left, and then more until it must stop. Returns the steps per second. */
-    private double train(DiffusionTrainer trainer, LossCurve curve, Interruption interruption) {
+    private double train(DiffusionTrainer trainer, LossCurve curve, Interruption interruption) throws IOException {
         int first = curve.steps();
         long start = System.nanoTime();
-        try (ProgressBar bar = Progress.bar(Display.precision(precision), steps - first)) {
+        try (Monitor monitor = monitoring.start(Terminal.of(spec));
+                ProgressBar bar = Progress.bar(Display.precision(precision), steps - first)) {
             boolean stop = false;
             while (curve.steps() < steps && !stop) {
+                monitor.beforeStep();
                 double loss = trainer.step();
                 curve.add(loss);
+                monitor.afterStep(curve.steps(), loss, trainer.status());
                 Progress.step(bar, loss);
                 stop = interruption.isRequested() || (double) (System.nanoTime() - start) >= minutes * 60e9;
             }

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.cli.console.Monitor;
+import dev.mezzo.cli.console.MonitorOptions;
 import dev.mezzo.amp.Trace;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
@@ -63,6 +65,9 @@ public final class TrainCommand implements Callable<Integer> {
     SavingsOptions savings;
 
     @Mixin
+    MonitorOptions monitoring;
+
+    @Mixin
     OutputOptions outputs;
 
     private @Nullable Output checkpoint;
@@ -81,6 +86,7 @@ public final class TrainCommand implements Callable<Integer> {
         if (plot != null) {
             plotFile = outputs.plot(plot, options.file, policy.file(), save, resume);
         }
+        monitoring.check(outputs, options.file, policy.file(), save, resume);
         Corpus corpus = options.corpus();
         if (resume == null) {
             GptRecipe recipe = options.recipe(policy.precision(precision));
@@ -121,9 +127,13 @@ public final class TrainCommand implements Callable<Integer> {
     private int train(TrainingRun run, GptRecipe recipe) throws IOException {
         PrintWriter out = spec.commandLine().getOut();
         try (Interruption interruption = new Interruption()) {
-            double firstSpeed = explain ? explainStep(run, out) : 0;
-            double speed =
-                    run.steps() < options.steps ? run.train(options.steps, interruption::isRequested) : firstSpeed;
+            double speed;
+            try (Monitor monitor = monitoring.start(Terminal.of(spec))) {
+                double firstSpeed = explain ? explainStep(run, monitor, out) : 0;
+                speed = run.steps() < options.steps
+                        ? run.train(options.steps, interruption::isRequested, monitor)
+                        : firstSpeed;
+            }
             boolean finished = run.steps() == options.steps;
             if (finished) {
                 // Measured first, so that a model that has just diverged replaces no checkpoint.
@@ -145,13 +155,15 @@ public final class TrainCommand implements Callable<Integer> {
     }
 
     /** Takes one step under a trace, and returns its speed, which is the run's only if no other step follows. */
-    private static double explainStep(TrainingRun run, PrintWriter out) {
+    private static double explainStep(TrainingRun run, Monitor monitor, PrintWriter out) {
         long start = System.nanoTime();
+        double loss;
         try (Trace trace = Trace.withChecks()) {
-            run.step();
+            loss = run.step();
             out.println(trace.table());
             trace.quietLosses().stream().limit(QUIET_LOSSES_SHOWN).forEach(out::println);
         }
+        monitor.afterStep(run.steps(), loss, run.status());
         return 1e9 / (double) (System.nanoTime() - start);
     }
 

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.cli.console.Monitor;
+import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.console.Progress;
@@ -91,11 +93,31 @@ final class TrainingRun implements AutoCloseable {
 
     /** Steps until there have been {@code total} steps or it is told to stop, and returns the steps per second. */
     double train(int total, BooleanSupplier stop) {
+        return train(total, stop, this::step);
+    }
+
+    /** As {@link #train(int, BooleanSupplier)}, under a monitor. */
+    double train(int total, BooleanSupplier stop, Monitor monitor) {
+        return train(total, stop, () -> step(monitor));
+    }
+
+    TrainingStatus status() {
+        return trainer.status();
+    }
+
+    private double step(Monitor monitor) {
+        monitor.beforeStep();
+        double loss = step();
+        monitor.afterStep(steps(), loss, status());
+        return loss;
+    }
+
+    private double train(int total, BooleanSupplier stop, DoubleSupplier step) {
         int first = steps();
         try (ProgressBar bar = Progress.bar(recipe.precisionName(), total - first)) {
             long start = System.nanoTime();
             while (steps() < total && !stop.getAsBoolean()) {
-                Progress.step(bar, step());
+                Progress.step(bar, step.getAsDouble());
             }
             return (steps() - first) * 1e9 / (double) Math.max(System.nanoTime() - start, 1);
         }

@@ -1,5 +1,6 @@
 package dev.mezzo.core.internal;
 
+import java.util.ArrayList;
 import dev.mezzo.core.MemoryLimitException;
 import dev.mezzo.core.internal.MemoryBlock.Claim;
 import java.lang.ref.Reference;
@@ -34,6 +35,9 @@ public final class Allocator {
     private final ReferenceQueue<MemoryBlock> abandoned = new ReferenceQueue<>();
 
     private final List<Runnable> caches = new CopyOnWriteArrayList<>();
+    /** The open ledgers, of which there is usually none. */
+    final List<MemoryLedger<?>> ledgers = new ArrayList<>();
+
     private long live;
     private long peak;
     private long pooled;
@@ -73,16 +77,26 @@ public final class Allocator {
         transfer(block.claim, owner);
         live += counted;
         peak = Math.max(peak, live);
+        for (int i = 0; i < ledgers.size(); i++) {
+            ledgers.get(i).taken(block.claim);
+        }
         return block;
     }
 
     synchronized void giveBack(MemoryBlock block) {
-        transfer(block.claim, null);
-        live -= block.claim.counted;
-        block.claim.counted = 0;
+        uncount(block.claim);
         pooled += block.claim.capacity;
         block.idleSince = sweeps;
         poolOf(block.claim.capacity).addLast(block);
+    }
+
+    private void uncount(Claim claim) {
+        for (int i = 0; i < ledgers.size(); i++) {
+            ledgers.get(i).freed(claim);
+        }
+        transfer(claim, null);
+        live -= claim.counted;
+        claim.counted = 0;
     }
 
     synchronized void transfer(Claim claim, @Nullable MemoryOwner owner) {
@@ -146,15 +160,12 @@ public final class Allocator {
         if (!claims.remove(claim)) {
             return;
         }
-        transfer(claim, null);
+        uncount(claim);
         if (claim.capacity < SMALL_BLOCK) {
             // Pooled, these would fill the heap with their records, which age and then await a full collection.
-            live -= claim.counted;
             free(claim);
         } else {
-            MemoryBlock block = track(claim.base, claim.capacity);
-            block.claim.counted = claim.counted;
-            giveBack(block);
+            giveBack(track(claim.base, claim.capacity));
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.spi;
 
+import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Allocator;
 import dev.mezzo.core.internal.MemoryOwner;
@@ -60,7 +61,14 @@ public final class Tensors {
 
     /** Tells whether a leaf's gradient is not finite, or if a pass has overflowed or failed since it was last zeroed. */
     public static boolean hasBrokenGradient(Tensor leaf) {
-        return Leaf.hasBrokenGradient(leaf);
+        Observer observer = Context.current().isInsideOperation() ? null : Observer.CURRENT.get();
+        if (observer == null) {
+            return Leaf.hasBrokenGradient(leaf);
+        }
+        observer.begin("(finite check)", "", false);
+        boolean broken = Leaf.hasBrokenGradient(leaf);
+        observer.end();
+        return broken;
     }
 
     /** Tells whether some of a leaf's gradient came through autocast's f16 without a loss scale. */

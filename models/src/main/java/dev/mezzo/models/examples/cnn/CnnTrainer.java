@@ -1,5 +1,6 @@
 package dev.mezzo.models.examples.cnn;
 
+import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.core.DType;
@@ -90,6 +91,10 @@ public final class CnnTrainer implements AutoCloseable {
 
     public long stepsPerEpoch() {
         return Math.ceilDiv(training.count(), BATCH);
+    }
+
+    public TrainingStatus status() {
+        return TrainingStatus.of(optimizer, scaler);
     }
 
     /** Learns from every training image once, reports each batch's loss, and returns their mean. */

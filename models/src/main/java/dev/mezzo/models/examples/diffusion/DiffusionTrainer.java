@@ -1,5 +1,6 @@
 package dev.mezzo.models.examples.diffusion;
 
+import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.core.DType;
@@ -76,6 +77,10 @@ public final class DiffusionTrainer implements AutoCloseable {
 
     public UNet model() {
         return model;
+    }
+
+    public TrainingStatus status() {
+        return TrainingStatus.of(optimizer, scaler);
     }
 
     /** Returns all that a checkpoint needs for the run to go on with the same bits. */

@@ -1,5 +1,6 @@
 package dev.mezzo.models.examples.gpt;
 
+import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.amp.Trace;
@@ -133,6 +134,10 @@ public final class Trainer implements AutoCloseable {
             }
             return total / VALIDATION_WINDOWS;
         }
+    }
+
+    public TrainingStatus status() {
+        return TrainingStatus.of(optimizer, scaler);
     }
 
     /** Returns all that a checkpoint must hold for training to go on with the same bits. */

@@ -172,7 +172,9 @@ public final class Backward {
             for (int i = 0; i < outputs.size(); i++) {
                 roots.add(rootEdge(i, Handle.of(outputs.get(i)), gradients.get(i)));
             }
+            begin("(graph walk)", "");
             List<Step> steps = discover(roots);
+            end();
             try (var _ = context.with(SCALED_SINCE, lossScale.orElse(1) == 1 ? context.get(SCALED_SINCE) : start);
                     var _ = context.inside(BACKWARD, false)) {
                 for (Edge root : roots) {
@@ -254,7 +256,21 @@ public final class Backward {
                 || wanted.containsKey(new Slot(edge.node(), edge.result()));
     }
 
+    private void begin(String work, String layer) {
+        if (observer != null) {
+            observer.begin(work, layer, true);
+        }
+    }
+
+    private void end() {
+        if (observer != null) {
+            observer.end();
+        }
+    }
+
     private void runStep(Step step) {
+        begin(step.operation.name(), step.layer);
+        long countBefore = context.multiplyAdds;
         boolean fusing = step.fused || context.get(Pointwise.FUSING);
         if (lossScale.isEmpty() && (step.loweredToF16 || behindF16.contains(step))) {
             step.edges.forEach(edge -> behindF16.add(edge.node()));
@@ -265,6 +281,9 @@ public final class Backward {
             if (!ofResults.isEmpty()) {
                 step.unpackSaved();
                 @Nullable Tensor[] ofArguments = step.gradients(ofResults, start);
+                if (step.multiplyAdds > 0) {
+                    context.multiplyAdds = countBefore + step.multiplyAdds;
+                }
                 Map<Edge, Handle> delivered = new LinkedHashMap<>();
                 for (Edge edge : step.edges) {
                     Tensor gradient = ofArguments[edge.argument()];
@@ -283,14 +302,20 @@ public final class Backward {
                             .toList());
                 }
                 if (observer != null) {
-                    observe(observer, step, ofResults, List.<Tensor>copyOf(delivered.values()));
+                    observe(observer, step, ofResults, List.<Tensor>copyOf(delivered.values()), context.multiplyAdds - countBefore);
                 }
             }
         }
         if (!recorded && !context.get(KEEPS_GRAPH)) {
             step.freeSaved();
         }
-        step.edges.forEach(this::arrive);
+        if (observer != null && step.edges.stream().anyMatch(edge -> edge.node() instanceof Leaf)) {
+            begin("(accumulate)", step.layer);
+            step.edges.forEach(this::arrive);
+            end();
+        } else {
+            step.edges.forEach(this::arrive);
+        }
     }
 
     /** Returns the gradients of a step's results, with zeros for those unused, or nothing if none was used. */
@@ -387,12 +412,12 @@ public final class Backward {
         }
     }
 
-    private void observe(Observer observer, Step step, List<Tensor> ofResults, List<Tensor> delivered) {
+    private void observe(Observer observer, Step step, List<Tensor> ofResults, List<Tensor> delivered, long multiplyAdds) {
         List<Tensor> inputs = new ArrayList<>(ofResults);
         inputs.addAll(step.savedValues());
         List<DType> readAs = ofResults.stream().map(Tensor::dtype).toList();
         observer.observe(new Observer.Event(
-                step.operation, step.layer, true, inputs, readAs, delivered, gradients -> unrounded(step, gradients)));
+                step.operation, step.layer, true, inputs, readAs, delivered, multiplyAdds, gradients -> unrounded(step, gradients)));
     }
 
     private List<Tensor> unrounded(Step step, List<Tensor> ofResults) {

@@ -57,6 +57,9 @@ public final class Step extends Node {
     /** Whether autocast lowered a result to f16, where a gradient needs a loss scale. */
     boolean loweredToF16;
 
+    /** Those of the gradient rules, if this is a product whose forward was observed. */
+    public long multiplyAdds;
+
     private final int arity;
     private final List<GradientRule> rules;
 

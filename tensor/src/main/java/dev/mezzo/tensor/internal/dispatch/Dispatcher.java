@@ -41,6 +41,9 @@ final class Dispatcher {
     private boolean anyLowered;
     private boolean inIntegers;
 
+    /** Those of this operation's own product, if it is one and is observed. */
+    private long multiplyAdds;
+
     private Dispatcher(Context context, Definition operation, boolean composed, Tensor[] given) {
         this.context = context;
         this.operation = operation;
@@ -66,12 +69,17 @@ final class Dispatcher {
     }
 
     private List<Tensor> run(Function<Call, List<Tensor>> forward, Scope scope) {
+        Observer counter = context.get(Observer.CURRENT);
+        Observer observer = outermost ? counter : null;
+        if (observer != null) {
+            observer.begin(operation.name(), LayerCall.pathOf(context.get(LayerCall.CURRENT)), false);
+        }
+        long countBefore = context.multiplyAdds;
         boolean[] needed = readArguments();
         boolean recorded = composed && context.get(Context.RECORDING);
         if (recorded && needed != null) {
             linkArguments(needed);
         }
-        Observer observer = outermost ? context.get(Observer.CURRENT) : null;
         Invocation call = new Invocation(operation, arguments, composed ? null : needed, inIntegers);
         List<Tensor> computed;
         try (var _ = context.inside(operation.info(), recorded)) {
@@ -88,11 +96,16 @@ final class Dispatcher {
             Pointwise.store(Arrays.asList(results));
             Pointwise.store(call.saved);
         }
+        if (counter != null && results.length > 0) {
+            multiplyAdds = MultiplyAdds.forward(operation.info(), given, results[0]);
+            // A product that calls others is counted once.
+            context.multiplyAdds = multiplyAdds > 0 ? countBefore + multiplyAdds : context.multiplyAdds;
+        }
         if (!composed && needed != null) {
-            record(call, computed, results, scope);
+            record(call, computed, results, needed, scope);
         }
         if (observer != null) {
-            observe(observer, call, forward, List.<Tensor>of(results));
+            observe(observer, call, forward, List.<Tensor>of(results), context.multiplyAdds - countBefore);
         }
         for (Handle result : results) {
             if (outermost && result.storage().owner() == MemoryOwner.MODEL) {
@@ -103,11 +116,14 @@ final class Dispatcher {
         return List.<Tensor>of(results);
     }
 
-    private void record(Invocation call, List<Tensor> computed, Handle[] results, Scope scope) {
+    private void record(Invocation call, List<Tensor> computed, Handle[] results, boolean[] needed, Scope scope) {
         if (Arrays.stream(results).noneMatch(result -> result.dtype().isFloating())) {
             return;
         }
         Step step = new Step(context, operation.info(), given.length, call.rules());
+        if (multiplyAdds > 0) {
+            step.multiplyAdds = MultiplyAdds.backward(operation.info(), given, needed, multiplyAdds);
+        }
         try {
             for (int i = 0; i < given.length; i++) {
                 step.connect(i, Handle.of(given[i]), arguments[i].dtype());
@@ -216,7 +232,7 @@ final class Dispatcher {
     }
 
     private void observe(
-            Observer observer, Invocation call, Function<Call, List<Tensor>> forward, List<Tensor> results) {
+            Observer observer, Invocation call, Function<Call, List<Tensor>> forward, List<Tensor> results, long counted) {
         List<DType> readAs = IntStream.range(0, arguments.length)
                 .mapToObj(i -> i < call.integerFactors ? DType.I8 : arguments[i].dtype())
                 .toList();
@@ -227,6 +243,7 @@ final class Dispatcher {
                 List.of(given),
                 readAs,
                 results,
+                counted,
                 inputs -> unrounded(forward, inputs, results));
         try (var _ = context.inside(operation.info(), false)) {
             observer.observe(event);

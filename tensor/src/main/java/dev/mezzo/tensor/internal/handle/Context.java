@@ -21,6 +21,9 @@ public final class Context {
     private Modes modes = Modes.INITIAL;
     private int openChanges;
 
+    /** A running count of the multiply-adds in this thread's products, which grows only under an observer. */
+    public long multiplyAdds;
+
     @Nullable
     Scope scope;
 

@@ -2,6 +2,7 @@ package dev.mezzo.tensor.internal.handle;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Debugging;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.MemoryOwner;
 import dev.mezzo.core.internal.Storage;
@@ -64,6 +65,9 @@ public final class Handle implements Tensor {
         HandleListener listener = context.get(HandleListener.CURRENT);
         if (listener != null) {
             listener.made(this);
+        }
+        if (Debugging.tracksFrees) {
+            Lifetimes.made(this);
         }
     }
 
@@ -313,7 +317,7 @@ public final class Handle implements Tensor {
     }
 
     private IllegalStateException wasFreed(String operation) {
-        return new IllegalStateException(("%s: the %s tensor of shape %s has been freed; call keep() or persist() on a"
+        return Lifetimes.explained(this, ("%s: the %s tensor of shape %s has been freed; call keep() or persist() on a"
                         + " tensor that must outlive its MemoryScope")
                 .formatted(operation, dtype(), shape()));
     }
@@ -379,6 +383,9 @@ public final class Handle implements Tensor {
     public void free() {
         Elements own = HELD.getAndSet(this, null);
         if (own != null) {
+            if (Debugging.tracksFrees) {
+                Lifetimes.freed(this);
+            }
             scope = null;
             release(own);
             Node linked = node;

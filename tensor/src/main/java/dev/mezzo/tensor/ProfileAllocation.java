@@ -1,0 +1,3 @@
+package dev.mezzo.tensor;
+
+record ProfileAllocation(String operation, String layer, boolean backward, long bytes) implements Profiler.Allocation {}
