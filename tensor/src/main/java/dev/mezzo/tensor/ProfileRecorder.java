@@ -19,6 +19,8 @@ import org.jspecify.annotations.Nullable;
 final class ProfileRecorder implements Observer {
     static final String BETWEEN = "(between operations)";
 
+    static final String OLDER = "(before the profile)";
+
     private static final int MOST_SPANS = 200_000;
     private static final Site NOWHERE = new Site(BETWEEN, "", false);
 
@@ -156,7 +158,7 @@ final class ProfileRecorder implements Observer {
         List<Profiler.Allocation> parts = new ArrayList<>();
         peak.held().forEach((at, bytes) -> parts.add(new ProfileAllocation(at.operation, at.layer, at.backward, bytes)));
         long booked = parts.stream().mapToLong(Profiler.Allocation::bytes).sum();
-        parts.add(new ProfileAllocation("(before the profile)", "", false, peak.bytes() - booked));
+        parts.add(new ProfileAllocation(OLDER, "", false, peak.bytes() - booked));
         return parts.stream()
                 .filter(part -> part.bytes() > 0)
                 .sorted(Comparator.comparingLong(Profiler.Allocation::bytes).reversed())

@@ -63,7 +63,8 @@ final class ProfileTable {
         List<List<String>> rows = new ArrayList<>();
         rows.add(List.of("layer", "allocated by", "pass", "MiB at the peak", "share"));
         for (Allocation part : peak.subList(0, shown)) {
-            rows.add(held(layer(part.layer()), part.operation(), pass(part.backward()), (double) part.bytes(), all));
+            String pass = part.operation().equals(ProfileRecorder.OLDER) ? "-" : pass(part.backward());
+            rows.add(held(layer(part.layer()), part.operation(), pass, (double) part.bytes(), all));
         }
         if (shown < peak.size()) {
             double rest = peak.stream().skip(shown).mapToDouble(Allocation::bytes).sum();

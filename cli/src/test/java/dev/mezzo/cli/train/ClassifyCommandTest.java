@@ -113,4 +113,11 @@ class ClassifyCommandTest {
         assertThat(run.status()).isEqualTo(1);
         assertThat(run.err()).hasLineCount(1).contains(IMAGES, reason);
     }
+
+    @Test
+    void theProfileIsOfTheLastEpochsSteps(@TempDir Path outputs) {
+        assertThat(classify("--epochs", "2", "--profile", outputs.resolve("steps.json").toString())
+                        .out())
+                .contains("profile of steps 7 to 12", "conv2d");
+    }
 }

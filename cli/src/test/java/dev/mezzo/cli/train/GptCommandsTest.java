@@ -282,4 +282,24 @@ class GptCommandsTest {
             Backend.choose(Backend.AUTO);
         }
     }
+
+    @Test
+    void watchingARunChangesNothingAndReplacesOnlyAProfile() throws IOException {
+        String train = "train @text --steps 12" + TINY;
+        Files.writeString(folder.resolve("mine.json"), "{}");
+        assertThat(run(train + " --profile @mine.json").err()).contains("--overwrite");
+        assertThat(run(train + " --tensorboard @text").err()).contains("is a file");
+
+        succeed("train @text --steps 1 --profile @steps.json" + TINY);
+        CommandRun watched = succeed(train + " --profile @steps.json --tensorboard @board");
+        assertThat(validationLoss(watched)).isEqualTo(validationLoss(succeed(train)));
+        assertThat(watched.out()).contains("profile of steps 1 to 10", "MiB at the peak");
+        assertThat(Files.readAllLines(folder.resolve("steps.json")))
+                .filteredOn(line -> line.contains("\"attention\""))
+                .hasSize(2 * 10);
+        try (Stream<Path> files = Files.list(folder.resolve("board"))) {
+            String events = Files.readString(files.findFirst().orElseThrow(), StandardCharsets.ISO_8859_1);
+            assertThat(events.split("train/(loss|learning_rate|skipped_steps)", -1)).hasSize(4 * 12 + 1);
+        }
+    }
 }
