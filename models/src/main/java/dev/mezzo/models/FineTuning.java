@@ -354,6 +354,11 @@ public final class FineTuning implements AutoCloseable {
         return losses.length;
     }
 
+    /** Returns the learning rate, the loss scale and the skipped steps, for a log. */
+    public TrainingStatus status() {
+        return TrainingStatus.of(optimizer, scaler);
+    }
+
     /** Returns how many examples the steps so far have learned from, counting each once in every epoch. */
     public long examplesSeen() {
         return (long) (steps / stepsPerEpoch) * examples.size() + (long) (steps % stepsPerEpoch) * batchSize;

@@ -1,5 +1,7 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.cli.console.Monitor;
+import dev.mezzo.cli.console.MonitorOptions;
 import dev.mezzo.models.Embedder;
 import dev.mezzo.cli.input.PairOption;
 import dev.mezzo.cli.input.Table;
@@ -161,6 +163,9 @@ public final class FinetuneCommand implements Callable<Integer> {
     @Mixin
     SavingsOptions savings;
 
+    @Mixin
+    MonitorOptions monitoring;
+
     @Override
     public Integer call() throws IOException {
         precision = policy.precision(precision);
@@ -169,6 +174,7 @@ public final class FinetuneCommand implements Callable<Integer> {
         Path folder = Hub.find(name);
         Output saved = save == null ? null : saveFolder(save, folder);
         Output plotFile = plot == null ? null : outputs.plot(plot, file, test, folder, policy.file());
+        monitoring.check(outputs, file, test, folder, policy.file());
         Generator random = Generator.seeded(seed);
         Task task = task(folder, random);
         try {
@@ -322,12 +328,16 @@ public final class FinetuneCommand implements Callable<Integer> {
         }
     }
 
-    private double takeSteps(FineTuning run, BooleanSupplier stop) {
+    private double takeSteps(FineTuning run, BooleanSupplier stop) throws IOException {
         long seenBefore = run.examplesSeen();
-        try (ProgressBar bar = Progress.bar(Display.name(precision), run.totalSteps() - run.steps())) {
+        try (Monitor monitor = monitoring.start(Terminal.of(spec));
+                ProgressBar bar = Progress.bar(Display.name(precision), run.totalSteps() - run.steps())) {
             long start = System.nanoTime();
             while (!run.isFinished() && !stop.getAsBoolean()) {
-                Progress.step(bar, run.step());
+                monitor.beforeStep();
+                double loss = run.step();
+                monitor.afterStep(run.steps(), loss, run.status());
+                Progress.step(bar, loss);
             }
             return (double) (run.examplesSeen() - seenBefore) * 1e9 / (double) Math.max(System.nanoTime() - start, 1);
         }

@@ -350,4 +350,10 @@ class PretrainedCommandsTest {
         assertThat(run.out()).isEmpty();
         assertThat(run.status()).isOne();
     }
+
+    @Test
+    void finetuneCanBeProfiled() {
+        assertThat(run("finetune #bert @train.csv --epochs 1 --profile @steps.json --tensorboard @board").out())
+                .contains("profile of steps 1 to", "backward");
+    }
 }
