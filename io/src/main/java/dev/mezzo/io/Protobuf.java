@@ -28,8 +28,8 @@ final class Protobuf {
     }
 
     Protobuf packed(int field, double[] values) {
-        ByteBuffer all = buffer(Double.BYTES * values.length);
-        all.asDoubleBuffer().put(values);
+        ByteBuffer all = ByteBuffer.allocate(Double.BYTES * values.length);
+        all.order(LITTLE_ENDIAN).asDoubleBuffer().put(values);
         return delimited(field, all.array());
     }
 

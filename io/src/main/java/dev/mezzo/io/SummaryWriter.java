@@ -4,13 +4,15 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import dev.mezzo.tensor.Tensor;
 import java.io.Closeable;
-import java.io.FileOutputStream;
+
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
-import java.nio.file.FileAlreadyExistsException;
+
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.UUID;
 import java.util.zip.CRC32C;
 
 /**
@@ -40,8 +42,7 @@ public final class SummaryWriter implements Closeable {
 
     private SummaryWriter(Path file) throws IOException {
         this.file = file;
-        // Unlike a channel, this stream survives an interrupt.
-        this.out = new FileOutputStream(file.toFile());
+        this.out = Files.newOutputStream(file, StandardOpenOption.CREATE_NEW);
     }
 
     /** Starts a new event file in a folder, which is made if need be. TensorBoard shows a folder's files as one run. */
@@ -53,23 +54,12 @@ public final class SummaryWriter implements Closeable {
         long now = System.currentTimeMillis();
         String name = "events.out.tfevents." + now / 1000 + ".mezzo." + now + ".";
         Files.createDirectories(folder);
-        Path file = folder.resolve(name + ProcessHandle.current().pid());
-        for (int copy = 1; !create(file); copy++) {
-            file = folder.resolve(name + ProcessHandle.current().pid() + "." + copy);
-        }
-        SummaryWriter writer = new SummaryWriter(file);
+        SummaryWriter writer = new SummaryWriter(folder.resolve(name + UUID.randomUUID()));
         writer.write(event().text(FILE_VERSION, "brain.Event:2"));
         return writer;
     }
 
-    private static boolean create(Path file) throws IOException {
-        try {
-            Files.createFile(file);
-            return true;
-        } catch (FileAlreadyExistsException _) {
-            return false;
-        }
-    }
+    
 
     /** Adds a point to a curve. TensorBoard stores it as f32, and groups tags by what precedes a slash. */
     public void addScalar(String tag, double value, long step) throws IOException {

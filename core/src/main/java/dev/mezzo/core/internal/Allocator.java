@@ -78,7 +78,7 @@ public final class Allocator {
         live += counted;
         peak = Math.max(peak, live);
         for (int i = 0; i < ledgers.size(); i++) {
-            ledgers.get(i).taken(block.claim);
+            ledgers.get(i).taken(block.claim, live);
         }
         return block;
     }
@@ -92,7 +92,7 @@ public final class Allocator {
 
     private void uncount(Claim claim) {
         for (int i = 0; i < ledgers.size(); i++) {
-            ledgers.get(i).freed(claim);
+            ledgers.get(i).freed(claim, live - claim.counted);
         }
         transfer(claim, null);
         live -= claim.counted;

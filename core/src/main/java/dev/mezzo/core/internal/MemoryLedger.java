@@ -47,8 +47,8 @@ public final class MemoryLedger<A> {
         return live;
     }
 
-    void taken(MemoryBlock.Claim claim) {
-        live += claim.counted;
+    void taken(MemoryBlock.Claim claim, long liveAfter) {
+        live = liveAfter;
         if (thread.equals(Thread.currentThread())) {
             accounts.put(claim, current);
             held.computeIfAbsent(current, _ -> new long[2])[0] += claim.counted;
@@ -57,9 +57,9 @@ public final class MemoryLedger<A> {
         peak = Math.max(peak, live);
     }
 
-    void freed(MemoryBlock.Claim claim) {
+    void freed(MemoryBlock.Claim claim, long liveAfter) {
         noteBalances();
-        live -= claim.counted;
+        live = liveAfter;
         long[] balance = held.get(accounts.remove(claim));
         if (balance != null) {
             balance[0] -= claim.counted;
