@@ -27,6 +27,7 @@
     <module>text</module>
     <module>models</module>
     <module>onednn</module>
+    <module>langchain4j</module>
     <module>cli</module>
     <module>bench</module>
     <module>tests</module>

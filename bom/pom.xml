@@ -70,6 +70,11 @@
       </dependency>
       <dependency>
         <groupId>dev.mezzo</groupId>
+        <artifactId>mezzo-langchain4j</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.mezzo</groupId>
         <artifactId>mezzo-spark</artifactId>
         <version>${project.version}</version>
       </dependency>

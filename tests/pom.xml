@@ -41,9 +41,8 @@
       <scope>test</scope>
     </dependency>
     <dependency>
-      <groupId>dev.langchain4j</groupId>
-      <artifactId>langchain4j-core</artifactId>
-      <version>1.24.0</version>
+      <groupId>dev.mezzo</groupId>
+      <artifactId>mezzo-langchain4j</artifactId>
       <scope>test</scope>
     </dependency>
     <dependency>

@@ -1,5 +1,6 @@
 package dev.mezzo.cli;
 
+import dev.mezzo.cli.pretrained.ChatCommand;
 import dev.mezzo.cli.pretrained.PullCommand;
 import dev.mezzo.cli.console.Interruption;
 import dev.mezzo.cli.console.Terminal;
@@ -43,6 +44,7 @@ import picocli.CommandLine.TypeConversionException;
             PullCommand.class,
             EmbedCommand.class,
             GenerateCommand.class,
+            ChatCommand.class,
             FinetuneCommand.class,
             PredictCommand.class,
             TuneCommand.class,

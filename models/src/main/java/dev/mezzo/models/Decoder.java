@@ -21,6 +21,7 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Reduction;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.ChatTemplate;
 import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -149,6 +150,20 @@ public final class Decoder extends Pretrained {
             caches.forEach(cache -> cache.truncate(before));
             throw failure;
         }
+    }
+
+    /**
+     * Starts a conversation, through the folder's chat template.
+     *
+     * @throws IllegalStateException naming the file, if the folder has no template or a damaged one
+     */
+    public Chat chat() {
+        return chat(tokenizer().chatTemplate());
+    }
+
+    /** Starts a conversation through a template from this model's {@link #tokenizer}, such as one with variables of yours. */
+    public Chat chat(ChatTemplate template) {
+        return new Chat(this, template, generation);
     }
 
     /** Starts to choose the tokens that follow a prompt as {@code generate} does, for a loop of your own. */

@@ -42,6 +42,7 @@ class ArchitectureTest {
             Map.entry("testing", "core tensor amp"),
             Map.entry("text", ""),
             Map.entry("models", "core tensor io nn amp text"),
+            Map.entry("langchain4j", "text models"),
             Map.entry("cli", "core kernels tensor io nn amp text models"),
             Map.entry("bench", "core kernels tensor io nn amp models vector"));
 

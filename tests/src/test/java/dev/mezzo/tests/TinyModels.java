@@ -18,6 +18,7 @@ final class TinyModels {
             "bert-tokens",
             "HuggingFaceTB/SmolLM2-135M",
             "llama",
+            "HuggingFaceTB/SmolLM2-135M-Instruct", "../chat",
             "stable-diffusion-v1-5",
             "../diffusers/sd1");
 

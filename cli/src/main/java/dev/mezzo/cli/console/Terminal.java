@@ -1,11 +1,15 @@
 package dev.mezzo.cli.console;
 
+import java.io.BufferedReader;
+import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
+import java.io.InputStreamReader;
 import java.io.PrintWriter;
+import java.nio.charset.Charset;
 import java.io.UncheckedIOException;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -79,6 +83,26 @@ public record Terminal(PrintWriter out, PrintWriter err) {
         return new PrintWriter(stream, true, !hasConsole() ? UTF_8 : System.out.charset());
     }
 
+    /** Reads UTF-8 from a file or a pipe, in any locale. */
+    public static BufferedReader standardInput() {
+        return new BufferedReader(new InputStreamReader(
+                System.in, isInputTyped() ? Charset.forName(System.getProperty("stdin.encoding", "UTF-8"), UTF_8) : UTF_8));
+    }
+
+    /** Returns the next line, after a prompt if a person types it, or null at the end. */
+    public @Nullable String ask(BufferedReader in) throws IOException {
+        if (isInputTyped()) {
+            err.print("> ");
+            err.flush();
+        }
+        String line = in.readLine();
+        return line != null && line.startsWith("\uFEFF") ? line.substring(1) : line;
+    }
+
+    public static boolean isInputTyped() {
+        return Streams.INPUT_IS_TERMINAL;
+    }
+
     public static boolean isOutputShown() {
         return Streams.OUTPUT_IS_TERMINAL;
     }
@@ -89,6 +113,7 @@ public record Terminal(PrintWriter out, PrintWriter err) {
 
     /** {@code System.console()} knows nothing of standard error, and the C library does. */
     private static final class Streams {
+        static final boolean INPUT_IS_TERMINAL = isTerminal(0);
         static final boolean OUTPUT_IS_TERMINAL = isTerminal(1);
         static final boolean ERROR_IS_TERMINAL = isTerminal(2);
 

@@ -76,6 +76,7 @@ class ManualCommandsTest {
         Path models = ScriptRun.ROOT.resolve("models/src/test/resources/transformers");
         Files.createSymbolicLink(folder.resolve("all-MiniLM-L6-v2"), models.resolve("bert"));
         Files.createSymbolicLink(folder.resolve("SmolLM2-135M"), models.resolve("llama"));
+        Files.createSymbolicLink(folder.resolve("SmolLM2-135M-Instruct"), models.resolveSibling("chat"));
         for (String name : List.of("lines.txt", "questions.txt")) {
             Files.writeString(folder.resolve(name), TEXTS);
         }
