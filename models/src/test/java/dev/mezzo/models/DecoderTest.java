@@ -163,7 +163,12 @@ class DecoderTest {
         Tensor expected = Fixtures.expected(name).get("output").slice(0, 0, 1);
         List<KvCache> caches = model.newCaches();
         Fixtures.assertClose("first", model.forwardLast(ids.slice(1, 0, 4), caches), expected.select(1, 3), 1e-5);
-        Fixtures.assertClose("then", model.forwardLast(ids.slice(1, 4, 11), caches), expected.select(1, 10), 1e-5);
+        try (var _ = Layers.hook(Layers.all(model).get("lm_head"), (inputs, head) -> {
+            assertThat(inputs.getFirst().numel()).isEqualTo(inputs.getFirst().size(-1));
+            return head.apply(inputs);
+        })) {
+            Fixtures.assertClose("then", model.forwardLast(ids.slice(1, 4, 11), caches), expected.select(1, 10), 1e-5);
+        }
         caches.forEach(KvCache::close);
     }
 

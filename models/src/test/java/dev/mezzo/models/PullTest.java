@@ -161,7 +161,7 @@ class PullTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"commit, hash of a commit", "hash, the hash and the size", "shard, weight_map.a", "module, path"})
+    @CsvSource({"commit, hash of a commit", "hash, the hash and the size", "shard, index.json: weight_map.a", "module, modules.json: [0].path"})
     void noNameFromTheServerLeadsOutOfTheCache(String where, String message) throws IOException {
         String outside = "../../../escaped";
         switch (where) {

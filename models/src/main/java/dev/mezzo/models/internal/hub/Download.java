@@ -79,15 +79,11 @@ public final class Download {
             Path snapshot;
             String base;
             try (var _ = repository.lock()) {
-                NeededFiles needed = new NeededFiles(download.commit.files(), download::json);
-                base = withBase && needed.needsBase()
-                        ? download.json(NeededFiles.ADAPTER_CONFIG).get("base_model_name_or_path").textOr("")
-                        : "";
-                download.storeAll(needed.names());
+                base = download.storeNeeded();
                 snapshot = repository.publish(revision, download.commit.hash(), download.stored.values());
             }
             // Where it is a path on its author's machine, loading says what to do.
-            if (CachedRepository.isModelName(base)) {
+            if (withBase && CachedRepository.isModelName(base)) {
                 pullBase(base, environment, observer);
             }
             return snapshot;
@@ -104,6 +100,25 @@ public final class Download {
         } catch (IOException e) {
             throw new IOException("the adapter is in the cache, but not its base model, " + e.getMessage(), e);
         }
+    }
+
+    /** Returns what an adapter names as its base model, or else "". */
+    private String storeNeeded() throws IOException {
+        NeededFiles needed;
+        String base;
+        try {
+            needed = new NeededFiles(commit.files(), this::json);
+            base = needed.needsBase() ? json(NeededFiles.ADAPTER_CONFIG).get("base_model_name_or_path").textOr("") : "";
+        } catch (IOException e) {
+            // A refusal names the blob that was read, which tells nobody which file it is.
+            String message = String.valueOf(e.getMessage());
+            for (RemoteFile file : stored.values()) {
+                message = message.replace(repository.blob(file).toString(), file.name());
+            }
+            throw message.equals(String.valueOf(e.getMessage())) ? e : new IOException(message, e);
+        }
+        storeAll(needed.names());
+        return base;
     }
 
     private Field json(String name) throws IOException {
