@@ -2,6 +2,7 @@ package dev.mezzo.langchain4j;
 
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
+import dev.mezzo.models.Chat;
 import dev.mezzo.models.Decoder;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

@@ -93,11 +93,11 @@ class LangChain4jTest {
     void aReplyIsThatOfAChatWithTheRequestsSettingsOnAnyNumberOfThreads() throws IOException {
         Decoder decoder = Decoder.load(MODELS.resolve("chat"));
         try (Chat chat = decoder.chat();
-                var model = new MezzoChatModel(decoder, Sampling.seeded(3), 50)) {
+                var model = new MezzoChatModel(decoder, Sampling.seeded(3).withStopTokens(), 50)) {
             String expected = chat.reply(
                             List.of(Message.system("be short"), Message.user("a tensor"), Message.assistant("a name"), Message.user("each layer")),
                             9,
-                            Sampling.seeded(3).withTemperature(0.7).withTopK(20).withTopP(0.9).withPresencePenalty(1).withFrequencyPenalty(0.5),
+                            Sampling.seeded(3).withStopTokens().withTemperature(0.7).withTopK(20).withTopP(0.9).withPresencePenalty(1).withFrequencyPenalty(0.5),
                             _ -> {})
                     .text();
             ChatRequest.Builder request = request().maxOutputTokens(9).temperature(0.7).topK(20).topP(0.9).presencePenalty(1.0).frequencyPenalty(0.5);

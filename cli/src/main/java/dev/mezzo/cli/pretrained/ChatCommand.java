@@ -1,6 +1,7 @@
 package dev.mezzo.cli.pretrained;
 
 import java.io.BufferedReader;
+import dev.mezzo.models.Chat;
 import dev.mezzo.models.Decoder;
 import java.io.IOException;
 import java.util.List;
