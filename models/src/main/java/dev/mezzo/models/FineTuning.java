@@ -1,5 +1,8 @@
 package dev.mezzo.models;
 
+import dev.mezzo.models.internal.family.Family;
+import java.util.Objects;
+import dev.mezzo.models.internal.tuning.Replies;
 import java.util.function.IntFunction;
 import dev.mezzo.models.internal.tuning.MatchingPairs;
 import dev.mezzo.models.internal.tuning.SeparateExamples;
@@ -28,6 +31,7 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Reduction;
 import dev.mezzo.tensor.Stateful;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.Message;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -261,6 +265,42 @@ public final class FineTuning implements AutoCloseable {
                             .formatted(anchors.size()));
         }
         return new FineTuning(model, examples, List.of(), 32, 3, options);
+    }
+
+    /**
+     * Prepares to teach a chat model the replies in some conversations, which go through its folder's template. The loss counts only the tokens of the
+     * assistant's messages, and the one that ends each. A conversation that is too long loses its end, and is left out if no reply remains.
+     *
+     * @throws IllegalStateException if the model has no chat template
+     */
+    public static FineTuning onConversations(Decoder model, List<List<Message>> conversations, FineTuningOptions options) {
+        Replies replies = replies("onConversations", model, conversations, options);
+        TrainingSet examples = new SeparateExamples(
+                replies.rows(), replies.places(), replies::count, batch -> summedLoss(model, replies, batch), model.placesPerPass());
+        return new FineTuning(model, examples, List.of(), 8, 3, options);
+    }
+
+    /** Returns how badly a chat model predicts the replies in some conversations, in nats per token. Of the options, only the length applies. */
+    public static double replyLoss(Decoder model, List<List<Message>> conversations, FineTuningOptions options) {
+        Replies replies = replies("replyLoss", model, conversations, options);
+        double total = 0;
+        for (int[] batch : replies.rows().batches(model.placesPerPass())) {
+            Pretrained.requireUninterrupted();
+            try (var _ = MemoryScope.open();
+                    var _ = Autograd.off()) {
+                total += model.inEvaluationMode(() -> summedLoss(model, replies, batch)).item();
+            }
+        }
+        return total / (double) IntStream.range(0, replies.rows().size()).mapToLong(replies::count).sum();
+    }
+
+    private static Replies replies(String operation, Decoder model, List<List<Message>> conversations, FineTuningOptions options) {
+        return Replies.of(operation, model.encoder, conversations, Math.min(options.maxLength.orElse(1024), model.positions()));
+    }
+
+    private static Tensor summedLoss(Decoder model, Replies replies, int[] batch) {
+        Layer head = Objects.requireNonNull(Layers.children(model).get(Family.LM_HEAD));
+        return model.run(() -> replies.summedLoss(batch, model.body, head, model.placesPerPass()));
     }
 
     /**

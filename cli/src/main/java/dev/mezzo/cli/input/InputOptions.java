@@ -44,6 +44,11 @@ public final class InputOptions {
         return text;
     }
 
+    /** As {@link #read}, for a command that also takes JSON. */
+    public String readAny(Path file) throws IOException {
+        return encoding.file(file).read();
+    }
+
     /** Tells by the flags, the file's name, or a header among the first lines. */
     public boolean isTable(Path file, String start) {
         return textColumn != null
@@ -102,12 +107,15 @@ public final class InputOptions {
     }
 
     /** A .txt file is taken at its word, so that a model can still learn or embed JSON as text. */
-    private static void refuseJson(Path file, String start) throws IOException {
+    public static boolean isJson(Path file, String start) {
         String name = file.toString();
-        if (name.matches("(?is).*\\.(nd)?jsonl?")
-                || (!name.matches("(?is).*\\.txt") && JSON.matcher(start).lookingAt())) {
+        return name.matches("(?is).*\\.(nd)?jsonl?") || (!name.matches("(?is).*\\.txt") && JSON.matcher(start).lookingAt());
+    }
+
+    private static void refuseJson(Path file, String start) throws IOException {
+        if (isJson(file, start)) {
             throw new IOException(
-                    "%s is JSON or JSON Lines, which Mezzo does not read as examples; export it as CSV, or end its name with .txt to take it as plain text"
+                    "%s is JSON or JSON Lines, which Mezzo reads only as conversations to learn from; export it as CSV, or end its name with .txt to take it as plain text"
                             .formatted(file));
         }
     }

@@ -30,6 +30,10 @@ record PairNames(String first, String second, Kind kind) {
         return Stream.of(pairs).map(pair -> List.of(pair.split(" "))).map(names -> new PairNames(names.getFirst(), names.getLast(), kind)).toList();
     }
 
+    static Stream<PairNames> replies() {
+        return USUAL.stream().filter(pair -> pair.kind == Kind.REPLY);
+    }
+
     static Stream<PairNames> in(List<String> header) {
         List<String> keys = header.stream().map(ColumnNames::key).toList();
         return USUAL.stream().filter(pair -> keys.contains(pair.first) && keys.contains(pair.second));

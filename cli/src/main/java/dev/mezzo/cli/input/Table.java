@@ -357,6 +357,23 @@ public final class Table {
         return new TextPairs(filled(textColumn), filled(pairColumn), filled(extra("negative")));
     }
 
+    public List<Conversation> conversations() throws IOException {
+        List<String> replies = filled(pairColumn);
+        int system = extra("system");
+        int input = extra("input");
+        return IntStream.range(0, rows.size())
+                .mapToObj(i -> {
+                    Row row = rows.get(i);
+                    return Conversation.of(
+                            "%s, line %d".formatted(file, row.line()),
+                            system < 0 ? "" : row.cell(system),
+                            row.cell(textColumn),
+                            input < 0 ? "" : row.cell(input),
+                            replies.get(i));
+                })
+                .toList();
+    }
+
     private List<String> filled(int column) throws IOException {
         for (Row row : rows) {
             if (column >= 0 && trimmed(row.cell(column)).isEmpty()) {

@@ -2,6 +2,8 @@ package dev.mezzo.cli.pretrained;
 
 import dev.mezzo.cli.console.Monitor;
 import dev.mezzo.cli.console.MonitorOptions;
+import dev.mezzo.cli.input.Conversation;
+import dev.mezzo.cli.input.ConversationFile;
 import dev.mezzo.models.Embedder;
 import dev.mezzo.cli.input.PairOption;
 import dev.mezzo.cli.input.Table;
@@ -176,7 +178,7 @@ public final class FinetuneCommand implements Callable<Integer> {
         Output plotFile = plot == null ? null : outputs.plot(plot, file, test, folder, policy.file());
         monitoring.check(outputs, file, test, folder, policy.file());
         Generator random = Generator.seeded(seed);
-        Task task = task(folder, random);
+        Task task = task(folder, random, options);
         try {
             Terminal.of(spec).note("training %s", task.goal());
             boolean scaled =
@@ -207,12 +209,18 @@ public final class FinetuneCommand implements Callable<Integer> {
         }
     }
 
-    private Task task(Path folder, Generator random) throws IOException {
+    private Task task(Path folder, Generator random, FineTuningOptions options) throws IOException {
         Terminal terminal = Terminal.of(spec);
         // The steps run in the run's own precision, and the test in f32, as predict does by default.
         Policy rules = (rank == null ? policy.forTraining() : policy.policy()).withPrecision(DType.F32);
         LoadOptions load = LoadOptions.DEFAULT.withWeights(weights).withPolicy(rules);
-        String text = input.read(file);
+        String text = input.readAny(file);
+        if (InputOptions.isJson(file, text)) {
+            List<Conversation> all = ConversationFile.read(file, text);
+            terminal.note("%s: %d conversations", file, all.size());
+            List<Conversation> others = test == null ? null : ConversationFile.read(test, input.readAny(test));
+            return ChatTask.of(Decoder.load(folder, load), all, others, options, terminal);
+        }
         String testText = test == null ? null : input.read(test);
         if (labelColumn == null && !pairs.isGiven() && !input.isTable(file, text) && Decoder.isIn(folder)) {
             return TextTask.of(
@@ -224,7 +232,11 @@ public final class FinetuneCommand implements Callable<Integer> {
         }
         Table table = table(file, text, null);
         Table testTable = test == null || testText == null ? null : table(test, testText, table);
-        if (table.content() == Table.Content.MATCHES) {
+        if (table.content() == Table.Content.REPLIES) {
+            List<Conversation> all = table.conversations();
+            List<Conversation> others = testTable == null ? null : testTable.conversations();
+            return ChatTask.of(Decoder.load(folder, load), all, others, options, terminal);
+        } else if (table.content() == Table.Content.MATCHES) {
             List<TextPairs> parts = PairTask.parts(file, table.matches(), testTable == null ? null : testTable.matches(), terminal);
             return new PairTask(Embedder.load(folder, load), parts.getFirst(), parts.getLast(), terminal);
         }

@@ -156,7 +156,8 @@ public final class TextEncoder {
         return new Rows(rows, 0);
     }
 
-    long[] readable(long[] ids) {
+    /** Refuses ids that the model lacks, and gives a row without any the token that starts a text. */
+    public long[] readable(long[] ids) {
         for (long id : ids) {
             if (!isKnown(id)) {
                 throw new IllegalArgumentException(

@@ -1,0 +1,137 @@
+package dev.mezzo.cli.input;
+
+import java.util.ArrayList;
+import java.io.IOException;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.nio.file.Path;
+import java.util.stream.Stream;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.mezzo.text.Message;
+
+/** Reads conversations from JSON Lines or from one JSON list, in the forms of OpenAI, ShareGPT and Alpaca. */
+public final class ConversationFile {
+    /** A tree takes many times the memory of its text, and no model reads so much at once. */
+    private static final int MAX_CHARACTERS = 1 << 22;
+
+    private static final Map<String, String> SHAREGPT_ROLES = Map.of("human", "user", "gpt", "assistant");
+
+    /** Fields that change what a model should read or learn, and that a message cannot carry. */
+    private static final List<String> UNSUPPORTED = List.of("tools", "functions", "tool_calls", "function_call", "images", "reasoning_content");
+
+    private final String place;
+
+    private ConversationFile(String place) {
+        this.place = place;
+    }
+
+    public static List<Conversation> read(Path file, String text) throws IOException {
+        ObjectMapper mapper = new ObjectMapper();
+        List<Conversation> all = new ArrayList<>();
+        int line = 1;
+        try (JsonParser parser = mapper.createParser(text)) {
+            JsonToken token = parser.nextToken();
+            boolean inList = token == JsonToken.START_ARRAY;
+            for (token = inList ? parser.nextToken() : token; token != null; token = parser.nextToken()) {
+                if (token == JsonToken.END_ARRAY) {
+                    continue;
+                }
+                line = parser.currentTokenLocation().getLineNr();
+                ConversationFile example = new ConversationFile("%s, line %d".formatted(file, line));
+                int start = (int) parser.currentTokenLocation().getCharOffset();
+                if (token != JsonToken.START_OBJECT) {
+                    throw example.refusal("is no object; write one such as {\"messages\": [...]} for each conversation");
+                }
+                int end = (int) parser.skipChildren().currentLocation().getCharOffset();
+                if (end - start > MAX_CHARACTERS) {
+                    throw example.refusal("has %d characters, and the limit is %d; split it".formatted(end - start, MAX_CHARACTERS));
+                }
+                all.add(example.conversation(mapper.readTree(text.substring(start, end))));
+            }
+        } catch (JsonProcessingException e) {
+            throw new IOException(
+                    "%s is not JSON Lines from line %d on: %s; write one object on each line"
+                            .formatted(file, e.getLocation() == null ? line : e.getLocation().getLineNr(), e.getOriginalMessage().lines().findFirst().orElse("")),
+                    e);
+        }
+        if (all.isEmpty()) {
+            throw new IOException("%s has no conversations; write one on each line".formatted(file));
+        }
+        return all;
+    }
+
+    private Conversation conversation(JsonNode example) throws IOException {
+        requireSupported(example);
+        String system = example.hasNonNull("system") ? text(example, "system") : "";
+        Optional<String> list = firstOf(example, "messages", "conversations", "conversation");
+        if (list.isEmpty()) {
+            PairNames names = PairNames.replies()
+                    .filter(pair -> example.has(pair.first()) && example.has(pair.second()))
+                    .findFirst()
+                    .orElseThrow(() -> refusal(
+                            "has neither messages, nor a prompt and a completion, and JSON Lines is read only as conversations; export other examples as CSV, or end the file's name with .txt to take it as plain text"));
+            String input = example.hasNonNull("input") ? text(example, "input") : "";
+            return Conversation.of(place, system, text(example, names.first()), input, text(example, names.second()));
+        }
+        JsonNode turns = example.path(list.get());
+        if (!turns.isArray()) {
+            throw refusal("has no list in '%s'; write one of objects with a role and a content".formatted(list.get()));
+        }
+        List<Message> messages = new ArrayList<>(system.isBlank() ? List.of() : List.of(Message.system(system)));
+        for (JsonNode turn : turns) {
+            messages.add(message(turn));
+        }
+        return new Conversation(place, messages);
+    }
+
+    private Message message(JsonNode turn) throws IOException {
+        requireSupported(turn);
+        if (turn.hasNonNull("weight") && turn.path("weight").asDouble() != 1) {
+            throw refusal("gives a message a weight, and finetune learns every reply alike; remove it");
+        }
+        String role = text(turn, firstOf(turn, "from").orElse("role")).toLowerCase(Locale.ROOT);
+        role = SHAREGPT_ROLES.getOrDefault(role, role);
+        // Most templates would pass over a misspelt role in silence.
+        if (!List.of("system", "developer", "user", "assistant", "tool").contains(role)) {
+            throw refusal("has the role '%.40s'; use system, user or assistant".formatted(role));
+        }
+        String name = firstOf(turn, "value").orElse("content");
+        if (!turn.path(name).isArray()) {
+            return new Message(role, text(turn, name));
+        }
+        StringBuilder parts = new StringBuilder();
+        for (JsonNode part : turn.path(name)) {
+            parts.append(text(part, "text"));
+        }
+        return new Message(role, parts.toString());
+    }
+
+    private void requireSupported(JsonNode object) throws IOException {
+        for (String name : UNSUPPORTED) {
+            if (!object.path(name).isEmpty() || !object.path(name).asText("").isEmpty()) {
+                throw refusal("has '%s', and finetune learns only messages of text; remove it".formatted(name));
+            }
+        }
+    }
+
+    private static Optional<String> firstOf(JsonNode object, String... names) {
+        return Stream.of(names).filter(object::hasNonNull).findFirst();
+    }
+
+    private String text(JsonNode object, String name) throws IOException {
+        if (!object.path(name).isTextual()) {
+            throw refusal("has no string in '%s'; write one, or remove the conversation".formatted(name));
+        }
+        return object.path(name).textValue();
+    }
+
+    private IOException refusal(String reason) {
+        return new IOException(place + ": " + reason);
+    }
+}
