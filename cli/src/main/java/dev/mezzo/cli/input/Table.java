@@ -181,7 +181,7 @@ public final class Table {
         pairColumn = ColumnNames.indexOf(pair.second(), header);
         if (names.needsLabels()) {
             // Names that say what the pairs are override a column that only sorts them, such as a category.
-            labelColumn = names.label() != null || pair.kind() == PairNames.Kind.ANY ? names.labelIn(header) : -1;
+            labelColumn = names.label() != null || pair.kind() == PairNames.Kind.ANY ? names.labelIn(header) : ColumnNames.indexOf("label", header);
             content = labelColumn >= 0 ? Content.LABELS : unlabelled(pair);
         }
         if (textColumn == pairColumn || labelColumn == textColumn || labelColumn == pairColumn) {
@@ -354,13 +354,13 @@ public final class Table {
     }
 
     public TextPairs matches() throws IOException {
-        return new TextPairs(filled(textColumn), filled(pairColumn), filled(extra("negative")));
+        return new TextPairs(filled(textColumn), filled(pairColumn), filled(extraColumn("negative")));
     }
 
     public List<Conversation> conversations() throws IOException {
         List<String> replies = filled(pairColumn);
-        int system = extra("system");
-        int input = extra("input");
+        int system = extraColumn("system");
+        int input = extraColumn("input");
         return IntStream.range(0, rows.size())
                 .mapToObj(i -> {
                     Row row = rows.get(i);
@@ -384,7 +384,7 @@ public final class Table {
     }
 
     /** Returns the index of a further column that goes with a pair, or -1. */
-    private int extra(String name) {
+    private int extraColumn(String name) {
         int column = ColumnNames.indexOf(name, header);
         return column == textColumn || column == pairColumn ? -1 : column;
     }
@@ -427,7 +427,13 @@ public final class Table {
                         nameOf(textColumn),
                         (pairColumn < 0 ? "" : ", paired with column " + nameOf(pairColumn))
                                 + (labelColumn < 0 ? "" : ", labels from column " + nameOf(labelColumn))
-                                + (content != Content.MATCHES || extra("negative") < 0 ? "" : ", negatives from column " + nameOf(extra("negative"))));
+                                + mention(Content.MATCHES, "negative", "negatives")
+                                + mention(Content.REPLIES, "system", "system messages")
+                                + mention(Content.REPLIES, "input", "the rest of each prompt"));
+    }
+
+    private String mention(Content usedIn, String name, String meaning) {
+        return content != usedIn || extraColumn(name) < 0 ? "" : ", %s from column %s".formatted(meaning, nameOf(extraColumn(name)));
     }
 
     private String nameOf(int column) {

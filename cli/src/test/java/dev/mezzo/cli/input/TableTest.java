@@ -3,6 +3,7 @@ package dev.mezzo.cli.input;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
+import dev.mezzo.text.Message;
 import java.io.IOException;
 import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
@@ -253,6 +254,9 @@ class TableTest {
     void pairsMayHaveLabelsOrNegatives() throws IOException {
         assertThat(table("label;hypothesis;premise/x;b;a/y;d;c").labelled())
                 .isEqualTo(new LabelledTexts(List.of("a", "c"), List.of("b", "d"), List.of("x", "y")));
+        assertThat(table("prompt,response,label/a,b,x").content()).isEqualTo(Table.Content.LABELS);
+        assertThat(table("instruction,input,output,category/a,b,c,x").conversations().getFirst().messages())
+                .containsExactly(Message.user("a\n\nb"), Message.assistant("c"));
         assertThat(table("anchor,positive,negative/a,b,c").matches().negatives()).containsExactly("c");
         assertThat(notes.getLast()).endsWith("texts from column 'anchor', paired with column 'positive', negatives from column 'negative'");
         assertThatIOException()
