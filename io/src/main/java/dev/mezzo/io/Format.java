@@ -14,11 +14,8 @@ enum Format {
     SAFETENSORS,
     NPY,
     NPZ,
+    TORCH,
     INDEX;
-
-    static final String PICKLE = "this is a Python pickle, as torch.save writes to .pt, .pth, .bin and .ckpt files."
-            + " Loading one can run code, so Mezzo never does; in Python, save the tensors with"
-            + " safetensors.torch.save_file";
 
     private static final int BYTES_TO_TELL = 32;
 
@@ -42,13 +39,14 @@ enum Format {
         if (found == this) {
             return read(file);
         }
-        if (found == NPZ) {
-            // Most archives that turn up in place of another format are pickles, which opening explains.
-            found.read(file).close();
-        }
         throw new Origin(file)
                 .refusal("this file is %s, not %s; name another, or open it with TensorFile.open"
                         .formatted(found, this));
+    }
+
+    /** Opens one part of a model that is split. */
+    static TensorFile openShard(Path file) throws IOException {
+        return byContent(file) == TORCH ? TORCH.read(file) : SAFETENSORS.open(file);
     }
 
     private TensorFile read(Path file) throws IOException {
@@ -56,6 +54,7 @@ enum Format {
             case SAFETENSORS -> Safetensors.open(file);
             case NPY -> Npy.open(file);
             case NPZ -> Npz.open(file);
+            case TORCH -> TorchFile.open(file);
             case INDEX -> Shards.open(file);
         };
     }
@@ -64,7 +63,7 @@ enum Format {
         Origin origin = new Origin(file);
         BasicFileAttributes kind = Files.readAttributes(file, BasicFileAttributes.class);
         if (kind.isDirectory()) {
-            throw origin.refusal("this is a folder; name a safetensors, npy or npz file in it");
+            throw origin.refusal("this is a folder; name a file of tensors in it");
         }
         if (!kind.isRegularFile()) {
             throw origin.refusal(
@@ -84,10 +83,13 @@ enum Format {
             return SAFETENSORS;
         }
         if (head.matches("(?s)PK(\\x03\\x04|\\x05\\x06).*")) {
-            return NPZ;
+            return TorchFile.isArchive(file) ? TORCH : NPZ;
         }
         if (json) {
             return INDEX;
+        }
+        if (head.matches("(?s)\\x80[\\x02-\\x05].*")) {
+            return TORCH;
         }
         throw origin.refusal(describe(head));
     }
@@ -96,19 +98,17 @@ enum Format {
         if (head.length() <= Long.BYTES) {
             return "truncated: it has only %d bytes; copy or download the file again".formatted(head.length());
         }
-        if (head.matches("(?s)\\x80[\\x02-\\x05].*")) {
-            return PICKLE;
-        }
+        
 
         if (head.startsWith("version https://git-lfs")) {
             return "this is a Git LFS pointer, not the tensors that it stands for; run 'git lfs pull'";
         }
 
-        return "this is not a safetensors, npy or npz file, or an index whose name ends in .json; unpack it if it is compressed, or download the raw file";
+        return "this is not a safetensors, PyTorch, npy or npz file, or an index whose name ends in .json; unpack it if it is compressed, or download the raw file";
     }
 
     @Override
     public String toString() {
-        return this == INDEX ? "JSON" : name().toLowerCase(Locale.ROOT);
+        return this == INDEX ? "JSON" : this == TORCH ? "a PyTorch pickle" : name().toLowerCase(Locale.ROOT);
     }
 }

@@ -102,9 +102,7 @@ public final class Npz {
         if (!tensors.isEmpty()
                 && tensors.values().stream().allMatch(member -> member.type().equals(OTHER_FILE))) {
             throw archive.refusal(
-                    tensors.keySet().stream().anyMatch(name -> name.endsWith(".pkl"))
-                            ? Format.PICKLE
-                            : "this zip archive holds no npy array; unpack it, and name a file of tensors in it");
+                    "this zip archive holds no npy array; unpack it, and name a file of tensors in it");
         }
         return tensors;
     }

@@ -14,10 +14,12 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Stream;
 
-/** A model that is split into several safetensors files, and the JSON index that tells which tensor is in which. */
+/** A model that is split into several files, and the JSON index that tells which tensor is in which. */
 final class Shards implements Closeable {
     private static final String WHOLE = "model.safetensors";
     private static final String INDEX = WHOLE + ".index.json";
+
+    private static final String PICKLED = "pytorch_model.bin";
 
     private final Path index;
     private final Map<String, TensorFile> shards = new LinkedHashMap<>();
@@ -26,16 +28,16 @@ final class Shards implements Closeable {
         this.index = index;
     }
 
-    /** Returns the file that stands for a model's folder. As in transformers, the whole model comes before an index. */
+    /** Returns the file that stands for a model's folder. As in transformers, safetensors come before pickles, and the whole model before an index. */
     static Path fileOf(Path folder) throws IOException {
         Output.recover(folder);
-        return Stream.of(WHOLE, INDEX)
+        return Stream.of(WHOLE, INDEX, PICKLED, PICKLED + ".index.json")
                 .map(folder::resolve)
                 .filter(file -> Files.exists(file, LinkOption.NOFOLLOW_LINKS))
                 .findFirst()
                 .orElseThrow(() -> new Origin(folder)
-                        .refusal("this folder has neither %s nor %s; name a file of tensors or an index in it"
-                                .formatted(WHOLE, INDEX)));
+                        .refusal("this folder has neither %s nor %s nor %s; name a file of tensors or an index in it"
+                                .formatted(WHOLE, INDEX, PICKLED)));
     }
 
     static TensorFile open(Path index) throws IOException {
@@ -117,7 +119,7 @@ final class Shards implements Closeable {
                         "its shard %s is a link to %s, outside the model's folder; copy the file into the folder"
                                 .formatted(Origin.quote(name), path.toRealPath()));
             }
-            shard = Format.SAFETENSORS.open(path);
+            shard = Format.openShard(path);
             shards.put(name, shard);
         }
         return shard;

@@ -15,7 +15,7 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * An open safetensors, npy or npz file, or the shards of a model as if they were one file. Opening checks the structure
+ * An open safetensors, PyTorch, npy or npz file, or the shards of a model as if they were one file. Opening checks the structure
  * and makes no tensor.
  *
  * {@snippet :
@@ -48,9 +48,12 @@ public final class TensorFile implements Closeable {
     }
 
     /**
-     * Opens a file in any of the three formats, which its content tells, whatever its name. The tensor of an npy file is
+     * Opens a file in any of the four formats, which its content tells, whatever its name. The tensor of an npy file is
      * named as the file is, less ".npy". The path may also be the ".json" index of a model's shards, or a folder with
-     * model.safetensors or else model.safetensors.index.json.
+     * model.safetensors, pytorch_model.bin or the index of either.
+     *
+     * <p>A file of {@code torch.save} is read as data, and nothing in it is run. A tensor inside nested dictionaries or lists is named by
+     * the keys and indices that lead to it, joined by dots.
      */
     public static TensorFile open(Path file) throws IOException {
         return Format.openAny(file);

@@ -10,6 +10,6 @@
  * </ul>
  *
  * <p>A file that is truncated, inconsistent or of another kind is refused with an {@link java.io.IOException} that names
- * it and the cause. Pickles are never loaded. {@link dev.mezzo.io.Output} writes every file and folder, whole or not at all.
+ * it and the cause. PyTorch's pickles are read as data, and never run. {@link dev.mezzo.io.Output} writes every file and folder, whole or not at all.
  */
 package dev.mezzo.io;

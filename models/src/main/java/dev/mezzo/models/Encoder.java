@@ -15,7 +15,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
-/** BERT or DistilBERT without a head. {@code forward} gives each token a vector: [batch, length, width]. */
+/** An encoder, such as BERT, without a head. {@code forward} gives each token a vector: [batch, length, width]. */
 public final class Encoder extends Pretrained {
     private Encoder(Loading loading, @Nullable Tokenizer tokenizer) throws IOException {
         if (loading.family() instanceof DecoderFamily) {

@@ -48,6 +48,7 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
     private static final long SETTLED_NANOS = Duration.ofSeconds(2).toNanos();
     private static final long MOST_WARM_UP_NANOS = Duration.ofSeconds(30).toNanos();
 
+    final Path source;
     final Family family;
     final Transformer body;
     final TextEncoder encoder;
@@ -57,6 +58,7 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
 
     /** Takes over all the layers that have been loaded. */
     Pretrained(Loading loading, @Nullable Tokenizer tokenizer, Transformer body) throws IOException {
+        this.source = loading.folder().path();
         this.family = loading.family();
         this.body = body;
         this.encoder = new TextEncoder(loading.folder(), tokenizer, body);
@@ -121,7 +123,7 @@ public abstract sealed class Pretrained extends Layer permits Encoder, Decoder, 
                 .getFirst();
     }
 
-    /** As {@link #forward(Tensor, Tensor)}, with the type ids by which BERT tells two texts apart. Other families ignore them. */
+    /** As {@link #forward(Tensor, Tensor)}, with the type ids by which BERT tells two texts apart. Families without token types ignore them. */
     public final Tensor forward(Tensor ids, Tensor mask, Tensor typeIds) {
         return runMany(
                         List.of(ids, mask, typeIds),

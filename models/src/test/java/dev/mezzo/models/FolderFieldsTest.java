@@ -145,7 +145,7 @@ class FolderFieldsTest {
             new Site("Normalize", "sentences", "3_Normalize/config.json"));
 
     static Stream<String> sections() {
-        return FolderFields.sections().keySet().stream().filter(section -> !section.equals("Dropout"));
+        return FolderFields.sections().keySet().stream().filter(section -> !section.matches("Dropout|adapter_config.json"));
     }
 
     /** A field is read if nonsense in it is refused by its name, and is harmless if nonsense changes nothing. */
@@ -239,7 +239,7 @@ class FolderFieldsTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
             bert      | config.json | {'auto_map': {'AutoModel': 'alibi.Model'}} | auto_map.AutoModel: 'alibi.Model' is not supported
-            llama     | adapter_config.json | {'peft_type': 'LORA'} | PEFT's adapters are not supported
+            llama     | adapter_config.json | {'peft_type': 'LORA'} | this folder holds an adapter
             sentences | sentence_bert_config.json | {'modality_config': {'message': {'method': 'forward'}}} | modality_config.message: this field
             sentences | config_sentence_transformers.json | {'model_type': 'SparseEncoder'} | model_type: 'SparseEncoder' is not supported
             sentences | 2_Dense/config.json | {'activation_function': 'mine.GELU'} | activation_function: 'mine.GELU' is not supported

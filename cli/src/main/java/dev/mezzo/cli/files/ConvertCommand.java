@@ -63,7 +63,7 @@ public final class ConvertCommand implements Callable<Integer> {
     @Parameters(
             index = "0",
             paramLabel = "IN",
-            description = "A safetensors, npy or npz file, a model's folder, or the index of its shards.")
+            description = "A safetensors, PyTorch, npy or npz file, a model's folder, or the index of its shards.")
     Path in;
 
     @Parameters(

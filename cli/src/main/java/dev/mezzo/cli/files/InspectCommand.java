@@ -26,7 +26,7 @@ public final class InspectCommand implements Callable<Integer> {
 
     @Parameters(
             paramLabel = "FILE",
-            description = "A safetensors, npy or npz file, a model's folder, or the index of its shards.")
+            description = "A safetensors, PyTorch, npy or npz file, a model's folder, or the index of its shards.")
     Path path;
 
     @Option(names = "--json", description = "Prints JSON, for scripts.")

@@ -9,7 +9,7 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The fields that transformers 5 and sentence-transformers 6 read in a model's folder, apart from the tokenizer's, and
+ * The fields that transformers 5, sentence-transformers 6 and PEFT read in a model's folder, apart from the tokenizer's, and
  * what Mezzo does with each. A field that is null or empty counts as absent.
  */
 public final class FolderFields {
@@ -161,6 +161,14 @@ public final class FolderFields {
 
             [Dense Normalize]
             REFUSED module_input_name=sentence_embedding module_output_name=sentence_embedding
+
+            [adapter_config.json]
+            APPLIED peft_type r lora_alpha use_rslora rank_pattern alpha_pattern lora_dropout init_lora_weights
+            HARMLESS target_modules exclude_modules layers_to_transform layers_pattern modules_to_save bias fan_in_fan_out
+              task_type base_model_name_or_path revision auto_mapping inference_mode peft_version runtime_config
+              megatron_core qalora_group_size eva_config ensure_weight_tying
+            REFUSED *=false use_dora=false lora_bias=false use_qalora=false loftq_config corda_config megatron_config
+              layer_replication trainable_token_indices target_parameters alora_invocation_tokens arrow_config
 
             [Dropout]
             APPLIED dropout

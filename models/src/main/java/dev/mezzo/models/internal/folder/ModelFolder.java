@@ -1,5 +1,6 @@
 package dev.mezzo.models.internal.folder;
 
+import java.util.function.Predicate;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.mezzo.io.Output;
@@ -28,11 +29,12 @@ public final class ModelFolder {
     public static final String TOKENIZER_CONFIG = "tokenizer_config.json";
     public static final String SPECIAL_TOKENS = "special_tokens_map.json";
 
-    private static final String ADAPTER_CONFIG = "adapter_config.json";
+    public static final String ADAPTER_CONFIG = "adapter_config.json";
+    private static final String PICKLED_WEIGHTS = "pytorch_model.bin";
     private static final String MORE_TEMPLATES = "additional_chat_templates";
 
     /** The files that go with any model's weights and config. */
-    private static final List<String> COMPANIONS = List.of(
+    public static final List<String> COMPANIONS = List.of(
             TOKENIZER,
             TOKENIZER_CONFIG,
             SPECIAL_TOKENS,
@@ -73,8 +75,7 @@ public final class ModelFolder {
         this.path = path;
         if (has(ADAPTER_CONFIG)) {
             throw JsonFile.absent(path.resolve(ADAPTER_CONFIG))
-                    .refusal("PEFT's adapters are not supported; merge this one into its model with peft's"
-                            + " merge_and_unload, and save the result in a new folder");
+                    .refusal("this folder holds an adapter; load the model that it was trained on, and then pass this folder to Lora.load");
         }
         if (!Files.exists(path.resolve(CONFIG))) {
             throw new FileSystemException(
@@ -138,6 +139,13 @@ public final class ModelFolder {
                     "its %s is a link to a file outside the model's folder; copy the file into it".formatted(name));
         }
         return file;
+    }
+
+    /** Returns the file of weights in the subfolder that a field names, as {@link #inside} does. */
+    public Path weightsInside(Field subfolder) throws IOException {
+        String name = subfolder.text();
+        boolean pickled = OwnFiles.staysInside(name) && !has(name + "/" + WEIGHTS) && has(name + "/" + PICKLED_WEIGHTS);
+        return inside(subfolder, pickled ? PICKLED_WEIGHTS : WEIGHTS);
     }
 
     private boolean owns(Path file) throws IOException {

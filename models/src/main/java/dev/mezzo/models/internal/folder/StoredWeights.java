@@ -31,7 +31,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A model's tensors, found by name with or without its family's prefix, and checked against its config as they are read. */
 public final class StoredWeights implements Closeable {
-    private static final List<String> PICKLES = List.of("pytorch_model.bin", "pytorch_model.bin.index.json");
+    
 
     /** What older versions of transformers saved and every version works out again, and the scales for activations in fp8, which stay wide here. */
     private static final Pattern DERIVED = Pattern.compile(
@@ -51,7 +51,6 @@ public final class StoredWeights implements Closeable {
     private final Set<String> read = new HashSet<>();
 
     public StoredWeights(Path folder, Config config, String prefix, WeightPlan plan) throws IOException {
-        refusePickles(folder);
         Quantization quantization = new Quantization(config, prefix);
         this.file = TensorFile.open(folder);
         this.config = config;
@@ -67,19 +66,6 @@ public final class StoredWeights implements Closeable {
         for (String name : file.names()) {
             String weight = name.replaceFirst("(?<=weight)" + ScaledWeights.PACKED + "$", "");
             storedNames.put(plain(weight), weight);
-        }
-    }
-
-    public static void refusePickles(Path folder) throws IOException {
-        Predicate<String> exists = name -> Files.exists(folder.resolve(name));
-        if (PICKLES.stream().anyMatch(exists)
-                && Stream.of(ModelFolder.WEIGHTS, ModelFolder.WEIGHTS + ".index.json")
-                        .noneMatch(exists)) {
-            throw new FileSystemException(
-                    folder.toString(),
-                    null,
-                    "has its weights only as pickles, which can run code when they are read; download the model's"
-                            + " safetensors with 'hf download NAME', or load it in transformers and call save_pretrained");
         }
     }
 

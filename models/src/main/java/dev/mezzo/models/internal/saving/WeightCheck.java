@@ -1,5 +1,6 @@
 package dev.mezzo.models.internal.saving;
 
+import dev.mezzo.tensor.Tensor;
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Autograd;
@@ -49,15 +50,17 @@ public final class WeightCheck {
 
     /** A loop that saves at each epoch must not replace its last good model with one that has diverged. */
     private void requireFiniteWeights() {
-        model.namedParameters().forEach((name, weight) -> {
-            try (var _ = MemoryScope.open();
-                    var _ = Autograd.off()) {
-                if (weight.isFinite().all().item() == 0) {
-                    throw new IllegalStateException(
-                            "save: '%s' is not finite, so the model cannot run, and nothing was written; to examine it, save its state() with Safetensors.save"
-                                    .formatted(name));
-                }
+        model.namedParameters().forEach(WeightCheck::requireFinite);
+    }
+
+    static void requireFinite(String name, Tensor weight) {
+        try (var _ = MemoryScope.open();
+                var _ = Autograd.off()) {
+            if (weight.isFinite().all().item() == 0) {
+                throw new IllegalStateException(
+                        "save: '%s' is not finite, so the model cannot run, and nothing was written; to examine it, save its state() with Safetensors.save"
+                                .formatted(name));
             }
-        });
+        }
     }
 }

@@ -190,10 +190,8 @@ public final class SentenceModules {
         }
         UnaryOperator<Tensor> activation =
                 activation(config.get("activation_function"), config.text("activation_function", "torch.nn.Tanh"));
-        Path subfolder = folder.path().resolve(module.get("path").text());
-        StoredWeights.refusePickles(subfolder);
-        folder.inside(module.get("path"), ModelFolder.WEIGHTS);
-        try (StoredWeights weights = new StoredWeights(subfolder, config, "linear", loading.plan())) {
+        Path file = folder.weightsInside(module.get("path"));
+        try (StoredWeights weights = new StoredWeights(file, config, "linear", loading.plan())) {
             ScaledTensor scaled = weights.readScaled("weight", List.of(name + ".linear"), out, in, false, false);
             Tensor bias = config.flag("bias", true) ? weights.read("bias", out) : null;
             Layer linear = loading.root()

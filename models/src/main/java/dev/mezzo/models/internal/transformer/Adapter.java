@@ -1,5 +1,7 @@
 package dev.mezzo.models.internal.transformer;
 
+import dev.mezzo.nn.Dropout;
+import java.util.function.UnaryOperator;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
@@ -30,15 +32,46 @@ public final class Adapter extends Layer {
     private final Linear down;
     private final Linear up;
     private final double scale;
+    private final double dropout;
+    private final UnaryOperator<Tensor> drop;
 
     /** Starts with the results of {@code base}, which it must {@link #fit}. */
     public Adapter(Layer base, int rank, double scale, Generator random) {
+        Shape sizes = outputsAndInputs((Linear) base);
+        this(base, new Linear(sizes.size(1), rank, false, random), new Linear(Tensor.zeros(sizes.size(0), rank), null), scale, 0, random);
+    }
+
+    /** Takes stored matrices: {@code down} is [rank, in], and {@code up} is [out, rank]. */
+    public Adapter(Layer base, Tensor down, Tensor up, double scale, double dropout, Generator random) {
+        this(base, new Linear(down, null), new Linear(up, null), scale, dropout, random);
+    }
+
+    private Adapter(Layer base, Linear down, Linear up, double scale, double dropout, Generator random) {
         child(BASE, base);
-        Shape sizes = shape();
-        boolean transposed = ((Linear) base).isTransposed();
-        this.down = child("lora_A", new Linear(sizes.size(transposed ? 0 : 1), rank, false, random));
-        this.up = child("lora_B", new Linear(Tensor.zeros(sizes.size(transposed ? 1 : 0), rank), null));
+        this.down = child("lora_A", down);
+        this.up = child("lora_B", up);
         this.scale = scale;
+        this.dropout = dropout;
+        this.drop = dropout == 0 ? UnaryOperator.identity() : child("lora_dropout", new Dropout(dropout, random))::forward;
+    }
+
+    /** Returns [out, in], whichever way the layer holds its weight. */
+    public static Shape outputsAndInputs(Linear layer) {
+        ScaledTensor scaled = layer.scaledWeight();
+        Shape held = scaled == null ? layer.weight().shape() : scaled.shape();
+        return layer.isTransposed() ? Shape.of(held.size(1), held.size(0)) : held;
+    }
+
+    public long rank() {
+        return outputsAndInputs(down).size(0);
+    }
+
+    public double scale() {
+        return scale;
+    }
+
+    public double dropout() {
+        return dropout;
     }
 
     /** Narrowing may have replaced the layer since this was made. */
@@ -67,7 +100,7 @@ public final class Adapter extends Layer {
     protected Tensor compute(Tensor x) {
         // The merged layer will not round its inputs, and that rounding could outweigh all that this one has learned.
         return Tensors.withExactInputs(() -> base().forward(x))
-                .add(up.forward(down.forward(x).mul(scale)));
+                .add(up.forward(down.forward(drop.apply(x)).mul(scale)));
     }
 
     /**

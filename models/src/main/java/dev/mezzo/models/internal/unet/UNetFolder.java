@@ -29,9 +29,7 @@ public final class UNetFolder {
 
     /** In the order of preference. */
     private static final List<String> READABLE =
-            List.of(WEIGHTS, WEIGHTS + ".index.json", STEM + ".fp16.safetensors", WEIGHTS + ".index.fp16.json");
-
-    private static final List<String> PICKLED = List.of(STEM + ".bin", STEM + ".fp16.bin");
+            List.of(WEIGHTS, WEIGHTS + ".index.json", STEM + ".fp16.safetensors", WEIGHTS + ".index.fp16.json", STEM + ".bin", STEM + ".bin.index.json", STEM + ".fp16.bin");
 
     private UNetFolder() {}
 
@@ -62,22 +60,18 @@ public final class UNetFolder {
     }
 
     private static Path weightsIn(Path folder) throws IOException {
-        boolean pickled = PICKLED.stream().map(folder::resolve).anyMatch(Files::exists);
         return READABLE.stream()
                 .map(folder::resolve)
                 .filter(Files::exists)
                 .findFirst()
                 .orElseThrow(() -> refusal(
                         folder,
-                        pickled
-                                ? "has its weights only as pickles, which can run code when they are read; load it in"
-                                        + " diffusers and call save_pretrained"
-                                : "has no %s; download the whole model".formatted(WEIGHTS)));
+                         "has no %s; download the whole model".formatted(WEIGHTS)));
     }
 
     /** Replaces every variant of the weights that is there, so that no library loads a stale one. */
     public static void write(Path folder, UNetConfig config, Layer model) throws IOException {
-        String[] variants = Stream.concat(READABLE.stream(), PICKLED.stream()).toArray(String[]::new);
+        String[] variants = READABLE.toArray(String[]::new);
         Output.recover(folder);
         // As in Hugging Face's cache, whose snapshots must stay what was downloaded.
         if (Stream.of(variants).map(folder::resolve).anyMatch(Files::isSymbolicLink)) {
