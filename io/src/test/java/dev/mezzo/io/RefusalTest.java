@@ -40,7 +40,7 @@ class RefusalTest {
                 arguments("git lfs pull", text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")),
                 arguments("download the raw file", text("<!DOCTYPE html><html>")),
                 arguments("ends in .json", text("{\n  \"metadata\": {\"total_size\": 9}}")),
-                arguments("not a safetensors, npy or npz", text("GGUF\3\0\0\0\1\0\0\0")),
+                arguments("not a safetensors, PyTorch, npy or npz", text("GGUF\3\0\0\0\1\0\0\0")),
                 arguments("100000001 bytes, over the limit of 100 MB", text("\u0001\u00e1\u00f5\u0005\0\0\0\0{}")),
                 arguments("18446744073709551615 bytes", text("\u00ff".repeat(8) + "{}")),
                 arguments("needs 100000008 bytes", text("\0\u00e1\u00f5\u0005\0\0\0\0{}")),

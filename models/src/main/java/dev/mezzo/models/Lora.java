@@ -1,5 +1,11 @@
 package dev.mezzo.models;
 
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.mezzo.models.internal.saving.AdapterReader;
+import dev.mezzo.models.internal.saving.AdapterWriter;
+import java.io.IOException;
+import java.util.List;
+import java.nio.file.Path;
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
@@ -27,17 +33,37 @@ public final class Lora {
      * classifier's head.
      */
     public static void addTo(Pretrained model, int rank, Generator random) {
-        Set<Layer> inBlocks = new HashSet<>();
-        model.body
-                .blocks()
-                .forEach(block -> inBlocks.addAll(Layers.all(block.part()).values()));
+        Set<Layer> inBlocks = inBlocks(model);
         Map<String, Layer> layers = Layers.all(model);
         addTo(model, path -> inBlocks.contains(layers.get(path)), rank, 2.0 * rank, random);
-        if (model instanceof Classifier) {
-            layers.values().stream()
-                    .filter(layer -> layer instanceof Linear && !inBlocks.contains(layer))
-                    .forEach(layer -> layer.requiresGrad(true));
+        head(model).forEach(layer -> layer.requiresGrad(true));
+    }
+
+    private static Set<Layer> inBlocks(Pretrained model) {
+        return model.body.blocks().stream()
+                .flatMap(block -> Layers.all(block.part()).values().stream())
+                .collect(Collectors.toSet());
+    }
+
+    /** Returns the linear layers with which a model classifies texts or tokens, if it does. */
+    private static Set<Layer> head(Layer model) {
+        if (!(model instanceof Pretrained pretrained) || !architecture(pretrained).endsWith("Classification")) {
+            return Set.of();
         }
+        Set<Layer> inBlocks = inBlocks(pretrained);
+        return Layers.all(model).values().stream()
+                .filter(layer -> layer instanceof Linear && !inBlocks.contains(layer))
+                .collect(Collectors.toSet());
+    }
+
+    private static String architecture(Pretrained model) {
+        ObjectNode config = model.config();
+        model.describe(config);
+        return config.path("architectures").path(0).asText();
+    }
+
+    private static List<String> labels(Layer model) {
+        return model instanceof Classifier classifier ? classifier.labels() : List.of();
     }
 
     /** Gives the linear layers of a UNet's attention adapters, with an alpha of twice the rank, and freezes all else. */
@@ -55,9 +81,7 @@ public final class Lora {
                     "Lora.addTo: got the rank %d and an alpha of %s; pass a rank from 1 to %d, and an alpha above 0"
                             .formatted(rank, alpha, MAX_RANK));
         }
-        if (isIn(model)) {
-            throw new IllegalStateException("Lora.addTo: the model has adapters already; call Lora.merge first");
-        }
+        requireNone("Lora.addTo", model);
         Map<String, Layer> targets = Layers.all(model);
         targets.entrySet()
                 .removeIf(layer ->
@@ -92,6 +116,45 @@ public final class Lora {
         scaled.forEach(ScaledTensor::free);
         model.parameters().forEach(wide::remove);
         wide.forEach(Tensor::free);
+    }
+
+    /**
+     * Gives a model the adapters in a folder from {@link #save} or from PEFT, and any other parameters that were trained with them. All
+     * else is frozen, but for a classifier's new head. If the folder is refused, the model is as it was.
+     *
+     * @throws IOException naming the file and the field or tensor, if the adapter is damaged, is not supported or is another model's
+     */
+    public static void load(Layer model, Path folder) throws IOException {
+        requireNone("Lora.load", model);
+        if (model instanceof Pretrained pretrained) {
+            AdapterReader.read(folder, model, pretrained.family.prefix(), labels(model), pretrained.generator());
+        } else {
+            AdapterReader.read(folder, model, "", List.of(), Generator.seeded(0));
+        }
+        if (model instanceof Classifier classifier) {
+            classifier.drawn.forEach(layer -> layer.requiresGrad(true));
+        }
+    }
+
+    /**
+     * Writes a model's adapters as PEFT does, with a classifier's head and every other parameter that is not frozen. It replaces an
+     * adapter that is in the folder, whole or not at all, and refuses any other folder that is not empty.
+     */
+    public static void save(Layer model, Path folder) throws IOException {
+        if (!isIn(model)) {
+            throw new IllegalStateException("Lora.save: the model has no adapters; call Lora.addTo first, or save the whole model");
+        }
+        AdapterWriter writer = new AdapterWriter(model, head(model));
+        if (model instanceof Pretrained pretrained) {
+            writer.describeBase(pretrained.source, architecture(pretrained), labels(model));
+        }
+        writer.write(folder);
+    }
+
+    private static void requireNone(String operation, Layer model) {
+        if (isIn(model)) {
+            throw new IllegalStateException(operation + ": the model has adapters already; call Lora.merge first");
+        }
     }
 
     static boolean isIn(Layer model) {

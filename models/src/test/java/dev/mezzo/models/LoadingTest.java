@@ -69,10 +69,26 @@ class LoadingTest {
                 .isThrownBy(() -> Classifier.load(Fixtures.folder("bert")))
                 .withMessageContaining("mezzo finetune");
         assertThatIOException().isThrownBy(() -> Encoder.load(folder)).withMessageContaining("has no config.json");
-        Files.move(Fixtures.copy("bert", folder).resolve("model.safetensors"), folder.resolve("pytorch_model.bin"));
-        assertThatIOException()
-                .isThrownBy(() -> Encoder.load(folder))
-                .withMessageContainingAll("pickles", "save_pretrained");
+        }
+
+    @ParameterizedTest
+    @CsvSource({"gemma3, ''", "roberta, ''", "sentences, 2_Dense"})
+    void pickledWeightsGiveTheSameModel(String name, String subfolder) throws IOException {
+        Path target = Fixtures.copy(name, folder).resolve(subfolder);
+        Files.delete(target.resolve("model.safetensors"));
+        try (Stream<Path> files = Files.list(Path.of("src/test/resources/pickled", name, subfolder))) {
+            for (Path file : files.toList()) {
+                Files.copy(file, target.resolve(file.getFileName()));
+            }
+        }
+        Pretrained expected = Fixtures.load(name, Fixtures.folder(name));
+        Pretrained model = Fixtures.load(name, folder);
+        assertThat(model.parameters()).hasSameSizeAs(expected.parameters());
+        Fixtures.assertClose("pickled", Fixtures.outputs(model), Fixtures.outputs(expected), 0);
+
+        model.save(folder);
+        assertThat(target.toFile().list()).noneMatch(file -> file.contains(".bin"));
+        Fixtures.assertClose("saved", Fixtures.outputs(Fixtures.load(name, folder)), Fixtures.outputs(expected), 0);
     }
 
     @Test

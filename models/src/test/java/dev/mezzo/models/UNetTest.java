@@ -259,10 +259,12 @@ class UNetTest {
     }
 
     @Test
-    void aFolderWithoutSafetensorsIsRefused() throws IOException {
+    void aFolderNeedsAConfigAndWeightsUnderEitherName() throws IOException {
         assertThatThrownBy(() -> UNet.load(folder)).hasMessageContaining("has no config.json");
         Files.move(copy("sd1").resolve(WEIGHTS), folder.resolve("diffusion_pytorch_model.bin"));
-        assertThatThrownBy(() -> UNet.load(folder)).hasMessageContaining("only as pickles");
+        assertThat(UNet.load(folder).parameters()).hasSameSizeAs(load("sd1").parameters());
+        Files.delete(folder.resolve("diffusion_pytorch_model.bin"));
+        assertThatThrownBy(() -> UNet.load(folder)).hasMessageContaining("has no " + WEIGHTS);
     }
 
     @Test
