@@ -88,7 +88,7 @@ final class LayerBuilder {
     }
 
     Layer layerNorm(String name, Size width) throws IOException {
-        return add(name, new Norm(ones(name, width), zeros(name, width), 1e-5));
+        return add(name, new Norm(Norm.Kind.LAYER, ones(name, width), zeros(name, width), 1e-5));
     }
 
     private Tensor ones(String norm, Size width) throws IOException {
