@@ -3,7 +3,6 @@ package dev.mezzo.models;
 import dev.mezzo.amp.Autocast;
 import java.util.Collections;
 import dev.mezzo.core.DType;
-import dev.mezzo.models.internal.texts.EntityGrouping;
 import dev.mezzo.models.internal.family.Family;
 import java.io.IOException;
 import dev.mezzo.models.internal.transformer.Inputs;

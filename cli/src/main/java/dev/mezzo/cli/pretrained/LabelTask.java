@@ -31,16 +31,16 @@ record LabelTask(Classifier model, LabelledTexts train, LabelledTexts test, Term
     static void requireLabels(Path file, LabelledTexts examples, Terminal terminal) throws IOException {
         Map<String, Long> counts = examples.counts();
         long unique = counts.values().stream().filter(count -> count == 1).count();
-        if (counts.size() == 1 || 2 * unique > examples.size()) {
-            throw new IOException(
-                    "%s has %d different labels in %d rows; pass at least two labels with several texts each, or name their column with --label-column. If it holds texts that match the others, name it with --pair-column"
-                            .formatted(file, counts.size(), examples.size()));
-        } else if (counts.size() > MOST_RATINGS
+        if (counts.size() > MOST_RATINGS
                 && counts.keySet().stream().allMatch(label -> label.matches("[-+]?\\d*[.,]?\\d+([eE].*)?"))
                 && counts.keySet().stream().anyMatch(label -> label.matches(".*[.,]0*[1-9].*"))) {
             throw new IOException(
                     "%s has %d different numbers as its labels, and finetune learns no regression; round them to a few classes, or name another column with --label-column"
                             .formatted(file, counts.size()));
+        } else if (counts.size() == 1 || 2 * unique > examples.size()) {
+            throw new IOException(
+                    "%s has %d different labels in %d rows; pass at least two labels with several texts each, or name their column with --label-column. If it holds texts that match the others, name it with --pair-column"
+                            .formatted(file, counts.size(), examples.size()));
         }
         terminal.note(
                 "%d labels: %s%s",

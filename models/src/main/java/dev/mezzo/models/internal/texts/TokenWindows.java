@@ -65,19 +65,19 @@ public final class TokenWindows {
         return results;
     }
 
-    String text() {
+    public String text() {
         return text;
     }
 
-    long id(int token) {
+    public long id(int token) {
         return ids[before + token];
     }
 
-    int start(int token) {
+    public int start(int token) {
         return starts[before + token];
     }
 
-    int end(int token) {
+    public int end(int token) {
         return ends[before + token];
     }
 }

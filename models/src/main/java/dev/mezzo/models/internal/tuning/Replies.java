@@ -42,8 +42,8 @@ public record Replies(Rows rows, List<long[]> places) {
         }
         if (rows.isEmpty()) {
             throw new IllegalArgumentException(
-                    "%s: none of the %d conversations has a reply within its first %d tokens; pass some that have, or allow a greater length"
-                            .formatted(operation, conversations.size(), maxLength));
+                    "%s: no conversation has a reply within its first %d tokens; pass some that have, or allow a greater length"
+                            .formatted(operation, maxLength));
         }
         return new Replies(new Rows(rows, truncated), places);
     }

@@ -1,4 +1,4 @@
-package dev.mezzo.models.internal.texts;
+package dev.mezzo.models;
 
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -10,9 +10,11 @@ import java.util.List;
 import java.util.stream.Stream;
 import dev.mezzo.models.TokenClassifier.Aggregation;
 import dev.mezzo.models.TokenClassifier.Entity;
+import dev.mezzo.models.internal.texts.TextEncoder;
+import dev.mezzo.models.internal.texts.TokenWindows;
 
 /** Joins labelled tokens into words and those into entities, as transformers' pipeline for token classification does. */
-public final class EntityGrouping {
+final class EntityGrouping {
     private static final String OUTSIDE = "O";
     private static final String CONTINUATION = "##";
 
@@ -33,7 +35,7 @@ public final class EntityGrouping {
         }
     }
 
-    public EntityGrouping(TextEncoder encoder, List<String> labels, Aggregation aggregation) {
+    EntityGrouping(TextEncoder encoder, List<String> labels, Aggregation aggregation) {
         this.encoder = encoder;
         this.labels = labels;
         this.aggregation = aggregation;
@@ -41,7 +43,7 @@ public final class EntityGrouping {
     }
 
     /** Takes the probabilities of the labels for each of a text's tokens. */
-    public List<Entity> entities(TokenWindows text, float[][] probabilities) {
+    List<Entity> entities(TokenWindows text, float[][] probabilities) {
         List<Word> words = runs(
                 probabilities.length,
                 token -> aggregation != Aggregation.SIMPLE && continuesWord(text, token),
