@@ -1,5 +1,6 @@
 package dev.mezzo.models;
 
+import dev.mezzo.models.internal.hub.HubServer;
 import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.params.provider.CsvSource;

@@ -82,7 +82,7 @@ public final class Download {
                 base = download.storeNeeded();
                 snapshot = repository.publish(revision, download.commit.hash(), download.stored.values());
             }
-            // Where it is a path on its author's machine, loading says what to do.
+            // It may also be a path on its author's machine.
             if (withBase && CachedRepository.isModelName(base)) {
                 pullBase(base, environment, observer);
             }

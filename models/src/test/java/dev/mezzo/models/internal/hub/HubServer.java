@@ -1,4 +1,4 @@
-package dev.mezzo.models;
+package dev.mezzo.models.internal.hub;
 
 import java.util.Arrays;
 import java.util.concurrent.ConcurrentHashMap;
@@ -21,21 +21,21 @@ import java.util.HexFormat;
 import java.util.concurrent.CopyOnWriteArrayList;
 
 /** Serves models on loopback as Hugging Face does: small files after a relative redirect, and weights from a second server. */
-final class HubServer implements AutoCloseable {
-    final Map<String, Map<String, byte[]>> models = new ConcurrentHashMap<>();
-    final List<Request> requests = new CopyOnWriteArrayList<>();
-    volatile String commit = "c".repeat(40);
-    volatile UnaryOperator<String> statedHash = UnaryOperator.identity();
-    volatile UnaryOperator<byte[]> sentWeights = UnaryOperator.identity();
-    volatile boolean honoursRanges = true;
-    volatile boolean gated;
+public final class HubServer implements AutoCloseable {
+    public final Map<String, Map<String, byte[]>> models = new ConcurrentHashMap<>();
+    public final List<Request> requests = new CopyOnWriteArrayList<>();
+    public volatile String commit = "c".repeat(40);
+    public volatile UnaryOperator<String> statedHash = UnaryOperator.identity();
+    public volatile UnaryOperator<byte[]> sentWeights = UnaryOperator.identity();
+    public volatile boolean honoursRanges = true;
+    public volatile boolean gated;
 
     private final HttpServer hub = start();
     private final HttpServer storage = start();
 
-    record Request(boolean toStorage, String method, String path, String authorization, String range) {}
+    public record Request(boolean toStorage, String method, String path, String authorization, String range) {}
 
-    HubServer() throws IOException {}
+    public HubServer() throws IOException {}
 
     private HttpServer start() throws IOException {
         HttpServer server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
@@ -48,7 +48,7 @@ final class HubServer implements AutoCloseable {
         return server;
     }
 
-    String endpoint() {
+    public String endpoint() {
         return address(hub);
     }
 
@@ -58,7 +58,7 @@ final class HubServer implements AutoCloseable {
     }
 
     /** Adds a model with a fixture's files, and returns them to be changed. */
-    Map<String, byte[]> add(String model, Path folder) throws IOException {
+    public Map<String, byte[]> add(String model, Path folder) throws IOException {
         Map<String, byte[]> files = new ConcurrentHashMap<>();
         try (Stream<Path> all = Files.walk(folder)) {
             for (Path file : all.filter(Files::isRegularFile).toList()) {
@@ -113,7 +113,7 @@ final class HubServer implements AutoCloseable {
         exchange.getResponseBody().write(large ? sentWeights.apply(rest) : rest);
     }
 
-    static String hash(String algorithm, String prefix, byte[] bytes) {
+    public static String hash(String algorithm, String prefix, byte[] bytes) {
         try {
             MessageDigest digest = MessageDigest.getInstance(algorithm);
             digest.update(prefix.getBytes(StandardCharsets.UTF_8));
