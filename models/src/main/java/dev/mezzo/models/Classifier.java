@@ -22,6 +22,7 @@ import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Path;
 import java.util.Collection;

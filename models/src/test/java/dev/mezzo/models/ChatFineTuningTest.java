@@ -28,12 +28,12 @@ class ChatFineTuningTest {
 
     private Decoder model() throws IOException {
         Path copy = Fixtures.copy("qwen3", folder.resolve("model"));
-        Files.writeString(copy.resolve("chat_template.jinja"), TaskFixtures.get("template").asText());
+        Files.writeString(copy.resolve("chat_template.jinja"), Fixtures.task("template").asText());
         return Decoder.load(copy);
     }
 
     private static List<List<Message>> conversations() throws IOException {
-        return TaskFixtures.elements(TaskFixtures.get("conversations"))
+        return Fixtures.elements(Fixtures.task("conversations"))
                 .map(texts -> IntStream.range(0, texts.size())
                         .mapToObj(i -> new Message(i % 2 == 0 ? "user" : "assistant", texts.get(i).asText()))
                         .toList())
@@ -42,7 +42,7 @@ class ChatFineTuningTest {
 
     @Test
     void repliesAreLearnedAsInTransformers() throws IOException {
-        Tensor expected = TaskFixtures.numbers("reply_losses");
+        Tensor expected = Fixtures.taskNumbers("reply_losses");
         assertThat(FineTuning.replyLoss(model(), conversations(), WHOLE_BATCHES)).isCloseTo(expected.toDoubleArray()[0], within(1e-5));
         Fixtures.assertClose("losses", FineTuningTest.finish(FineTuning.onConversations(model(), conversations(), WHOLE_BATCHES)), expected, 1e-4);
     }
@@ -97,6 +97,6 @@ class ChatFineTuningTest {
         resumed.save(folder.resolve("saved"));
         assertThat(FineTuning.replyLoss(Decoder.load(folder.resolve("saved")), conversations(), WHOLE_BATCHES))
                 .isCloseTo(FineTuning.replyLoss(unbroken, conversations(), WHOLE_BATCHES), within(1e-5))
-                .isLessThan(TaskFixtures.numbers("reply_losses").toDoubleArray()[0]);
+                .isLessThan(Fixtures.taskNumbers("reply_losses").toDoubleArray()[0]);
     }
 }

@@ -21,6 +21,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import java.util.stream.StreamSupport;
 
 /** The tiny models and the results that scripts/fixtures/pretrained_models.py made with transformers. */
 final class Fixtures {
@@ -126,6 +127,23 @@ final class Fixtures {
     static void assertClose(String what, Tensor actual, Tensor expected, double tolerance) {
         assertThat(expected.isFinite().toBooleanArray()).as(what).doesNotContain(false);
         TensorAssertions.assertClose(actual, expected.detach().to(DType.F64), Tolerance.scaled(0, tolerance), what);
+    }
+
+    /** Returns a part of what scripts/fixtures/model_tasks.py recorded. */
+    static JsonNode task(String name) throws IOException {
+        return json(folder("tasks.json")).required(name);
+    }
+
+    static List<String> taskTexts(String name) throws IOException {
+        return elements(task(name)).map(JsonNode::asText).toList();
+    }
+
+    static Tensor taskNumbers(String name) throws IOException {
+        return Tensor.of(elements(task(name)).mapToDouble(JsonNode::asDouble).toArray());
+    }
+
+    static Stream<JsonNode> elements(JsonNode list) {
+        return StreamSupport.stream(list.spliterator(), false);
     }
 
     static Tensor matrix(float[][] rows) {

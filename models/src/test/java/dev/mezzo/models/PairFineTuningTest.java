@@ -38,23 +38,23 @@ class PairFineTuningTest {
     @Test
     void labelledPairsAreLearnedAsInPyTorch() throws IOException {
         FineTuning run = FineTuning.onLabels(
-                Classifier.load(Fixtures.folder("bert-classifier")), Fixtures.TEXTS, TaskFixtures.texts("seconds"), Fixtures.LABELS, WHOLE_BATCHES);
-        Fixtures.assertClose("losses", FineTuningTest.finish(run), TaskFixtures.numbers("pair_losses"), 1e-4);
+                Classifier.load(Fixtures.folder("bert-classifier")), Fixtures.TEXTS, Fixtures.taskTexts("seconds"), Fixtures.LABELS, WHOLE_BATCHES);
+        Fixtures.assertClose("losses", FineTuningTest.finish(run), Fixtures.taskNumbers("pair_losses"), 1e-4);
         assertThat(run.learningRate()).isCloseTo(3e-3 / 9, within(1e-12));
     }
 
     @Test
     void pairsAndTripletsAreLearnedAsInSentenceTransformers() throws IOException {
-        List<String> positives = TaskFixtures.texts("seconds");
+        List<String> positives = Fixtures.taskTexts("seconds");
         Fixtures.assertClose(
                 "pairs",
                 FineTuningTest.finish(FineTuning.onPairs(embedder(), Fixtures.TEXTS, positives, WHOLE_BATCHES)),
-                TaskFixtures.numbers("ranking_losses"),
+                Fixtures.taskNumbers("ranking_losses"),
                 1e-4);
         Fixtures.assertClose(
                 "triplets",
-                FineTuningTest.finish(FineTuning.onPairs(embedder(), Fixtures.TEXTS, positives, TaskFixtures.texts("negatives"), WHOLE_BATCHES)),
-                TaskFixtures.numbers("triplet_losses"),
+                FineTuningTest.finish(FineTuning.onPairs(embedder(), Fixtures.TEXTS, positives, Fixtures.taskTexts("negatives"), WHOLE_BATCHES)),
+                Fixtures.taskNumbers("triplet_losses"),
                 1e-4);
     }
 
@@ -125,7 +125,7 @@ class PairFineTuningTest {
     @ParameterizedTest
     @CsvSource({"sentences, 0, BF16", "qwen3, 2, F16"})
     void aResumedRunHasTheSameBitsAndItsModelIsSaved(String name, int rank, DType precision) throws IOException {
-        List<String> positives = TaskFixtures.texts("seconds");
+        List<String> positives = Fixtures.taskTexts("seconds");
         Embedder unbroken = Embedder.load(Fixtures.folder(name));
         float[][] before = unbroken.embed(positives);
         Tensor losses = FineTuningTest.finish(start(unbroken, rank, precision, positives));

@@ -37,13 +37,13 @@ class RerankingTest {
     @Test
     void pairsGetTransformersProbabilities() throws IOException {
         Classifier model = Classifier.load(Fixtures.folder("bert-classifier"));
-        List<String> seconds = TaskFixtures.texts("seconds");
-        Tensor expected = TaskFixtures.numbers("pair_probabilities").reshape(-1, 3);
+        List<String> seconds = Fixtures.taskTexts("seconds");
+        Tensor expected = Fixtures.taskNumbers("pair_probabilities").reshape(-1, 3);
         Fixtures.assertClose("probabilities", Fixtures.matrix(model.probabilities(Fixtures.TEXTS, seconds)), expected, 1e-5);
         assertThat(model.truncated()).isOne();
         assertThat(model.predict(QUERY, seconds.get(1)).probability()).isCloseTo(expected.select(0, 1).max().item(), within(1e-5));
         Fixtures.assertClose(
-                "logits", Fixtures.matrix(model.scores(Collections.nCopies(5, QUERY), seconds)).flatten(), TaskFixtures.numbers("logits"), 1e-5);
+                "logits", Fixtures.matrix(model.scores(Collections.nCopies(5, QUERY), seconds)).flatten(), Fixtures.taskNumbers("logits"), 1e-5);
         assertThatThrownBy(() -> model.predict(Fixtures.TEXTS, List.of("a"))).hasMessageContaining("predict: got 5 first texts and 1 second");
     }
 
@@ -55,8 +55,8 @@ class RerankingTest {
             tanh     | config_sentence_transformers.json | {'model_type': 'CrossEncoder', 'activation_fn': 'torch.nn.Tanh'}
             """)
     void passagesGetACrossEncodersScoresAlsoAfterSaving(String activation, String file, String fields) throws IOException {
-        List<String> passages = TaskFixtures.texts("seconds");
-        double[] expected = TaskFixtures.numbers(activation).toDoubleArray();
+        List<String> passages = Fixtures.taskTexts("seconds");
+        double[] expected = Fixtures.taskNumbers(activation).toDoubleArray();
         Classifier model = oneLabel(file, fields);
         List<Classifier.Ranked> ranked = model.rerank(QUERY, passages);
         assertThat(ranked).hasSize(5).isSortedAccordingTo(Comparator.comparingDouble(each -> -each.score())).allSatisfy(each -> {

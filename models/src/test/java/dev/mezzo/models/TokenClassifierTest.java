@@ -29,14 +29,14 @@ class TokenClassifierTest {
     @ValueSource(strings = {"bert-tokens", "gpt2-tokens"})
     void entitiesAreThoseOfTransformersPipeline(String name) throws IOException {
         TokenClassifier model = model(name);
-        List<String> texts = TaskFixtures.texts("sentences");
+        List<String> texts = Fixtures.taskTexts("sentences");
         for (Aggregation way : Aggregation.values()) {
-            JsonNode recorded = TaskFixtures.get(name + " " + way.name().toLowerCase(Locale.ROOT));
+            JsonNode recorded = Fixtures.task(name + " " + way.name().toLowerCase(Locale.ROOT));
             List<List<Entity>> found = model.entities(texts, way);
             assertThat(found.getFirst()).isNotEmpty();
             for (int i = 0; i < texts.size(); i++) {
                 String text = texts.get(i);
-                List<Entity> expected = TaskFixtures.elements(recorded.get(i))
+                List<Entity> expected = Fixtures.elements(recorded.get(i))
                         .map(entity -> {
                             int start = text.offsetByCodePoints(0, entity.get(1).asInt());
                             String span = text.substring(start, text.offsetByCodePoints(0, entity.get(2).asInt())).strip();
