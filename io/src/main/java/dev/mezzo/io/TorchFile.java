@@ -112,7 +112,7 @@ final class TorchFile {
         ByteOrder order = byteOrder(zip, folder);
         Set<String> checked = ConcurrentHashMap.newKeySet();
         return describe(origin, zip, pickled, (tensor, view, receiver) -> {
-            ZipEntry entry = entries.get(view.storage.key());
+            ZipEntry entry = Objects.requireNonNull(entries.get(view.storage.key()));
             try (InputStream stored = zip.getInputStream(entry)) {
                 // The first read of a storage goes through all of it, and later views of it read only their part.
                 InputStream in = checked.contains(view.storage.key())

@@ -32,8 +32,21 @@ public final class Encoder extends Pretrained {
     public static Encoder load(Path folder, LoadOptions options) throws IOException {
         return assemble(
                 folder,
-                Files.exists(folder.resolve(ModelFolder.TOKENIZER)) ? options : options.withoutTokenizer(),
+                options.readsTokenizer() && hasTokenizer(folder) ? options : options.withoutTokenizer(),
                 Encoder::new);
+    }
+
+    /** An older folder's vocabulary serves if Mezzo can read it, and otherwise does not stand in the way of ids. */
+    private static boolean hasTokenizer(Path folder) {
+        if (Files.exists(folder.resolve(ModelFolder.TOKENIZER))) {
+            return true;
+        }
+        try {
+            var _ = Tokenizer.from(folder);
+            return true;
+        } catch (IOException _) {
+            return false;
+        }
     }
 
     /** Loads it with {@link LoadOptions#DEFAULT}. */

@@ -63,7 +63,11 @@ public final class Lora {
     }
 
     private static List<String> labels(Layer model) {
-        return model instanceof Classifier classifier ? classifier.labels() : List.of();
+        return switch (model) {
+            case Classifier classifier -> classifier.labels();
+            case TokenClassifier classifier -> classifier.labels();
+            default -> List.of();
+        };
     }
 
     /** Gives the linear layers of a UNet's attention adapters, with an alpha of twice the rank, and freezes all else. */

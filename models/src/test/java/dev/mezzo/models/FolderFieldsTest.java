@@ -112,7 +112,7 @@ class FolderFieldsTest {
             new Site("xlm-roberta", "xlm-roberta-classifier", "config.json"),
             new Site("mpnet", "mpnet-classifier", "config.json"),
             new Site("modernbert", "modernbert-classifier", "config.json"),
-            new Site("mistral", "mistral", "config.json"),
+            new Site("mistral", "mistral", "config.json", "{'rope_parameters': {'rope_type': 'yarn'}, %s}"),
             new Site("gemma3_text", "gemma3", "config.json"),
             new Site("llama", "llama3", "config.json"),
             new Site("llama", "llama", "config.json"),

@@ -203,4 +203,11 @@ class LoadingTest {
         model.save(folder.resolve("saved"));
         assertThat(folder.resolve("saved/generation_config.json")).isRegularFile();
     }
+
+    @Test
+    void anEncoderReadsAnOlderVocabulary() throws IOException {
+        Files.delete(Fixtures.copy("bert", folder).resolve("tokenizer.json"));
+        Files.writeString(folder.resolve("vocab.txt"), "[PAD]\n[CLS]\n[SEP]\n[UNK]\n[MASK]\ntensor\n");
+        assertThat(Encoder.load(folder).tokenizer().encode("tensor")).containsExactly(1, 5, 2);
+    }
 }

@@ -43,6 +43,7 @@ public final class ModelFolder {
             "vocab.json",
             "merges.txt",
             "tokenizer.model",
+            "sentencepiece.bpe.model",
             "chat_template.jinja",
             "chat_template.json",
             GENERATION_CONFIG);
