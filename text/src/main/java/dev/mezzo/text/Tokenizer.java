@@ -1,6 +1,7 @@
 package dev.mezzo.text;
 
 import dev.mezzo.text.internal.config.ChatSource;
+import dev.mezzo.text.internal.config.TokenizerConfig;
 import dev.mezzo.text.internal.model.Vocab;
 import dev.mezzo.text.internal.pipeline.Encoding;
 import dev.mezzo.text.internal.pipeline.Pipeline;
@@ -31,7 +32,8 @@ public final class Tokenizer {
     }
 
     /**
-     * Reads the tokenizer of a model's folder, given the folder or its {@code tokenizer.json}. A file of any other name
+     * Reads the tokenizer of a model's folder, given the folder or its {@code tokenizer.json}. An older folder may have
+     * {@code vocab.txt}, or {@code vocab.json} and {@code merges.txt}, in its place. A file of any other name
      * is read alone, without the configs beside it.
      *
      * @throws IOException if a file is absent or damaged, or has a part that is not supported; the message names the
@@ -39,6 +41,11 @@ public final class Tokenizer {
      */
     public static Tokenizer from(Path fileOrFolder) throws IOException {
         return new Tokenizer(Pipeline.read(fileOrFolder));
+    }
+
+    /** Returns whether a folder has a file that {@link #from} reads a vocabulary from. */
+    public static boolean isIn(Path folder) {
+        return TokenizerConfig.isIn(folder);
     }
 
     /**

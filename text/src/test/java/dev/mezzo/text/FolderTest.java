@@ -1,6 +1,7 @@
 package dev.mezzo.text;
 
 import static dev.mezzo.text.Samples.longs;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
@@ -21,7 +22,9 @@ import org.junit.jupiter.api.Named;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Compares with what {@code scripts/fixtures/tokenizer_folders.py} recorded of transformers' AutoTokenizer. */
 class FolderTest {
@@ -61,6 +64,9 @@ class FolderTest {
     @MethodSource("cases")
     void aFolderGivesWhatItGivesInTransformersOrIsRefusedByName(JsonNode expected) throws IOException {
         write(expected.get("base").asText(), expected.get("folder"), folder);
+        if (expected.get("verdict").asText().equals("older")) {
+            replaceByOlderFiles("", "\n");
+        }
         if (expected.get("verdict").asText().equals("refused")) {
             assertThatIOException()
                     .isThrownBy(() -> Tokenizer.from(folder))
@@ -72,6 +78,12 @@ class FolderTest {
         JsonNode ids = expected.get("ids");
         for (int i = 0; i < TEXTS.size(); i++) {
             assertThat(tokenizer.encode(TEXTS.get(i))).isEqualTo(longs(ids.get(i)));
+        }
+        assertThat(Samples.offsets(tokenizer.encodeBatch(TEXTS.subList(0, 1), 1000)))
+                .isEqualTo(longs(expected.get("offsets")));
+        if (expected.has("prompt")) {
+            assertThat(tokenizer.chatTemplate().render(List.of(Message.user("a")), false))
+                    .isEqualTo(expected.get("prompt").asText());
         }
         long[] both = LongStream.concat(LongStream.of(longs(ids.get(0))), LongStream.of(longs(ids.get(1))))
                 .toArray();
@@ -91,6 +103,50 @@ class FolderTest {
                             .toArray())
                     .isEqualTo(longs(expected.get("mask")));
         }
+    }
+
+    private void replaceByOlderFiles(String byteOrderMark, String lineEnd) throws IOException {
+        JsonNode model = Samples.json(Files.readString(folder.resolve("tokenizer.json"))).get("model");
+        Files.delete(folder.resolve("tokenizer.json"));
+        StringBuilder lines = new StringBuilder(byteOrderMark);
+        if (model.has("merges")) {
+            Files.writeString(folder.resolve("vocab.json"), byteOrderMark + model.get("vocab"));
+            lines.append("#version: 0.2").append(lineEnd);
+            model.get("merges").forEach(pair -> lines.append(String.join(" ", Samples.strings(pair))).append(lineEnd));
+        } else {
+            model.get("vocab").fieldNames().forEachRemaining(token -> lines.append(token).append(lineEnd));
+        }
+        Files.writeString(folder.resolve(model.has("merges") ? "merges.txt" : "vocab.txt"), lines);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"bert", "gpt2"})
+    void olderFilesNeedNoConfigAndMayComeFromWindows(String base) throws IOException {
+        long[] expected = Tokenizer.from(write(base, Samples.json("{}"), folder)).encode(TEXTS.getFirst());
+        replaceByOlderFiles("\uFEFF", "\r\n");
+        assertThat(Tokenizer.isIn(folder)).isTrue();
+        assertThat(Tokenizer.from(folder).encode(TEXTS.getFirst())).isEqualTo(expected);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            bert | vocab.txt  | ''         | 1       | is empty
+            bert | vocab.txt  | <html>     | 1       | does not suit
+            bert | vocab.txt  | \u00ff     | 1       | is not text in UTF-8
+            bert | vocab.txt  | a;         | 2000000 | has more than 1048576 lines
+            gpt2 | vocab.json | {"a": -1}  | 1       | a: must be a whole number
+            gpt2 | vocab.json | {"a":      | 1       | cannot be read as JSON
+            gpt2 | merges.txt | a nope     | 1       | model.merges[0]: needs the token
+            gpt2 | merges.txt | a          | 0       | is missing
+            """)
+    void aDamagedOlderFileIsNamed(String base, String name, String unit, int count, String reason) throws IOException {
+        write(base, Samples.json("{}"), folder);
+        replaceByOlderFiles("", "\n");
+        Files.delete(folder.resolve(name));
+        if (count > 0) {
+            Files.writeString(folder.resolve(name), unit.replace(';', '\n').repeat(count), ISO_8859_1);
+        }
+        assertThatIOException().isThrownBy(() -> Tokenizer.from(folder)).withMessageContaining(name + ": " + reason);
     }
 
     @Test

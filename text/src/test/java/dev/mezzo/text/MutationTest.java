@@ -71,6 +71,18 @@ class MutationTest {
     }
 
     @Test
+    void aByteOfAPrecompiledTableIsChanged() {
+        someWorkAndSomeAreRefused(100, random -> {
+            ObjectNode description = Samples.description("unigram");
+            ObjectNode normalizer = description.withObject("/normalizer");
+            byte[] table = normalizer.get("precompiled_charsmap").binaryValue();
+            table[random.nextInt(table.length)] = (byte) random.nextInt();
+            normalizer.put("precompiled_charsmap", table);
+            return Samples.load(description);
+        });
+    }
+
+    @Test
     void anExpressionIsGarbled() {
         List<String> syntax =
                 List.of("( ) (?i (?<= (?<! (?: [ ] [^ && - \\ \\p{ \\x{ L a 9 { , } * + ? | ^ $ : . 😀".split(" ", -1));

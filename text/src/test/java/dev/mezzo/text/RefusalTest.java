@@ -22,8 +22,14 @@ import org.junit.jupiter.params.provider.CsvSource;
 class RefusalTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
-                    gpt2   | /model/type            | 'Unigram'               | model: 'Unigram' is not supported
-                    gpt2   | /model                 | {'vocab': []}           | model: 'Unigram' is not supported
+                    gpt2   | /model/type            | 'WordLevel'             | model: 'WordLevel' is not supported
+                    gpt2   | /model                 | {'vocab': []}           | model.vocab: must be a list of 1 to
+                    unigram | /model/unk_id         | 99999                   | model.unk_id: must be a whole number
+                    unigram | /model/vocab/5        | ['a']                   | model.vocab[5]: must be a list of 2
+                    unigram | /model/vocab/5/1      | 1e400                   | model.vocab[5][1]: must be a
+                    unigram | /normalizer/precompiled_charsmap | '?'          | normalizer.precompiled_charsmap: is not a table
+                    unigram | /normalizer/precompiled_charsmap | '////fwAA'   | normalizer.precompiled_charsmap: is not a table
+                    unigram | /normalizer/precompiled_charsmap | 'BAAAAAkAAIA=' | normalizer.precompiled_charsmap: is not a table
                     gpt2   | /model                 | null                    | model: must be an object but is null
                     gpt2   | /model/dropout         | 0.1                     | model.dropout: is not supported
                     gpt2   | /model/vocab/a         | 2000000000              | model.vocab.a: must be a whole number
@@ -33,7 +39,7 @@ class RefusalTest {
                     bert   | /model/unk_token       | '?!'                    | model.unk_token: needs the token '?!'
                     gpt2   | /version               | '2.0'                   | version: must be '1.0' but is '2.0'
                     gpt2   | /added_tokens/1/id     | 1e30                    | added_tokens[1].id: must be a whole
-                    llama2 | /normalizer/normalizers/1 | {'type': 'Precompiled'} | normalizer.normalizers[1]: 'Precompiled' is not
+                    llama2 | /normalizer/normalizers/1 | {'type': 'Nmt'}      | normalizer.normalizers[1]: 'Nmt' is not
                     gpt2   | /pre_tokenizer/type    | 'UnicodeScripts'        | pre_tokenizer: 'UnicodeScripts' is not
                     gpt2   | /decoder/type          | 'CTC'                   | decoder: 'CTC' is not supported
                     llama2 | /decoder/decoders/3    | {'type': 'Metaspace'}   | decoder.decoders[3]: 'Metaspace' is not

@@ -46,6 +46,11 @@ public final class JsonFile {
         return new Field(file, MissingNode.getInstance());
     }
 
+    /** Stands for a file of another format, as the JSON that says the same. */
+    public static Field of(Path file, JsonNode content) {
+        return new Field(file, content);
+    }
+
     /** Reads a file of UTF-8 as one string, without a byte order mark. */
     public static Field text(Path file, int maxMebibytes) throws IOException {
         Field whole = requireSize(file, maxMebibytes);
@@ -60,7 +65,7 @@ public final class JsonFile {
     private static Field requireSize(Path file, int maxMebibytes) throws IOException {
         Field whole = absent(file);
         if (!Files.isRegularFile(file)) {
-            throw whole.refusal("is not a regular file");
+            throw whole.refusal(Files.exists(file) ? "is not a regular file" : "is missing; copy or download it again");
         }
         if (Files.size(file) > (long) maxMebibytes << 20) {
             throw whole.refusal("has %d bytes, and the limit is %d MiB".formatted(Files.size(file), maxMebibytes));

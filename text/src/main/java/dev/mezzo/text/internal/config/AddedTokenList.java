@@ -13,12 +13,15 @@ import java.util.Map;
 import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Gathers the added tokens from all of a folder's files, in the order in which transformers numbers them. */
 final class AddedTokenList {
     private static final List<String> STANDARD_ROLES =
             List.of("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token");
+
+    private static final int MAX_EXTRA_IDS = 10_000;
 
     private final TokenizerFiles files;
     private final TokenizerClass type;
@@ -40,6 +43,11 @@ final class AddedTokenList {
         type.defaultTokens().forEach((role, content) -> byRole.put(role, AddedToken.of(content, true)));
         readSpecialTokens(files.settings());
         readSpecialTokens(files.specialTokens());
+        if (type == TokenizerClass.T5 && extras.stream().noneMatch(token -> token.content().contains("<extra_id_"))) {
+            Field count = files.settings().get("extra_ids");
+            IntStream.range(0, count.isPresent() ? count.integer(MAX_EXTRA_IDS) : 100)
+                    .forEach(i -> extras.add(AddedToken.of("<extra_id_" + i + ">", true)));
+        }
     }
 
     private void readSpecialTokens(Field file) throws IOException {

@@ -64,6 +64,8 @@ final class ClassParts {
                         && model.get("continuing_subword_prefix").textOr("##").equals("##")
                         && hasDefaultTokens(type, files);
             case GPT2, ROBERTA, GPT_NEOX, QWEN2, COHERE, CLIP -> bpe && byteLevel;
+            case XLM_ROBERTA, T5 ->
+                SubwordModel.type(model).equals("Unigram") && !model.get("byte_fallback").flagOr(false);
             case LLAMA, CODE_LLAMA, GEMMA ->
                 bpe && !byteLevel && model.get("vocab").get("▁").isPresent();
         };
@@ -93,6 +95,8 @@ final class ClassParts {
                 llama(settings.get("legacy").flagOr(false) ? "always" : "first", "null", addsPrefixSpace(true));
             case CODE_LLAMA -> llama("first", unknownToken, true);
             case GEMMA -> gemma();
+            case XLM_ROBERTA -> unigram(addsPrefixSpace(true));
+            case T5 -> unigram(true);
         };
     }
 
@@ -188,6 +192,18 @@ final class ClassParts {
                 .with("normalizer", "{'type': 'Replace', 'pattern': {'String': ' '}, 'content': '▁'}")
                 .with("pre_tokenizer", "null")
                 .with("decoder", sequence("decoders", UNDO_MARKERS));
+    }
+
+    private Field unigram(boolean addsPrefixSpace) throws IOException {
+        String spaces = "{'type': 'Metaspace', 'replacement': '▁', 'add_prefix_space': %s}".formatted(addsPrefixSpace);
+        Field built = file.with("pre_tokenizer", sequence("pretokenizers", "{'type': 'WhitespaceSplit'}", spaces))
+                .with("decoder", spaces);
+        for (Field step : file.get("normalizer").steps("normalizers")) {
+            if (step.type().equals("Precompiled")) {
+                return built.with("normalizer", step);
+            }
+        }
+        return built.with("normalizer", "null");
     }
 
     private Field bpe(String unknown, boolean byteFallback) throws IOException {

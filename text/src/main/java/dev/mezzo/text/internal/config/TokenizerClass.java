@@ -17,10 +17,10 @@ enum TokenizerClass {
     /** Takes every part from {@code tokenizer.json}. Its model types do so whichever class their folder names. */
     GENERIC("TokenizersBackend PreTrainedTokenizer PythonBackend BloomTokenizer", """
             arctic chameleon chatlm cohere_asr deepseek_ocr deepseek_ocr2 deepseek_v2 deepseek_v3 deepseek_v4 deepseek_vl
-            deepseek_vl_hybrid deepseek_vl_v2 fuyu glm glm4 glm4_moe glm4_moe_lite glm4v glm4v_moe glm_image glmasr got_ocr2
+            deepseek_vl_hybrid deepseek_vl_v2 flex_olmo fuyu glm glm4 glm4_moe glm4_moe_lite glm4v glm4v_moe glm_image glmasr got_ocr2
             granite granitemoe granitemoehybrid granitemoeshared h2ovl_chat hyperclovax_vlm internlm2 internvl_chat jamba janus
             llava llava_next minicpmv minicpmv4_6 minimax_m2 ministral ministral3 mistral mistral3 mixtral modernbert molmo
-            molmo2 nemotron nvfp4 olmo3 olmo_hybrid opencua openvla phi3 phi3_v phimoe pixtral step3_vl step3p5 vipllava voxtral
+            molmo2 nemotron nvfp4 olmo2 olmo3 olmo_hybrid opencua openvla phi3 phi3_v phimoe pixtral step3_vl step3p5 vipllava voxtral
             voxtral_realtime""", ""),
     BERT(
             "BertTokenizer ConvBertTokenizer ElectraTokenizer LayoutLMTokenizer LxmertTokenizer MobileBertTokenizer SqueezeBertTokenizer",
@@ -30,7 +30,7 @@ enum TokenizerClass {
     MPNET("MPNetTokenizer", "mpnet", "bos=<s> eos=</s> unk=[UNK] sep=</s> pad=<pad> cls=<s> mask=<mask>"),
     GPT2(
             "GPT2Tokenizer CodeGenTokenizer",
-            "codegen dbrx flex_olmo gpt2 gpt_bigcode gpt_neo gptj jais2 opt phi starcoder2",
+            "codegen dbrx gpt2 gpt_bigcode gpt_neo gptj jais2 opt phi starcoder2",
             "bos=<|endoftext|> eos=<|endoftext|> unk=<|endoftext|>"),
     ROBERTA(
             "RobertaTokenizer BartTokenizer LEDTokenizer LongformerTokenizer MvpTokenizer",
@@ -38,7 +38,7 @@ enum TokenizerClass {
             "bos=<s> eos=</s> unk=<unk> sep=</s> pad=<pad> cls=<s> mask=<mask>"),
     GPT_NEOX(
             "GPTNeoXTokenizer",
-            "falcon_mamba gpt_neox mamba mamba2 mpt olmo olmo2 olmoe rwkv stablelm xlstm",
+            "falcon_mamba gpt_neox mamba mamba2 mpt olmo olmoe rwkv stablelm xlstm",
             "bos=<|endoftext|> eos=<|endoftext|> unk=<|endoftext|> pad=<|padding|>"),
     QWEN2(
             "Qwen2Tokenizer Qwen3_5Tokenizer",
@@ -57,7 +57,10 @@ enum TokenizerClass {
     GEMMA(
             "GemmaTokenizer",
             "gemma gemma2 gemma3 gemma3_text gemma3n gemma3n_text recurrent_gemma t5gemma",
-            "bos=<bos> eos=<eos> unk=<unk> pad=<pad> mask=<mask>");
+            "bos=<bos> eos=<eos> unk=<unk> pad=<pad> mask=<mask>"),
+    XLM_ROBERTA(
+            "XLMRobertaTokenizer", "xlm-roberta xmod", "bos=<s> eos=</s> unk=<unk> sep=</s> pad=<pad> cls=<s> mask=<mask>"),
+    T5("T5Tokenizer", "mt5 switch_transformers t5", "eos=</s> unk=<unk> pad=<pad>");
 
     private final String names;
     private final String modelTypes;
@@ -83,7 +86,14 @@ enum TokenizerClass {
             return overruled ? implied.orElseThrow() : named(named);
         }
         Field namedByModel = files.modelConfig().get("tokenizer_class");
-        return namedByModel.isPresent() ? named(namedByModel) : implied.orElse(GENERIC);
+        if (namedByModel.isPresent()) {
+            return named(namedByModel);
+        }
+        // A vocabulary without any config is read as that of the model which brought in its format.
+        if (files.onlyVocabulary() && modelType.isEmpty()) {
+            return files.tokenizer().get("model").get("merges").isPresent() ? GPT2 : BERT;
+        }
+        return implied.orElse(GENERIC);
     }
 
     private static TokenizerClass named(Field field) throws IOException {
@@ -124,7 +134,8 @@ enum TokenizerClass {
             case BERT, DISTILBERT -> List.of("cls A sep", "cls A sep B:1 sep:1");
             case MPNET -> List.of("cls A sep", "cls A sep sep B:1 sep:1");
             case ROBERTA -> List.of("cls A sep", "cls A sep sep B sep");
-            case CLIP -> List.of("bos A eos", "bos A eos eos B eos");
+            case T5 -> List.of("A eos", "A eos B eos");
+            case CLIP, XLM_ROBERTA -> List.of("bos A eos", "bos A eos eos B eos");
             case CODE_LLAMA -> List.of("bos A", "bos A bos:1 B:1");
             default -> List.of();
         };

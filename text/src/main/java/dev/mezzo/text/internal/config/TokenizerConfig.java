@@ -26,7 +26,16 @@ public final class TokenizerConfig {
         refuseWhatIsUnsupported();
         namedClass = TokenizerClass.of(files);
         builder = ClassParts.fit(namedClass, files) ? namedClass : TokenizerClass.GENERIC;
+        if (files.onlyVocabulary() && builder == TokenizerClass.GENERIC) {
+            throw files.tokenizer()
+                    .refusal("does not suit the folder's tokenizer class, or lacks its special tokens; download it again, or"
+                            + " set tokenizer_class in tokenizer_config.json, or add the model's tokenizer.json");
+        }
         addedTokens = new AddedTokenList(files, builder);
+    }
+
+    public static boolean isIn(Path folder) {
+        return TokenizerFiles.mainFile(folder).isPresent();
     }
 
     private void refuseWhatIsUnsupported() throws IOException {
@@ -53,13 +62,25 @@ public final class TokenizerConfig {
     }
 
     /** Returns the class's templates for one text and for a pair, as in "cls A sep B:1 sep:1", or none. */
-    public List<String> templates() {
-        return builder.templates();
+    public List<String> templates() throws IOException {
+        if (!files.onlyVocabulary() || !builder.templates().isEmpty()) {
+            return builder.templates();
+        }
+        boolean bos = settings.get("add_bos_token").flagOr(false) && specialToken("bos").isPresent();
+        boolean eos = settings.get("add_eos_token").flagOr(false) && specialToken("eos").isPresent();
+        String single = (bos ? "bos " : "") + "A" + (eos ? " eos" : "");
+        return List.of(single, single + (bos ? " bos:1" : "") + " B:1" + (eos ? " eos:1" : ""));
+    }
+
+    /** Whether the class's post-processor replaces that of {@code tokenizer.json}. */
+    public boolean classSetsOffsets() throws IOException {
+        return builder == TokenizerClass.GPT_NEOX || !templates().isEmpty();
     }
 
     /** Whether the class's post-processor leaves spaces out of the offsets. */
     public boolean classTrimsOffsets() throws IOException {
-        return builder == TokenizerClass.ROBERTA && settings.get("trim_offsets").flagOr(true);
+        return builder == TokenizerClass.MPNET
+                || (builder == TokenizerClass.ROBERTA && settings.get("trim_offsets").flagOr(true));
     }
 
     public boolean classAddsPrefixSpace() throws IOException {

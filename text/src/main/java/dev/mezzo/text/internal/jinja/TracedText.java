@@ -4,7 +4,7 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** A template's string. Each char knows its origin, so that what a user wrote can be told from what the template did. */
-public final class TracedText {
+public final class TracedText implements Comparable<TracedText> {
     /** The origin of the template's own text. The caller numbers the others. */
     public static final int TEMPLATE = 0;
 
@@ -51,6 +51,12 @@ public final class TracedText {
     @Override
     public boolean equals(@Nullable Object other) {
         return other instanceof TracedText text && value.equals(text.value);
+    }
+
+    /** An order keeps a map fast when the hashes of its keys collide. */
+    @Override
+    public int compareTo(TracedText other) {
+        return value.compareTo(other.value);
     }
 
     @Override

@@ -206,6 +206,7 @@ final class Values {
             case Namespace namespace -> namespace.fields().get(name);
             case Loop loop -> field(loop, name);
             case List<?> _, TracedText _ -> {
+                budget.spend(owner instanceof TracedText && isInteger(key) ? cost(owner) : 0);
                 long size = isInteger(key) ? length(owner) : 0;
                 long index = isInteger(key) ? integer(key) : 0;
                 long at = index < 0 ? index + size : index;

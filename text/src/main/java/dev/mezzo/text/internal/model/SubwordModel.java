@@ -5,7 +5,7 @@ import java.io.IOException;
 
 
 /** Encodes single words. */
-public sealed interface SubwordModel permits BytePairEncoding, WordPiece {
+public sealed interface SubwordModel permits BytePairEncoding, Unigram, WordPiece {
     int MAX_AFFIX_LENGTH = 64;
 
     Vocab vocabulary();
@@ -19,9 +19,10 @@ public sealed interface SubwordModel permits BytePairEncoding, WordPiece {
     static SubwordModel read(Field model) throws IOException {
         return switch (type(model.object())) {
             case "BPE" -> new BytePairEncoding(model);
+            case "Unigram" -> new Unigram(model);
             case "WordPiece" -> new WordPiece(model);
             case String other ->
-                throw model.refusal(Field.quote(other) + " is not supported; Mezzo has BPE and WordPiece");
+                throw model.refusal(Field.quote(other) + " is not supported; Mezzo has BPE, Unigram and WordPiece");
         };
     }
 

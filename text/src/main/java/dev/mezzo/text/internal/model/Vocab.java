@@ -18,6 +18,7 @@ public final class Vocab {
 
     private final Map<String, Integer> ids;
     private final @Nullable String[] tokens;
+    private final int count;
 
     Vocab(Field field) throws IOException {
         List<String> names = field.names();
@@ -30,6 +31,18 @@ public final class Vocab {
         }
         tokens = new String[Collections.max(ids.values()) + 1];
         ids.forEach((token, id) -> tokens[id] = token);
+        count = ids.size();
+    }
+
+    /** Numbers tokens in their order. Of two that are spelled alike, the later one is found. */
+    Vocab(List<String> byId) {
+        ids = HashMap.newHashMap(byId.size());
+        tokens = new String[byId.size()];
+        count = byId.size();
+        for (int id = 0; id < count; id++) {
+            tokens[id] = byId.get(id);
+            ids.put(byId.get(id), id);
+        }
     }
 
     public int id(String token) {
@@ -51,7 +64,7 @@ public final class Vocab {
 
     /** The number of tokens, which is less than {@link #idLimit} if ids are skipped. */
     public int count() {
-        return ids.size();
+        return count;
     }
 
     /** The largest id plus one. */

@@ -1,6 +1,7 @@
 package dev.mezzo.text.internal.pipeline;
 
 import dev.mezzo.text.internal.config.AddedToken;
+import dev.mezzo.text.internal.search.PrefixSearch;
 import dev.mezzo.text.internal.unicode.Characters;
 import dev.mezzo.text.internal.words.Segment;
 import java.util.BitSet;
@@ -16,9 +17,10 @@ final class AddedTokenFinder {
     /** A token and its spelling in the text that is searched. */
     record Target(int id, String spelling,  AddedToken flags) {}
 
-    /** Sorted by spelling, so that the tokens that share a prefix are a range, as in a trie. */
+    /** Sorted by spelling. */
     private final List<Target> tokens;
 
+    private final PrefixSearch search;
     private final BitSet firstChars = new BitSet();
 
     /** Of tokens that are spelled alike, the first is found. */
@@ -29,6 +31,7 @@ final class AddedTokenFinder {
             firstChars.set(token.spelling().charAt(0));
         }
         tokens = List.copyOf(sorted.values());
+        search = new PrefixSearch(List.copyOf(sorted.keySet()));
     }
 
     /** Passes on each token with its id, and the stretches between them, in order. */
@@ -75,32 +78,8 @@ final class AddedTokenFinder {
     }
 
     private @Nullable Target longestAt(String text, int start) {
-        Target longest = null;
-        int low = 0;
-        int high = tokens.size();
-        for (int depth = 0; low < high && start + depth < text.length(); depth++) {
-            char c = text.charAt(start + depth);
-            low = firstWithAtLeast(c, depth, low, high);
-            high = firstWithAtLeast(c + 1, depth, low, high);
-            if (low < high && tokens.get(low).spelling().length() == depth + 1) {
-                longest = tokens.get(low++);
-            }
-        }
-        return longest;
-    }
-
-    /** Searches a range of tokens, all longer than {@code depth}, by their char at that depth. */
-    private int firstWithAtLeast(int c, int depth, int from, int to) {
-        int low = from;
-        int high = to;
-        while (low < high) {
-            int middle = (low + high) >>> 1;
-            if (tokens.get(middle).spelling().charAt(depth) < c) {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        return low;
+        int[] longest = {-1};
+        search.find(text, start, index -> longest[0] = index);
+        return longest[0] < 0 ? null : tokens.get(longest[0]);
     }
 }

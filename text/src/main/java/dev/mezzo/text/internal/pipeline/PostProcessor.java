@@ -27,9 +27,9 @@ public record PostProcessor(Template single, Template pair, OffsetTrimming trimm
         return new PostProcessor(
                 new Template(slots.single(), config.truncatesLeft(), config.givesTypeIds()),
                 new Template(slots.pair(), config.truncatesLeft(), config.givesTypeIds()),
-                ofClass.isEmpty()
-                        ? trimming(field)
-                        : OffsetTrimming.of(config.classTrimsOffsets(), config.classAddsPrefixSpace()));
+                config.classSetsOffsets()
+                        ? OffsetTrimming.of(config.classTrimsOffsets(), config.classAddsPrefixSpace())
+                        : trimming(field));
     }
 
     private static OffsetTrimming trimming(Field field) throws IOException {

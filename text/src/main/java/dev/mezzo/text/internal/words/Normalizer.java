@@ -30,6 +30,8 @@ public interface Normalizer {
             case "Strip" ->
                 strip(step.get("strip_left").flag(), step.get("strip_right").flag());
             case "BertNormalizer" -> bert(step);
+            case "Precompiled" ->
+                step.get("precompiled_charsmap").textOr("?").isEmpty() ? segment -> segment : new Precompiled(step, expansion);
             case "Prepend" -> {
                 String prefix = step.get("prepend").text();
                 expansion.add(step, prefix.length() + 1);
@@ -47,7 +49,7 @@ public interface Normalizer {
             }
             default ->
                 throw step.unsupported(
-                        "BertNormalizer, ByteLevel, Lowercase, NFC, NFD, NFKC, NFKD, Prepend, Replace, Strip and StripAccents");
+                        "BertNormalizer, ByteLevel, Lowercase, NFC, NFD, NFKC, NFKD, Precompiled, Prepend, Replace, Strip and StripAccents");
         };
     }
 
