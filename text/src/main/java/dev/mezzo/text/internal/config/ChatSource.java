@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A folder's chat template, unparsed. Only those who chat hear of a damaged one, since it changes no other ids. */
 public sealed interface ChatSource {
-    /** @param place the file, and the field if it has any */
+    /** A template, with its file and its field if it has one. */
     record Found(String text, String place) implements ChatSource {}
 
     record Damaged(IOException refusal) implements ChatSource {}

@@ -58,11 +58,11 @@ public final class JinjaTemplate {
                         map.put(TracedText.of(String.valueOf(key), origin), value(element, origin, depth + 1)));
                 yield map;
             }
-            default -> throw new IllegalArgumentException("holds a " + data.getClass().getName());
+            default -> throw new IllegalArgumentException("holds a " + data.getClass().getTypeName());
         };
     }
 
-    /** @param values each from {@link #value} */
+    /** Renders it with variables that each come from {@link #value}. */
     public TracedText render(Map<String, Object> values, LocalDateTime now) {
         Variables variables = new Variables(new RenderBudget(size(values)));
         Globals.at(now).forEach(variables::set);

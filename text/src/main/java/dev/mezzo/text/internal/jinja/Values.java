@@ -129,7 +129,7 @@ final class Values {
                 yield a.equals(right);
             }
             case Undefined _ -> right instanceof Undefined;
-            default -> isNumber(left) && isNumber(right) ? compare(left, right, budget) == 0 : isSame(left, right);
+            default -> (isNumber(left) && isNumber(right)) ? compare(left, right, budget) == 0 : isSame(left, right);
         };
         budget.leave();
         return equal;
@@ -137,7 +137,7 @@ final class Values {
 
     @SuppressWarnings("ReferenceEquality") // This is Python's "is".
     static boolean isSame(Object left, Object right) {
-        return left instanceof Boolean || left instanceof Long ? left.equals(right) : left == right;
+        return isInteger(left) ? left.equals(right) : left == right;
     }
 
     private static boolean hasAll(Map<?, ?> map, Map<?, ?> entries, RenderBudget budget) {

@@ -63,7 +63,8 @@ final class AddedTokenFinder {
                 stretches.accept(segment.slice(consumed, start));
             }
             if (start < end) {
-                found.accept(segment.slice(start, end), token.id());
+                // A token inside whitespace that an earlier one took gets only its end, or the time would be quadratic.
+                found.accept(segment.slice(start < consumed ? end - 1 : start, end), token.id());
             }
             consumed = end;
         }
