@@ -1,7 +1,7 @@
 package dev.mezzo.text;
 
 import dev.mezzo.text.internal.config.ChatSource;
-import dev.mezzo.text.internal.config.TokenizerConfig;
+
 import dev.mezzo.text.internal.model.Vocab;
 import dev.mezzo.text.internal.pipeline.Encoding;
 import dev.mezzo.text.internal.pipeline.Pipeline;
@@ -43,10 +43,7 @@ public final class Tokenizer {
         return new Tokenizer(Pipeline.read(fileOrFolder));
     }
 
-    /** Returns whether a folder has a file that {@link #from} reads a vocabulary from. */
-    public static boolean isIn(Path folder) {
-        return TokenizerConfig.isIn(folder);
-    }
+    
 
     /**
      * Returns a tokenizer that encodes a special token which a text spells out, such as {@code [SEP]}, as ordinary

@@ -124,7 +124,6 @@ class FolderTest {
     void olderFilesNeedNoConfigAndMayComeFromWindows(String base) throws IOException {
         long[] expected = Tokenizer.from(write(base, Samples.json("{}"), folder)).encode(TEXTS.getFirst());
         replaceByOlderFiles("\uFEFF", "\r\n");
-        assertThat(Tokenizer.isIn(folder)).isTrue();
         assertThat(Tokenizer.from(folder).encode(TEXTS.getFirst())).isEqualTo(expected);
     }
 

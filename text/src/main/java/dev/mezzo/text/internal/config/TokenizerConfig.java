@@ -34,9 +34,7 @@ public final class TokenizerConfig {
         addedTokens = new AddedTokenList(files, builder);
     }
 
-    public static boolean isIn(Path folder) {
-        return TokenizerFiles.mainFile(folder).isPresent();
-    }
+    
 
     private void refuseWhatIsUnsupported() throws IOException {
         Field version = files.tokenizer().get("version");

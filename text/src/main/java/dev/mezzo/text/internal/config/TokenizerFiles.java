@@ -59,7 +59,7 @@ record TokenizerFiles(Field tokenizer, Field settings, Field specialTokens, Fiel
                                 + " Python, with transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(folder)"));
     }
 
-    static Optional<Path> mainFile(Path folder) {
+    private static Optional<Path> mainFile(Path folder) {
         return MAIN_FILES.stream()
                 .map(folder::resolve)
                 .filter(file -> Files.exists(file, LinkOption.NOFOLLOW_LINKS))
