@@ -25,6 +25,8 @@ module dev.mezzo.kernels {
             dev.mezzo.onednn;
     exports dev.mezzo.kernels.internal.panel to
             dev.mezzo.tensor;
+    exports dev.mezzo.kernels.internal.conv to
+            dev.mezzo.tensor;
     exports dev.mezzo.kernels.internal.nn to
             dev.mezzo.tensor;
 

@@ -68,7 +68,7 @@ class ArchitectureTest {
     /** Each row lists all the packages under a root, and each may use only those before it. */
     @ParameterizedTest
     @CsvSource({
-        "kernels.internal, simd parallel cast pointwise reduce matmul panel nn",
+        "kernels.internal, simd parallel cast pointwise reduce matmul panel conv nn",
         "tensor.internal, handle fusion saved autograd dispatch ops.layout ops.pointwise ops.reduce ops.nn ops",
         "text.internal, unicode jinja search words model decode config pipeline",
         "models.internal, hub folder transformer family texts tuning saving unet",

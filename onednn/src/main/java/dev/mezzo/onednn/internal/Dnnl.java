@@ -27,7 +27,12 @@ final class Dnnl {
     static final int USER_SCRATCHPAD = 1;
     static final int STRICT_MATH = 0;
     static final int QUERY_IMPLEMENTATION = 8;
+    static final int QUERY_WEIGHTS = 131;
+    static final int QUERY_WEIGHTS_GRADIENT = 132;
     static final int QUERY_SCRATCHPAD = 136;
+    static final int FORWARD_TRAINING = 64;
+    static final int DIRECT_CONVOLUTION = 1;
+    static final int ANY_LAYOUT = 1;
     static final int MAX_DIMENSIONS = 12;
 
     static final int ARG_SOURCE = 1;
@@ -35,6 +40,9 @@ final class Dnnl {
     static final int ARG_WEIGHTS = 33;
     static final int ARG_BIAS = 41;
     static final int ARG_SCRATCHPAD = 80;
+    static final int ARG_SOURCE_GRADIENT = 129;
+    static final int ARG_DESTINATION_GRADIENT = 145;
+    static final int ARG_WEIGHTS_GRADIENT = 161;
 
     // The calls that every product makes. The others are rare enough to go through invokeWithArguments.
     private static final MethodHandle SET_DATA = link("dnnl_memory_set_data_handle", JAVA_INT, JAVA_LONG, JAVA_LONG);
@@ -77,6 +85,11 @@ final class Dnnl {
 
     static long callForLong(String name, Object... arguments) {
         return (long) invoke(name, JAVA_LONG, arguments);
+    }
+
+    /** Returns a plan's description of one of its arguments, which lasts as long as the plan. */
+    static long description(long plan, int query) {
+        return callForLong("dnnl_primitive_desc_query_md", plan, query, 0);
     }
 
     /** The arguments' Java types give the C signature. */

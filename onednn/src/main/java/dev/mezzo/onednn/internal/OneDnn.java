@@ -1,5 +1,7 @@
 package dev.mezzo.onednn.internal;
 
+import java.util.function.Consumer;
+import dev.mezzo.kernels.internal.matmul.Matrix;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
@@ -15,7 +17,7 @@ import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 
-/** Matrix products through oneDNN's matmul primitive. */
+/** Matrix products and convolutions through oneDNN's primitives. */
 public final class OneDnn implements Accelerator {
 
     /** The service loader makes the instance. */
@@ -72,7 +74,7 @@ public final class OneDnn implements Accelerator {
         boolean bytes = dtype == DType.I8;
         Product product = new Product(
                 square(bytes ? DType.U8 : dtype), square(dtype), square(bytes ? DType.I32 : dtype), Addend.NONE);
-        try (Primitive probe = Primitive.of(product)) {
+        try (Primitive probe = Primitive.of(builder -> ProductSteps.add(product, builder))) {
             return probe.isUsable();
         }
     }
@@ -80,14 +82,23 @@ public final class OneDnn implements Accelerator {
     @Override
     public boolean multiply(Product product, long a, long b, long bias, long c, Workspace space) {
 
-        Primitive primitive = PrimitiveCache.SHARED.take(product);
+        return run(product, builder -> ProductSteps.add(product, builder), a, b, bias, c, space);
+    }
+
+    @Override
+    public boolean convolve(Filtering filtering, long a, long b, long bias, long c, Workspace space) {
+        return run(filtering, builder -> ConvolutionSteps.add(filtering, builder), a, b, bias, c, space);
+    }
+
+    private static boolean run(Record job, Consumer<Primitive.Builder> steps, long a, long b, long bias, long c, Workspace space) {
+        Primitive primitive = PrimitiveCache.SHARED.take(job, steps);
         try {
             if (primitive.isUsable()) {
                 primitive.run(a, b, bias, c, space);
             }
             return primitive.isUsable();
         } finally {
-            PrimitiveCache.SHARED.giveBack(product, primitive);
+            PrimitiveCache.SHARED.giveBack(job, primitive);
         }
     }
 

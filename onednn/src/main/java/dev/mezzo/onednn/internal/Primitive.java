@@ -1,37 +1,51 @@
 package dev.mezzo.onednn.internal;
 
+import java.lang.foreign.Arena;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.function.Consumer;
+import dev.mezzo.core.DType;
+import java.util.List;
+import java.lang.foreign.MemorySegment;
+import dev.mezzo.kernels.internal.simd.Raw;
+import java.util.stream.Stream;
+import dev.mezzo.kernels.internal.parallel.Workspace;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import dev.mezzo.core.DType;
-import dev.mezzo.kernels.internal.matmul.Accelerator.Addend;
-import dev.mezzo.kernels.internal.matmul.Accelerator.Form;
-import dev.mezzo.kernels.internal.matmul.Accelerator.Product;
-import dev.mezzo.kernels.internal.parallel.Workspace;
-import dev.mezzo.kernels.internal.simd.Raw;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
-import java.util.ArrayList;
-import java.util.List;
-
-/** oneDNN's generated code for one product, and the objects that hand it addresses. One thread uses it at a time. */
+/** oneDNN's generated code for one job, and the objects that hand it addresses. One thread uses it at a time. */
 final class Primitive implements AutoCloseable {
-    private static final long NULL = 0;
+    static final long NULL = 0;
+    static final long ENGINE = createEngine();
 
     /** A {@code dnnl_exec_arg_t} is an int and, after padding, a pointer. */
     private static final int ARGUMENT_BYTES = 16;
 
-    private static final long ENGINE = createEngine();
+    /** The memory that an argument stands for: the caller's, or scratch. */
+    enum Buffer {
+        A,
+        B,
+        BIAS,
+        C,
+        /** Filters in the layout that a convolution asks for. */
+        BLOCKED,
+        SCRATCHPAD
+    }
+
+    /** An argument, by its role in a step and its description. */
+    record Binding(int role, long description, Buffer buffer) {}
 
     private record Owned(String kind, long handle) {}
 
-    private record Argument(int role, long memory) {}
+    private record Argument(int role, long memory, Buffer buffer) {}
+
+    private record Step(long primitive, List<Argument> arguments) {}
 
     private final List<Owned> owned = new ArrayList<>();
-    private final List<Argument> arguments = new ArrayList<>();
-    private long primitive = NULL;
+    private final List<Step> steps = new ArrayList<>();
     private long stream = NULL;
-    private long scratchBytes;
+    private long blockedBytes;
+    private long scratchpadBytes;
 
     private Primitive() {}
 
@@ -43,10 +57,10 @@ final class Primitive implements AutoCloseable {
         }
     }
 
-    static Primitive of(Product product) {
+    static Primitive of(Consumer<Builder> steps) {
         Primitive primitive = new Primitive();
         try (Arena arena = Arena.ofConfined()) {
-            primitive.build(product, arena, arena.allocate(JAVA_LONG));
+            steps.accept(primitive.new Builder(arena));
             return primitive;
         } catch (RuntimeException | Error e) {
             primitive.close();
@@ -54,112 +68,107 @@ final class Primitive implements AutoCloseable {
         }
     }
 
-    /** Tells whether oneDNN has optimised code for the product. If not, this object only remembers that. */
+    /** Tells whether oneDNN has optimised code for the job. If not, this object only remembers that. */
     boolean isUsable() {
-        return primitive != NULL;
+        return !steps.isEmpty();
     }
 
-    private void build(Product product, Arena arena, MemorySegment out) {
-        long a = describe(product.a(), arena, out);
-        long b = describe(product.b(), arena, out);
-        long c = describe(product.c(), arena, out);
-        long columns = product.c().columns();
-        boolean biased = product.addend() == Addend.BIAS;
-        long bias = biased ? describe(new Form(DType.F32, 1, columns, columns, 1), arena, out) : NULL;
-        String creator = "dnnl_matmul_primitive_desc_create";
-        int status = Dnnl.callForInt(creator, out, ENGINE, a, b, bias, c, attributes(product, out));
-        if (status == Dnnl.UNIMPLEMENTED) {
-            return;
-        }
-        Dnnl.check(creator, status);
-        long plan = own("primitive_desc", out);
-        Dnnl.call("dnnl_primitive_desc_query", plan, Dnnl.QUERY_IMPLEMENTATION, 0, out);
-        // The reference implementation is a scalar loop, far slower than Mezzo's own.
-        if (Raw.ALL.getString(out.get(JAVA_LONG, 0)).startsWith("ref")) {
-            return;
-        }
-        addArgument(Dnnl.ARG_SOURCE, a, out);
-        addArgument(Dnnl.ARG_WEIGHTS, b, out);
-        addArgument(Dnnl.ARG_DESTINATION, c, out);
-        if (biased) {
-            addArgument(Dnnl.ARG_BIAS, bias, out);
-        }
-        long scratch = Dnnl.callForLong("dnnl_primitive_desc_query_md", plan, Dnnl.QUERY_SCRATCHPAD, 0);
-        scratchBytes = Dnnl.callForLong("dnnl_memory_desc_get_size", scratch);
-        if (scratchBytes > 0) {
-            addArgument(Dnnl.ARG_SCRATCHPAD, scratch, out);
-        }
-        Dnnl.call("dnnl_stream_create", out, ENGINE, Dnnl.IN_ORDER_STREAM);
-        stream = own("stream", out);
-        Dnnl.call("dnnl_primitive_create", out, plan);
-        primitive = own("primitive", out);
-    }
+    /** Creates oneDNN's objects, which the primitive then owns. */
+    final class Builder {
+        final Arena arena;
+        private final MemorySegment out;
 
-    private long describe(Form form, Arena arena, MemorySegment out) {
-        MemorySegment sizes = dimensions(arena, form.rows(), form.columns());
-        int type = Dnnl.dataType(form.dtype());
-        if (form.isPanels()) {
-            MemorySegment tag = arena.allocateFrom(form.dtype() == DType.I8 ? "BA16a64b4a" : "BA16a64b2a");
-            Dnnl.call("dnnl_memory_desc_create_with_string_tag", out, 2, sizes, type, tag);
-        } else {
-            MemorySegment strides = dimensions(arena, form.rowStride(), form.columnStride());
-            Dnnl.call("dnnl_memory_desc_create_with_strides", out, 2, sizes, type, strides);
+        private Builder(Arena arena) {
+            this.arena = arena;
+            this.out = arena.allocate(JAVA_LONG);
         }
-        return own("memory_desc", out);
-    }
 
-    private static MemorySegment dimensions(Arena arena, long first, long second) {
-        MemorySegment array = arena.allocate(JAVA_LONG, Dnnl.MAX_DIMENSIONS);
-        array.setAtIndex(JAVA_LONG, 0, first);
-        array.setAtIndex(JAVA_LONG, 1, second);
-        return array;
-    }
-
-    /** Scratch comes from Mezzo's workspace, so that a cached primitive holds none. */
-    private long attributes(Product product, MemorySegment out) {
-        Dnnl.call("dnnl_primitive_attr_create", out);
-        long attributes = own("primitive_attr", out);
-        Dnnl.call("dnnl_primitive_attr_set_scratchpad_mode", attributes, Dnnl.USER_SCRATCHPAD);
-        // ONEDNN_DEFAULT_FPMATH_MODE could otherwise lower f32 products.
-        Dnnl.call("dnnl_primitive_attr_set_fpmath_mode", attributes, Dnnl.STRICT_MATH);
-        if (product.addend() == Addend.RESULT) {
-            Dnnl.call("dnnl_post_ops_create", out);
-            long afterwards = own("post_ops", out);
-            int resultType = Dnnl.dataType(product.c().dtype());
-            Dnnl.call("dnnl_post_ops_append_sum", afterwards, /* scale */ 1f, /* zero point */ 0, resultType);
-            Dnnl.call("dnnl_primitive_attr_set_post_ops", attributes, afterwards);
+        /** Calls a function whose first parameter receives the new object. */
+        long create(String kind, String function, Object... arguments) {
+            Dnnl.call(function, afterOut(arguments));
+            return own(kind);
         }
-        return attributes;
-    }
 
-    private void addArgument(int role, long description, MemorySegment out) {
-        Dnnl.call("dnnl_memory_create", out, description, ENGINE, NULL);
-        arguments.add(new Argument(role, own("memory", out)));
-    }
+        private Object[] afterOut(Object[] arguments) {
+            return Stream.concat(Stream.of(out), Stream.of(arguments)).toArray();
+        }
 
-    private long own(String kind, MemorySegment created) {
-        owned.add(new Owned(kind, created.get(JAVA_LONG, 0)));
-        return owned.getLast().handle;
+        private long own(String kind) {
+            owned.add(new Owned(kind, out.get(JAVA_LONG, 0)));
+            return owned.getLast().handle;
+        }
+
+        /** Returns the plan of an operation, or {@link #NULL} if oneDNN has no quick one. */
+        long plan(String operation, Object... arguments) {
+            String function = "dnnl_" + operation + "_primitive_desc_create";
+            int status = Dnnl.callForInt(function, afterOut(arguments));
+            if (status == Dnnl.UNIMPLEMENTED) {
+                return NULL;
+            }
+            Dnnl.check(function, status);
+            long plan = own("primitive_desc");
+            Dnnl.call("dnnl_primitive_desc_query", plan, Dnnl.QUERY_IMPLEMENTATION, 0, out);
+            // The reference implementation is a scalar loop, far slower than Mezzo's own.
+            return Raw.ALL.getString(out.get(JAVA_LONG, 0)).startsWith("ref") ? NULL : plan;
+        }
+
+        MemorySegment dimensions(List<Long> sizes) {
+            return arena.allocateFrom(JAVA_LONG, Arrays.copyOf(sizes.stream().mapToLong(size -> size).toArray(), Dnnl.MAX_DIMENSIONS));
+        }
+
+        long describe(List<Long> sizes, DType dtype, String tag) {
+            return create("memory_desc", "dnnl_memory_desc_create_with_string_tag", sizes.size(), dimensions(sizes), Dnnl.dataType(dtype), arena.allocateFrom(tag));
+        }
+
+        /** Scratch comes from Mezzo's workspace, so that a cached primitive holds none. */
+        long attributes() {
+            long attributes = create("primitive_attr", "dnnl_primitive_attr_create");
+            Dnnl.call("dnnl_primitive_attr_set_scratchpad_mode", attributes, Dnnl.USER_SCRATCHPAD);
+            // ONEDNN_DEFAULT_FPMATH_MODE could otherwise lower f32 products.
+            Dnnl.call("dnnl_primitive_attr_set_fpmath_mode", attributes, Dnnl.STRICT_MATH);
+            return attributes;
+        }
+
+        /** Adds a step. A binding without a description is left out. */
+        void add(long plan, Binding... bindings) {
+            List<Argument> arguments = new ArrayList<>();
+            Binding scratchpad = new Binding(Dnnl.ARG_SCRATCHPAD, Dnnl.description(plan, Dnnl.QUERY_SCRATCHPAD), Buffer.SCRATCHPAD);
+            for (Binding binding : Stream.concat(Stream.of(bindings), Stream.of(scratchpad)).toList()) {
+                long bytes = binding.description == NULL ? 0 : Dnnl.callForLong("dnnl_memory_desc_get_size", binding.description);
+                if (bytes > 0) {
+                    arguments.add(new Argument(binding.role, create("memory", "dnnl_memory_create", binding.description, ENGINE, NULL), binding.buffer));
+                }
+                blockedBytes = Math.max(blockedBytes, binding.buffer == Buffer.BLOCKED ? bytes : 0);
+                scratchpadBytes = Math.max(scratchpadBytes, binding.buffer == Buffer.SCRATCHPAD ? bytes : 0);
+            }
+            if (stream == NULL) {
+                stream = create("stream", "dnnl_stream_create", ENGINE, Dnnl.IN_ORDER_STREAM);
+            }
+            steps.add(new Step(create("primitive", "dnnl_primitive_create", plan), arguments));
+        }
     }
 
     void run(long a, long b, long bias, long c, Workspace space) {
-        long list = space.take((long) ARGUMENT_BYTES * arguments.size());
-        long entry = list;
-        for (Argument argument : arguments) {
-            Dnnl.setData(
-                    argument.memory,
-                    switch (argument.role) {
-                        case Dnnl.ARG_SOURCE -> a;
-                        case Dnnl.ARG_WEIGHTS -> b;
-                        case Dnnl.ARG_BIAS -> bias;
-                        case Dnnl.ARG_DESTINATION -> c;
-                        default -> space.take(scratchBytes);
-                    });
-            Raw.ALL.set(JAVA_INT, entry, argument.role);
-            Raw.ALL.set(JAVA_LONG, entry + Long.BYTES, argument.memory);
-            entry += ARGUMENT_BYTES;
+        long blocked = space.take(blockedBytes);
+        long scratchpad = space.take(scratchpadBytes);
+        for (Step step : steps) {
+            long list = space.take((long) ARGUMENT_BYTES * step.arguments.size());
+            long entry = list;
+            for (Argument argument : step.arguments) {
+                Dnnl.setData(argument.memory, switch (argument.buffer) {
+                    case A -> a;
+                    case B -> b;
+                    case BIAS -> bias;
+                    case C -> c;
+                    case BLOCKED -> blocked;
+                    case SCRATCHPAD -> scratchpad;
+                });
+                Raw.ALL.set(JAVA_INT, entry, argument.role);
+                Raw.ALL.set(JAVA_LONG, entry + Long.BYTES, argument.memory);
+                entry += ARGUMENT_BYTES;
+            }
+            Dnnl.execute(step.primitive, stream, step.arguments.size(), list);
         }
-        Dnnl.execute(primitive, stream, arguments.size(), list);
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.mezzo.onednn.internal;
 
+import java.util.function.Consumer;
 import dev.mezzo.kernels.internal.matmul.Accelerator.Product;
 import dev.mezzo.kernels.internal.simd.Platform;
 import java.util.ArrayDeque;
@@ -12,14 +13,14 @@ import org.jspecify.annotations.Nullable;
 final class PrimitiveCache {
     static final PrimitiveCache SHARED = new PrimitiveCache();
 
-    /** The most products that are remembered. The code for one takes about a megabyte. */
+    /** The most jobs that are remembered. The code for one takes about a megabyte. */
     private static final int LIMIT = 256;
 
     /** The least recently used come first. */
-    private final SequencedMap<Product, Deque<Primitive>> idle = new LinkedHashMap<>();
+    private final SequencedMap<Record, Deque<Primitive>> idle = new LinkedHashMap<>();
 
     private PrimitiveCache() {
-        // Through the library's own cache, all threads' primitives for one product share their code.
+        // Through the library's own cache, all threads' primitives for one job share their code.
         Dnnl.call("dnnl_set_primitive_cache_capacity", LIMIT);
         Platform.alsoTrim(this::clear);
     }
@@ -31,20 +32,20 @@ final class PrimitiveCache {
         Dnnl.call("dnnl_set_primitive_cache_capacity", LIMIT);
     }
 
-    Primitive take(Product product) {
-        Primitive cached = poll(product);
-        return cached == null ? Primitive.of(product) : cached;
+    Primitive take(Record job, Consumer<Primitive.Builder> steps) {
+        Primitive cached = poll(job);
+        return cached == null ? Primitive.of(steps) : cached;
     }
 
-    private synchronized @Nullable Primitive poll(Product product) {
-        Deque<Primitive> same = idle.get(product);
+    private synchronized @Nullable Primitive poll(Record job) {
+        Deque<Primitive> same = idle.get(job);
         return same == null ? null : same.pollLast();
     }
 
-    synchronized void giveBack(Product product, Primitive primitive) {
-        Deque<Primitive> same = idle.computeIfAbsent(product, _ -> new ArrayDeque<>());
+    synchronized void giveBack(Record job, Primitive primitive) {
+        Deque<Primitive> same = idle.computeIfAbsent(job, _ -> new ArrayDeque<>());
         same.addLast(primitive);
-        idle.putLast(product, same);
+        idle.putLast(job, same);
         if (idle.size() > LIMIT) {
             idle.pollFirstEntry().getValue().forEach(Primitive::close);
         }

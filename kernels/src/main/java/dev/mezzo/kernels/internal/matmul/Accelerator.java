@@ -1,9 +1,10 @@
 package dev.mezzo.kernels.internal.matmul;
 
+import java.util.List;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 
-/** A native library's matrix product, found by {@link java.util.ServiceLoader}. Any number of threads may call it. */
+/** A native library's matrix product and convolution, found by {@link java.util.ServiceLoader}. Any number of threads may call it. */
 public interface Accelerator {
     /**
      * Loads the library if need be, and returns its name and version.
@@ -23,6 +24,26 @@ public interface Accelerator {
 
     /** Computes on the calling thread alone. Returns false, with nothing written, if it has no fast way. */
     boolean multiply(Product product, long a, long b, long bias, long c, Workspace space);
+
+    /** As {@link #multiply}, for a convolution. Its {@link Pass} says what the two factors and the result are. */
+    boolean convolve(Filtering filtering, long a, long b, long bias, long c, Workspace space);
+
+    /** What a convolution works out. */
+    enum Pass {
+        /** The result, from the images and the filters. */
+        FORWARD,
+        /** The gradient of the images, from that of the result and the filters. */
+        IMAGE_GRADIENT,
+        /** The gradient of the filters, from the images and the gradient of the result. */
+        FILTER_GRADIENT
+    }
+
+    /**
+     * A convolution without its addresses. Images and results have the sizes [batch, channels, height, width], with the
+     * channels innermost in memory. Filters are contiguous [groups, outputs, channels, height, width]. A bias is f32.
+     */
+    record Filtering(Pass pass, DType factors, DType written, boolean biased, List<Long> images, List<Long> filters, List<Long> result,
+            List<Long> strides, List<Long> dilations, List<Long> padding) {}
 
     /** What is added to a product. A bias is one row of f32. */
     enum Addend {

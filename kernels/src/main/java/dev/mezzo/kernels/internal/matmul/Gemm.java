@@ -27,8 +27,7 @@ public final class Gemm {
     /** A product of so many terms is a sign of more to come. */
     private static final long WORTH_PRIMING = 1 << 21;
 
-    /** The rows of most strips. */
-    private static final int HEIGHT = TallKernel.SERVES ? TallKernel.ROWS : ROWS;
+    
 
     private final Workspace space;
     private final Matrix c;
@@ -36,8 +35,8 @@ public final class Gemm {
     private final int columns;
     private final int paddedColumns;
 
-    /** The rows before this one are summed in C itself, and the others in {@link #sums}. */
-    private final int directRows;
+    /** Whether C's rows can take whole blocks of the micro-kernel. A strip that reaches past the last never does. */
+    private final boolean direct;
 
     /** Set if C is stored as f32 but holds values of a half dtype. */
     private final @Nullable LoadConversion rounding;
@@ -45,7 +44,7 @@ public final class Gemm {
     private final Matrix addend;
     private final Matrix sums;
     private final long packedA;
-    private final long packedB;
+    
 
     private Gemm(Matrix c, @Nullable Matrix addend, int rows, int columns, long inner, Workspace space) {
         this.space = space;
@@ -53,11 +52,10 @@ public final class Gemm {
         this.rows = rows;
         this.columns = columns;
         this.paddedColumns = Simd.roundUp(columns, COLUMNS);
-        this.directRows = c.stored() == DType.F32 && columns == paddedColumns ? rows - rows % ROWS : 0;
+        this.direct = c.stored() == DType.F32 && columns == paddedColumns;
         this.rounding = c.stored() == c.dtype() ? null : c.reading();
-        this.packedA = space.floats((long) TRANSPOSED_ROWS * A_STRIDE);
-        this.packedB = space.take(paddedColumns / COLUMNS * GemmPacking.panelStep((int) Math.min(inner, DEPTH)));
-        long sumRows = inner <= DEPTH ? HEIGHT : Simd.roundUp(rows - directRows, ROWS);
+        this.packedA = space.floats((long) (TRANSPOSED_ROWS + ROWS) * A_STRIDE);
+        long sumRows = inner <= DEPTH || direct ? TallKernel.ROWS : Strips.covered(rows);
         this.sums = Matrix.floats(space.floats(sumRows * paddedColumns), paddedColumns);
         this.addend = addend == null ? Matrix.floats(space.floats(paddedColumns), 0) : addend;
         if (addend == null) {
@@ -71,12 +69,27 @@ public final class Gemm {
      */
     static void multiply(
             Matrix a, Matrix b, @Nullable Matrix addend, Matrix c, int rows, int columns, long inner, Workspace space) {
-        primeFor(inner * rows * columns);
+        multiply(a, b, null, addend, c, rows, columns, inner, space);
+    }
+
+    /** The same, where B may have been packed already. */
+    static void multiply(Matrix a, Matrix b, @Nullable PackedFactor packed, @Nullable Matrix addend, Matrix c, int rows, int columns, long inner, Workspace space) {
+        if (inner * rows * columns >= WORTH_PRIMING) {
+            Strips.prime(rows, false);
+        }
         for (int column = 0; column < columns; column += WIDTH) {
             long mark = space.mark();
-            Matrix added = addend == null ? null : addend.from(0, column);
-            new Gemm(c.from(0, column), added, rows, Math.min(WIDTH, columns - column), inner, space)
-                    .run(a, b.from(0, column), inner);
+            int count = Math.min(WIDTH, columns - column);
+            Gemm gemm = new Gemm(c.from(0, column), addend == null ? null : addend.from(0, column), rows, count, inner, space);
+            long step = packed == null ? GemmPacking.panelStep((int) Math.min(inner, DEPTH)) : packed.panelStep();
+            long own = packed == null ? space.take(Math.ceilDiv(count, COLUMNS) * step) : 0;
+            for (long start = 0; start < inner; start += DEPTH) {
+                int depth = (int) Math.min(DEPTH, inner - start);
+                if (packed == null) {
+                    GemmPacking.packColumns(b.from(start, column), depth, count, own, step, space);
+                }
+                gemm.run(a.from(0, start), new Block(packed == null ? own : packed.panel(start, column), step, depth, start == 0, start + depth == inner));
+            }
             space.rewind(mark);
         }
     }
@@ -84,69 +97,47 @@ public final class Gemm {
     /** Has the innermost loops compiled before a product of so many terms, if that is worth waiting for. */
     public static void primeFor(long terms) {
         if (terms >= WORTH_PRIMING) {
-            if (TallKernel.SERVES) {
-                TallKernel.PRIMER.prime();
-            }
-            MicroKernel.PRIMER.prime();
+            Strips.prime(ROWS, false);
         }
     }
 
-    private void run(Matrix a, Matrix b, long inner) {
-        int group = a.isColumnMajor() ? TRANSPOSED_ROWS : HEIGHT;
-        for (long start = 0; start < inner; start += DEPTH) {
-            int depth = (int) Math.min(DEPTH, inner - start);
-            GemmPacking.packColumns(b.from(start, 0), depth, columns, packedB, space);
-            for (int first = 0; first < rows; first += group) {
-                int count = Math.min(group, rows - first);
-                GemmPacking.packRows(a.from(first, start), count, depth, packedA, A_STRIDE, space);
-                padStrips(count, depth);
-                for (int row = 0; row < count; ) {
-                    boolean straddles = first + row + ROWS == directRows;
-                    int height = count - row > ROWS && !straddles ? HEIGHT : ROWS;
-                    strip(
-                            packedA + 4L * A_STRIDE * row,
-                            first + row,
-                            height,
-                            depth,
-                            start == 0,
-                            start + depth == inner);
-                    row += height;
-                }
+    /** The packed panels of some terms of B. */
+    private record Block(long panels, long panelStep, int depth, boolean isFirst, boolean isLast) {}
+
+    private void run(Matrix a, Block b) {
+        int packedFrom = 0;
+        int packedTo = 0;
+        for (int row = 0; row < rows; ) {
+            int height = Strips.height(rows - row, true);
+            if (row + height > packedTo) {
+                int count = Math.min(a.isColumnMajor() ? TRANSPOSED_ROWS : height, rows - row);
+                GemmPacking.packRows(a.from(row, 0), count, b.depth, packedA, A_STRIDE, space);
+                Strips.pad(packedA, count, b.depth);
+                packedFrom = row;
+                packedTo = row + Strips.covered(count);
             }
+            strip(packedA + 4L * A_STRIDE * (row - packedFrom), row, height, b);
+            row += height;
         }
     }
 
-    /** Fills up the packed rows of A with zeros, to whole strips and an even depth. */
-    private void padStrips(int count, int depth) {
-        for (int row = count; row % ROWS != 0; row++) {
-            Vectors.fill(packedA + 4L * A_STRIDE * row, 0, depth);
-        }
-        for (int row = 0; row < count && depth % 2 == 1; row++) {
-            Raw.setFloat(packedA, A_STRIDE * row + depth, 0);
-        }
-    }
+    
 
     /** Multiplies one packed strip of A by the whole packed block of B. */
-    private void strip(long strip, int row, int height, int depth, boolean isFirst, boolean isLast) {
-        boolean direct = row < directRows;
-        long to = direct ? c.row(row) : sums.row(isFirst && isLast ? 0 : row - directRows);
-        long toStep = direct ? c.rowStep() : sums.rowStep();
-        long from = isFirst ? addend.row(row) : to;
-        long fromStep = isFirst ? addend.rowStep() : toStep;
-        long panel = packedB;
-
-        for (long offset = 0; offset < 4L * paddedColumns; offset += 4L * COLUMNS) {
-            if (height == ROWS) {
-                MicroKernel.multiply(strip, panel, depth, from + offset, fromStep, to + offset, toStep);
-            } else {
-                TallKernel.multiply(strip, panel, depth, from + offset, fromStep, to + offset, toStep, space.staging);
-            }
-            panel += GemmPacking.panelStep(depth);
+    private void strip(long strip, int row, int height, Block b) {
+        boolean inPlace = direct && row + height <= rows;
+        long to = inPlace ? c.row(row) : sums.row(direct || (b.isFirst && b.isLast) ? 0 : row);
+        long toStep = inPlace ? c.rowStep() : sums.rowStep();
+        long from = b.isFirst ? addend.row(row) : to;
+        long fromStep = b.isFirst ? addend.rowStep() : toStep;
+        long panel = b.panels;
+        for (long offset = 0; offset < 4L * paddedColumns; offset += 4L * COLUMNS, panel += b.panelStep) {
+            Strips.multiply(height, strip, 0, panel, b.depth, from + offset, fromStep, to + offset, toStep, space);
         }
-        if (isLast && rounding != null) {
+        if (b.isLast && rounding != null) {
             LoadConversion.copyRows(rounding, to, toStep, height, columns, to, toStep);
         }
-        if (isLast && !direct) {
+        if (b.isLast && !inPlace) {
             int count = Math.min(height, rows - row);
             int together = columns == paddedColumns && c.hasNoGaps(columns) ? count : 1;
             for (int i = 0; i < count; i += together) {

@@ -10,6 +10,11 @@ import static jdk.incubator.vector.FloatVector.broadcast;
 import static jdk.incubator.vector.FloatVector.fromMemorySegment;
 
 import dev.mezzo.kernels.internal.parallel.Primer;
+import dev.mezzo.kernels.internal.simd.Inline;
+import dev.mezzo.kernels.internal.simd.PerConstant;
+import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import jdk.incubator.vector.FloatVector;
 
 /**
@@ -30,10 +35,19 @@ public final class MicroKernel {
     /** The floats from one packed row of A to the next; off a power of two, so that rows share no cache sets. */
     public static final int A_STRIDE = DEPTH + 16;
 
-    private static final int A_STEP = 4 * A_STRIDE;
+    public static final int A_STEP = 4 * A_STRIDE;
     private static final int VECTOR = 4 * LANES;
 
-    static final Primer PRIMER = new Primer(zeros -> multiply(zeros, zeros, 16, zeros, 0, zeros, 0));
+    /** The rows of A that one call takes: each row in one piece and {@link #A_STRIDE} from the next, or across, each term in one piece. */
+    enum Strip {
+        SIX,
+        FOUR,
+        SIX_ACROSS,
+        FOUR_ACROSS
+    }
+
+    static final Map<Strip, Primer> PRIMERS = Stream.of(Strip.values())
+            .collect(Collectors.toMap(strip -> strip, strip -> new Primer(zeros -> multiply(strip, zeros, 0, zeros, 16, zeros, 0, zeros, 0))));
 
     private MicroKernel() {}
 
@@ -42,6 +56,12 @@ public final class MicroKernel {
      * takes one more term, which must be zero.
      */
     public static void multiply(long a, long b, int depth, long addend, long addendStep, long c, long cStep) {
+        multiply(Strip.SIX, a, 0, b, depth, addend, addendStep, c, cStep);
+    }
+
+    /** The same for any strip. The terms of one that lies across are {@code termStep} bytes apart. */
+    @PerConstant
+    static void multiply(Strip strip, long a, long termStep, long b, int depth, long addend, long addendStep, long c, long cStep) {
         long column = a & ADDRESS_MASK;
         long row = b & ADDRESS_MASK;
         FloatVector zero = FloatVector.zero(FLOATS);
@@ -54,76 +74,79 @@ public final class MicroKernel {
         for (int p = 0; p < depth; p += 2) {
             FloatVector b0 = fromMemorySegment(FLOATS, ALL, row, ORDER);
             FloatVector b1 = fromMemorySegment(FLOATS, ALL, row + VECTOR, ORDER);
-            FloatVector x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column));
+            FloatVector x = factor(strip, column, 0);
             c00 = b0.fma(x, c00);
             c01 = b1.fma(x, c01);
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + A_STEP));
+            x = factor(strip, column, 1);
             c10 = b0.fma(x, c10);
             c11 = b1.fma(x, c11);
             if (row == 1) break;
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 2 * A_STEP));
+            x = factor(strip, column, 2);
             c20 = b0.fma(x, c20);
             c21 = b1.fma(x, c21);
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 3 * A_STEP));
+            x = factor(strip, column, 3);
             c30 = b0.fma(x, c30);
             c31 = b1.fma(x, c31);
             if (row == 2) break;
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 4 * A_STEP));
+            if (strip == Strip.SIX || strip == Strip.SIX_ACROSS) {
+            x = factor(strip, column, 4);
             c40 = b0.fma(x, c40);
             c41 = b1.fma(x, c41);
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 5 * A_STEP));
+            x = factor(strip, column, 5);
             c50 = b0.fma(x, c50);
             c51 = b1.fma(x, c51);
+            }
             if (row == 3) break;
 
+            long second = strip == Strip.SIX || strip == Strip.FOUR ? column + 4 : (column + termStep) & ADDRESS_MASK;
             b0 = fromMemorySegment(FLOATS, ALL, row + 2L * VECTOR, ORDER);
             b1 = fromMemorySegment(FLOATS, ALL, row + 3L * VECTOR, ORDER);
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 4));
+            x = factor(strip, second, 0);
             c00 = b0.fma(x, c00);
             c01 = b1.fma(x, c01);
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + A_STEP + 4));
+            x = factor(strip, second, 1);
             c10 = b0.fma(x, c10);
             c11 = b1.fma(x, c11);
             if (row == 4) break;
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 2 * A_STEP + 4));
+            x = factor(strip, second, 2);
             c20 = b0.fma(x, c20);
             c21 = b1.fma(x, c21);
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 3 * A_STEP + 4));
+            x = factor(strip, second, 3);
             c30 = b0.fma(x, c30);
             c31 = b1.fma(x, c31);
             if (row == 5) break;
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 4 * A_STEP + 4));
+            if (strip == Strip.SIX || strip == Strip.SIX_ACROSS) {
+            x = factor(strip, second, 4);
             c40 = b0.fma(x, c40);
             c41 = b1.fma(x, c41);
-            x = broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + 5 * A_STEP + 4));
+            x = factor(strip, second, 5);
             c50 = b0.fma(x, c50);
             c51 = b1.fma(x, c51);
-            column = (column + 8) & ADDRESS_MASK;
+            }
+            column = (strip == Strip.SIX || strip == Strip.FOUR ? column + 8 : second + termStep) & ADDRESS_MASK;
             row = (row + 4L * VECTOR) & ADDRESS_MASK;
         }
+        finish(c00, c01, addend, c);
+        finish(c10, c11, addend + addendStep, c + cStep);
+        finish(c20, c21, addend + 2 * addendStep, c + 2 * cStep);
+        finish(c30, c31, addend + 3 * addendStep, c + 3 * cStep);
+        if (strip == Strip.SIX || strip == Strip.SIX_ACROSS) {
+            finish(c40, c41, addend + 4 * addendStep, c + 4 * cStep);
+            finish(c50, c51, addend + 5 * addendStep, c + 5 * cStep);
+        }
+    }
+
+    @Inline
+    private static FloatVector factor(Strip strip, long column, long row) {
+        long offset = strip == Strip.SIX || strip == Strip.FOUR ? row * A_STEP : row * 4;
+        return broadcast(FLOATS, ALL.get(JAVA_FLOAT_UNALIGNED, column + offset));
+    }
+
+    @Inline
+    private static void finish(FloatVector left, FloatVector right, long addend, long c) {
         long from = addend & ADDRESS_MASK;
         long to = c & ADDRESS_MASK;
-        c00.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
-        c01.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
-        from = (from + addendStep) & ADDRESS_MASK;
-        to = (to + cStep) & ADDRESS_MASK;
-        c10.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
-        c11.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
-        from = (from + addendStep) & ADDRESS_MASK;
-        to = (to + cStep) & ADDRESS_MASK;
-        c20.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
-        c21.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
-        from = (from + addendStep) & ADDRESS_MASK;
-        to = (to + cStep) & ADDRESS_MASK;
-        c30.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
-        c31.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
-        from = (from + addendStep) & ADDRESS_MASK;
-        to = (to + cStep) & ADDRESS_MASK;
-        c40.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
-        c41.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
-        from = (from + addendStep) & ADDRESS_MASK;
-        to = (to + cStep) & ADDRESS_MASK;
-        c50.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
-        c51.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
+        left.add(fromMemorySegment(FLOATS, ALL, from, ORDER)).intoMemorySegment(ALL, to, ORDER);
+        right.add(fromMemorySegment(FLOATS, ALL, from + VECTOR, ORDER)).intoMemorySegment(ALL, to + VECTOR, ORDER);
     }
 }

@@ -1,2 +1,2 @@
-/** The fused kernels of neural networks: attention, convolution, pooling, norms, losses and optimizer steps. */
+/** The fused kernels of neural networks: attention, recurrent cells, pooling, norms, losses and optimizer steps. */
 package dev.mezzo.kernels.internal.nn;

@@ -1,11 +1,12 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.tensor.internal.ops.layout.Casting;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.nn.Convolution;
-import dev.mezzo.kernels.internal.nn.Convolution.Axis;
+import dev.mezzo.kernels.internal.conv.Convolution;
+import dev.mezzo.kernels.internal.conv.Axis;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
@@ -28,12 +29,10 @@ public record Convolutions(Steps down, Steps across, int groups) {
 
     private static final Definition CONV1D = Definition.promoting("conv1d").approximable();
 
-    /** The filters' gradient is summed in shares of the batch, as many as fit these bounds whatever the threads. */
+    
     private static final Definition GRADIENT = Definition.unlisted("conv2d's gradient", OperationInfo.Kind.CAST);
 
-    private static final int MOST_SHARES = 16;
-
-    private static final long MOST_PARTIAL_SUMS = 1 << 20;
+    
 
     /** How the filters move along one axis. */
     public record Steps(int stride, int padding, int dilation) {
@@ -61,6 +60,9 @@ public record Convolutions(Steps down, Steps across, int groups) {
                 weight.size(0),
                 plan.down().outputs(),
                 plan.across().outputs());
+        if (!composed && groups > 1 && plan.channels() == 1 && plan.outputs() > 1) {
+            return CONV2D.compose(call -> withRepeatedChannels(call, plan.outputs(), bias != null), arguments);
+        }
         return composed
                 ? CONV2D.compose(call -> composed(call, plan, result, bias != null), arguments)
                 : CONV2D.apply(call -> fused(call, plan, result, bias != null), arguments);
@@ -128,61 +130,40 @@ public record Convolutions(Steps down, Steps across, int groups) {
         return new Convolution(rows, columns, groups, (int) weight.size(1), (int) (weight.size(0) / groups));
     }
 
+    /** A few filters for each channel would fill few lanes of a product, so each gets its own copy of the channel. */
+    private Tensor withRepeatedChannels(Call call, int times, boolean biased) {
+        Tensor x = call.argument(0);
+        Tensor w = call.argument(1);
+        Tensor b = biased ? call.argument(2) : null;
+        return new Convolutions(down, across, groups * times)
+                .apply(Casting.widened(x).repeatInterleave(times, 1), w, b)
+                .to(b == null ? Types.promoted("conv2d", x, w) : Types.promoted("conv2d", x, w, b));
+    }
+
     private Tensor fused(Call call, Convolution plan, Shape result, boolean biased) {
         Handle x = Handle.of(call.argument(0));
         Handle w = Handle.of(call.argument(1));
-        Tensor b = biased ? call.argument(2) : null;
-        call.gradient(0, dy -> ofImages(plan, dy, w, x.shape()), w);
-        if (call.needsGradient(1) || (biased && call.needsGradient(2))) {
-            call.gradients(
-                    dy -> {
-                        if (Autograd.isOn()) {
-                            Tensor ofWeight = ofFilters(plan, dy.getFirst(), x, w.shape());
-                            return biased
-                                    ? Arrays.asList(
-                                            null, ofWeight, dy.getFirst().sum(0, 2, 3))
-                                    : Arrays.asList(null, ofWeight);
-                        }
-                        Tensor both = filterGradient(plan, dy.getFirst(), x);
-                        Tensor ofWeight = Views.reshape(both.slice(-1, 0, -1), w.shape());
-                        return biased
-                                ? Arrays.asList(
-                                        null, ofWeight, both.select(-1, -1).flatten())
-                                : Arrays.asList(null, ofWeight);
-                    },
-                    x);
+        Handle b = biased ? Handle.of(call.argument(2)) : null;
+        Shape images = x.shape();
+        Shape filters = w.shape();
+        call.gradient(0, dy -> ofImages(plan, dy, w, images), w);
+        call.gradient(1, dy -> ofFilters(plan, dy, x, filters), x);
+        if (biased) {
+            call.gradient(2, Images::sumOfEachChannel);
         }
-        DType dtype = b == null ? Types.promoted("conv2d", x, w) : Types.promoted("conv2d", x, w, b);
-        Handle y = Handle.empty(dtype, result);
-        plan.forward(x.operand(), filters(plan, w, b), matrices(plan, y));
+        Handle y = Images.empty(b == null ? Types.promoted("conv2d", x, w) : Types.promoted("conv2d", x, w, b), result);
+        plan.forward(Images.pixels(x), weights(w), b == null ? null : b.operand(), Images.pixels(y));
         return y;
     }
 
-    static Operand matrices(Convolution plan, Tensor result) {
-        Shape shape = Shape.of(result.size(0) * plan.groups(), plan.outputs(), plan.positions());
-        return Views.reshaped(Handle.of(result), shape).operand();
+    /** Returns a row for each filter. */
+    static Operand weights(Tensor weight) {
+        Handle own = Handle.of(weight);
+        Handle dense = own.layout().isContiguous() ? own : own.copy(own.dtype());
+        return Views.reshaped(dense, Shape.of(weight.size(0), weight.numel() / weight.size(0))).operand();
     }
 
-    /** Returns each filter's weights, followed by its bias, in f32. */
-    static Operand filters(Convolution plan, Handle weight, @Nullable Tensor bias) {
-        Tensor filters = Handle.empty(DType.F32, Shape.of(plan.groups(), plan.outputs(), plan.weights() + 1L));
-        Copy.cast(
-                weight.operand(),
-                Handle.of(Views.reshape(filters.slice(-1, 0, -1), weight.shape()))
-                        .operand());
-        Handle biases = Handle.of(filters.select(-1, -1).flatten());
-        Copy.cast(Handle.of(bias == null ? Tensor.zeros() : bias).operand(biases.shape()), biases.operand());
-        return Handle.of(filters).operand();
-    }
-
-    private static Tensor filterGradient(Convolution plan, Tensor dy, Handle x) {
-        long count = plan.groups() * plan.outputs() * (plan.weights() + 1L);
-        long shares = Math.min(
-                x.size(0) / plan.imagesAtOnce(x.size(0)), Math.clamp(MOST_PARTIAL_SUMS / count, 1, MOST_SHARES));
-        Handle sums = Handle.empty(DType.F32, Shape.of(shares, plan.groups(), plan.weights() + 1L, plan.outputs()));
-        plan.filterGradient(matrices(plan, dy), x.operand(), sums.operand());
-        return (shares == 1 ? sums.select(0, 0) : sums.sum(0)).transpose(1, 2);
-    }
+    
 
     private static Tensor composed(Call call, Convolution plan, Shape result, boolean biased) {
         Axis down = plan.down();
@@ -214,8 +195,8 @@ public record Convolutions(Steps down, Steps across, int groups) {
                     Tensor dy = call.argument(0), w = call.argument(1);
                     call.gradient(0, v -> apply(v, w, null), w);
                     call.gradient(1, v -> ofFilters(plan, dy, v, w.shape()), dy);
-                    Handle dx = Handle.empty(dy.dtype(), images);
-                    plan.imageGradient(matrices(plan, dy), filters(plan, Handle.of(w), null), dx.operand());
+                    Handle dx = Images.empty(dy.dtype(), images);
+                    plan.imageGradient(Images.pixels(dy), weights(w), null, Images.pixels(dx));
                     return dx;
                 },
                 gradient,
@@ -228,7 +209,9 @@ public record Convolutions(Steps down, Steps across, int groups) {
                     Tensor dy = call.argument(0), x = call.argument(1);
                     call.gradient(0, v -> apply(x, v, null), x);
                     call.gradient(1, v -> ofImages(plan, dy, v, x.shape()), dy);
-                    return Views.reshape(filterGradient(plan, dy, Handle.of(x)).slice(-1, 0, -1), weight);
+                    Handle dw = Handle.empty(DType.F32, weight);
+                    plan.filterGradient(Images.pixels(dy), Images.pixels(x), dw.operand());
+                    return dw;
                 },
                 gradient,
                 images);

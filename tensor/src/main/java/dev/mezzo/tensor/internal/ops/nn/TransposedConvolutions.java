@@ -3,7 +3,7 @@ package dev.mezzo.tensor.internal.ops.nn;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
-import dev.mezzo.kernels.internal.nn.Convolution;
+import dev.mezzo.kernels.internal.conv.Convolution;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
@@ -121,17 +121,13 @@ public record TransposedConvolutions(Convolutions plain, int extraRows, int extr
                 (int) (w.size(0) / plain.groups()));
         call.gradient(0, dy -> upTo(plain.apply(dy, w, null), height, width), w);
         call.gradient(1, dy -> plain.ofFilters(plan, onePerWindow(x, plan), dy, filters), x);
-        DType dtype = Types.promoted(IN_2D.name(), x, w);
-        Handle y = Handle.empty(biased ? DType.F32 : dtype, result);
-        // The images' dtype picks the back end, which must not round a wider weight.
-        Tensor images = onePerWindow(dtype == x.dtype() ? x : Casting.widened(x), plan);
-        plan.imageGradient(Convolutions.matrices(plan, images), Convolutions.filters(plan, w, null), y.operand());
-        if (!biased) {
-            return y;
+        Handle b = biased ? Handle.of(call.argument(2)) : null;
+        if (biased) {
+            call.gradient(2, Images::sumOfEachChannel);
         }
-        Tensor b = call.argument(2);
-        call.gradient(2, dy -> Casting.widened(dy).sum(0, 2, 3));
-        return y.add(b.reshape(-1, 1, 1)).to(Types.promoted(IN_2D.name(), x, w, b));
+        Handle y = Images.empty(b == null ? Types.promoted(IN_2D.name(), x, w) : Types.promoted(IN_2D.name(), x, w, b), result);
+        plan.imageGradient(Images.pixels(onePerWindow(x, plan)), Convolutions.weights(w), b == null ? null : b.operand(), Images.pixels(y));
+        return y;
     }
 
     /** An output padding of a stride or more makes room for windows that the input has no pixel for. */

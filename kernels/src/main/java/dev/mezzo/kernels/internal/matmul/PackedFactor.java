@@ -1,0 +1,66 @@
+package dev.mezzo.kernels.internal.matmul;
+
+import org.jspecify.annotations.Nullable;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.load;
+import static dev.mezzo.kernels.internal.simd.Simd.store;
+import static dev.mezzo.kernels.internal.simd.Simd.splat;
+import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+
+/** The right factor of many products, packed once. An accelerator packs for itself, and gets the matrix as it is. */
+public final class PackedFactor {
+    private final Multiplier multiplier;
+    private final Matrix matrix;
+    private final int depth;
+    private final int columns;
+    private final long panelStep;
+    private final long address;
+
+    /** The packed copy lasts as long as the workspace is borrowed, and any thread may use it. */
+    public PackedFactor(Multiplier multiplier, Matrix matrix, int depth, int columns, Workspace space) {
+        this.multiplier = multiplier;
+        this.matrix = matrix;
+        this.depth = depth;
+        this.columns = columns;
+        this.panelStep = GemmPacking.panelStep(Math.min(depth, DEPTH));
+        boolean packs = multiplier.accelerator() == null;
+        this.address = packs ? space.take(Math.ceilDiv(depth, DEPTH) * blockStep()) : 0;
+        for (int start = 0; start < depth && packs; start += DEPTH) {
+            for (int column = 0; column < columns; column += Gemm.WIDTH) {
+                GemmPacking.packColumns(matrix.from(start, column), Math.min(DEPTH, depth - start), Math.min(Gemm.WIDTH, columns - column),
+                        panel(start, column), panelStep, space);
+            }
+        }
+    }
+
+    private long blockStep() {
+        return Math.ceilDiv(columns, COLUMNS) * panelStep;
+    }
+
+    long panelStep() {
+        return panelStep;
+    }
+
+    /** Returns the address of the panel that starts at a term and a column. */
+    long panel(long term, int column) {
+        return address + term / DEPTH * blockStep() + column / COLUMNS * panelStep;
+    }
+
+    /** As {@link Gemm#multiply}, with the first so many columns and terms. The terms are all, or an even number. */
+    public void multiply(Matrix a, @Nullable Matrix addend, Matrix c, int rows, int usedColumns, int terms, Workspace space) {
+        if (address == 0) {
+            multiplier.multiply(a, matrix, addend, c, rows, usedColumns, terms, space);
+        } else {
+            Gemm.multiply(a, matrix, this, addend, c, rows, usedColumns, terms, space);
+        }
+    }
+
+    public void multiply(Matrix a, @Nullable Matrix addend, Matrix c, int rows, Workspace space) {
+        multiply(a, addend, c, rows, columns, depth, space);
+    }
+}
