@@ -16,11 +16,11 @@ final class Presets {
             maxPool2d avgPool2d adaptiveAvgPool2d cat stack pad indexSelect embedding gather maskedSelect
             resizeNearest resizeBilinear maxPool1d avgPool1d adaptiveAvgPool1d padReflect padReplicate
             index roll repeatInterleave diag
+            batchNorm groupNorm instanceNorm
             """, Rule.NEVER, """
             arange linspace oneHot div floorDiv remainder pow sqrt rsqrt exp expm1 log log1p sin cos erf sign floor ceil round
             sum mean variance std norm normalize logsumexp cumsum scatterAdd argmax argmin argsort nonzero all any
-            softmax logSoftmax layerNorm rmsNorm batchNorm groupNorm instanceNorm
-            crossEntropy binaryCrossEntropyWithLogits mseLoss huberLoss l1Loss klDiv
+            softmax logSoftmax layerNorm rmsNorm crossEntropy binaryCrossEntropyWithLogits mseLoss huberLoss l1Loss klDiv
             tan atan2 prod cumprod indexPut
             eq ne lt le gt ge logicalAnd logicalOr logicalXor logicalNot isNaN isFinite
             addInPlace subInPlace mulInPlace divInPlace clampInPlace copyInPlace fillInPlace

@@ -1,5 +1,6 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.tensor.spi.RecurrentCell;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import java.util.List;
@@ -22,7 +23,7 @@ public final class GRU extends RecurrentLayer {
 
     /** As {@link #GRU(long, long, Generator)}, with other settings. Dropout draws from the generator too. */
     public GRU(long in, long hidden, RecurrentOptions options, Generator generator) {
-        super(in, hidden, 3, 1, options, generator);
+        super(in, hidden, RecurrentCell.GRU, options, generator);
     }
 
     /**
@@ -42,13 +43,5 @@ public final class GRU extends RecurrentLayer {
         return new Result(parts.get(0), parts.get(1));
     }
 
-    @Override
-    List<Tensor> step(Tensor ofInput, Tensor ofHidden, List<Tensor> state) {
-        List<Tensor> x = ofInput.chunk(3, -1);
-        List<Tensor> h = ofHidden.chunk(3, -1);
-        Tensor reset = x.get(0).add(h.get(0)).sigmoid();
-        Tensor update = x.get(1).add(h.get(1)).sigmoid();
-        Tensor fresh = x.get(2).add(reset.mul(h.get(2))).tanh();
-        return List.of(fresh.add(update.mul(state.getFirst().sub(fresh))));
-    }
+    
 }

@@ -1,5 +1,6 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.tensor.spi.RecurrentCell;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
 import java.util.List;
@@ -23,7 +24,7 @@ public final class LSTM extends RecurrentLayer {
 
     /** As {@link #LSTM(long, long, Generator)}, with other settings. Dropout draws from the generator too. */
     public LSTM(long in, long hidden, RecurrentOptions options, Generator generator) {
-        super(in, hidden, 4, 2, options, generator);
+        super(in, hidden, RecurrentCell.LSTM, options, generator);
     }
 
     /**
@@ -43,11 +44,5 @@ public final class LSTM extends RecurrentLayer {
         return new Result(parts.get(0), parts.get(1), parts.get(2));
     }
 
-    @Override
-    List<Tensor> step(Tensor ofInput, Tensor ofHidden, List<Tensor> state) {
-        List<Tensor> gates = ofInput.add(ofHidden).chunk(4, -1);
-        Tensor written = gates.get(0).sigmoid().mul(gates.get(2).tanh());
-        Tensor cell = gates.get(1).sigmoid().mul(state.get(1)).add(written);
-        return List.of(gates.get(3).sigmoid().mul(cell.tanh()), cell);
-    }
+    
 }

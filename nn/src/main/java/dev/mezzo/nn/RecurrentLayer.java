@@ -1,5 +1,6 @@
 package dev.mezzo.nn;
 
+import dev.mezzo.tensor.spi.RecurrentCell;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.nn.internal.SequenceLengths;
@@ -23,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
     private final long inputWidth;
     private final long hiddenWidth;
-    private final int stateCount;
+    private final RecurrentCell cell;
     private final int directions;
     private final RecurrentOptions options;
     private final Generator generator;
@@ -41,7 +42,7 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
     private record Pass(Tensor outputs, List<Tensor> state) {}
 
     @SuppressWarnings("this-escape") // The methods are final.
-    RecurrentLayer(long in, long hidden, int gates, int stateCount, RecurrentOptions options, Generator generator) {
+    RecurrentLayer(long in, long hidden, RecurrentCell cell, RecurrentOptions options, Generator generator) {
         if (in < 1 || hidden < 1 || hidden > Integer.MAX_VALUE) {
             throw new IllegalArgumentException(
                     "%s: inputs of width %d and a hidden state of width %d; use positive widths, the second below 2^31"
@@ -49,11 +50,11 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
         }
         this.inputWidth = in;
         this.hiddenWidth = hidden;
-        this.stateCount = stateCount;
+        this.cell = cell;
         this.directions = options.bidirectional ? 2 : 1;
         this.options = options;
         this.generator = generator;
-        long rows = gates * hidden;
+        long rows = cell.gates * hidden;
         for (int layer = 0; layer < options.layers; layer++) {
             for (int direction = 0; direction < directions; direction++) {
                 String suffix = "_l" + layer + (direction == 1 ? "_reverse" : "");
@@ -75,8 +76,7 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
         return getClass().getSimpleName();
     }
 
-    /** Returns the next state, whose first tensor is the output, from the input's and the hidden state's shares of the gates. */
-    abstract List<Tensor> step(Tensor ofInput, Tensor ofHidden, List<Tensor> state);
+    
 
     @Override
     protected final Tensor compute(Tensor input) {
@@ -155,7 +155,7 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
         }
         List<Tensor> results = new ArrayList<>();
         results.add(padding.zeroPadding(x).transpose(0, 1));
-        for (int i = 0; i < stateCount; i++) {
+        for (int i = 0; i < cell.states; i++) {
             int part = i;
             results.add(Tensor.stack(
                     passes.stream().map(pass -> pass.state.get(part)).toList(), 0));
@@ -167,33 +167,25 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
         Tensor projected = project(x, own.input, own.inputBias);
         DType dtype = projected.nominalDtype();
         DType wide = dtype == DType.F64 ? dtype : DType.F32;
-        List<Tensor> state = IntStream.range(0, stateCount)
+        List<Tensor> state = IntStream.range(0, cell.states)
                 .mapToObj(i -> start.isEmpty() ? Tensor.zeros(wide, x.size(1), hiddenWidth) : cast(start.get(i), wide))
                 .toList();
-        // The gradient of unbind is one stack, where that of each slice would be as large as the whole.
-        List<Tensor> ofInputs = projected.unbind(0);
-        List<Tensor> outputs = new ArrayList<>();
-        for (int i = 0; i < ofInputs.size(); i++) {
-            int time = reverse ? ofInputs.size() - 1 - i : i;
-            List<Tensor> before = state;
-            state = Tensors.inScope(() -> {
-                Tensor ofHidden = project(cast(before.getFirst(), dtype), own.hidden, own.hiddenBias);
-                return padding.advance(time, before, step(ofInputs.get(time), cast(ofHidden, wide), before));
-            });
-            outputs.add(state.getFirst());
-        }
-        return new Pass(
-                cast(Tensor.stack(reverse ? outputs.reversed() : outputs, 0), dtype),
-                state.stream().map(last -> cast(last, dtype)).toList());
+        // A bias of -0 changes no value.
+        Tensor bias = own.hiddenBias != null ? own.hiddenBias : Tensor.full(-0.0, own.hidden.dtype(), own.hidden.size(0));
+        List<Tensor> results = cell.unroll(projected, own.hidden, bias, state, padding.lengths(), reverse, isFrozen(own.hidden) && !projected.requiresGrad())
+                .stream().map(result -> cast(result, dtype)).toList();
+        return new Pass(results.getFirst(), results.subList(1, results.size()));
+    }
+
+    private boolean isFrozen(Tensor weight) {
+        return !training || !weight.requiresGrad();
     }
 
     private Tensor project(Tensor x, Tensor weight, @Nullable Tensor bias) {
-        return training && weight.requiresGrad()
-                ? x.linear(weight, bias)
-                : Tensors.linearInPanels(x, weight, false, bias);
+        return isFrozen(weight) ? Tensors.linearInPanels(x, weight, false, bias) : x.linear(weight, bias);
     }
 
-    /** Spares each step the operations that would change nothing. */
+    
     private static Tensor cast(Tensor x, DType dtype) {
         return x.dtype() == dtype ? x : x.to(dtype);
     }

@@ -224,12 +224,16 @@ class ContractTest {
 
     @Test
     void convolutionAndItsGradientsAreExact() {
-        ConvOptions options =
-                ConvOptions.DEFAULT.withPadding(1).withStride(1, 2).withGroups(2);
+        assertConvolves(ConvOptions.DEFAULT.withPadding(1).withStride(1, 2).withGroups(2), 3, 3, 10);
+        assertConvolves(ConvOptions.DEFAULT.withPadding(1), 4, 16, 32);
+        assertConvolves(ConvOptions.DEFAULT.withPadding(2, 0).withDilation(2, 1).withStride(2), 1, 20, 24);
+    }
+
+    private void assertConvolves(ConvOptions options, long batch, long channels, long filters) {
         Function<List<Tensor>, Tensor> convolution = x -> x.get(0).conv2d(x.get(1), x.get(2), options);
         Operands operands = new Operands(2, dtype);
-        List<Tensor> given = List.of(operands.dense(3, 6, 9, 13), operands.dense(10, 3, 3, 3), operands.dense(10));
-        Tensor dy = operands.dense(3, 10, 9, 7);
+        List<Tensor> given = List.of(operands.dense(batch, channels * options.groups(), 9, 13), operands.dense(filters, channels, 3, 3), operands.dense(filters));
+        Tensor dy = operands.dense(convolution.apply(given).shape().toArray());
         assertAllRoundedOnce(inF64(convolution, given, dy), withGradients(convolution, given, dy));
     }
 

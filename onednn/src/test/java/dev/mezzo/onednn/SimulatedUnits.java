@@ -18,6 +18,7 @@ final class SimulatedUnits implements Accelerator {
     record Call(Product product, long a, long b, long c) {}
 
     final List<Call> calls = new CopyOnWriteArrayList<>();
+    final List<Filtering> convolutions = new CopyOnWriteArrayList<>();
 
     @Override
     public String load() {
@@ -76,6 +77,13 @@ final class SimulatedUnits implements Accelerator {
             }
         }
         return true;
+    }
+
+    /** Notes a convolution, and declines it. */
+    @Override
+    public boolean convolve(Filtering filtering, long a, long b, long bias, long c, Workspace space) {
+        convolutions.add(filtering);
+        return false;
     }
 
     private static void multiplyBytes(Product product, long a, long b, long c) {

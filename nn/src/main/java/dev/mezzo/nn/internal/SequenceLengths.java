@@ -9,14 +9,15 @@ import org.jspecify.annotations.Nullable;
 
 /** Where each sequence of a padded batch ends. Its tensors belong to the memory scope in which it was made. */
 public final class SequenceLengths {
-    private final long shortest;
+    private final long[] lengths;
 
     /** [steps, batch, 1], true past a sequence's end. Null if no sequence ends early. */
     private final @Nullable Tensor padding;
 
     /** Without lengths, every sequence has all the steps. */
     public SequenceLengths(String operation, @Nullable Tensor lengths, long batch, long steps) {
-        this.shortest = lengths == null ? steps : shortest(operation, lengths, batch, steps);
+        long shortest = lengths == null ? steps : shortest(operation, lengths, batch, steps);
+        this.lengths = lengths == null ? LongStream.generate(() -> steps).limit(batch).toArray() : lengths.toLongArray();
         this.padding = lengths == null || shortest == steps
                 ? null
                 : Tensor.arange(steps).reshape(steps, 1, 1).ge(lengths.reshape(batch, 1));
@@ -41,14 +42,7 @@ public final class SequenceLengths {
         return padding == null ? sequences : sequences.maskedFill(padding, 0);
     }
 
-    /** Returns the state after a step, which is the one before for the sequences that have no such step. */
-    public List<Tensor> advance(int step, List<Tensor> before, List<Tensor> after) {
-        if (padding == null || step < shortest) {
-            return after;
-        }
-        Tensor idle = padding.select(0, step);
-        return IntStream.range(0, after.size())
-                .mapToObj(i -> Tensor.where(idle, before.get(i), after.get(i)))
-                .toList();
+    public long[] lengths() {
+        return lengths.clone();
     }
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.dispatch;
 
+import dev.mezzo.tensor.internal.autograd.Leaf;
+import dev.mezzo.tensor.internal.saved.LoweredCopies;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.MemoryOwner;
 import dev.mezzo.tensor.Operation.Call;
@@ -129,12 +131,11 @@ final class Dispatcher {
                 step.connect(i, Handle.of(given[i]), arguments[i].dtype());
             }
             for (Handle value : call.saved) {
-                step.save(
-                        context,
-                        value,
-                        value.scope == scope,
-                        !isUngoverned(value),
-                        sourceOf(value, call, computed, scope));
+                Step.Source source = sourceOf(value, call, computed, scope);
+                if (value.scope == scope && !source.isResult() && source.index() >= 0 && Leaf.isResult(given[source.index()])) {
+                    LoweredCopies.narrow(value);
+                }
+                step.save(context, value, value.scope == scope, !isUngoverned(value), source);
             }
             for (Handle result : results) {
                 step.produce(result);

@@ -25,7 +25,7 @@ import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** One application of batch norm. Of all that it computes, only a value or two per channel is saved for backward. */
+/** One application of batch norm, with its running statistics. */
 public final class BatchNorms {
     private static final Definition BATCH_NORM =
             Definition.typedByFirst(1, "batchNorm").approximable();
@@ -34,8 +34,7 @@ public final class BatchNorms {
     private final boolean training;
     private final double momentum;
     private final double epsilon;
-    private final int[] dims;
-    private final Shape perChannel;
+    
     private final long count;
 
     /** The running mean and variance, or neither. */
@@ -77,10 +76,7 @@ public final class BatchNorms {
         this.training = training;
         this.momentum = momentum;
         this.epsilon = epsilon;
-        this.dims = IntStream.range(0, shape.rank()).filter(dim -> dim != 1).toArray();
-        long[] sizes = new long[shape.rank()];
-        Arrays.setAll(sizes, dim -> dim == 1 ? shape.size(1) : 1);
-        this.perChannel = Shape.of(sizes);
+        
     }
 
     public Tensor apply(@Nullable Tensor weight, @Nullable Tensor bias) {
@@ -113,43 +109,15 @@ public final class BatchNorms {
     }
 
     private Tensor forward(Call call) {
-        Tensor x = Invocation.holding(call, 0, widened(call.argument(0)));
-        Tensor weight = call.argument(1);
-        Spread spread = training
-                ? Spread.aboutMean(x, dims, epsilon)
-                : new Spread(
-                        null,
-                        aligned(running.get(0).toCopy(x.dtype())),
-                        null,
-                        aligned(running.get(1).toCopy(x.dtype())));
-        Tensor variance = training ? spread.squares().div(count) : spread.squares();
-        if (training && count > 0 && updated.isEmpty() && !running.isEmpty()) {
-            noteUpdates(
-                    spread.fromUnits(Objects.requireNonNull(spread.centre())),
-                    spread.fromUnits(spread.fromUnits(variance)).mul(count / (count - 1.0)));
-        }
-        Tensor inverse = variance.add(spread.inUnits(spread.inUnits(Tensor.scalar(epsilon, x.dtype()))))
-                .rsqrt();
-        Tensor gain = inverse.mul(aligned(call.argument(1)));
-        call.gradients(
-                dy -> Autograd.isOn()
-                        ? recordedGradients(
-                                dy.getFirst(),
-                                x,
-                                weight,
-                                given -> training
-                                        ? Norms.normalised(given, dims, epsilon, true)
-                                        : spread.deviations(given).mul(inverse))
-                        : gradients(widened(dy.getFirst()), spread.deviations(x).mul(inverse), spread.inUnits(gain)),
-                spread.partsAnd(x, weight, inverse, gain));
-        DType dtype = call.argument(0).dtype();
-        return Formulas.map(
-                BATCH_NORM, Formula.MUL_ADD, x.dtype(), dtype, spread.deviations(x), gain, aligned(call.argument(2)));
+        ChannelNorms norm = new ChannelNorms(call, 0, epsilon);
+        return !training
+                ? norm.by(running.get(0), running.get(1))
+                : norm.byOwnStatistics(count > 0 && updated.isEmpty() && !running.isEmpty() ? this::noteUpdates : null);
     }
 
     /** A channel whose statistics would not stay finite keeps those it has, so that a bad batch leaves no mark. */
     private void noteUpdates(Tensor mean, Tensor variance) {
-        List<Tensor> next = List.of(moved(running.get(0), mean), moved(running.get(1), variance));
+        List<Tensor> next = List.of(moved(running.get(0), mean), moved(running.get(1), variance.mul(count / (count - 1.0))));
         Tensor finite = next.get(0).isFinite().logicalAnd(next.get(1).isFinite());
         for (int i = 0; i < next.size(); i++) {
             updated.add(Tensor.where(finite, next.get(i), running.get(i)).persist());
@@ -157,32 +125,9 @@ public final class BatchNorms {
     }
 
     private Tensor moved(Tensor statistic, Tensor ofBatch) {
-        return widened(statistic)
-                .mul(1 - momentum)
-                .add(ofBatch.flatten().mul(momentum))
+        return widened(statistic).mul(1 - momentum).add(ofBatch.mul(momentum))
                 .to(statistic.dtype());
     }
 
-    private List<@Nullable Tensor> gradients(Tensor dy, Tensor normalised, Tensor gain) {
-        Tensor ofWeight = Scope.call(() -> dy.mul(normalised).sum(dims));
-        Tensor ofBias = dy.sum(dims);
-        // In training each value also moves its channel's mean and variance.
-        Tensor slope = training
-                ? dy.sub(normalised
-                        .mulInPlace(aligned(ofWeight).div(count))
-                        .addInPlace(aligned(ofBias).div(count)))
-                : dy;
-        return Arrays.asList(slope.mul(gain), ofWeight, ofBias);
-    }
-
-    private List<@Nullable Tensor> recordedGradients(
-            Tensor dy, Tensor x, Tensor weight, UnaryOperator<Tensor> normalised) {
-        List<Tensor> found =
-                Derivative.through(given -> normalised.apply(given.get(0)).mul(aligned(given.get(1))), dy, x, weight);
-        return Arrays.asList(found.get(0), found.get(1), dy.sum(dims));
-    }
-
-    private Tensor aligned(Tensor values) {
-        return values.rank() == 0 ? values : Views.reshape(values, perChannel);
-    }
+    
 }

@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
+import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.tensor.Tensor;
@@ -11,7 +13,7 @@ import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Group norm, and instance norm, which has a group for each channel. A group is one row of a layer norm. */
+/** Group norm, and instance norm, which has a group for each channel.  */
 public final class GroupNorms {
     private static final Definition GROUP_NORM =
             Definition.typedByFirst(1, "groupNorm").approximable();
@@ -63,23 +65,10 @@ public final class GroupNorms {
         if (!(epsilon >= 0)) {
             throw new IllegalArgumentException("%s: epsilon is %s; pass 0 or more".formatted(operation, epsilon));
         }
-        long pixels = Shapes.product(shape, 2, shape.rank());
-        return operation.compose(
-                call -> {
-                    Tensor x = call.argument(0);
-                    Tensor y = Casting.widened(x)
-                            .reshape(shape.size(0), groups, shape.size(1) / groups * pixels)
-                            .layerNorm(null, null, epsilon)
-                            .reshape(shape.size(0), shape.size(1), pixels);
-                    y = weight == null
-                            ? y
-                            : y.mul(Casting.widened(call.argument(1)).unsqueeze(1));
-                    y = bias == null
-                            ? y
-                            : y.add(Casting.widened(call.argument(arguments.length - 1))
-                                    .unsqueeze(1));
-                    return Views.reshape(y.to(x.dtype()), shape);
-                },
-                arguments);
+        return Scope.call(() -> operation.apply(
+                call -> new ChannelNorms(call, groups, epsilon).byOwnStatistics(null),
+                input,
+                weight == null ? Formulas.number(1, input) : weight,
+                bias == null ? Formulas.number(-0.0, input) : bias));
     }
 }

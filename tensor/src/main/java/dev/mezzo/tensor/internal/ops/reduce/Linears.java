@@ -56,9 +56,14 @@ public final class Linears {
         Recaster recaster = Recaster.CURRENT.get();
         boolean roundsWeight = recaster != null && recaster.multipliesInIntegers(LINEAR.info());
         if (Types.isRecastable(weight.dtype()) && !roundsWeight && !isRecorded(input) && !isRecorded(weight)) {
-            PackedStorage.pack(Handle.of(weight), transposed, WORD, WORD);
+            pack(weight, transposed);
         }
         return linear(input, transposed ? weight.transpose(0, 1) : weight, bias, true);
+    }
+
+    /** Packs a weight of f32 or a half type into panels where it lies, unless others are using it. */
+    public static void pack(Tensor weight, boolean transposed) {
+        PackedStorage.pack(Handle.of(weight), transposed, WORD, WORD);
     }
 
     private static boolean isRecorded(Tensor argument) {
