@@ -1,5 +1,6 @@
 package dev.mezzo.tensor;
 
+import dev.mezzo.kernels.internal.pointwise.Shuffle;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.pointwise.Draws;
@@ -105,8 +106,7 @@ public final class Generator implements Stateful {
     /** Returns the i64 numbers from 0 to {@code count - 1} in random order. */
     public Tensor randperm(long count) {
         Shape shape = Shape.of(count);
-        return Scope.call(
-                () -> Factories.filled(DType.I64, shape, reserve(count)::bits).argsort(0, true));
+        return Scope.call(() -> Factories.filled(DType.I64, shape, out -> Shuffle.write(reserve(count), out)));
     }
 
     /** Draws one i64 index from each row of {@code weights}, which need not sum to 1. The last dimension goes. */

@@ -102,6 +102,35 @@ class ConvolutionTest {
                 .containsExactly(Tensor.of(exact).to(dtype).toDoubleArray(), within(0.0));
     }
 
+    /** Winograd's differences would make NaN of these. */
+    @Test
+    void anInfiniteOrHugePixelGivesWhatTheDefinitionDoes() {
+        for (double extreme : new double[] {Double.POSITIVE_INFINITY, 3e38}) {
+            try (var _ = MemoryScope.open()) {
+                Tensor x = Tensor.zeros(1, 16, 6, 6);
+                x.select(1, 0).select(1, 2).slice(1, 1, 3).fillInPlace(extreme);
+                Tensor w = Tensor.full(0.25, DType.F32, 16, 16, 3, 3).requiresGrad(true);
+                Tensor y = x.conv2d(w, null, ConvOptions.DEFAULT);
+                y.backward(y.onesLike().mul(0.25));
+                float half = (float) extreme / 2;
+                assertThat(y.select(1, 5).select(1, 1).toFloatArray()).containsExactly(half, half, half / 2, 0);
+                assertThat(y.select(2, 3).toFloatArray()).containsOnly(0);
+                assertThat(w.grad().select(0, 3).select(0, 0).select(0, 0).toFloatArray()).containsExactly(half, half, half / 2);
+            }
+        }
+    }
+
+    @Test
+    void anImageHasTheSameBitsInAnyBatchAndLayout() {
+        try (var _ = MemoryScope.open()) {
+            Tensor x = random.randn(5, 24, 9, 11);
+            Tensor w = random.randn(20, 24, 3, 3);
+            Tensor alone = x.slice(0, 3, 4).permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2);
+            assertThat(alone.conv2d(w, null, ConvOptions.DEFAULT).toFloatArray())
+                    .isEqualTo(x.conv2d(w, null, ConvOptions.DEFAULT).select(0, 3).toFloatArray());
+        }
+    }
+
     @Test
     void theWeightGradientHasTheSameBitsOnAnyNumberOfThreads() {
         int before = Threads.count();

@@ -181,6 +181,11 @@ public final class Layout {
         return fastest;
     }
 
+    /** Tells whether this could be a batch of images or sequences whose channels lie next to each other. */
+    public boolean hasChannelsLast() {
+        return rank() > 2 && fastestDim() == 1 && !isInOrder() && !overlapsItself();
+    }
+
     private boolean moves(int dim) {
         return strides[dim] > 0 && size(dim) > 1;
     }

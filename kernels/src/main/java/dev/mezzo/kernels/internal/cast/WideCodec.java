@@ -1,5 +1,7 @@
 package dev.mezzo.kernels.internal.cast;
 
+import static dev.mezzo.kernels.internal.simd.Simd.wide;
+import jdk.incubator.vector.VectorOperators;
 import static dev.mezzo.kernels.internal.simd.Raw.ALL;
 import static dev.mezzo.kernels.internal.simd.Raw.at;
 import static dev.mezzo.kernels.internal.simd.Simd.DOUBLES;
@@ -82,11 +84,21 @@ public final class WideCodec {
         } else if (domain == Domain.LONG) {
             longsToInts(from, to, n);
         } else {
-            int least = IntCodec.least(dtype);
-            int most = IntCodec.most(dtype);
-            for (int i = 0; i < n; i++) {
-                Raw.setInt(to, i, Math.min(Math.max((int) Raw.getDouble(from, i), least), most));
-            }
+            doublesToInts(from, to, IntCodec.least(dtype), IntCodec.most(dtype), n);
+        }
+    }
+
+    /** Truncates and saturates, and gives 0 for NaN. Beside 1.5 * 2^52, a small whole number is its own low bits. */
+    private static void doublesToInts(long from, long to, double least, double most, int n) {
+        for (int i = 0; i < n; i += WIDE_LANES) {
+            DoubleVector x = loadDoubles(from, i);
+            x = x.blend(wide(0), x.compare(VectorOperators.NE, x));
+            x = x.blend(wide(least), x.lt(wide(least)));
+            x = x.blend(wide(most), wide(most).lt(x));
+            DoubleVector nearest = x.add(wide(0x1.8p52)).sub(wide(0x1.8p52));
+            DoubleVector unit = x.reinterpretAsLongs().and(Long.MIN_VALUE).or(Double.doubleToRawLongBits(1)).reinterpretAsDoubles();
+            DoubleVector whole = nearest.blend(nearest.sub(unit), x.abs().lt(nearest.abs()));
+            storeInts(to, i, whole.add(wide(0x1.8p52)).reinterpretAsLongs());
         }
     }
 

@@ -29,6 +29,8 @@ public final class Gemm {
 
     
 
+    private static final int ACROSS_DEPTH = 128;
+
     private final Workspace space;
     private final Matrix c;
     private final int rows;
@@ -75,7 +77,7 @@ public final class Gemm {
     /** The same, where B may have been packed already. */
     static void multiply(Matrix a, Matrix b, @Nullable PackedFactor packed, @Nullable Matrix addend, Matrix c, int rows, int columns, long inner, Workspace space) {
         if (inner * rows * columns >= WORTH_PRIMING) {
-            Strips.prime(rows, false);
+            Strips.prime(rows, readsAcross(a, (int) Math.min(inner, DEPTH)));
         }
         for (int column = 0; column < columns; column += WIDTH) {
             long mark = space.mark();
@@ -104,10 +106,23 @@ public final class Gemm {
     /** The packed panels of some terms of B. */
     private record Block(long panels, long panelStep, int depth, boolean isFirst, boolean isLast) {}
 
+    /**
+     * Tells whether the micro-kernel can read a transposed A where it lies. A strip then takes a cache line for each
+     * term, so those must be few, and fall into different sets.
+     */
+    private static boolean readsAcross(Matrix a, int depth) {
+        return a.isColumnMajor() && a.transposed().reading() == LoadConversion.F32 && depth <= ACROSS_DEPTH && depth % 2 == 0
+                && a.columnStep() % 256 != 0;
+    }
+
     private void run(Matrix a, Block b) {
+        boolean across = readsAcross(a, b.depth);
+        for (int row = 0; row < rows && across; row += Strips.height(rows - row, false)) {
+            strip(a.row(row), a.columnStep(), row, Strips.height(rows - row, false), b);
+        }
         int packedFrom = 0;
         int packedTo = 0;
-        for (int row = 0; row < rows; ) {
+        for (int row = 0; row < rows && !across; ) {
             int height = Strips.height(rows - row, true);
             if (row + height > packedTo) {
                 int count = Math.min(a.isColumnMajor() ? TRANSPOSED_ROWS : height, rows - row);
@@ -116,7 +131,7 @@ public final class Gemm {
                 packedFrom = row;
                 packedTo = row + Strips.covered(count);
             }
-            strip(packedA + 4L * A_STRIDE * (row - packedFrom), row, height, b);
+            strip(packedA + 4L * A_STRIDE * (row - packedFrom), 0, row, height, b);
             row += height;
         }
     }
@@ -124,7 +139,7 @@ public final class Gemm {
     
 
     /** Multiplies one packed strip of A by the whole packed block of B. */
-    private void strip(long strip, int row, int height, Block b) {
+    private void strip(long strip, long termStep, int row, int height, Block b) {
         boolean inPlace = direct && row + height <= rows;
         long to = inPlace ? c.row(row) : sums.row(direct || (b.isFirst && b.isLast) ? 0 : row);
         long toStep = inPlace ? c.rowStep() : sums.rowStep();
@@ -132,7 +147,7 @@ public final class Gemm {
         long fromStep = b.isFirst ? addend.rowStep() : toStep;
         long panel = b.panels;
         for (long offset = 0; offset < 4L * paddedColumns; offset += 4L * COLUMNS, panel += b.panelStep) {
-            Strips.multiply(height, strip, 0, panel, b.depth, from + offset, fromStep, to + offset, toStep, space);
+            Strips.multiply(height, strip, termStep, panel, b.depth, from + offset, fromStep, to + offset, toStep, space);
         }
         if (b.isLast && rounding != null) {
             LoadConversion.copyRows(rounding, to, toStep, height, columns, to, toStep);

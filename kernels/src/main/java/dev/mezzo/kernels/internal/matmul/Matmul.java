@@ -1,5 +1,8 @@
 package dev.mezzo.kernels.internal.matmul;
 
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.reduce.Reduce;
+import dev.mezzo.kernels.internal.reduce.Sums;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 
 import dev.mezzo.core.DType;
@@ -22,6 +25,9 @@ public final class Matmul {
 
     private static final int MOST_PIECES = 64;
 
+    /** The terms of a long dot product that are summed in f32. */
+    private static final int DOT_BLOCK = 2 * Workspace.TILE;
+
     private Matmul() {}
 
     /** Writes {@code a b + bias} to a contiguous {@code out}. The operands have the same batch dimensions and an inner
@@ -39,6 +45,8 @@ public final class Matmul {
             WideProduct.multiply(domain, a, b, bias, out);
         } else if (inner == 1 && out.stored() == out.dtype()) {
             outer(a, b, bias, out);
+        } else if (m == 1 && n == 1 && inner >= DOT_BLOCK && out.stored() == out.dtype()) {
+            dots(a, b, bias, out);
         } else if (SmallProducts.serves(m, inner, n)) {
             SmallProducts.multiply(a, b, bias, out);
         } else if (ThinProduct.serves(Math.min(m, n), inner)) {
@@ -71,6 +79,28 @@ public final class Matmul {
                     .map(term -> term.with(term.layout().expand(out.shape())))
                     .toArray(Operand[]::new);
             Elementwise.apply(Formula.MUL_ADD, DType.F32, out, terms);
+        }
+    }
+
+    /** Two long vectors are each read once, so nothing is packed. */
+    private static void dots(Operand a, Operand b, @Nullable Operand bias, Operand out) {
+        long inner = a.size(-1);
+        long blocks = Math.ceilDiv(inner, DOT_BLOCK);
+        try (Workspace shared = Workspace.borrow()) {
+            Operand partial = Operand.scratch(shared, DType.F32, out.count(), blocks);
+            Workers.split(partial.count(), DOT_BLOCK, (from, to, space) -> {
+                long left = space.floats(DOT_BLOCK);
+                long right = space.floats(DOT_BLOCK);
+                for (long item = from; item < to; item++) {
+                    long start = item % blocks * DOT_BLOCK;
+                    long index = item / blocks * inner + start;
+                    int n = (int) Math.min(DOT_BLOCK, inner - start);
+                    float sum = Sums.ofProducts(a.read(Domain.FLOAT, index, n, left, space), b.read(Domain.FLOAT, index, n, right, space), n);
+                    float added = bias == null || start > 0 ? 0 : Raw.getFloat(bias.read(Domain.FLOAT, 0, 1, left, space), 0);
+                    Raw.setFloat(partial.address(item), 0, sum + added);
+                }
+            });
+            Reduce.fold(Formula.ADD, partial, blocks, 1, out);
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.matmul;
 
+import dev.mezzo.kernels.internal.simd.Simd;
 import org.jspecify.annotations.Nullable;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
@@ -16,7 +17,7 @@ import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
 public final class PackedFactor {
     private final Multiplier multiplier;
     private final Matrix matrix;
-    private final int depth;
+    
     private final int columns;
     private final long panelStep;
     private final long address;
@@ -25,7 +26,7 @@ public final class PackedFactor {
     public PackedFactor(Multiplier multiplier, Matrix matrix, int depth, int columns, Workspace space) {
         this.multiplier = multiplier;
         this.matrix = matrix;
-        this.depth = depth;
+        
         this.columns = columns;
         this.panelStep = GemmPacking.panelStep(Math.min(depth, DEPTH));
         boolean packs = multiplier.accelerator() == null;
@@ -51,16 +52,12 @@ public final class PackedFactor {
         return address + term / DEPTH * blockStep() + column / COLUMNS * panelStep;
     }
 
-    /** As {@link Gemm#multiply}, with the first so many columns and terms. The terms are all, or an even number. */
-    public void multiply(Matrix a, @Nullable Matrix addend, Matrix c, int rows, int usedColumns, int terms, Workspace space) {
+    /** As {@link Gemm#multiply}, with the first so many columns and terms. The terms are all, or an even number. Columns past the factor's last may be left unwritten. */
+    public void multiply(Matrix a, Matrix c, int rows, int usedColumns, int terms, Workspace space) {
         if (address == 0) {
-            multiplier.multiply(a, matrix, addend, c, rows, usedColumns, terms, space);
+            multiplier.multiply(a, matrix, null, c, rows, usedColumns, terms, space);
         } else {
-            Gemm.multiply(a, matrix, this, addend, c, rows, usedColumns, terms, space);
+            Gemm.multiply(a, matrix, this, null, c, rows, Math.min(usedColumns, Simd.roundUp(columns, COLUMNS)), terms, space);
         }
-    }
-
-    public void multiply(Matrix a, @Nullable Matrix addend, Matrix c, int rows, Workspace space) {
-        multiply(a, addend, c, rows, columns, depth, space);
     }
 }

@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.nn;
 
+import dev.mezzo.kernels.internal.matmul.PackedFactor;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.ROWS;
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
 import static dev.mezzo.kernels.internal.simd.Simd.load;
@@ -50,7 +51,10 @@ public record AttentionKernel(
         }
     }
 
+    /** The most queries in a block. Beside many keys they are fewer, so that their scores stay in the L2 cache. */
     private static final int BLOCK = 64;
+
+    private static final int CACHED_SCORES = 1 << 16;
 
     /** For so few queries, the keys and values are not worth copying. */
     private static final int FEW_QUERIES = 16;
@@ -104,10 +108,12 @@ public record AttentionKernel(
         final int stride = (int) Multiplier.coarse(keys) + 16;
         final Matrix q;
 
-        /** Whether the queries are so few that the keys are read where they lie. */
-        final boolean thin;
+        
 
-        final Matrix keysAcross;
+        /** Null if the queries are so few that the keys are read where they lie. */
+        final @Nullable PackedFactor keysAcross;
+
+        final int blockRows = Math.min(Math.clamp(CACHED_SCORES / stride, BLOCK / 2, BLOCK) & -8, queries);
         final Matrix weights;
         final long spare;
         final long factors;
@@ -117,26 +123,25 @@ public record AttentionKernel(
             this.index = index;
             this.space = space;
             this.q = Matrix.of(query, index);
-            Matrix across = Matrix.of(key, index).transposed();
-            this.thin = queries <= FEW_QUERIES;
-            this.keysAcross = thin ? across : copy(across, width, keys);
+            this.keysAcross = queries <= FEW_QUERIES ? null : packed(Matrix.of(key, index).transposed(), width, keys);
             this.weights = block();
             this.spare = space.floats(stride);
             this.factors = space.floats(stride);
         }
 
         void forward(Matrix out) {
-            Matrix v = thin ? Matrix.of(value, index) : copy(Matrix.of(value, index), keys, valueWidth);
-            for (int first = 0; first < queries; first += BLOCK) {
-                int rows = Math.min(BLOCK, queries - first);
+            Matrix v = Matrix.of(value, index);
+            PackedFactor values = keysAcross == null ? null : packed(v, keys, valueWidth);
+            for (int first = 0; first < queries; first += blockRows) {
+                int rows = Math.min(blockRows, queries - first);
                 int seen = weigh(first, rows);
                 for (int row = 0; row < rows && dropout != null; row++) {
                     drop(weights.row(row), drawFactors(dropout, first + row));
                 }
-                if (thin) {
+                if (values == null) {
                     FewRows.multiply(weights, v, out, rows, valueWidth, seen, space);
                 } else {
-                    multiplier.multiply(weights, v, null, out.from(first, 0), rows, valueWidth, seen, space);
+                    values.multiply(weights, out.from(first, 0), rows, valueWidth, seen, space);
                 }
             }
         }
@@ -152,18 +157,17 @@ public record AttentionKernel(
         }
 
         void backward(Matrix gradient, Matrix ofQuery, Matrix ofKey, Matrix ofValue) {
-            Matrix k = copy(Matrix.of(key, index), keys, width);
-            Matrix valuesAcross = copy(Matrix.of(value, index).transposed(), valueWidth, keys);
+            PackedFactor k = packed(Matrix.of(key, index), keys, width);
+            PackedFactor valuesAcross = packed(Matrix.of(value, index).transposed(), valueWidth, keys);
             Matrix ofScores = block();
-            // Summed transposed, so that the large operand of each product is read as it lies.
-            Matrix keySums = zeros(width);
-            Matrix valueSums = zeros(valueWidth);
-            for (int first = 0; first < queries; first += BLOCK) {
-                int rows = Math.min(BLOCK, queries - first);
+            Matrix keySums = Matrix.zeros(stride, Simd.roundUp(width, PADDING), space);
+            Matrix valueSums = Matrix.zeros(stride, Simd.roundUp(valueWidth, PADDING), space);
+            for (int first = 0; first < queries; first += blockRows) {
+                int rows = Math.min(blockRows, queries - first);
                 int seen = weigh(first, rows);
                 int padded = Simd.roundUp(seen, PADDING);
                 Matrix dy = gradient.from(first, 0);
-                multiplier.multiply(dy, valuesAcross, null, ofScores, rows, padded, valueWidth, space);
+                valuesAcross.multiply(dy, ofScores, rows, padded, valueWidth, space);
                 for (int row = 0; row < rows; row++) {
                     int visible = visible(first + row);
                     Vectors.fill(ofScores.row(row) + 4L * visible, 0, padded - visible);
@@ -172,13 +176,15 @@ public record AttentionKernel(
                     Softmax.gradient(ofScores.row(row), ofScores.row(row), weights.row(row), scale, spare, padded);
                     drop(weights.row(row), drawn);
                 }
-                multiplier.multiply(dy.transposed(), weights, valueSums, valueSums, valueWidth, padded, rows, space);
-                multiplier.multiply(ofScores, k, null, ofQuery.from(first, 0), rows, width, seen, space);
-                multiplier.multiply(
-                        q.from(first, 0).transposed(), ofScores, keySums, keySums, width, padded, rows, space);
+                // The micro-kernel reads the two large blocks across, where they lie, and the sums pass through the cache in order.
+                multiplier.multiply(weights.transposed(), dy, valueSums, valueSums, padded, valueWidth, rows, space);
+                k.multiply(ofScores, ofQuery.from(first, 0), rows, width, seen, space);
+                multiplier.multiply(ofScores.transposed(), q.from(first, 0), keySums, keySums, padded, width, rows, space);
             }
-            writeTransposed(keySums, width, ofKey);
-            writeTransposed(valueSums, valueWidth, ofValue);
+            for (int row = 0; row < keys; row++) {
+                ofKey.write(row, width, keySums.row(row), space);
+                ofValue.write(row, valueWidth, valueSums.row(row), space);
+            }
         }
 
         /** Fills in the weights of a block of queries, and returns for how many keys: at least those that they see. */
@@ -186,10 +192,10 @@ public record AttentionKernel(
             int step = Simd.roundUp(Math.ceilDiv(stride - 16, MOST_WIDTHS), PADDING);
             int seen = Math.min(Simd.roundUp(Math.max(visible(first + rows - 1), 1), step), keys);
             int padded = Simd.roundUp(seen, PADDING);
-            if (thin) {
-                FewRows.multiply(q, keysAcross, weights, rows, seen, width, space);
+            if (keysAcross == null) {
+                FewRows.multiply(q, Matrix.of(key, index).transposed(), weights, rows, seen, width, space);
             } else {
-                multiplier.multiply(q.from(first, 0), keysAcross, null, weights, rows, padded, width, space);
+                keysAcross.multiply(q.from(first, 0), weights, rows, padded, width, space);
             }
             Matrix added = mask == null ? null : Matrix.of(mask, index).from(first, 0);
             for (int row = 0; row < rows; row++) {
@@ -214,11 +220,16 @@ public record AttentionKernel(
         }
 
         private Matrix block() {
-            return Matrix.floats(space.floats((long) Math.min(BLOCK, queries) * stride), stride);
+            return Matrix.floats(space.floats((long) blockRows * stride), stride);
         }
 
         private int visible(long queryIndex) {
             return Math.clamp(queryIndex + reach + 1, 0, keys);
+        }
+
+        /** An accelerator gets a padded copy, so that it sees few shapes. */
+        private PackedFactor packed(Matrix source, int rows, int columns) {
+            return new PackedFactor(multiplier, multiplier.accelerator() == null ? source : copy(source, rows, columns), rows, columns, space);
         }
 
         /** Returns a matrix as row-major f32, its rows padded with zeros. */
@@ -232,19 +243,6 @@ public record AttentionKernel(
             return copy;
         }
 
-        /** Returns zeroed rows with a column per key. */
-        private Matrix zeros(int rows) {
-            long count = (long) Simd.roundUp(rows, ROWS) * stride;
-            long address = space.floats(count);
-            Raw.zero(address, 4 * count);
-            return Matrix.floats(address, stride);
-        }
-
-        private void writeTransposed(Matrix sums, int columns, Matrix out) {
-            Matrix rows = copy(sums.transposed(), keys, columns);
-            for (int row = 0; row < keys; row++) {
-                out.write(row, columns, rows.row(row), space);
-            }
-        }
+        
     }
 }

@@ -1,159 +1,258 @@
 package dev.mezzo.kernels.internal.nn;
 
-import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.parallel.Workers;
-import dev.mezzo.kernels.internal.reduce.Scan;
-import dev.mezzo.kernels.internal.reduce.Sums;
-import dev.mezzo.kernels.internal.simd.Domain;
-import dev.mezzo.kernels.internal.simd.Raw;
-import dev.mezzo.kernels.internal.simd.Vectors;
+import java.util.function.Consumer;
+import jdk.incubator.vector.DoubleVector;
+import java.util.function.IntConsumer;
 import java.util.List;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Runs;
+import dev.mezzo.kernels.internal.simd.Simd;
+import jdk.incubator.vector.VectorMask;
+import jdk.incubator.vector.VectorOperators;
+import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import static dev.mezzo.kernels.internal.simd.Domain.DOUBLE;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.load;
+import static dev.mezzo.kernels.internal.simd.Simd.store;
+import static dev.mezzo.kernels.internal.simd.Simd.splat;
+import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
 
+import static dev.mezzo.kernels.internal.simd.Simd.WIDE_LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.loadDoubles;
+import static dev.mezzo.kernels.internal.simd.Simd.storeDoubles;
+import static dev.mezzo.kernels.internal.simd.Simd.loadBits;
+import static dev.mezzo.kernels.internal.simd.Simd.storeBits;
+import static dev.mezzo.kernels.internal.simd.Simd.wide;
 /**
- * The largest or the mean value in each of a grid of rectangles, plane by plane. Images are floating, [.., height,
- * width], with planes of fewer than {@link Raw#MAX_INDEX} pixels.
+ * The largest or the mean value in each of a grid of rectangles, a row of pixels at a time. Operands are [batch, height,
+ * width, channels], with planes of fewer than {@link Raw#MAX_INDEX} pixels. A vector has a lane for each channel, in
+ * f64, where no sum of narrower values overflows.
  */
 public final class Pool {
-    /** Every {@code step}th pixel from {@code start} up to {@code end} along one axis. They count as {@code length} in a mean, whose step is 1. */
-    public record Span(int start, int end, int step, int length) {}
+    /**
+     * Every {@code step}th pixel from {@code start} up to {@code end} along one axis. They count as {@code length} in a
+     * mean, whose step is 1.
+     */
+    public record Span(int start, int end, int step, int length) {
+        boolean has(int pixel) {
+            return pixel >= start && pixel < end && (pixel - start) % step == 0;
+        }
+    }
 
     /** Stands for the winner of a dilated window that holds only padding. */
     private static final int NOWHERE = -1;
 
+    /** The elements of a row that stay in the L2 cache. Longer rows are taken a few channels at a time. */
+    private static final int CACHED = 1 << 13;
+
     private final Span[] down;
     private final Span[] across;
     private final int width;
-    private final int pixels;
-    private final int cells;
 
-    public Pool(int height, int width, List<Span> down, List<Span> across) {
+    public Pool(int width, List<Span> down, List<Span> across) {
         this.down = down.toArray(Span[]::new);
         this.across = across.toArray(Span[]::new);
         this.width = width;
-        this.pixels = height * width;
-        this.cells = down.size() * across.size();
     }
 
-    /** Also writes to the contiguous i32 {@code winners} where in its plane each maximum, the first of equals, lies. */
+    /** Also writes to the i32 {@code winners} where in its plane each maximum, the first of equals, lies. */
     public void max(Operand images, Operand result, Operand winners) {
-        eachPlane(images, pixels, result, cells, (domain, plane, in, out) -> {
-            long chosen = winners.address(plane * cells);
-            int cell = 0;
-            for (Span rows : down) {
-                for (Span columns : across) {
-                    int winner = largest(domain, in, rows, columns);
-                    Raw.setInt(chosen, cell, winner);
-                    set(domain, out, cell++, winner == NOWHERE ? Double.NEGATIVE_INFINITY : get(domain, in, winner));
-                }
+        eachRow(result, rows -> {
+            long best = rows.sums(across.length, Double.NEGATIVE_INFINITY);
+            long places = rows.sums(across.length, NOWHERE);
+            Span span = down[rows.y];
+            for (int y = span.start; y < span.end; y += span.step) {
+                keepLargest(rows.read(images, y, 0), rows.channels, y * width, best, places, rows.step);
             }
+            rows.write(result, best);
+            rows.write(winners, places);
         });
     }
 
-    private int largest(Domain domain, long in, Span rows, Span columns) {
-        int winner = NOWHERE;
-        long best = Long.MIN_VALUE;
-        for (int y = rows.start; y < rows.end; y += rows.step) {
-            for (int i = y * width + columns.start; i < y * width + columns.end; i += columns.step) {
-                long rank = Scan.ordered(get(domain, in, i));
-                winner = rank > best ? i : winner;
-                best = Math.max(rank, best);
+    private void keepLargest(long pixels, int channels, int firstPlace, long best, long places, long step) {
+        for (int cell = 0; cell < across.length; cell++) {
+            Span span = across[cell];
+            int end = span.end, gap = span.step;
+            for (int x = span.start; x < end; x += gap) {
+                DoubleVector place = wide(firstPlace + x);
+                for (int i = 0; i < channels; i += WIDE_LANES) {
+                    DoubleVector value = loadDoubles(pixels + 8L * x * channels, i);
+                    DoubleVector largest = loadDoubles(best + cell * step, i);
+                    DoubleVector winner = loadDoubles(places + cell * step, i);
+                    // NaN beats every number, and anything beats nothing.
+                    VectorMask<Double> stays = value.compare(VectorOperators.LE, largest).or(largest.compare(VectorOperators.NE, largest))
+                            .and(winner.compare(VectorOperators.GE, wide(0)));
+                    storeDoubles(best + cell * step, i, value.blend(largest, stays));
+                    storeDoubles(places + cell * step, i, place.blend(winner, stays));
+                }
             }
         }
-        return winner;
     }
 
     public void maxGradient(Operand ofResult, Operand winners, Operand ofImages) {
-        eachPlane(ofResult, cells, ofImages, pixels, (domain, plane, in, out) -> {
-            long chosen = winners.address(plane * cells);
-            Raw.zero(out, (long) pixels * domain.width);
-            for (int cell = 0; cell < cells; cell++) {
-                int winner = Raw.getInt(chosen, cell);
-                if (winner != NOWHERE) {
-                    set(domain, out, winner, get(domain, out, winner) + get(domain, in, cell));
+        eachRow(ofImages, rows -> {
+            long sums = rows.sums(width, 0);
+            eachWindowOver(rows.y, cell -> addWhereWon(rows.read(ofResult, cell, 0), rows.read(winners, cell, 1), rows.channels, rows.y * width, sums, rows.step));
+            rows.write(ofImages, sums);
+        });
+    }
+
+    private void addWhereWon(long gradients, long winners, int channels, int firstPlace, long sums, long step) {
+        for (int cell = 0; cell < across.length; cell++) {
+            Span span = across[cell];
+            int end = span.end, gap = span.step;
+            long offset = 8L * cell * channels;
+            for (int x = span.start; x < end; x += gap) {
+                DoubleVector place = wide(firstPlace + x);
+                for (int i = 0; i < channels; i += WIDE_LANES) {
+                    DoubleVector won = wide(0).blend(loadDoubles(gradients + offset, i), loadDoubles(winners + offset, i).eq(place));
+                    storeDoubles(sums + x * step, i, loadDoubles(sums + x * step, i).add(won));
                 }
             }
-        });
+        }
     }
 
     public void mean(Operand images, Operand result) {
-        eachPlane(images, pixels, result, cells, (domain, _, in, out) -> {
-            int cell = 0;
-            for (Span rows : down) {
-                for (Span columns : across) {
-                    set(domain, out, cell++, sum(domain, in, rows, columns) / ((double) rows.length * columns.length));
-                }
+        eachRow(result, rows -> {
+            long sums = rows.sums(across.length, 0);
+            Span span = down[rows.y];
+            for (int y = span.start; y < span.end; y++) {
+                addWindows(rows.read(images, y, 0), rows.channels, y == span.end - 1 ? span.length : 0, sums, rows.step);
             }
+            rows.write(result, sums);
         });
     }
 
-    private double sum(Domain domain, long in, Span rows, Span columns) {
-        // Whole rows are one run, whose sum in f32 serves unless it overflows.
-        if (domain == Domain.FLOAT && columns.end - columns.start == width && rows.end > rows.start) {
-            float sum = Sums.of(in + 4L * rows.start * width, (rows.end - rows.start) * width);
-            if (Float.isFinite(sum)) {
-                return sum;
+    /** A window's last row comes with its height, and turns the sums into means. */
+    private void addWindows(long pixels, int channels, int height, long sums, long step) {
+        for (int cell = 0; cell < across.length; cell++) {
+            Span span = across[cell];
+            int start = span.start, end = span.end;
+            double area = (double) height * span.length;
+            for (int i = 0; i < channels; i += WIDE_LANES) {
+                DoubleVector sum = loadDoubles(sums + cell * step, i);
+                for (int x = start; x != end; x++) {
+                    sum = sum.add(loadDoubles(pixels + 8L * x * channels, i));
+                }
+                storeDoubles(sums + cell * step, i, sum);
+                if (height > 0) {
+                    storeDoubles(sums + cell * step, i, sum.div(wide(area)));
+                }
             }
         }
-        double sum = 0;
-        for (int y = rows.start; y < rows.end; y++) {
-            for (int x = columns.start; x < columns.end; x++) {
-                sum += get(domain, in, y * width + x);
-            }
-        }
-        return sum;
     }
 
     public void meanGradient(Operand ofResult, Operand ofImages) {
-        eachPlane(ofResult, cells, ofImages, pixels, (domain, _, in, out) -> {
-            if (cells == 1
-                    && domain == Domain.FLOAT
-                    && (down[0].end - down[0].start) * (across[0].end - across[0].start) == pixels) {
-                Vectors.fill(out, (float) (get(domain, in, 0) / ((double) down[0].length * across[0].length)), pixels);
-                return;
-            }
-            Raw.zero(out, (long) pixels * domain.width);
-            int cell = 0;
-            for (Span rows : down) {
-                for (Span columns : across) {
-                    double share = get(domain, in, cell++) / ((double) rows.length * columns.length);
-                    for (int y = rows.start; y < rows.end; y++) {
-                        for (int x = columns.start; x < columns.end; x++) {
-                            set(domain, out, y * width + x, get(domain, out, y * width + x) + share);
-                        }
-                    }
-                }
-            }
+        eachRow(ofImages, rows -> {
+            long sums = rows.sums(width, 0);
+            eachWindowOver(rows.y, cell -> addShares(rows.read(ofResult, cell, 0), rows.channels, down[cell].length, sums, rows.step));
+            rows.write(ofImages, sums);
         });
     }
 
-    private interface PlaneTask {
-        void run(Domain domain, long plane, long in, long out);
+    private void addShares(long gradients, int channels, int height, long sums, long step) {
+        for (int cell = 0; cell < across.length; cell++) {
+            Span span = across[cell];
+            int start = span.start, end = span.end;
+            double area = (double) height * span.length;
+            for (int i = 0; i < channels; i += WIDE_LANES) {
+                DoubleVector share = loadDoubles(gradients + 8L * cell * channels, i).div(wide(area));
+                for (int x = start; x != end; x++) {
+                    storeDoubles(sums + x * step, i, loadDoubles(sums + x * step, i).add(share));
+                }
+            }
+        }
     }
 
-    private static void eachPlane(Operand source, int sourceSize, Operand target, int targetSize, PlaneTask task) {
+    /** Visits the rows of windows that hold a row of pixels. */
+    private void eachWindowOver(int y, IntConsumer action) {
+        int first = 0;
+        for (int last = down.length; first < last; ) {
+            int middle = (first + last) >>> 1;
+            if (down[middle].end > y) {
+                last = middle;
+            } else {
+                first = middle + 1;
+            }
+        }
+        for (int cell = first; cell < down.length && down[cell].start - down[cell].step < y; cell++) {
+            if (down[cell].has(y)) {
+                action.accept(cell);
+            }
+        }
+    }
+
+    private void eachRow(Operand target, Consumer<Rows> task) {
         if (target.count() == 0) {
             return;
         }
-        Domain domain = Domain.of(target.dtype());
-        Workers.split(target.count() / targetSize, 4L * (sourceSize + targetSize), (from, to, space) -> {
-            long tile = space.take((long) sourceSize * domain.width);
-            long out = space.take((long) targetSize * domain.width);
-            for (long plane = from; plane < to; plane++) {
-                task.run(domain, plane, source.read(domain, plane * sourceSize, sourceSize, tile, space), out);
-                target.write(domain, plane * targetSize, targetSize, out, space);
+        int longest = Math.max(width, across.length);
+        int together = (int) Math.min(target.size(3), longest > CACHED ? 1 : Math.max((CACHED / longest) & -16, 16));
+        long slices = Math.ceilDiv(target.size(3), together);
+        long height = target.size(1);
+        Workers.split(target.size(0) * height * slices, 8L * longest * together, (from, to, space) -> {
+            for (long item = from; item < to; item++) {
+                long mark = space.mark();
+                long channel = item % slices * together;
+                task.accept(new Rows(item / slices / height, (int) (item / slices % height), channel, (int) Math.min(together, target.size(3) - channel), longest, space));
+                space.rewind(mark);
             }
         });
     }
 
-    private static double get(Domain domain, long address, int index) {
-        return domain == Domain.FLOAT ? Raw.getFloat(address, index) : Raw.getDouble(address, index);
-    }
+    /** Reads and writes some channels of one image, for one row of the target. */
+    private static final class Rows {
+        final int y;
+        final int channels;
 
-    private static void set(Domain domain, long address, int index, double value) {
-        if (domain == Domain.FLOAT) {
-            Raw.setFloat(address, index, (float) value);
-        } else {
-            Raw.setDouble(address, index, value);
+        /** The bytes from one pixel's sums to the next, which leave room for whole vectors. */
+        final long step;
+
+        private final long image;
+        private final long channel;
+        private final long tileBytes;
+        private final long tiles;
+        private final Workspace space;
+
+        Rows(long image, int y, long channel, int channels, int longest, Workspace space) {
+            this.image = image;
+            this.y = y;
+            this.channel = channel;
+            this.channels = channels;
+            this.space = space;
+            this.step = 8L * Simd.roundUp(channels, WIDE_LANES);
+            this.tileBytes = 8L * longest * channels + 128;
+            this.tiles = space.take(2 * tileBytes);
+        }
+
+        long sums(int pixels, double start) {
+            long sums = space.take(pixels * step);
+            Raw.setDouble(tiles, 0, start);
+            Runs.repeat(tiles, 0, 8, sums, step, pixels, (int) step);
+            return sums;
+        }
+
+        private Operand sliced(Operand operand) {
+            return channels == operand.size(3) ? operand : operand.with(operand.layout().slice(3, channel, channels, 1));
+        }
+
+        /** Reads a row into the first tile or the second. */
+        long read(Operand operand, int row, int tile) {
+            int n = (int) operand.size(2) * channels;
+            return sliced(operand).read(DOUBLE, (image * operand.size(1) + row) * n, n, tiles + tile * tileBytes, space);
+        }
+
+        void write(Operand operand, long sums) {
+            int n = (int) operand.size(2) * channels;
+            boolean padded = step != 8L * channels;
+            Runs.copy(sums, step, tiles, 8L * channels, padded ? (int) operand.size(2) : 0, 8 * channels);
+            sliced(operand).write(DOUBLE, (image * operand.size(1) + y) * n, n, padded ? tiles : sums, space);
         }
     }
 }

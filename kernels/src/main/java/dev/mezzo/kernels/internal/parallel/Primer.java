@@ -20,6 +20,7 @@ public final class Primer {
 
     private final LongConsumer smallCall;
     private volatile boolean primed;
+    private volatile boolean compiled;
 
     /** The call takes the address of some zeros, and runs a few turns of the kernel's loop. */
     public Primer(LongConsumer smallCall) {
@@ -31,6 +32,12 @@ public final class Primer {
         if (!primed) {
             callUntilCompiled();
         }
+    }
+
+    /** Primes the kernel, and tells whether it has become quick. */
+    public boolean primeAndCheck() {
+        prime();
+        return compiled;
     }
 
     private synchronized void callUntilCompiled() {
@@ -59,6 +66,7 @@ public final class Primer {
             long start = System.nanoTime();
             smallCall.accept(zeros);
             if (System.nanoTime() - start < COMPILED_NANOS_PER_CALL) {
+                compiled = true;
                 return true;
             }
         }

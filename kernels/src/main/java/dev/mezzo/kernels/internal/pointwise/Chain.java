@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.pointwise;
 
+import java.util.stream.Stream;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.internal.Promotion;
@@ -148,8 +149,9 @@ public final class Chain {
         });
         Operand[] all = new Operand[out.size() + in.size()];
         Arrays.setAll(all, i -> i < out.size() ? out.get(i) : in.get(i - out.size()));
+        FusedLoops.@Nullable Fused[] fused = fused(results, all[0].count());
         Traversal.run(all, Math.max(cost, 1), (operands, from, to, tile, space) -> {
-            Tiles tiles = new Tiles(this, results, operands, results.length, tile, true, space);
+            Tiles tiles = new Tiles(this, results, fused, operands, results.length, tile, true, space);
             for (long index = from; index < to; index += tile) {
                 tiles.write(index, (int) Math.min(tile, to - index));
             }
@@ -160,7 +162,12 @@ public final class Chain {
     public Function<Workspace, Reader> reader(List<Operand> in, Value value, Domain domain) {
         Result[] result = {new Result(slot(value, domain), domain)};
         Operand[] operands = in.toArray(Operand[]::new);
-        return space -> new Tiles(this, result, operands, 0, Workspace.TILE, false, space)::read;
+        FusedLoops.@Nullable Fused[] fused = fused(result, operands[0].count());
+        return space -> new Tiles(this, result, fused, operands, 0, Workspace.TILE, false, space)::read;
+    }
+
+    private FusedLoops.@Nullable Fused[] fused(Result[] results, long elements) {
+        return FusedLoops.plan(instructions, slot -> Stream.of(results).anyMatch(result -> result.slot == slot), elements);
     }
 
     /** Reads runs of values, as {@link Operand#read} does. */

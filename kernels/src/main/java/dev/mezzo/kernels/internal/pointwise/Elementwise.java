@@ -29,6 +29,11 @@ public final class Elementwise {
 
     private static void run(
             Formula formula, Domain domain, Operand[] operands, long from, long to, int tile, Workspace space) {
+        StoredLoops.Loop stored = to - from < TILE ? null : StoredLoops.choose(formula, domain, operands);
+        long rest = stored == null ? from : to - (to - from) % TILE;
+        if (stored != null) {
+            StoredLoops.run(stored, operands, from, rest, space);
+        }
         Operand out = operands[0];
         int step = domain == Domain.BOOL ? Math.max(tile, 4 * TILE) : tile;
         long tileBytes = ((long) step * domain.width + 127) & -64;
@@ -36,16 +41,11 @@ public final class Elementwise {
         long spare = space.take(Formula.SPARE_BYTES * (TILE + 8L));
         long[] values = new long[MOST_INPUTS];
         Arrays.fill(values, result);
-        boolean addsHalves =
-                formula == Formula.ADD && domain == Domain.FLOAT && HalfAddition.serves(out, operands[1], operands[2]);
-        for (long index = from; index < to; index += step) {
+        for (long index = rest; index < to; index += step) {
             int n = (int) Math.min(step, to - index);
-            if (addsHalves && n == TILE) {
-                HalfAddition.addTile(out, operands[1], operands[2], index, space);
-                continue;
-            }
+            
             for (int i = 1; i < operands.length; i++) {
-                if (index == from || !operands[i].repeatsEvery(step)) {
+                if (index == rest || !operands[i].repeatsEvery(step)) {
                     values[i - 1] = operands[i].read(domain, index, n, result + i * tileBytes, space);
                 }
             }

@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.pointwise;
 
+import org.jspecify.annotations.Nullable;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.kernels.internal.cast.Codec;
 import dev.mezzo.kernels.internal.cast.Operand;
@@ -15,6 +16,8 @@ final class Tiles {
     private static final int STRIP = Workspace.TILE;
 
     private final Chain.Instruction[] instructions;
+    private final FusedLoops.@Nullable Fused[] fused;
+    private final long[] streams = new long[FusedLoops.MOST_STREAMS];
     private final List<Chain.Load> loads;
     private final Chain.Result[] results;
     private final Operand[] operands;
@@ -34,13 +37,13 @@ final class Tiles {
     /** The operands are any outputs, and then the inputs. {@code aligned} tells that each run starts at a multiple of the tile. */
     Tiles(
             Chain chain,
-            Chain.Result[] results,
-            Operand[] operands,
+            Chain.Result[] results, FusedLoops.@Nullable Fused[] fused, Operand[] operands,
             int firstInput,
             int tile,
             boolean aligned,
             Workspace space) {
         this.instructions = chain.instructions.toArray(Chain.Instruction[]::new);
+        this.fused = fused;
         this.loads = chain.loads;
         this.results = results;
         this.operands = operands;
@@ -151,8 +154,17 @@ final class Tiles {
         }
         for (int strip = 0; strip * STRIP < n; strip++) {
             int count = Math.min(STRIP, n - strip * STRIP);
-            for (Chain.Instruction instruction : instructions) {
-                run(instruction, strip, count);
+            for (int i = 0; i < instructions.length; ) {
+                FusedLoops.Fused several = fused[i];
+                if (several == null) {
+                    run(instructions[i++], strip, count);
+                } else {
+                    for (int stream = 0; stream < several.streams().size(); stream++) {
+                        streams[stream] = address(several.streams().get(stream), strip);
+                    }
+                    several.loop().run(streams, count);
+                    i += several.instructions();
+                }
             }
         }
     }

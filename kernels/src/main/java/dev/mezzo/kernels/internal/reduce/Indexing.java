@@ -59,6 +59,26 @@ public final class Indexing {
         });
     }
 
+    /** The same for slices of one element, from contiguous rows. Every row takes the same places, which are checked once. */
+    public static void pick(String operation, Operand in, long size, Operand indices, Operand out) {
+        long count = indices.count();
+        long rows = out.count() / count;
+        int width = out.stored().byteSize();
+        Workers.split(Math.ceilDiv(count, TILE) * rows, Math.min(count, TILE), (from, to, space) -> {
+            long offsets = space.tile(Domain.LONG);
+            for (long item = from; item < to; ) {
+                long first = item / rows * TILE;
+                int n = (int) Math.min(TILE, count - first);
+                for (int i = 0; i < n; i++) {
+                    Raw.setLong(offsets, i, position(operation, indices, first + i, size) * width);
+                }
+                for (long row = item % rows; row < rows && item < to; row++, item++) {
+                    Runs.collect(in.address(row * size), offsets, out.address(row * count + first), width, n);
+                }
+            }
+        });
+    }
+
     /** Adds the slices of [outer, indices, inner], in order, to contiguous sums of shape [outer, size, inner]. */
     public static void addSlices(String operation, Operand in, long size, long inner, Operand indices, Operand sums) {
         Domain domain = Domain.of(sums.dtype());
@@ -94,7 +114,7 @@ public final class Indexing {
             for (long index = from; index < to; index += TILE) {
                 int n = (int) Math.min(TILE, to - index);
                 places.find(index, n, addresses, space);
-                Runs.collect(addresses, out.address(index), width, n);
+                Runs.collect(0, addresses, out.address(index), width, n);
             }
         });
     }

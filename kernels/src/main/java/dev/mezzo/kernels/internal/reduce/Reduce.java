@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.reduce;
 
+import dev.mezzo.kernels.internal.simd.Vectors;
 import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
 
 import dev.mezzo.kernels.internal.cast.LoadConversion;
@@ -190,8 +191,10 @@ public final class Reduce {
         long cost = Math.min(length, COLUMN_BLOCK) * Math.min(inner, TILE);
         Workers.split(out.count() / inner * strips, cost, (from, to, space) -> {
             Chain.Reader terms = in.readers.apply(space);
-            long tile = space.tile(domain);
+            long tile = space.take((long) BLOCK * domain.width);
             long result = space.tile(domain);
+            boolean addsFloats = formula == Formula.ADD && domain == Domain.FLOAT;
+            long group = addsFloats && strips == 1 ? BLOCK / inner : 1;
             for (long item = from; item < to; item++) {
                 long resultRow = item / strips;
                 long column = item % strips * TILE;
@@ -199,9 +202,15 @@ public final class Reduce {
                 long index = (resultRow / blocks * length + start) * inner + column;
                 int n = (int) Math.min(TILE, inner - column);
                 Raw.copy(terms.read(index, n, tile), result, (long) n * domain.width);
-                for (long row = 1; row < Math.min(COLUMN_BLOCK, length - start); row++) {
-                    long values = terms.read(index + row * inner, n, tile);
-                    formula.apply(domain, result, result, values, values, 0, n);
+                long height = Math.min(COLUMN_BLOCK, length - start);
+                for (long row = 1; row < height; row += group) {
+                    int rows = (int) Math.min(group, height - row);
+                    long values = terms.read(index + row * inner, rows * n, tile);
+                    if (rows > 1) {
+                        Vectors.addRows(result, values, rows, n);
+                    } else {
+                        formula.apply(domain, result, result, values, values, 0, n);
+                    }
                 }
                 out.write(domain, resultRow * inner + column, n, result, space);
             }

@@ -137,16 +137,16 @@ public final class Runs {
         }
     }
 
-    /** Copies the elements at {@code n} addresses to contiguous memory. */
-    public static void collect(long addresses, long to, int width, int n) {
-        collect(Width.of(width), addresses, to, width, n);
+    /** Copies the elements at {@code n} offsets from an address to contiguous memory. */
+    public static void collect(long from, long offsets, long to, int width, int n) {
+        collect(Width.of(width), from, offsets, to, width, n);
     }
 
     @PerConstant
-    private static void collect(Width width, long addresses, long to, long step, int n) {
+    private static void collect(Width width, long from, long offsets, long to, long step, int n) {
         long target = to;
         for (int i = 0; i < n; i++, target += step) {
-            moveOne(width, Raw.getLong(addresses, i), target);
+            moveOne(width, from + Raw.getLong(offsets, i), target);
         }
     }
 

@@ -37,6 +37,21 @@ public final class Vectors {
         }
     }
 
+    /** Adds rows of {@code n} floats, one after another, to sums that have room for pairs of vectors. */
+    public static void addRows(long sums, long x, int rows, int n) {
+        long step = 4L * n;
+        for (int i = 0; i < n; i += 2 * LANES) {
+            FloatVector left = load(sums, i);
+            FloatVector right = load(sums, i + LANES);
+            for (long row = x + 4L * i, end = row + rows * step; row != end; row += step) {
+                left = left.add(load(row, 0));
+                right = right.add(load(row, LANES));
+            }
+            store(sums, i, left);
+            store(sums, i + LANES, right);
+        }
+    }
+
     public static void sub(long out, long a, long b, int n) {
         for (int i = 0; i < n; i += LANES) {
             store(out, i, load(a, i).sub(load(b, i)));
@@ -171,9 +186,19 @@ public final class Vectors {
         }
     }
 
+    /** The bounds are numbers. Comparing is quicker than {@code max} and {@code min}, and gives the same unless a bound is NaN or the wrong zero. */
     public static void clamp(long out, long x, long least, long most, int n) {
+        float low = Raw.getFloat(least, 0);
+        float high = Raw.getFloat(most, 0);
+        if (Float.isNaN(low) || Float.isNaN(high) || Float.compare(low, -0f) == 0 || Float.compare(high, 0f) == 0) {
+            max(out, x, least, n);
+            min(out, out, most, n);
+            return;
+        }
         for (int i = 0; i < n; i += LANES) {
-            store(out, i, load(x, i).max(load(least, i)).min(load(most, i)));
+            FloatVector value = load(x, i);
+            FloatVector raised = value.blend(splat(low), value.compare(LE, splat(low)));
+            store(out, i, raised.blend(splat(high), raised.compare(GE, splat(high))));
         }
     }
 

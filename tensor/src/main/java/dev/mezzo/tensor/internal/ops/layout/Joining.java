@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
@@ -75,7 +76,11 @@ public final class Joining {
     private static Handle joined(Definition operation, Call call, int count, Shape shape) {
         Tensor[] inputs = IntStream.range(0, count).mapToObj(call::argument).toArray(Tensor[]::new);
         boolean alike = Arrays.stream(inputs).allMatch(input -> input.dtype() == inputs[0].dtype());
-        return Handle.empty(alike ? inputs[0].dtype() : Types.promoted(operation.name(), inputs), shape);
+        DType dtype = alike ? inputs[0].dtype() : Types.promoted(operation.name(), inputs);
+        Layout first = Handle.of(inputs[0]).layout();
+        // Images stay as convolutions wrote them.
+        boolean keepsOrder = first.rank() == shape.rank() && Arrays.stream(inputs).allMatch(input -> Handle.of(input).layout().hasChannelsLast());
+        return Handle.empty(dtype, dtype, keepsOrder ? first.orderFor(shape) : Layout.contiguous(shape));
     }
 
     private static Tensor fill(Handle out, List<Layout> places, Call call) {

@@ -46,13 +46,18 @@ public final class Lookup {
                     input,
                     indices);
         }
-        return slices(
-                INDEX_SELECT,
-                input,
-                Dims.resolve("indexSelect", input, dim),
-                indices,
-                OptionalLong.empty(),
-                indices.numel());
+        int along = Dims.resolve("indexSelect", input, dim);
+        if (Handle.of(input).layout().hasChannelsLast()) {
+            return INDEX_SELECT.compose(call -> inMemoryOrder(call.argument(0), along, call.argument(1)), input, indices);
+        }
+        return slices(INDEX_SELECT, input, along, indices, OptionalLong.empty(), indices.numel());
+    }
+
+    /** Moves whole pixels, and leaves the channels where they are in memory. */
+    private static Tensor inMemoryOrder(Tensor x, int dim, Tensor indices) {
+        int[] order = Handle.of(x).layout().memoryOrder();
+        int[] back = Views.inverse(order);
+        return slices(INDEX_SELECT, x.permute(order), back[dim], indices, OptionalLong.empty(), indices.numel()).permute(back);
     }
 
     /** The row of a padding index is read like any other, and gets no gradient. */
@@ -118,7 +123,11 @@ public final class Lookup {
             }
         }
         long inner = Shapes.product(x.shape(), dim + 1, x.rank());
-        if (inner < SHORT && result.numel() > 0) {
+        if (inner == 1 && x.layout().isContiguous() && result.numel() > 0) {
+            Handle out = emptyLike(x, result);
+            Indexing.pick(operation.name(), x.operand(), x.size(dim), positions.operand(), out.operand());
+            return out;
+        } else if (inner < SHORT && result.numel() > 0) {
             Operand indices = alongOneDim(positions, x.shape(), dim);
             Handle out = emptyLike(x, result);
             Indexing.gather(operation.name(), x.operand(), dim, indices, out.operand());

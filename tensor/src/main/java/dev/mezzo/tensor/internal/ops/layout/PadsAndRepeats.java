@@ -43,7 +43,8 @@ public final class PadsAndRepeats {
                                     dy -> Handle.of(dy)
                                             .view(interior(Handle.of(dy).layout(), inner, margins)),
                                     v -> pad(v, margins, 0)));
-                    Handle out = Factories.full(value, x.dtype(), Shape.of(sizes));
+                    Shape shape = Shape.of(sizes);
+                    Handle out = Factories.full(value, x.dtype(), shape).view(x.layout().hasChannelsLast() ? x.layout().orderFor(shape) : Layout.contiguous(shape));
                     Copy.cast(x.operand(), out.operand().with(interior(out.layout(), inner, margins)));
                     return out;
                 },

@@ -94,7 +94,7 @@ public final class Views {
 
     
 
-    private static int[] inverse(int[] order) {
+    static int[] inverse(int[] order) {
         int[] inverse = new int[order.length];
         for (int dim = 0; dim < order.length; dim++) {
             inverse[order[dim]] = dim;

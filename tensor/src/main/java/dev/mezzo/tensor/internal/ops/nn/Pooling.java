@@ -1,5 +1,7 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
+import dev.mezzo.core.internal.Layout;
+import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.nn.Pool;
@@ -75,21 +77,22 @@ public final class Pooling {
         return MAX.apply(
                 call -> {
                     Handle x = Handle.of(call.argument(0));
-                    Handle winners = Handle.empty(DType.I32, result);
+                    Layout order = x.layout();
+                    Handle winners = Handle.empty(DType.I32, DType.I32, order.orderFor(result));
                     call.gradient(
                             0,
                             Adjoint.of(
                                     dy -> {
-                                        Handle dx = Handle.empty(dy.dtype(), whole);
-                                        pool.maxGradient(Handle.of(dy).operand(), winners.operand(), dx.operand());
+                                        Handle dx = Handle.empty(dy.dtype(), dy.dtype(), order.orderFor(whole));
+                                        pool.maxGradient(pixels(dy), pixels(winners), pixels(dx));
                                         return dx;
                                     },
                                     v -> v.flatten(-2, -1)
                                             .gather(-1, winners.flatten(-2, -1))
                                             .reshape(result.toArray())),
                             winners);
-                    Handle y = Handle.empty(x.dtype(), result);
-                    pool.max(x.operand(), y.operand(), winners.operand());
+                    Handle y = Handle.empty(x.dtype(), x.dtype(), order.orderFor(result));
+                    pool.max(pixels(x), pixels(y), pixels(winners));
                     return y;
                 },
                 input);
@@ -110,21 +113,25 @@ public final class Pooling {
     private static Tensor mean(Definition operation, Tensor input, Grid down, Grid across) {
         Shape whole = input.shape();
         Shape result = result(operation, input, down, across);
+        if (down.equals(new Parts(1)) && across.equals(down)) {
+            return operation.compose(call -> call.argument(0).mean(new int[] {-2, -1}, true), input);
+        }
         Pool pool = pool(whole, down, across);
         return operation.apply(
                 call -> {
                     Handle x = Handle.of(call.argument(0));
+                    Layout order = x.layout();
                     call.gradient(
                             0,
                             Adjoint.of(
                                     dy -> {
-                                        Handle dx = Handle.empty(dy.dtype(), whole);
-                                        pool.meanGradient(Handle.of(dy).operand(), dx.operand());
+                                        Handle dx = Handle.empty(dy.dtype(), dy.dtype(), order.orderFor(whole));
+                                        pool.meanGradient(pixels(dy), pixels(dx));
                                         return dx;
                                     },
                                     v -> mean(operation, v, down, across)));
-                    Handle y = Handle.empty(x.dtype(), result);
-                    pool.mean(x.operand(), y.operand());
+                    Handle y = Handle.empty(x.dtype(), x.dtype(), order.orderFor(result));
+                    pool.mean(pixels(x), pixels(y));
                     return y;
                 },
                 input);
@@ -153,9 +160,13 @@ public final class Pooling {
         return Dims.withLast(Dims.batchOf(shape), height, width);
     }
 
+    private static Operand pixels(Tensor images) {
+        return Images.pixels(images.rank() == 3 ? images.unsqueeze(0) : images);
+    }
+
     private static Pool pool(Shape shape, Grid down, Grid across) {
         return new Pool(
-                (int) shape.size(-2), (int) shape.size(-1), spans(down, shape.size(-2)), spans(across, shape.size(-1)));
+                (int) shape.size(-1), spans(down, shape.size(-2)), spans(across, shape.size(-1)));
     }
 
     private static List<Span> spans(Grid grid, long pixels) {

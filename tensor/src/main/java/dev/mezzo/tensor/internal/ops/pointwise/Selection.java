@@ -77,17 +77,19 @@ public final class Selection {
                     Tensor x = call.argument(0);
                     Tensor low = call.argument(1);
                     Tensor high = call.argument(2);
-                    call.gradient(
-                            0,
-                            dy -> keep(dy, map(CLAMP, Formula.BETWEEN, x.dtype(), DType.BOOL, x, low, high)),
-                            x,
-                            low,
-                            high);
-                    return map(CLAMP, Formula.CLAMP, x, low, high);
+                    Tensor y = map(CLAMP, Formula.CLAMP, x, low, high);
+                    // The result tells as much, unless a bound was rounded, and the next operation is likely to save it too.
+                    Tensor used = call.needsGradient(0) && holdsExactly(y.dtype(), low) && holdsExactly(y.dtype(), high) ? y : x;
+                    call.gradient(0, dy -> keep(dy, map(CLAMP, Formula.BETWEEN, used.dtype(), DType.BOOL, used, low, high)), used, low, high);
+                    return y;
                 },
                 input,
                 min,
                 max);
+    }
+
+    private static boolean holdsExactly(DType dtype, Tensor number) {
+        return number.dtype() == dtype || number.to(dtype).item() == number.item();
     }
 
     public static Tensor triangle(Tensor input, long diagonal, boolean lower) {
