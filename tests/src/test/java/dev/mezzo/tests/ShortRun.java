@@ -1,5 +1,9 @@
 package dev.mezzo.tests;
 
+import dev.mezzo.tensor.Fusion;
+import dev.mezzo.nn.GRU;
+import dev.mezzo.nn.GroupNorm;
+import dev.mezzo.nn.LSTM;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.core.DType;
@@ -72,6 +76,13 @@ final class ShortRun {
                     x.to(DType.F8_E5M2, Rounding.stochastic(1)),
                     x.to(DType.F16, Rounding.TOWARD_ZERO)));
             results.addAll(imageResults(random));
+            results.addAll(layerResults(new Sequential(
+                    new Conv2d(16, 17, 3, ConvOptions.DEFAULT.withPadding(1), random),
+                    new GroupNorm(1, 17),
+                    new Conv2d(17, 17, 3, ConvOptions.DEFAULT.withGroups(17), random)), random.randn(2, 16, 5, 7), random));
+            results.addAll(layerResults(new Sequential(new LSTM(5, 9, random), new GRU(9, 7, random)), random.randn(3, 4, 5), random));
+            Tensor row = x.select(0, 0);
+            results.add(Fusion.run(() -> row.mul(row).add(row.to(DType.BF16).mul(0.3).relu()).sub(1).exp().clamp(0.5, 2.0).to(DType.F16)));
             int hash = results.stream()
                     .map(result -> Arrays.hashCode(result.toFloatArray()))
                     .toList()
@@ -80,6 +91,15 @@ final class ShortRun {
             optimizer.free();
             return hash;
         }
+    }
+
+    private static List<Tensor> layerResults(Layer model, Tensor input, Generator random) {
+        Tensor output = model.forward(input.requiresGrad(true));
+        output.backward(random.randn(output.shape().toArray()));
+        List<Tensor> results = new ArrayList<>(List.of(output, input.grad()));
+        model.parameters().forEach(parameter -> results.add(parameter.grad()));
+        model.free();
+        return results;
     }
 
     /** Returns what a small image model computes and learns in each precision, with its running statistics. */

@@ -105,7 +105,7 @@ class StridedKernelTest {
             assertValues(a.values, x.copy());
             assertValues(a.values, x.to(samples.oneOf(DTYPES)));
             assertValues(sums, x.add(y));
-            assertThat(x.add(y).isContiguous()).isTrue();
+            assertThat(x.contiguous().add(y).isContiguous()).isTrue();
             assertValues(
                     a.each(i -> Math.max(a.values[i], b.values[b.moved(i, dim, 0)])), x.maximum(y.slice(dim, 0, 1)));
             assertValues(

@@ -37,6 +37,9 @@ final class FusedLoops {
     /** With more addresses than registers, a loop gains little. */
     static final int MOST_STREAMS = 12;
 
+    /** While C2 is busy with other code, the wait for a loop may run out. */
+    private static final int MOST_ATTEMPTS = 4;
+
     /** The least recently used come first. */
     private static final SequencedMap<Program, Usage> USAGES = new LinkedHashMap<>();
 
@@ -57,7 +60,7 @@ final class FusedLoops {
 
     private static final class Usage {
         long elements;
-        boolean tried;
+        int attempts;
         volatile @Nullable Loop loop;
     }
 
@@ -122,8 +125,8 @@ final class FusedLoops {
         usage.elements += elements;
         if (HOT == 0 && usage.loop == null) {
             usage.loop = LoopWriter.define(program);
-        } else if (usage.loop == null && !usage.tried && usage.elements >= HOT && COMPILING.compareAndSet(false, true)) {
-            usage.tried = true;
+        } else if (usage.loop == null && usage.attempts < MOST_ATTEMPTS && usage.elements >= HOT && COMPILING.compareAndSet(false, true)) {
+            usage.attempts++;
             Thread.ofPlatform().daemon().name("mezzo-compiler").inheritInheritableThreadLocals(false).start(() -> compile(program, usage));
         }
         return usage.loop;

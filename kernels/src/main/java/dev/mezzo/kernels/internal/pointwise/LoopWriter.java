@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.pointwise;
 
+import java.util.Comparator;
 import java.util.ArrayList;
 import java.nio.ByteOrder;
 import dev.mezzo.core.DType;
@@ -199,9 +200,9 @@ final class LoopWriter {
 
     private Value call(Class<?> owner, String name, Value... arguments) {
         Method method = Stream.of(owner.getMethods())
-                .filter(each -> each.getName().equals(name) && !each.isBridge() && each.getParameterCount() == arguments.length
+                .filter(each -> each.getName().equals(name)  && each.getParameterCount() == arguments.length
                         && IntStream.range(0, arguments.length).allMatch(i -> each.getParameterTypes()[i].isAssignableFrom(arguments[i].type)))
-                .findFirst()
+                .min(Comparator.comparing(Method::isBridge))
                 .orElseThrow();
         MethodTypeDesc signature = MethodTypeDesc.of(describe(method.getReturnType()), Stream.of(method.getParameterTypes()).map(LoopWriter::describe).toList());
         return new Value(method.getReturnType(), () -> {
