@@ -1,5 +1,6 @@
 package dev.mezzo.tensor;
 
+import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.tensor.internal.autograd.Backward;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.saved.QuantizedValues;
@@ -19,12 +20,12 @@ public final class Autograd implements AutoCloseable {
 
     /** Stops recording until the result is closed, like PyTorch's {@code no_grad}. */
     public static Autograd off() {
-        return new Autograd(Context.RECORDING.set(false));
+        return new Autograd(Modes.RECORDING.set(false));
     }
 
     /** Records until the result is closed, like PyTorch's {@code enable_grad}. */
     public static Autograd on() {
-        return new Autograd(Context.RECORDING.set(true));
+        return new Autograd(Modes.RECORDING.set(true));
     }
 
     /**
@@ -55,7 +56,7 @@ public final class Autograd implements AutoCloseable {
 
     /** Tells whether this thread records operations. */
     public static boolean isOn() {
-        return Context.RECORDING.get();
+        return Modes.RECORDING.get();
     }
 
     /** Runs one backward pass from several outputs, each with its gradient, and adds to the leaves' gradients. */

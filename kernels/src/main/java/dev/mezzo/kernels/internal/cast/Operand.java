@@ -176,6 +176,11 @@ public final class Operand {
         }
     }
 
+    /** Tells whether the elements are contiguous values of a domain. */
+    public boolean isPlain(Domain domain) {
+        return stored == domain.dtype && dtype == stored && layout.isContiguous();
+    }
+
     /** Tells whether {@code n} elements from {@code index} on are contiguous. */
     public boolean isOneRun(long index, int n) {
         return runs.isContiguous()

@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.nn;
 
+import org.jspecify.annotations.Nullable;
 import java.util.function.Consumer;
 import jdk.incubator.vector.DoubleVector;
 import java.util.function.IntConsumer;
@@ -62,7 +63,7 @@ public final class Pool {
     }
 
     /** Also writes to the i32 {@code winners} where in its plane each maximum, the first of equals, lies. */
-    public void max(Operand images, Operand result, Operand winners) {
+    public void max(Operand images, Operand result, @Nullable Operand winners) {
         eachRow(result, rows -> {
             long best = rows.sums(across.length, Double.NEGATIVE_INFINITY);
             long places = rows.sums(across.length, NOWHERE);
@@ -71,7 +72,9 @@ public final class Pool {
                 keepLargest(rows.read(images, y, 0), rows.channels, y * width, best, places, rows.step);
             }
             rows.write(result, best);
-            rows.write(winners, places);
+            if (winners != null) {
+                rows.write(winners, places);
+            }
         });
     }
 
@@ -234,7 +237,9 @@ public final class Pool {
         long sums(int pixels, double start) {
             long sums = space.take(pixels * step);
             Raw.setDouble(tiles, 0, start);
-            Runs.repeat(tiles, 0, 8, sums, step, pixels, (int) step);
+            int together = (int) Math.max(CACHED / step, 1);
+            Runs.repeat(tiles, 0, 8, sums, together * step, pixels / together, (int) (together * step));
+            Runs.repeat(tiles, 0, 8, sums + (pixels - pixels % together) * step, step, pixels % together, (int) step);
             return sums;
         }
 

@@ -92,6 +92,7 @@ final class Doubles {
             case EXPM1 -> StrictMath.expm1(a);
             case SIN -> StrictMath.sin(a);
             case COS -> StrictMath.cos(a);
+            case ATAN2 -> StrictMath.atan2(a, b);
             case CLAMP -> Math.min(Math.max(a, b), c);
             case BETWEEN -> a > b && a < c ? 1 : 0;
             case IS_FINITE -> Double.isFinite(a) ? 1 : 0;

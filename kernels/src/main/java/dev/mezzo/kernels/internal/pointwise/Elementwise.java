@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.pointwise;
 
+import dev.mezzo.kernels.internal.simd.Simd;
 import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
 
 import dev.mezzo.core.DType;
@@ -18,6 +19,9 @@ public final class Elementwise {
     /** Computes in the domain of {@code arithmetic}. The inputs are already broadcast to the shape of {@code out}. */
     public static void apply(Formula formula, DType arithmetic, Operand out, Operand... inputs) {
         Domain domain = formula.domainFor(arithmetic);
+        if (out.count() <= TILE  && applyAtOnce(formula, domain, out, inputs)) {
+            return;
+        }
         Operand[] all = new Operand[1 + inputs.length];
         all[0] = out;
         System.arraycopy(inputs, 0, all, 1, inputs.length);
@@ -25,6 +29,19 @@ public final class Elementwise {
                 all,
                 formula.cost,
                 (operands, from, to, tile, space) -> run(formula, domain, operands, from, to, tile, space));
+    }
+
+    /** A few whole vectors that need no conversion take no scratch memory either, which would cost as much as the work. */
+    private static boolean applyAtOnce(Formula formula, Domain domain, Operand out, Operand[] inputs) {
+        int n = (int) out.count();
+        boolean plain = formula.isBasic() && n > 0 && n % Simd.LANES == 0 && out.isPlain(domain);
+        for (Operand input : inputs) {
+            plain &= input.isPlain(domain);
+        }
+        if (plain) {
+            formula.apply(domain, out.address(0), inputs[0].address(0), inputs[inputs.length / 2].address(0), inputs[inputs.length - 1].address(0), 0, n);
+        }
+        return plain;
     }
 
     private static void run(

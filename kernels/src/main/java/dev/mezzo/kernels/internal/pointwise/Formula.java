@@ -83,6 +83,8 @@ public enum Formula {
 
     SIN(4),
     COS(4),
+    /** The angle of the point (b, a). */
+    ATAN2(4),
     POW(8),
     POW_BASE_GRADIENT(8),
     POW_EXPONENT_GRADIENT(8),
@@ -132,6 +134,10 @@ public enum Formula {
                 Raw.setLong(out, i, Longs.of(this, Raw.getLong(a, i), Raw.getLong(b, i), Raw.getLong(c, i)));
             }
         }
+    }
+
+    boolean isBasic() {
+        return basic != null;
     }
 
     /** Tells whether every result is 1 or 0. */
@@ -224,6 +230,7 @@ public enum Formula {
             case HUBER -> Losses.huber(out, a, b, c, n);
             case BINARY_ENTROPY -> Losses.binaryEntropy(out, a, b, c, spare, n);
             case BINARY_ENTROPY_SLOPE -> Losses.binaryEntropySlope(out, a, b, c, spare, n);
+            case ATAN2 -> Arctangent.angle(out, a, b, n);
             case RSQRT -> Functions.rsqrt(out, a, n);
             case LOG1P -> Functions.log1p(out, a, spare, n);
             case EXPM1 -> Functions.expm1(out, a, spare, n);

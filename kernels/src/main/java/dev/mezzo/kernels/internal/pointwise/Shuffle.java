@@ -8,7 +8,7 @@ import dev.mezzo.kernels.internal.parallel.Workers;
 /** Random orders. */
 public final class Shuffle {
     /** So many numbers are ordered at once, so that they stay in the L2 cache. */
-    private static final int CACHED = 1 << 13;
+    private static final int CACHED = 1 << 12;
 
     private Shuffle() {}
 
@@ -52,7 +52,7 @@ public final class Shuffle {
     }
 
     private static void sort(Draws draws, int leading, long indices, int n) {
-        int bits = bitsFor(n);
+        int bits = bitsFor(n) + 1;
         int[] starts = new int[(1 << bits) + 1];
         long[] keys = new long[n];
         for (int i = 0; i < n; i++) {

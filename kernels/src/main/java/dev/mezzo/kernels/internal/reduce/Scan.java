@@ -9,7 +9,7 @@ import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
 import org.jspecify.annotations.Nullable;
 
-/** Kernels that walk the last dimension in order, in f64 or i64: running sums, and the search for the largest. */
+/** Kernels that walk the last dimension in order, in f64 or i64: running sums and products, and the search for the largest. */
 public final class Scan {
     private Scan() {}
 
@@ -58,15 +58,19 @@ public final class Scan {
         return length == 0 || length > 8 * TILE ? 4 * TILE : (int) length * RowFolds.group((int) length, in, out);
     }
 
-    public static void cumulativeSum(Operand in, Operand out) {
+    /** Writes running sums, or else running products. */
+    public static void cumulate(Operand in, Operand out, boolean adding) {
         Domain domain = domainOf(out);
         long length = in.size(-1);
         int span = span(in, out);
         Workers.split(in.count() / Math.max(length, 1), 8 * length, (from, to, space) -> {
             long sums = space.take(8L * span);
             long[] carried = {0};
+            long one = domain == Domain.LONG ? 1 : Double.doubleToRawLongBits(1);
             Visitor adder = (values, offset, _, start, n) ->
-                    carried[0] = accumulate(domain, sums + 8L * offset, values, start == 0 ? 0 : carried[0], n);
+                    carried[0] = adding
+                    ? accumulate(domain, sums + 8L * offset, values, start == 0 ? 0 : carried[0], n)
+                    : multiply(domain, sums + 8L * offset, values, start == 0 ? one : carried[0], n);
             walk(in, domain, span, from, to, space, adder, out, sums);
         });
     }
@@ -84,6 +88,20 @@ public final class Scan {
             Raw.setLong(sums, i, whole);
         }
         return Raw.getLong(sums, n - 1);
+    }
+
+    private static long multiply(Domain domain, long products, long values, long before, int n) {
+        double real = Double.longBitsToDouble(before);
+        for (int i = 0; i < n && domain == Domain.DOUBLE; i++) {
+            real *= Raw.getDouble(values, i);
+            Raw.setDouble(products, i, real);
+        }
+        long whole = before;
+        for (int i = 0; i < n && domain == Domain.LONG; i++) {
+            whole *= Raw.getLong(values, i);
+            Raw.setLong(products, i, whole);
+        }
+        return Raw.getLong(products, n - 1);
     }
 
     /**

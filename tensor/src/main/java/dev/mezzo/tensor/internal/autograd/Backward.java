@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.autograd;
 
+import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Clock;
 import dev.mezzo.core.internal.Layout;
@@ -76,7 +77,7 @@ public final class Backward {
     private Backward(OptionalDouble lossScale, @Nullable Map<Slot, @Nullable Handle> wanted) {
         this.lossScale = lossScale;
         this.wanted = wanted;
-        this.recorded = wanted != null && context.get(Context.RECORDING);
+        this.recorded = wanted != null && context.get(Modes.RECORDING);
     }
 
     /** Returns a new handle on the sum of some gradients, or on a cast of one, after linking it to them. */

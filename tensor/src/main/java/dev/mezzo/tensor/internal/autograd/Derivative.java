@@ -117,7 +117,7 @@ public final class Derivative {
 
     private static List<Tensor> through(UnaryOperator<List<Tensor>> function, List<Tensor> seeds, List<Tensor> inputs) {
         List<Tensor> variables, results;
-        try (var _ = Context.RECORDING.set(true)) {
+        try (var _ = Modes.RECORDING.set(true)) {
             // Each gets a node of its own, so that the gradients are partial ones even if one input depends on another.
             variables = inputs.stream()
                     .map(input -> input.to(Promotion.accumulator(input.dtype())).requiresGrad(true))

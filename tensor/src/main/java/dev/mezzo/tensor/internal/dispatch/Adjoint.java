@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.dispatch;
 
+import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.spi.OperationInfo;
@@ -13,7 +14,7 @@ public final class Adjoint {
 
     /** Returns a rule that runs the kernel, and whose own gradient is the kernel's transpose. */
     public static UnaryOperator<Tensor> of(UnaryOperator<Tensor> kernel, UnaryOperator<Tensor> transpose) {
-        return gradient -> !Context.RECORDING.get()
+        return gradient -> !Modes.RECORDING.get()
                 ? kernel.apply(gradient)
                 : ADJOINT.apply(
                         call -> {

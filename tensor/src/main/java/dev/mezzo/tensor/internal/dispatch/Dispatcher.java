@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.dispatch;
 
+import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.tensor.internal.autograd.Leaf;
 import dev.mezzo.tensor.internal.saved.LoweredCopies;
 import dev.mezzo.core.DType;
@@ -61,7 +62,7 @@ final class Dispatcher {
         Context context = Context.current();
         try (Scope scope = new Scope(context)) {
             HandleListener listener = context.get(HandleListener.CURRENT);
-            Tensor[] given = listener == null || !context.get(Context.RECORDING)
+            Tensor[] given = listener == null || !context.get(Modes.RECORDING)
                     ? arguments
                     : Stream.of(arguments)
                             .map(argument -> listener.recordedAs(Handle.of(argument)))
@@ -78,7 +79,7 @@ final class Dispatcher {
         }
         long countBefore = context.multiplyAdds;
         boolean[] needed = readArguments();
-        boolean recorded = composed && context.get(Context.RECORDING);
+        boolean recorded = composed && context.get(Modes.RECORDING);
         if (recorded && needed != null) {
             linkArguments(needed);
         }
@@ -95,8 +96,10 @@ final class Dispatcher {
             results[i] = publish(Handle.of(computed.get(i)), needed == null && results.length == 1 ? scope : null);
         }
         if (outermost && !context.get(Pointwise.FUSING)) {
-            Pointwise.store(Arrays.asList(results));
-            Pointwise.store(call.saved);
+            Pointwise.store(results);
+            if (needed != null) {
+                Pointwise.store(call.saved);
+            }
         }
         if (counter != null && results.length > 0) {
             multiplyAdds = MultiplyAdds.forward(operation.info(), given, results[0]);
@@ -192,7 +195,7 @@ final class Dispatcher {
             }
             anyLowered |= readAs != nominals[i];
             arguments[i] = readAs == own.dtype() ? own : own.readAs(operation.name(), readAs, context);
-            if (argument.node != null && context.get(Context.RECORDING)) {
+            if (argument.node != null && context.get(Modes.RECORDING)) {
                 needed = needed == null ? new boolean[given.length] : needed;
                 needed[i] = true;
             }

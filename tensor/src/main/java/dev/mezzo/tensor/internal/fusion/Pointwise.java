@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.fusion;
 
+import java.util.Arrays;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Allocator;
@@ -89,6 +90,15 @@ public final class Pointwise {
             }
         }
         computation.run(out, inputs);
+    }
+
+    /** As {@link #store(Iterable)}, and next to free if none is deferred. */
+    public static void store(Handle[] tensors) {
+        for (Handle tensor : tensors) {
+            if (tensor.isDeferred()) {
+                store(Arrays.asList(tensors));
+            }
+        }
     }
 
     /** Stores the values of those tensors that are deferred. The caller keeps them from being freed meanwhile. */

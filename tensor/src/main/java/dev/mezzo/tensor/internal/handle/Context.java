@@ -9,11 +9,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What each thread has of its own: its modes, and its innermost memory scope. */
 public final class Context {
-    /** Whether operations are recorded for gradients. */
-    public static final Mode<Boolean> RECORDING = new Mode<>(true);
-
-    /** The outermost operation whose forward or gradient rule is running: the one that the user called. */
-    public static final Mode<@Nullable OperationInfo> OPERATION = new Mode<>(null);
+    
 
     private static final ThreadLocal<Context> CURRENT = ThreadLocal.withInitial(Context::new);
 
@@ -54,16 +50,16 @@ public final class Context {
 
     /** Enters an operation's code, which is recorded only if asked for. */
     public Mode.Change inside(OperationInfo operation, boolean recorded) {
-        return with(modes.with(OPERATION, outermost(operation)).with(RECORDING, recorded));
+        return with(modes.inside(operation, recorded));
     }
 
     public boolean isInsideOperation() {
-        return get(OPERATION) != null;
+        return get(Modes.OPERATION) != null;
     }
 
     /** Returns the operation that the user called, given one that starts now. */
     public OperationInfo outermost(OperationInfo operation) {
-        OperationInfo running = get(OPERATION);
+        OperationInfo running = get(Modes.OPERATION);
         return running == null ? operation : running;
     }
 

@@ -65,7 +65,7 @@ public final class Recomputation {
     public static List<Tensor> run(Supplier<List<Tensor>> code) {
         Context context = Context.current();
         try (Scope scope = Scope.open()) {
-            boolean gains = context.get(Context.RECORDING) && context.get(RUN) == null;
+            boolean gains = context.get(Modes.RECORDING) && context.get(RUN) == null;
             return scope.passAll(gains ? new Recomputation(code, context.modes()).runFirst() : code.get());
         }
     }

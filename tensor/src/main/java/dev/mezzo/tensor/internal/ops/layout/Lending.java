@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
+import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.cast.Copy;
@@ -81,7 +82,7 @@ public final class Lending {
             writes |= !(item instanceof Given given) || given.written;
             tracked |= item instanceof Given given && Handle.of(given.tensor).node != null;
         }
-        if (writes && tracked && context.get(Context.RECORDING)) {
+        if (writes && tracked && context.get(Modes.RECORDING)) {
             throw new IllegalStateException("lend: a tensor requires a gradient, and a kernel has none; run it inside an"
                     + " Operation or Autograd.off(), and for second gradients write the rule in tensor operations");
         }

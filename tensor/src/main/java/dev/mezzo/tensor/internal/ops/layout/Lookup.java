@@ -268,6 +268,12 @@ public final class Lookup {
     public static Tensor flip(Tensor input, int... dims) {
         boolean[] chosen = Dims.chosen("flip", input.shape(), dims);
         int[] named = dims.clone();
+        Layout layout = Handle.of(input).layout();
+        if (!layout.isInOrder() && !layout.overlapsItself()) {
+            int[] order = layout.memoryOrder();
+            int[] moved = IntStream.range(0, order.length).filter(place -> chosen[order[place]]).toArray();
+            return FLIP.compose(call -> flip(call.argument(0).permute(order), moved).permute(Views.inverse(order)), input);
+        }
         return FLIP.apply(
                 call -> {
                     call.gradient(0, dy -> flip(dy, named));

@@ -78,13 +78,7 @@ public final class Pooling {
                 call -> {
                     Handle x = Handle.of(call.argument(0));
                     Layout order = x.layout();
-                    Handle winners = Handle.empty(DType.I32, DType.I32, order.orderFor(result));
-                    call.gradient(
-                            0,
-                            Adjoint.of(
-                                    dy -> {
-                                        Handle dx = Handle.empty(dy.dtype(), dy.dtype(), order.orderFor(whole));
-                                        pool.maxGradient(pixels(dy), pixels(winners), pixels(dx));
+                    Handle winners = Handle.empty(DType.I32, DType.I32, Layout.inOrder(result, result.rank() == 4 ? new int[] {0, 2, 3, 1} : new int[] {1, 2, 0})); call.gradient( 0, Adjoint.of( dy -> { Handle dx = Handle.empty(dy.dtype(), dy.dtype(), order.orderFor(whole)); pool.maxGradient(pixels(dy), pixels(winners), pixels(dx));
                                         return dx;
                                     },
                                     v -> v.flatten(-2, -1)
@@ -92,7 +86,7 @@ public final class Pooling {
                                             .reshape(result.toArray())),
                             winners);
                     Handle y = Handle.empty(x.dtype(), x.dtype(), order.orderFor(result));
-                    pool.max(pixels(x), pixels(y), pixels(winners));
+                    pool.max(pixels(x), pixels(y), call.needsGradient(0) ? pixels(winners) : null);
                     return y;
                 },
                 input);

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
+import dev.mezzo.tensor.internal.fusion.Folds;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 
@@ -144,18 +145,19 @@ public final class Arithmetic {
                     Tensor a = call.argument(0);
                     Tensor b = call.argument(1);
                     call.gradient(0, dy -> dy);
-                    call.gradient(
-                            1,
-                            // In f64, since the quotient may overflow where the gradient does not.
-                            dy -> dy.to(DType.F64)
-                                    .mul(a.to(DType.F64).floorDiv(b.to(DType.F64)))
-                                    .neg(),
-                            a,
-                            b);
+                    call.gradient(1, dy -> timesQuotient(dy, a, b).neg(), a, b);
                     return divide(REMAINDER, Formula.REMAINDER, a, b);
                 },
                 left,
                 right);
+    }
+
+    /** The quotient may overflow where the product does not, and is then worked out in f64. */
+    private static Tensor timesQuotient(Tensor factor, Tensor a, Tensor b) {
+        Tensor quotient = widened(a).floorDiv(widened(b));
+        return quotient.dtype().isFloating() && Folds.allFinite(quotient)
+                ? widened(factor).mul(quotient)
+                : factor.to(DType.F64).mul(a.to(DType.F64).floorDiv(b.to(DType.F64)));
     }
 
     private static Tensor divide(Definition operation, Formula formula, Tensor a, Tensor b) {

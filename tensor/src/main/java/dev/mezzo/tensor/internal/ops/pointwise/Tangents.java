@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
+import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
@@ -8,13 +9,12 @@ import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Casting;
 
-/** The tangent, and the angle of a point. Both are made of other elementwise operations, in f32 or wider. */
+/** The tangent, and the angle of a point.  */
 public final class Tangents {
     private static final Definition TAN = Definition.promoting("tan");
     private static final Definition ATAN2 = Definition.promoting("atan2");
 
-    /** Up to this, the arctangent's series converges to f32's precision in 9 terms, and to f64's in 20. */
-    private static final double TAN_OF_EIGHTH_PI = Math.sqrt(2) - 1;
+    
 
     private Tangents() {}
 
@@ -43,7 +43,7 @@ public final class Tangents {
                                     overSquaredRadius(y.to(wide), x.to(wide)).neg()),
                             y,
                             x);
-                    return angle(y.to(wide), x.to(wide)).to(dtype);
+                    return Formulas.map(ATAN2, Formula.ATAN2, dtype, dtype, y, x);
                 },
                 up,
                 across);
@@ -59,37 +59,5 @@ public final class Tangents {
                 .div(unit);
     }
 
-    /** Finds the angle within the first eighth of a turn, and mirrors it into place. */
-    private static Tensor angle(Tensor y, Tensor x) {
-        Tensor height = y.abs();
-        Tensor width = x.abs();
-        Tensor larger = height.maximum(width);
-        // Two zeros, or two infinities, have no quotient.
-        Tensor slope = height.minimum(width)
-                .div(larger)
-                .maskedFill(height.eq(width), 1)
-                .maskedFill(larger.eq(0), 0);
-        Tensor steep = slope.gt(TAN_OF_EIGHTH_PI);
-        Tensor angle = series(Tensor.where(steep, slope.sub(1).div(slope.add(1)), slope));
-        angle = Tensor.where(steep, angle.add(Math.PI / 4), angle);
-        angle = Tensor.where(height.gt(width), angle.neg().add(Math.PI / 2), angle);
-        angle = Tensor.where(hasMinusSign(x), angle.neg().add(Math.PI), angle);
-        return Tensor.where(hasMinusSign(y), angle.neg(), angle);
-    }
-
-    /** Returns t - t³/3 + t⁵/5 - ... */
-    private static Tensor series(Tensor t) {
-        int terms = t.dtype() == DType.F64 ? 20 : 9;
-        Tensor factor = t.mul(t).neg();
-        Tensor rest = factor.mul(1.0 / (2 * terms - 1));
-        for (int k = terms - 2; k >= 1; k--) {
-            rest = rest.add(1.0 / (2 * k + 1)).mul(factor);
-        }
-        return rest.mul(t).add(t);
-    }
-
-    /** The sign of a zero shows in its reciprocal. */
-    private static Tensor hasMinusSign(Tensor x) {
-        return x.add(Tensor.ones(x.dtype()).div(x)).lt(0);
-    }
+    
 }

@@ -1,5 +1,12 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
+import dev.mezzo.tensor.Autograd;
+import java.util.function.BiFunction;
+import dev.mezzo.tensor.internal.autograd.Derivative;
+import dev.mezzo.tensor.internal.fusion.Folds;
+import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.kernels.internal.reduce.Scan;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
@@ -13,8 +20,9 @@ import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 
 /**
- * Products of a tensor's own elements, by multiplying them in pairs. Nothing is divided, so gradients are right at zeros. Floats
- * are multiplied in f64, where a partial product seldom overflows.
+ * Products of a tensor's own elements. Floats are multiplied in f64, where a partial product seldom overflows. The
+ * gradients divide the products by each element where that is safe. Elsewhere, as at zeros, they are those of
+ * multiplying in pairs.
  */
 public final class ElementProducts {
     private static final Definition PROD = Definition.promoting("prod");
@@ -30,33 +38,43 @@ public final class ElementProducts {
                         IntStream.range(0, shape.rank()).filter(dim -> chosen[dim]))
                 .toArray();
         Shape result = Dims.folded(shape, chosen, keepDims);
-        return inWideDtype(
-                PROD,
-                input,
-                x -> Views.reshape(
-                        ofRows(x.permute(chosenLast).reshape(result.numel(), Dims.length(shape, chosen))), result));
+        UnaryOperator<Tensor> inPairs = x -> Views.reshape(ofRows(x.permute(chosenLast).reshape(result.numel(), Dims.length(shape, chosen))), result);
+        return apply(PROD, input, inPairs, (x, wide) -> Folds.fold(Formula.MUL, x, chosen, wide, result),
+                terms -> Views.reshape(terms, Dims.folded(shape, chosen, true)));
     }
 
     public static Tensor cumprod(Tensor input, int dim) {
         int along = Shapes.dim("cumprod", input.shape(), dim);
-        return inWideDtype(
-                CUMPROD,
-                input,
-                x -> x.numel() <= 1
-                        ? x
-                        : running(x.transpose(0, along).contiguous()).transpose(0, along));
+        UnaryOperator<Tensor> inPairs = x -> x.numel() <= 1 ? x : running(x.transpose(0, along).contiguous()).transpose(0, along);
+        return apply(CUMPROD, input, inPairs, (x, wide) -> {
+                    Handle out = Handle.empty(wide, wide, x.layout().orderFor(x.shape()));
+                    Scan.cumulate(Views.lastFor(x, along).operand(), Views.lastFor(out, along).operand(), false);
+                    return out;
+                },
+                terms -> terms.flip(along).cumsum(along).flip(along));
     }
 
-    private static Tensor inWideDtype(Definition operation, Tensor input, UnaryOperator<Tensor> product) {
-        return operation.compose(
+    /** {@code collected} adds up, for each element, the terms of the products that it is a factor of. */
+    private static Tensor apply(Definition operation, Tensor input, UnaryOperator<Tensor> inPairs, BiFunction<Handle, DType, Tensor> kernel, UnaryOperator<Tensor> collected) {
+        return operation.apply(
                 call -> {
-                    Tensor x = call.argument(0);
+                    Handle x = Handle.of(call.argument(0));
                     boolean floating = Types.promoted(operation.name(), x).isFloating();
-                    return product.apply(x.toCopy(floating ? DType.F64 : DType.I64))
-                            .to(floating ? x.dtype() : DType.I64)
-                            .contiguous();
+                    DType wide = floating ? DType.F64 : DType.I64;
+                    Tensor products = x.numel() == 0 ? inPairs.apply(x.to(wide)) : kernel.apply(x, wide);
+                    call.gradient(0, dy -> Autograd.isOn() || !canDivide(products)
+                                    ? Derivative.through(given -> inPairs.apply(given.getFirst().to(wide)), dy, x).getFirst()
+                                    : collected.apply(products.mul(dy.to(wide))).div(x),
+                            x, products);
+                    return products.toCopy(floating ? x.dtype() : wide);
                 },
                 input);
+    }
+
+    /** Tells whether every product is far from the ends of f64's range, so that none has lost digits or a factor is zero. */
+    private static boolean canDivide(Tensor products) {
+        Tensor magnitudes = products.abs();
+        return products.numel() > 0 && magnitudes.min().item() > 0x1p-800 && magnitudes.max().item() < 0x1p800;
     }
 
     private static Tensor ofRows(Tensor rows) {

@@ -1,5 +1,6 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
+import dev.mezzo.tensor.spi.Modes;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withoutLast;
 import static dev.mezzo.tensor.internal.ops.reduce.Products.asRows;
@@ -67,7 +68,7 @@ public final class Linears {
     }
 
     private static boolean isRecorded(Tensor argument) {
-        return argument.requiresGrad() && Context.current().get(Context.RECORDING);
+        return argument.requiresGrad() && Context.current().get(Modes.RECORDING);
     }
 
     private static Tensor linear(Tensor input, Tensor weight, @Nullable Tensor bias, boolean inPanels) {
