@@ -228,7 +228,6 @@ public final class Trace implements AutoCloseable {
                     List.copyOf(readAs),
                     results,
                     checked && computes ? Optional.of(check(event)) : Optional.empty()));
-            
         }
 
         private Checks check(Event event) {

@@ -26,7 +26,8 @@ import picocli.CommandLine.Parameters;
 public final class BenchCommand implements Callable<Integer> {
     private static final int TURNS = 5;
     private static final Path FOLDER = Path.of(System.getProperty("mezzo.bench.folder", "bench"));
-    private static final String ONLY_PYTORCH = "(op|step|tenfold|conv|depthwise|attention|minilm|llama|qwen|auto|fused|scaled)/.*";
+    private static final String ONLY_PYTORCH =
+            "(op|step|tenfold|conv|depthwise|attention|minilm|llama|qwen|auto|fused|scaled)/.*";
 
     /** These use many kernels by themselves. */
     private static final String WHOLE_MODELS = "(minilm|llama|qwen|step|tenfold)/.*";
@@ -110,7 +111,7 @@ public final class BenchCommand implements Callable<Integer> {
         }
         List<Peer> peers = new ArrayList<>();
         try {
-            
+
             if (llamaBench != null) {
                 peers.add(new LlamaCpp(llamaBench, threads, TURNS));
             }
@@ -218,6 +219,5 @@ public final class BenchCommand implements Callable<Integer> {
                 Locale.ROOT,
                 "steady   %6.0f ms%n",
                 Arrays.stream(millis, 40, 60).sorted().toArray()[10]);
-        
     }
 }

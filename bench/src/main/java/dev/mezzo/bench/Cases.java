@@ -11,7 +11,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BinaryOperator;
 import java.util.function.Function;
-import java.util.function.LongFunction;
 import java.util.function.Supplier;
 
 /** Every case, through the public API, under the names that the PyTorch side uses too. */
@@ -46,11 +45,11 @@ final class Cases {
             for (long n : new long[] {64, 256, 1024}) {
                 all.besideF32(dtype, type -> product("matmul/%s/%d".formatted(type, n), type, n, n, n, "nn"));
             }
-            
+
             Case product = product("threads/%s/1024".formatted(dtype), dtype, 1024, 1024, 1024, "nn");
             all.cases.add(product.against(onOneThread(product)));
         }
-        
+
         for (long n : new long[] {256, 1024}) {
             Case wide = product("matmul/int8/" + n, "f32", n, n, n, "nn");
             all.cases.add(wide.around(call -> {
@@ -67,7 +66,7 @@ final class Cases {
             all.layerProduct(layer[2], layer[0], layer[1], "tn");
         }
         all.cases.addAll(StepCases.cases());
-        
+
         all.cases.addAll(OperationCases.cases());
         all.cases.addAll(LayerCases.cases());
         all.cases.addAll(ModelCases.cases());
@@ -115,13 +114,9 @@ final class Cases {
         cases.add(dtype.equals("f32") ? subject : subject.against(inDtype.apply("f32")));
     }
 
-    
-
     private void layerProduct(long m, long k, long n, String form) {
         cases.add(product("matmul/f32/%dx%dx%d-%s".formatted(m, k, n, form), "f32", m, k, n, form));
     }
-
-    
 
     private static Case onOneThread(Case subject) {
         return subject.around(call -> {

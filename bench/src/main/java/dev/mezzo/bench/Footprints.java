@@ -1,11 +1,12 @@
 package dev.mezzo.bench;
+
 import dev.mezzo.core.DType;
+import dev.mezzo.tensor.MemoryScope;
 import java.io.IOException;
 import java.util.Locale;
 import java.util.Map;
-import dev.mezzo.tensor.MemoryScope;
-import org.jspecify.annotations.Nullable;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** The tables of memory that forward passes hold for backward. */
 final class Footprints {
@@ -14,10 +15,13 @@ final class Footprints {
     private Footprints() {}
 
     static void print(@Nullable ScriptedPeer pytorch) throws IOException {
-        System.out.println("| Model | MiB held in f32 | In bf16 | PyTorch, f32 | PyTorch, bf16 |\n|---|---|---|---|---|");
+        System.out.println(
+                "| Model | MiB held in f32 | In bf16 | PyTorch, f32 | PyTorch, bf16 |\n|---|---|---|---|---|");
         for (Map.Entry<String, Supplier<Training>> model : StepCases.MODELS.entrySet()) {
             String step = "step/" + model.getKey();
-            System.out.printf(Locale.ROOT, "| %s | %.2f | %.2f | %.2f | %.2f |%n",
+            System.out.printf(
+                    Locale.ROOT,
+                    "| %s | %.2f | %.2f | %.2f | %.2f |%n",
                     model.getKey(),
                     held(model.getValue(), DType.F32),
                     held(model.getValue(), DType.BF16),
@@ -25,8 +29,13 @@ final class Footprints {
                     pytorch == null ? Double.NaN : pytorch.heldBytes(step + "/bf16") / MIB);
         }
         System.out.println("\n| At ten times the size | Times the arithmetic | Times the memory held |\n|---|---|---|");
-        StepCases.GROWTHS.forEach((name, growth) -> System.out.printf(Locale.ROOT, "| %s | %.1f | %.1f |%n",
-                name, growth.arithmetic(), held(() -> growth.scaled().apply(10), DType.F32) / held(() -> growth.scaled().apply(1), DType.F32)));
+        StepCases.GROWTHS.forEach((name, growth) -> System.out.printf(
+                Locale.ROOT,
+                "| %s | %.1f | %.1f |%n",
+                name,
+                growth.arithmetic(),
+                held(() -> growth.scaled().apply(10), DType.F32)
+                        / held(() -> growth.scaled().apply(1), DType.F32)));
     }
 
     private static double held(Supplier<Training> model, DType precision) {

@@ -1,18 +1,19 @@
 package dev.mezzo.bench;
+
 import dev.mezzo.nn.Activation;
 import dev.mezzo.nn.AdaptiveAvgPool2d;
-import java.util.ArrayList;
 import dev.mezzo.nn.BatchNorm;
 import dev.mezzo.nn.Conv2d;
-import dev.mezzo.tensor.ConvOptions;
 import dev.mezzo.nn.Flatten;
-import dev.mezzo.tensor.Generator;
 import dev.mezzo.nn.Identity;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
-import java.util.List;
 import dev.mezzo.nn.Sequential;
+import dev.mezzo.tensor.ConvOptions;
+import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import java.util.ArrayList;
+import java.util.List;
 
 /** The benchmarks' convolutional networks, each for ten classes. */
 record ImageClassifiers(Generator random) {
@@ -22,7 +23,8 @@ record ImageClassifiers(Generator random) {
         int in = 32;
         for (int out : new int[] {32, 32, 64, 64, 128, 128, 256, 256}) {
             int stride = in == out ? 1 : 2;
-            Layer branch = new Sequential(normalised(in, out, 3, stride, 1), Activation.relu(), normalised(out, out, 3, 1, 1));
+            Layer branch =
+                    new Sequential(normalised(in, out, 3, stride, 1), Activation.relu(), normalised(out, out, 3, 1, 1));
             layers.add(new Residual(branch, in == out ? new Identity() : normalised(in, out, 1, stride, 1)));
             layers.add(Activation.relu());
             in = out;
@@ -35,7 +37,9 @@ record ImageClassifiers(Generator random) {
         List<Layer> layers = new ArrayList<>(List.of(normalised(3, 32, 3, 2, 1), relu6()));
         int in = 32;
         // Each stage has an expansion, a width, a number of blocks and a stride.
-        int[][] stages = {{1, 16, 1, 1}, {6, 24, 2, 2}, {6, 32, 3, 2}, {6, 64, 4, 2}, {6, 96, 3, 1}, {6, 160, 3, 2}, {6, 320, 1, 1}};
+        int[][] stages = {
+            {1, 16, 1, 1}, {6, 24, 2, 2}, {6, 32, 3, 2}, {6, 64, 4, 2}, {6, 96, 3, 1}, {6, 160, 3, 2}, {6, 320, 1, 1}
+        };
         for (int[] stage : stages) {
             for (int block = 0; block < stage[2]; block++) {
                 Layer branch = bottleneck(in, in * stage[0], stage[1], block == 0 ? stage[3] : 1);
@@ -56,7 +60,8 @@ record ImageClassifiers(Generator random) {
     }
 
     private Layer normalised(int in, int out, int size, int stride, int groups) {
-        ConvOptions options = ConvOptions.DEFAULT.withStride(stride).withPadding(size / 2).withGroups(groups);
+        ConvOptions options =
+                ConvOptions.DEFAULT.withStride(stride).withPadding(size / 2).withGroups(groups);
         return new Sequential(new Conv2d(in, out, size, size, options, false, random), new BatchNorm(out));
     }
 
@@ -65,7 +70,8 @@ record ImageClassifiers(Generator random) {
     }
 
     private Layer withHead(List<Layer> body, int width) {
-        return new Sequential(new Sequential(body), new AdaptiveAvgPool2d(1, 1), new Flatten(), new Linear(width, 10, random));
+        return new Sequential(
+                new Sequential(body), new AdaptiveAvgPool2d(1, 1), new Flatten(), new Linear(width, 10, random));
     }
 
     private static final class Residual extends Layer {

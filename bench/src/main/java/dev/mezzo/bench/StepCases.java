@@ -1,13 +1,14 @@
 package dev.mezzo.bench;
-import java.util.ArrayList;
+
 import dev.mezzo.core.DType;
 import dev.mezzo.models.examples.gpt.Gpt;
-import java.util.function.IntFunction;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
-import java.util.function.Supplier;
 import java.util.TreeMap;
+import java.util.function.IntFunction;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** Whole training steps. */
 final class StepCases {
@@ -24,7 +25,10 @@ final class StepCases {
     static final Map<String, Growth> GROWTHS = new TreeMap<>(Map.of(
             "mlp", new Growth(times -> Training.mlp(128L * times), 10),
             "gpt", new Growth(times -> Training.gpt(Training.GPT, 8L * times), 10),
-            "gpt-length", new Growth(times -> Training.gpt(new Gpt.Size(96, 128 * times, 256, 4, 4), 2), gptTerms(1280) / gptTerms(128)),
+            "gpt-length",
+                    new Growth(
+                            times -> Training.gpt(new Gpt.Size(96, 128 * times, 256, 4, 4), 2),
+                            gptTerms(1280) / gptTerms(128)),
             "lstm-length", new Growth(times -> Training.lstm(32L * times), 10),
             "resnet-area", new Growth(times -> times == 1 ? Training.resNet(32, 16) : Training.resNet(64, 80), 10)));
 
@@ -42,17 +46,24 @@ final class StepCases {
         List<Case> cases = new ArrayList<>();
         MODELS.forEach((name, model) -> cases.addAll(besideF32(name, model, "bf16", "f16")));
         cases.addAll(besideF32("gpt-512", () -> Training.gpt(Training.WIDE_GPT, 4), "bf16", "int8"));
-        GROWTHS.forEach((name, growth) -> cases.add(step("tenfold/" + name, growth.arithmetic, () -> growth.scaled.apply(10), "f32")
-                .against(step("tenfold/" + name, 1, () -> growth.scaled.apply(1), "f32"))));
+        GROWTHS.forEach((name, growth) ->
+                cases.add(step("tenfold/" + name, growth.arithmetic, () -> growth.scaled.apply(10), "f32")
+                        .against(step("tenfold/" + name, 1, () -> growth.scaled.apply(1), "f32"))));
         return cases;
     }
 
     private static List<Case> besideF32(String name, Supplier<Training> model, String... precisions) {
         Case full = step("step/" + name, 1, model, "f32");
-        return Stream.concat(Stream.of(full), Stream.of(precisions).map(precision -> step("step/" + name, 1, model, precision).against(full))).toList();
+        return Stream.concat(
+                        Stream.of(full),
+                        Stream.of(precisions)
+                                .map(precision -> step("step/" + name, 1, model, precision)
+                                        .against(full)))
+                .toList();
     }
 
     private static Case step(String name, double steps, Supplier<Training> model, String precision) {
-        return new Case(name + "/" + precision, steps, "step/s", () -> model.get().step(DType.parse(precision)));
+        return new Case(
+                name + "/" + precision, steps, "step/s", () -> model.get().step(DType.parse(precision)));
     }
 }

@@ -1,24 +1,25 @@
 package dev.mezzo.bench;
+
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.amp.GradScaler;
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Memory;
+import dev.mezzo.models.UNet;
+import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.nn.Activation;
 import dev.mezzo.nn.AdamW;
-import dev.mezzo.amp.Autocast;
-import dev.mezzo.core.DType;
 import dev.mezzo.nn.Embedding;
-import dev.mezzo.tensor.Generator;
-import dev.mezzo.models.examples.gpt.Gpt;
-import dev.mezzo.amp.GradScaler;
 import dev.mezzo.nn.LSTM;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Linear;
-import java.util.List;
-import dev.mezzo.core.Memory;
-import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.nn.Optimizer;
 import dev.mezzo.nn.RecurrentOptions;
 import dev.mezzo.nn.Sequential;
-import java.util.function.Supplier;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.models.UNet;
+import java.util.List;
+import java.util.function.Supplier;
 
 /** A model with one batch, which {@code bench/pytorch/models.py} has too. */
 record Training(Layer model, Supplier<Tensor> loss) {
@@ -58,12 +59,14 @@ record Training(Layer model, Supplier<Tensor> loss) {
 
     static Training resNet(long height, long width) {
         Generator random = Generator.seeded(0);
-        return classifying(new ImageClassifiers(random).resNet(), random.randn(16, 3, height, width), random.randint(0, 10, 16));
+        return classifying(
+                new ImageClassifiers(random).resNet(), random.randn(16, 3, height, width), random.randint(0, 10, 16));
     }
 
     static Training mobileNet() {
         Generator random = Generator.seeded(0);
-        return classifying(new ImageClassifiers(random).mobileNet(), random.randn(8, 3, 96, 96), random.randint(0, 10, 8));
+        return classifying(
+                new ImageClassifiers(random).mobileNet(), random.randn(8, 3, 96, 96), random.randint(0, 10, 8));
     }
 
     static Training uNet() {

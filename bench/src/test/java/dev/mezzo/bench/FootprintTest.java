@@ -1,10 +1,10 @@
 package dev.mezzo.bench;
 
-import dev.mezzo.tensor.MemoryScope;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.models.examples.gpt.Gpt;
+import dev.mezzo.tensor.MemoryScope;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 

@@ -1,17 +1,17 @@
 package dev.mezzo.cli;
 
-import dev.mezzo.cli.pretrained.ChatCommand;
-import dev.mezzo.cli.pretrained.PullCommand;
 import dev.mezzo.cli.console.Interruption;
 import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.cli.files.ConvertCommand;
 import dev.mezzo.cli.files.InspectCommand;
 import dev.mezzo.cli.machine.Diagnostics;
 import dev.mezzo.cli.machine.InfoCommand;
+import dev.mezzo.cli.pretrained.ChatCommand;
 import dev.mezzo.cli.pretrained.EmbedCommand;
 import dev.mezzo.cli.pretrained.FinetuneCommand;
 import dev.mezzo.cli.pretrained.GenerateCommand;
 import dev.mezzo.cli.pretrained.PredictCommand;
+import dev.mezzo.cli.pretrained.PullCommand;
 import dev.mezzo.cli.pretrained.TuneCommand;
 import dev.mezzo.cli.train.ClassifyCommand;
 import dev.mezzo.cli.train.CompareCommand;

@@ -98,7 +98,6 @@ enum Format {
         if (head.length() <= Long.BYTES) {
             return "truncated: it has only %d bytes; copy or download the file again".formatted(head.length());
         }
-        
 
         if (head.startsWith("version https://git-lfs")) {
             return "this is a Git LFS pointer, not the tensors that it stands for; run 'git lfs pull'";

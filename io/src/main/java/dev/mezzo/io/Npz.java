@@ -101,8 +101,7 @@ public final class Npz {
         }
         if (!tensors.isEmpty()
                 && tensors.values().stream().allMatch(member -> member.type().equals(OTHER_FILE))) {
-            throw archive.refusal(
-                    "this zip archive holds no npy array; unpack it, and name a file of tensors in it");
+            throw archive.refusal("this zip archive holds no npy array; unpack it, and name a file of tensors in it");
         }
         return tensors;
     }

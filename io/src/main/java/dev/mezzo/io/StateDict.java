@@ -35,9 +35,8 @@ final class StateDict {
     private void visit(Object value, int depth) throws IOException {
         // One list may stand in many places, or inside itself.
         if (++visits > Unpickler.MAX_STEPS || depth == MAX_DEPTH || tensors.size() > MAX_TENSORS) {
-            throw origin.refusal(
-                    "it is over the limit of %d tensors, %d values or %d levels; %s"
-                            .formatted(MAX_TENSORS, Unpickler.MAX_STEPS, MAX_DEPTH, TorchObjects.FIX));
+            throw origin.refusal("it is over the limit of %d tensors, %d values or %d levels; %s"
+                    .formatted(MAX_TENSORS, Unpickler.MAX_STEPS, MAX_DEPTH, TorchObjects.FIX));
         }
         if (value instanceof Dictionary dictionary) {
             List<Object> items = dictionary.keysAndValues;

@@ -4,11 +4,9 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import dev.mezzo.tensor.Tensor;
 import java.io.Closeable;
-
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
-
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -58,8 +56,6 @@ public final class SummaryWriter implements Closeable {
         writer.write(event().text(FILE_VERSION, "brain.Event:2"));
         return writer;
     }
-
-    
 
     /** Adds a point to a curve. TensorBoard stores it as f32, and groups tags by what precedes a slash. */
     public void addScalar(String tag, double value, long step) throws IOException {

@@ -2,7 +2,6 @@ package dev.mezzo.io;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
-import java.util.Objects;
 import dev.mezzo.io.TensorStream.Receiver;
 import dev.mezzo.io.TorchObjects.Storage;
 import dev.mezzo.io.Unpickler.Sequence;
@@ -20,6 +19,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -103,7 +103,8 @@ final class TorchFile {
                 throw objects.damaged("a storage that the archive lacks, or holds with another size");
             }
             if (entry.getMethod() != ZipEntry.STORED) {
-                throw origin.refusal("its tensors are compressed, which torch.save never does; pack it again with 'zip -0'");
+                throw origin.refusal(
+                        "its tensors are compressed, which torch.save never does; pack it again with 'zip -0'");
             }
             unclaimed -= entry.getSize();
             objects.require(unclaimed >= 0, "more bytes than the archive can hold");
@@ -146,7 +147,9 @@ final class TorchFile {
             return ByteOrder.LITTLE_ENDIAN;
         }
         try (InputStream in = zip.getInputStream(entry)) {
-            return new String(in.readNBytes(3), ISO_8859_1).equals("big") ? ByteOrder.BIG_ENDIAN : ByteOrder.LITTLE_ENDIAN;
+            return new String(in.readNBytes(3), ISO_8859_1).equals("big")
+                    ? ByteOrder.BIG_ENDIAN
+                    : ByteOrder.LITTLE_ENDIAN;
         }
     }
 
@@ -190,7 +193,8 @@ final class TorchFile {
             throws IOException {
         Map<String, TensorStream> tensors = new LinkedHashMap<>();
         long room = MAX_REPEATS * Files.size(origin.file()) + FREE_BYTES;
-        for (Map.Entry<String, StorageView> named : StateDict.tensorsIn(origin, pickled).entrySet()) {
+        for (Map.Entry<String, StorageView> named :
+                StateDict.tensorsIn(origin, pickled).entrySet()) {
             Origin tensor = origin.tensor(named.getKey());
             StorageView view = named.getValue();
             long bytes = view.type.byteSize(view.shape);

@@ -121,8 +121,8 @@ final class Unpickler {
             case 'c' -> stack.add(objects.named(line(), line())); // GLOBAL
             case 0x93 -> { // STACK_GLOBAL
                 List<Object> parts = popLast(2);
-                stack.add(objects.named(
-                        objects.as(String.class, parts.get(0)), objects.as(String.class, parts.get(1))));
+                stack.add(
+                        objects.named(objects.as(String.class, parts.get(0)), objects.as(String.class, parts.get(1))));
             }
             case 'R' -> { // REDUCE
                 List<Object> call = popLast(2);
@@ -242,7 +242,8 @@ final class Unpickler {
     }
 
     private IOException overLimit(String limit) {
-        return origin.refusal("its pickle is over the limit of %s, without the tensors' values; download the file again, or %s"
-                .formatted(limit, TorchObjects.FIX));
+        return origin.refusal(
+                "its pickle is over the limit of %s, without the tensors' values; download the file again, or %s"
+                        .formatted(limit, TorchObjects.FIX));
     }
 }

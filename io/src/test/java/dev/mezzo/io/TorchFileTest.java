@@ -84,7 +84,8 @@ class TorchFileTest {
 
     /** Pickles a matrix of bytes from the storage "0". */
     private static String matrix(long stored, long offset, long rows, long columns, long rowStride, long stride) {
-        return "ctorch._utils\n_rebuild_tensor_v2\n((U\7storagectorch\nByteStorage\nU\0010U\3cpu" + integer(stored) + "NtQ"
+        return "ctorch._utils\n_rebuild_tensor_v2\n((U\7storagectorch\nByteStorage\nU\0010U\3cpu" + integer(stored)
+                + "NtQ"
                 + integer(offset) + integer(rows) + integer(columns) + "\u0086" + integer(rowStride) + integer(stride)
                 + "\u0086tR";
     }
@@ -121,7 +122,9 @@ class TorchFileTest {
                 arguments("beyond its storage", older(matrix(4, 0, 1L << 37, 1, 1L << 37, 1), "abcd")),
                 arguments("negative", older(matrix(4, 3, 2, 2, -2, 1), "abcd")),
                 arguments("repeats the stored values", older(matrix(4, 0, 100_000, 100_000, 0, 0), "abcd")),
-                arguments("repeats the stored values", older("(" + matrix(4, 0, 4000, 4000, 0, 0).repeat(20) + "t", "abcd")),
+                arguments(
+                        "repeats the stored values",
+                        older("(" + matrix(4, 0, 4000, 4000, 0, 0).repeat(20) + "t", "abcd")),
                 arguments("truncated", older(matrix(1L << 36, 0, 2, 2, 2, 1), "abcd")),
                 arguments("two sizes", older(four, "abcde")),
                 arguments("over the limit of 32 MiB", older("X\u00ff\u00ff\u00ff\u007f", "")),
@@ -133,7 +136,9 @@ class TorchFileTest {
                 arguments("truncated", Arrays.copyOf(zip, zip.length / 2)),
                 arguments("truncated", Arrays.copyOf(older, older.length / 2)),
                 arguments("truncated", Arrays.copyOf(older, older.length - 1)),
-                arguments("zip -0", Samples.zip(Map.of("a/data.pkl", (four + ".").getBytes(ISO_8859_1), "a/data/0", new byte[4]))));
+                arguments(
+                        "zip -0",
+                        Samples.zip(Map.of("a/data.pkl", (four + ".").getBytes(ISO_8859_1), "a/data/0", new byte[4]))));
     }
 
     @ParameterizedTest(name = "{0}")

@@ -1,11 +1,5 @@
 package dev.mezzo.langchain4j;
 
-import java.util.function.BiFunction;
-import java.util.stream.Collectors;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import dev.mezzo.models.Sampling;
 import dev.langchain4j.data.message.AiMessage;
 import dev.langchain4j.data.message.ChatMessage;
 import dev.langchain4j.data.message.Content;
@@ -16,14 +10,22 @@ import dev.langchain4j.exception.UnsupportedFeatureException;
 import dev.langchain4j.model.chat.request.ChatRequest;
 import dev.langchain4j.model.chat.request.ResponseFormatType;
 import dev.langchain4j.model.chat.request.ToolChoice;
+import dev.mezzo.models.Sampling;
 import dev.mezzo.text.Message;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.BiFunction;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Translates LangChain4j's requests, and refuses what would otherwise be ignored. */
 final class ChatRequests {
     private ChatRequests() {}
 
     static List<Message> messages(ChatRequest request) {
-        if ((request.toolSpecifications() != null && !request.toolSpecifications().isEmpty()) || request.toolChoice() == ToolChoice.REQUIRED) {
+        if ((request.toolSpecifications() != null
+                        && !request.toolSpecifications().isEmpty())
+                || request.toolChoice() == ToolChoice.REQUIRED) {
             throw unsupported("tools");
         } else if (request.responseFormat() != null && request.responseFormat().type() != ResponseFormatType.TEXT) {
             throw unsupported("a JSON response format");
@@ -36,8 +38,10 @@ final class ChatRequests {
     private static Message message(ChatMessage message) {
         return switch (message) {
             case SystemMessage system -> Message.system(system.text());
-            case UserMessage user -> Message.user(user.contents().stream().map(ChatRequests::text).collect(Collectors.joining("\n")));
-            case AiMessage reply when !reply.hasToolExecutionRequests() -> Message.assistant(Objects.requireNonNullElse(reply.text(), ""));
+            case UserMessage user ->
+                Message.user(user.contents().stream().map(ChatRequests::text).collect(Collectors.joining("\n")));
+            case AiMessage reply
+            when !reply.hasToolExecutionRequests() -> Message.assistant(Objects.requireNonNullElse(reply.text(), ""));
             default -> throw unsupported("calls of tools, their results, or custom messages");
         };
     }
@@ -64,6 +68,7 @@ final class ChatRequests {
     }
 
     private static UnsupportedFeatureException unsupported(String what) {
-        return new UnsupportedFeatureException("chat: MezzoChatModel does not take %s; send a request without".formatted(what));
+        return new UnsupportedFeatureException(
+                "chat: MezzoChatModel does not take %s; send a request without".formatted(what));
     }
 }

@@ -1,14 +1,5 @@
 package dev.mezzo.langchain4j;
 
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.Consumer;
-import dev.mezzo.models.Chat;
-import dev.mezzo.models.Decoder;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import dev.mezzo.models.Sampling;
-import java.util.function.Supplier;
 import dev.langchain4j.data.message.AiMessage;
 import dev.langchain4j.model.chat.ChatModel;
 import dev.langchain4j.model.chat.StreamingChatModel;
@@ -16,10 +7,19 @@ import dev.langchain4j.model.chat.request.ChatRequest;
 import dev.langchain4j.model.chat.response.ChatResponse;
 import dev.langchain4j.model.output.FinishReason;
 import dev.langchain4j.model.output.TokenUsage;
+import dev.mezzo.models.Chat;
+import dev.mezzo.models.Decoder;
+import dev.mezzo.models.Sampling;
 import dev.mezzo.text.ChatTemplate;
 import dev.mezzo.text.Message;
+import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Replies with a {@link Decoder}, through its folder's chat template. It keeps the cache of the last conversation, so a request that continues
@@ -37,7 +37,11 @@ public final class MezzoChatModel implements ChatModel, AutoCloseable {
 
     /** Draws tokens as the folder says, with a new seed for each request, and at most 1,024 for a reply. */
     public MezzoChatModel(Decoder decoder) {
-        this(decoder, decoder.tokenizer().chatTemplate(), () -> Sampling.seeded(ThreadLocalRandom.current().nextLong()), DEFAULT_MAX_TOKENS);
+        this(
+                decoder,
+                decoder.tokenizer().chatTemplate(),
+                () -> Sampling.seeded(ThreadLocalRandom.current().nextLong()),
+                DEFAULT_MAX_TOKENS);
     }
 
     /** Uses these settings for whatever a request leaves out. The seed is fixed, so the same request gets the same reply. */
@@ -81,7 +85,8 @@ public final class MezzoChatModel implements ChatModel, AutoCloseable {
         Chat kept = idle.getAndSet(null);
         Chat chat = kept == null ? decoder.chat(template) : kept;
         try {
-            Decoder.Completion reply = chat.reply(messages, Objects.requireNonNullElse(request.maxOutputTokens(), maxTokens), chosen, onText);
+            Decoder.Completion reply = chat.reply(
+                    messages, Objects.requireNonNullElse(request.maxOutputTokens(), maxTokens), chosen, onText);
             FinishReason cutShort = Thread.currentThread().isInterrupted() ? FinishReason.OTHER : FinishReason.LENGTH;
             return ChatResponse.builder()
                     .aiMessage(AiMessage.from(reply.text()))

@@ -1,10 +1,5 @@
 package dev.mezzo.langchain4j;
 
-import java.util.Comparator;
-import dev.mezzo.models.Embedder;
-import java.util.Map;
-import java.util.Set;
-import java.util.stream.Stream;
 import dev.langchain4j.data.embedding.Embedding;
 import dev.langchain4j.model.embedding.EmbeddingModel;
 import dev.langchain4j.model.embedding.request.EmbeddingInput;
@@ -12,6 +7,11 @@ import dev.langchain4j.model.embedding.request.EmbeddingParameter;
 import dev.langchain4j.model.embedding.request.EmbeddingRequest;
 import dev.langchain4j.model.embedding.request.EmbeddingRequestParameters;
 import dev.langchain4j.model.embedding.response.EmbeddingResponse;
+import dev.mezzo.models.Embedder;
+import java.util.Comparator;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
 
 /**
  * Embeds texts with an {@link Embedder}. A request's input type picks the prompt for queries or the one for documents, and a request without
@@ -51,8 +51,11 @@ public final class MezzoEmbeddingModel implements EmbeddingModel {
             case QUERY -> queryPrompt;
             case DOCUMENT -> documentPrompt;
         };
-        float[][] vectors = embedder.embed(request.inputs().stream().map(EmbeddingInput::text).toList(), prompt);
-        return EmbeddingResponse.builder().embeddings(Stream.of(vectors).map(Embedding::from).toList()).build();
+        float[][] vectors = embedder.embed(
+                request.inputs().stream().map(EmbeddingInput::text).toList(), prompt);
+        return EmbeddingResponse.builder()
+                .embeddings(Stream.of(vectors).map(Embedding::from).toList())
+                .build();
     }
 
     @Override

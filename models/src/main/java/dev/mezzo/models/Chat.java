@@ -1,18 +1,18 @@
 package dev.mezzo.models;
 
 import dev.mezzo.amp.Autocast;
-import java.util.function.Consumer;
 import dev.mezzo.models.internal.texts.Continuation;
 import dev.mezzo.models.internal.texts.GenerationConfig;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.Objects;
 import dev.mezzo.models.internal.texts.PromptCache;
-import java.util.stream.Stream;
 import dev.mezzo.models.internal.texts.TextEncoder;
 import dev.mezzo.text.ChatTemplate;
 import dev.mezzo.text.ChatTokens;
 import dev.mezzo.text.Message;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * A conversation with a {@link Decoder}. It keeps the keys and values of what it has read, so each turn reads only the part of its
@@ -89,7 +89,8 @@ public final class Chat implements AutoCloseable {
      *
      * @throws IllegalArgumentException if the template refuses the messages, or they leave no room for a reply
      */
-    public Decoder.Completion reply(List<Message> conversation, int maxTokens, Sampling sampling, Consumer<String> onText) {
+    public Decoder.Completion reply(
+            List<Message> conversation, int maxTokens, Sampling sampling, Consumer<String> onText) {
         List<Message> given = List.copyOf(conversation);
         long[] prompt = template.encode(given, true);
         if (prompt.length >= decoder.positions()) {

@@ -1,10 +1,5 @@
 package dev.mezzo.models;
 
-import java.util.Comparator;
-import dev.mezzo.text.json.Field;
-import java.util.stream.IntStream;
-import java.util.Objects;
-import dev.mezzo.models.internal.texts.ScoreActivation;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
@@ -14,6 +9,7 @@ import dev.mezzo.models.internal.family.Labels;
 import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.texts.Rows;
+import dev.mezzo.models.internal.texts.ScoreActivation;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.nn.Layer;
@@ -21,19 +17,23 @@ import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.Tokenizer;
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Path;
 import java.util.Collection;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.UnaryOperator;
-import java.util.stream.Stream;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -201,12 +201,15 @@ public final class Classifier extends Pretrained {
 
     /** Returns the likeliest label of a pair of texts, such as a premise and a hypothesis. */
     public Prediction predict(String first, String second) {
-        return predict(Collections.singletonList(first), Collections.singletonList(second)).getFirst();
+        return predict(Collections.singletonList(first), Collections.singletonList(second))
+                .getFirst();
     }
 
     /** Returns the likeliest label of each first text together with the second at its index. */
     public List<Prediction> predict(List<String> firsts, List<String> seconds) {
-        return Stream.of(probabilities(encoder.encodePairs("predict", firsts, seconds, maxLength()))).map(this::likeliest).toList();
+        return Stream.of(probabilities(encoder.encodePairs("predict", firsts, seconds, maxLength())))
+                .map(this::likeliest)
+                .toList();
     }
 
     private Prediction likeliest(float[] probabilities) {
@@ -275,7 +278,8 @@ public final class Classifier extends Pretrained {
         List<String> matches = labels.stream().filter(MATCH.asMatchPredicate()).toList();
         if (labels.size() != 2 || matches.size() != 1) {
             throw new IllegalStateException(
-                    "rerank: the model has %s; pass the one that means a match as a third argument".formatted(shownLabels()));
+                    "rerank: the model has %s; pass the one that means a match as a third argument"
+                            .formatted(shownLabels()));
         }
         return rerank(query, passages, matches.getFirst());
     }
@@ -283,15 +287,16 @@ public final class Classifier extends Pretrained {
     /** As {@link #rerank(String, List)}, by the probability of one of the model's {@link #labels}. */
     public List<Ranked> rerank(String query, List<String> passages, String label) {
         if (label == null || !labels.contains(label)) {
-            throw new IllegalArgumentException(
-                    "rerank: got the label '%s', and the model has %s; pass one of those".formatted(label, shownLabels()));
+            throw new IllegalArgumentException("rerank: got the label '%s', and the model has %s; pass one of those"
+                    .formatted(label, shownLabels()));
         }
         return ranked(passages, probabilities(beside(query, passages), passages), labels.indexOf(label));
     }
 
     private static List<String> beside(String query, List<String> passages) {
         if (query == null || passages.stream().anyMatch(Objects::isNull)) {
-            throw new IllegalArgumentException("rerank: the query or a passage is null; pass an empty text in its place");
+            throw new IllegalArgumentException(
+                    "rerank: the query or a passage is null; pass an empty text in its place");
         }
         return Collections.nCopies(passages.size(), query);
     }

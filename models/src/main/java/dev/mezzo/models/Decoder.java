@@ -1,7 +1,5 @@
 package dev.mezzo.models;
 
-import java.util.function.Function;
-import dev.mezzo.models.internal.texts.PromptCache;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
@@ -11,6 +9,7 @@ import dev.mezzo.models.internal.family.Loading;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.texts.Continuation;
 import dev.mezzo.models.internal.texts.GenerationConfig;
+import dev.mezzo.models.internal.texts.PromptCache;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
@@ -30,6 +29,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.LongConsumer;
 import java.util.function.LongPredicate;
 import java.util.stream.LongStream;
@@ -131,7 +131,8 @@ public final class Decoder extends Pretrained {
      * is large, those of a long prompt's other positions would take more memory than all else.
      */
     public Tensor forwardLast(Tensor ids, List<KvCache> caches) {
-        return forwardCached(ids, caches, inputs -> head.forward(body.atAllPlaces(inputs).select(1, -1)));
+        return forwardCached(
+                ids, caches, inputs -> head.forward(body.atAllPlaces(inputs).select(1, -1)));
     }
 
     private Tensor forwardCached(Tensor ids, List<KvCache> caches, Function<Inputs, Tensor> logits) {
@@ -144,7 +145,9 @@ public final class Decoder extends Pretrained {
         }
         long before = caches.getFirst().length();
         try {
-            return runMany(List.of(ids), given -> List.of(logits.apply(new Inputs(given.getFirst(), null, null, caches))))
+            return runMany(
+                            List.of(ids),
+                            given -> List.of(logits.apply(new Inputs(given.getFirst(), null, null, caches))))
                     .getFirst();
         } catch (Throwable failure) {
             caches.forEach(cache -> cache.truncate(before));
@@ -181,7 +184,8 @@ public final class Decoder extends Pretrained {
         long[] ids = encoder.encodeForDecoder(prompt);
         try (var cache = new PromptCache(newCaches())) {
             Sampler sampler = sampler(sampling, ids);
-            return complete(ids, maxTokens, sampler, cache, new Continuation(tokenizer(), ids, sampler.stopStrings(), onText));
+            return complete(
+                    ids, maxTokens, sampler, cache, new Continuation(tokenizer(), ids, sampler.stopStrings(), onText));
         }
     }
 

@@ -1,6 +1,5 @@
 package dev.mezzo.models;
 
-import dev.mezzo.models.internal.tuning.MatchingPairs;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
@@ -12,6 +11,7 @@ import dev.mezzo.models.internal.texts.SentenceInputs;
 import dev.mezzo.models.internal.texts.SentenceModules;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.models.internal.tuning.MatchingPairs;
 import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.Tokenizer;

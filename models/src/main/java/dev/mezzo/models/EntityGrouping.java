@@ -1,17 +1,17 @@
 package dev.mezzo.models;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.function.BiFunction;
-import java.util.function.IntPredicate;
-import java.util.stream.DoubleStream;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.stream.Stream;
 import dev.mezzo.models.TokenClassifier.Aggregation;
 import dev.mezzo.models.TokenClassifier.Entity;
 import dev.mezzo.models.internal.texts.TextEncoder;
 import dev.mezzo.models.internal.texts.TokenWindows;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.BiFunction;
+import java.util.function.IntPredicate;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Joins labelled tokens into words and those into entities, as transformers' pipeline for token classification does. */
 final class EntityGrouping {
@@ -39,7 +39,9 @@ final class EntityGrouping {
         this.encoder = encoder;
         this.labels = labels;
         this.aggregation = aggregation;
-        marksWords = IntStream.rangeClosed('a', 'z').anyMatch(letter -> encoder.tokenizer().id(CONTINUATION + (char) letter).isPresent());
+        marksWords = IntStream.rangeClosed('a', 'z')
+                .anyMatch(letter ->
+                        encoder.tokenizer().id(CONTINUATION + (char) letter).isPresent());
     }
 
     /** Takes the probabilities of the labels for each of a text's tokens. */
@@ -47,10 +49,15 @@ final class EntityGrouping {
         List<Word> words = runs(
                 probabilities.length,
                 token -> aggregation != Aggregation.SIMPLE && continuesWord(text, token),
-                (first, end) -> word(Arrays.copyOfRange(probabilities, first, end), text.start(first), text.end(end - 1)));
-        return runs(words.size(), i -> words.get(i).continues(words.get(i - 1)), (first, end) -> entity(text.text(), words.subList(first, end)))
+                (first, end) ->
+                        word(Arrays.copyOfRange(probabilities, first, end), text.start(first), text.end(end - 1)));
+        return runs(
+                        words.size(),
+                        i -> words.get(i).continues(words.get(i - 1)),
+                        (first, end) -> entity(text.text(), words.subList(first, end)))
                 .stream()
-                .filter(entity -> !entity.label().equals(OUTSIDE) && !entity.text().isEmpty())
+                .filter(entity ->
+                        !entity.label().equals(OUTSIDE) && !entity.text().isEmpty())
                 .toList();
     }
 
@@ -71,11 +78,15 @@ final class EntityGrouping {
             return encoder.tokenizer().token(text.id(token)).orElse("").startsWith(CONTINUATION);
         }
         int start = text.start(token);
-        return start > 0 && !isSpace(text.text(), start - 1) && !isSpace(text.text(), start) && !encoder.isSpecial(text.id(token));
+        return start > 0
+                && !isSpace(text.text(), start - 1)
+                && !isSpace(text.text(), start)
+                && !encoder.isSpecial(text.id(token));
     }
 
     private static boolean isSpace(String text, int index) {
-        return index < text.length() && (Character.isWhitespace(text.charAt(index)) || Character.isSpaceChar(text.charAt(index)));
+        return index < text.length()
+                && (Character.isWhitespace(text.charAt(index)) || Character.isSpaceChar(text.charAt(index)));
     }
 
     private Word word(float[][] tokens, int start, int end) {

@@ -1,23 +1,19 @@
 package dev.mezzo.models;
 
-import dev.mezzo.models.internal.family.Family;
-import java.util.Objects;
-import dev.mezzo.models.internal.tuning.Replies;
-import java.util.function.IntFunction;
-import dev.mezzo.models.internal.tuning.MatchingPairs;
-import dev.mezzo.models.internal.tuning.SeparateExamples;
-import java.util.stream.Stream;
-import java.util.function.Supplier;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Checkpoint;
+import dev.mezzo.models.internal.family.Family;
 import dev.mezzo.models.internal.texts.Rows;
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.tuning.FineTuningCheckpoint;
 import dev.mezzo.models.internal.tuning.Fingerprint;
+import dev.mezzo.models.internal.tuning.MatchingPairs;
+import dev.mezzo.models.internal.tuning.Replies;
+import dev.mezzo.models.internal.tuning.SeparateExamples;
 import dev.mezzo.models.internal.tuning.TrainingSet;
 import dev.mezzo.nn.Adam;
 import dev.mezzo.nn.AdamW;
@@ -39,11 +35,15 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * Trains a pretrained model further, one step at a time. For one thread at a time.
@@ -92,8 +92,7 @@ public final class FineTuning implements AutoCloseable {
         this.model = model;
         this.examples = examples;
         this.options = options;
-        this.batchSize = Math.min(
-                options.batchSize.orElse(usualBatchSize), examples.size());
+        this.batchSize = Math.min(options.batchSize.orElse(usualBatchSize), examples.size());
         this.stepsPerEpoch = Math.ceilDiv(examples.size(), batchSize);
         int epochs = options.epochs.orElse(Math.min(Math.ceilDiv(ENOUGH_STEPS, stepsPerEpoch), mostEpochs));
         this.losses = new float[stepsIn(epochs)];
@@ -165,13 +164,27 @@ public final class FineTuning implements AutoCloseable {
     /** Prepares to teach a classifier that each text has the label at its index. */
     public static FineTuning onLabels(
             Classifier model, List<String> texts, List<String> labels, FineTuningOptions options) {
-        return onLabels(model, texts.size(), labels, most -> model.encoder.encode(texts, UnaryOperator.identity(), most), options);
+        return onLabels(
+                model,
+                texts.size(),
+                labels,
+                most -> model.encoder.encode(texts, UnaryOperator.identity(), most),
+                options);
     }
 
     /** Prepares to teach a classifier that each first text, together with the second at its index, has the label there. */
     public static FineTuning onLabels(
-            Classifier model, List<String> firsts, List<String> seconds, List<String> labels, FineTuningOptions options) {
-        return onLabels(model, firsts.size(), labels, most -> model.encoder.encodePairs("onLabels", firsts, seconds, most), options);
+            Classifier model,
+            List<String> firsts,
+            List<String> seconds,
+            List<String> labels,
+            FineTuningOptions options) {
+        return onLabels(
+                model,
+                firsts.size(),
+                labels,
+                most -> model.encoder.encodePairs("onLabels", firsts, seconds, most),
+                options);
     }
 
     private static FineTuning onLabels(
@@ -192,7 +205,9 @@ public final class FineTuning implements AutoCloseable {
             Tensor wanted =
                     Tensor.of(IntStream.of(batch).mapToLong(row -> targets[row]).toArray());
             Tensor types = inputs.typeIds();
-            Tensor logits = types == null ? model.forward(inputs.ids(), inputs.present()) : model.forward(inputs.ids(), inputs.present(), types);
+            Tensor logits = types == null
+                    ? model.forward(inputs.ids(), inputs.present())
+                    : model.forward(inputs.ids(), inputs.present(), types);
             return logits.crossEntropy(wanted, -100, 0, Reduction.SUM);
         };
         TrainingSet examples = new SeparateExamples(rows, List.of(targets), _ -> 1, loss, Pretrained.PLACES_PER_PASS);
@@ -221,7 +236,11 @@ public final class FineTuning implements AutoCloseable {
     public static FineTuning onText(Decoder model, String text, FineTuningOptions options) {
         Rows rows = model.windows("onText", text, Math.min(options.maxLength.orElse(128), model.positions()));
         TrainingSet examples = new SeparateExamples(
-                rows, List.of(new long[0]), row -> rows.ids().get(row).length - 1, batch -> model.summedLoss(rows.inputs(batch)), model.placesPerPass());
+                rows,
+                List.of(new long[0]),
+                row -> rows.ids().get(row).length - 1,
+                batch -> model.summedLoss(rows.inputs(batch)),
+                model.placesPerPass());
         return new FineTuning(model, examples, List.of(), 8, 3, options);
     }
 
@@ -230,14 +249,21 @@ public final class FineTuning implements AutoCloseable {
      * batch. The loss is sentence-transformers' {@code MultipleNegativesRankingLoss}, but a text never counts against an anchor that it equals, or is
      * paired with in any example. Anchors get the {@link Embedder#queryPrompt}, and positives the {@link Embedder#documentPrompt}.
      */
-    public static FineTuning onPairs(Embedder model, List<String> anchors, List<String> positives, FineTuningOptions options) {
+    public static FineTuning onPairs(
+            Embedder model, List<String> anchors, List<String> positives, FineTuningOptions options) {
         return onPairs(model, anchors, positives, List.of(), options);
     }
 
     /** As {@link #onPairs(Embedder, List, List, FineTuningOptions)}, where each anchor also has a negative: a text that is like its positive, but wrong. */
     public static FineTuning onPairs(
-            Embedder model, List<String> anchors, List<String> positives, List<String> negatives, FineTuningOptions options) {
-        if (anchors.isEmpty() || anchors.size() != positives.size() || !(negatives.isEmpty() || negatives.size() == anchors.size())) {
+            Embedder model,
+            List<String> anchors,
+            List<String> positives,
+            List<String> negatives,
+            FineTuningOptions options) {
+        if (anchors.isEmpty()
+                || anchors.size() != positives.size()
+                || !(negatives.isEmpty() || negatives.size() == anchors.size())) {
             throw new IllegalArgumentException(
                     "onPairs: got %d anchors, %d positives and %d negatives; pass at least one anchor, a positive for each, and a negative for each or for none"
                             .formatted(anchors.size(), positives.size(), negatives.size()));
@@ -273,10 +299,15 @@ public final class FineTuning implements AutoCloseable {
      *
      * @throws IllegalStateException if the model has no chat template
      */
-    public static FineTuning onConversations(Decoder model, List<List<Message>> conversations, FineTuningOptions options) {
+    public static FineTuning onConversations(
+            Decoder model, List<List<Message>> conversations, FineTuningOptions options) {
         Replies replies = replies("onConversations", model, conversations, options);
         TrainingSet examples = new SeparateExamples(
-                replies.rows(), replies.places(), replies::count, batch -> summedLoss(model, replies, batch), model.placesPerPass());
+                replies.rows(),
+                replies.places(),
+                replies::count,
+                batch -> summedLoss(model, replies, batch),
+                model.placesPerPass());
         return new FineTuning(model, examples, List.of(), 8, 3, options);
     }
 
@@ -288,14 +319,20 @@ public final class FineTuning implements AutoCloseable {
             Pretrained.requireUninterrupted();
             try (var _ = MemoryScope.open();
                     var _ = Autograd.off()) {
-                total += model.inEvaluationMode(() -> summedLoss(model, replies, batch)).item();
+                total += model.inEvaluationMode(() -> summedLoss(model, replies, batch))
+                        .item();
             }
         }
-        return total / (double) IntStream.range(0, replies.rows().size()).mapToLong(replies::count).sum();
+        return total
+                / (double) IntStream.range(0, replies.rows().size())
+                        .mapToLong(replies::count)
+                        .sum();
     }
 
-    private static Replies replies(String operation, Decoder model, List<List<Message>> conversations, FineTuningOptions options) {
-        return Replies.of(operation, model.encoder, conversations, Math.min(options.maxLength.orElse(1024), model.positions()));
+    private static Replies replies(
+            String operation, Decoder model, List<List<Message>> conversations, FineTuningOptions options) {
+        return Replies.of(
+                operation, model.encoder, conversations, Math.min(options.maxLength.orElse(1024), model.positions()));
     }
 
     private static Tensor summedLoss(Decoder model, Replies replies, int[] batch) {
@@ -360,7 +397,9 @@ public final class FineTuning implements AutoCloseable {
                 @Override
                 public Tensor forward(Supplier<Tensor> code) {
                     try (var _ = Autocast.to(options.precision, policy());
-                            var _ = options.savings.narrowActivations() ? Autograd.narrowActivations() : Autograd.on()) {
+                            var _ = options.savings.narrowActivations()
+                                    ? Autograd.narrowActivations()
+                                    : Autograd.on()) {
                         return code.get();
                     }
                 }

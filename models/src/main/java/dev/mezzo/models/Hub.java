@@ -1,10 +1,10 @@
 package dev.mezzo.models;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import dev.mezzo.models.internal.hub.CachedRepository;
 import dev.mezzo.models.internal.hub.Download;
 import dev.mezzo.models.internal.hub.HubEnvironment;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import java.io.IOException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.FileSystemException;
@@ -15,7 +15,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-
 
 /** Finds models in Hugging Face's cache on this machine, and downloads them into it. Only {@code pull} opens a connection. */
 public final class Hub {
@@ -47,7 +46,8 @@ public final class Hub {
         return pull(name, revision, listener, System.getenv());
     }
 
-    static Path pull(String name, String revision, Listener listener, Map<String, String> environment) throws IOException {
+    static Path pull(String name, String revision, Listener listener, Map<String, String> environment)
+            throws IOException {
         return Download.pull(name, revision, new HubEnvironment(environment), listener::update);
     }
 
@@ -76,8 +76,6 @@ public final class Hub {
                 "does not exist here or in Hugging Face's cache, %s; check the path, or get the model with 'mezzo pull %s' or Hub.pull"
                         .formatted(cache, name)));
     }
-
-    
 
     private static Path repository(Path cache, String name) throws IOException {
         Path exact = new CachedRepository(cache, name).folder();

@@ -3,9 +3,6 @@ package dev.mezzo.models;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.models.internal.saving.AdapterReader;
 import dev.mezzo.models.internal.saving.AdapterWriter;
-import java.io.IOException;
-import java.util.List;
-import java.nio.file.Path;
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
@@ -13,7 +10,10 @@ import dev.mezzo.nn.Linear;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Predicate;
@@ -47,7 +47,8 @@ public final class Lora {
 
     /** Returns the linear layers with which a model classifies texts or tokens, if it does. */
     private static Set<Layer> head(Layer model) {
-        if (!(model instanceof Pretrained pretrained) || !architecture(pretrained).endsWith("Classification")) {
+        if (!(model instanceof Pretrained pretrained)
+                || !architecture(pretrained).endsWith("Classification")) {
             return Set.of();
         }
         Set<Layer> inBlocks = inBlocks(pretrained);
@@ -146,7 +147,8 @@ public final class Lora {
      */
     public static void save(Layer model, Path folder) throws IOException {
         if (!isIn(model)) {
-            throw new IllegalStateException("Lora.save: the model has no adapters; call Lora.addTo first, or save the whole model");
+            throw new IllegalStateException(
+                    "Lora.save: the model has no adapters; call Lora.addTo first, or save the whole model");
         }
         AdapterWriter writer = new AdapterWriter(model, head(model));
         if (model instanceof Pretrained pretrained) {

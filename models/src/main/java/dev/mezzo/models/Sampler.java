@@ -1,7 +1,5 @@
 package dev.mezzo.models;
 
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.texts.GenerationConfig;
@@ -11,7 +9,9 @@ import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
+import java.util.List;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /** Chooses the tokens of one text, one after another, as a {@link Sampling} says. For one thread at a time. */
 public final class Sampler {

@@ -1,12 +1,12 @@
 package dev.mezzo.models;
 
-import java.util.List;
-import java.util.Objects;
-import java.util.stream.Stream;
 import dev.mezzo.models.internal.texts.GenerationConfig;
 import dev.mezzo.models.internal.texts.GenerationConfig.Setting;
 import java.util.EnumMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -42,8 +42,6 @@ public final class Sampling {
     public static Sampling seeded(long seed) {
         return new Sampling(seed, Map.of(), null, null, null);
     }
-
-    
 
     /** Divides the logits by a temperature. Below 1 the likely tokens gain, and 0 always takes the likeliest. */
     public Sampling withTemperature(double temperature) {
@@ -82,7 +80,12 @@ public final class Sampling {
 
     /** Lets a hook change the logits of each token, in place of any earlier hook. It runs on the thread that generates. */
     public Sampling withLogitsProcessor(LogitsProcessor hook) {
-        return new Sampling(seed, settings, stopTokens, stopStrings, Objects.requireNonNull(hook, "withLogitsProcessor: the hook is null; pass one"));
+        return new Sampling(
+                seed,
+                settings,
+                stopTokens,
+                stopStrings,
+                Objects.requireNonNull(hook, "withLogitsProcessor: the hook is null; pass one"));
     }
 
     /** Never repeats a run of {@code size} tokens, unless that is 0. */

@@ -1,26 +1,26 @@
 package dev.mezzo.models;
 
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Autocast;
-import java.util.Collections;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.family.Family;
-import java.io.IOException;
-import dev.mezzo.models.internal.transformer.Inputs;
-import java.util.stream.IntStream;
-import java.util.Iterator;
 import dev.mezzo.models.internal.family.Labels;
-import java.util.List;
 import dev.mezzo.models.internal.family.Loading;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import java.nio.file.Path;
 import dev.mezzo.models.internal.texts.Rows;
-import dev.mezzo.tensor.Tensor;
 import dev.mezzo.models.internal.texts.TokenWindows;
-import dev.mezzo.text.Tokenizer;
+import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
-import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.text.Tokenizer;
+import java.io.IOException;
 import java.nio.file.FileSystemException;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Finds entities, such as people and places, as spans of a text. {@code forward} returns each token's logits, [batch, length, labels], as transformers'
@@ -110,7 +110,9 @@ public final class TokenClassifier extends Pretrained {
         List<TokenWindows> windows = windows("entities", texts);
         List<float[][]> probabilities = probabilitiesOf(windows);
         EntityGrouping grouping = new EntityGrouping(encoder, labels, aggregation);
-        return IntStream.range(0, windows.size()).mapToObj(i -> grouping.entities(windows.get(i), probabilities.get(i))).toList();
+        return IntStream.range(0, windows.size())
+                .mapToObj(i -> grouping.entities(windows.get(i), probabilities.get(i)))
+                .toList();
     }
 
     /** Returns for each text the probability of every label, [tokens, labels], without the special tokens around the text. */
@@ -120,13 +122,15 @@ public final class TokenClassifier extends Pretrained {
 
     private List<TokenWindows> windows(String operation, List<String> texts) {
         if (texts.stream().anyMatch(Objects::isNull)) {
-            throw new IllegalArgumentException("%s: a text is null; leave it out, or pass an empty one".formatted(operation));
+            throw new IllegalArgumentException(
+                    "%s: a text is null; leave it out, or pass an empty one".formatted(operation));
         }
         return texts.stream().map(text -> new TokenWindows(encoder, text)).toList();
     }
 
     private List<float[][]> probabilitiesOf(List<TokenWindows> texts) {
-        Rows rows = new Rows(texts.stream().flatMap(text -> text.rows().stream()).toList(), 0);
+        Rows rows =
+                new Rows(texts.stream().flatMap(text -> text.rows().stream()).toList(), 0);
         Iterator<float[]> results = List.of(eachRow(rows, inputs -> {
                     Tensor logits = head.apply(body.atTokens(inputs), inputs).to(DType.F32);
                     try (var _ = Autocast.off()) {

@@ -1,25 +1,25 @@
 package dev.mezzo.models;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import dev.mezzo.amp.Autocast;
-import org.junit.jupiter.params.provider.CsvSource;
-import dev.mezzo.core.DType;
-import java.io.IOException;
-import dev.mezzo.nn.Layers;
-import java.util.List;
-import java.util.stream.LongStream;
-import dev.mezzo.core.Memory;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import dev.mezzo.tensor.Tensor;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.core.DType;
+import dev.mezzo.core.Memory;
+import dev.mezzo.nn.Layers;
+import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.Message;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** The folder is the tiny Llama with a template. That closes a turn with the pad token, which the folder does not name as an end. */
 class ChatTest {
@@ -76,10 +76,14 @@ class ChatTest {
         chat.add(Message.system("be short"));
         Decoder.Completion reply = chat.send("a tensor", 50, script.sampling, streamed::append);
 
-        assertThat(script.prompt).isEqualTo(ids("<s>system be short<pad><s>user a tensor<pad><s>assistant")).hasSize(chat.promptTokens());
+        assertThat(script.prompt)
+                .isEqualTo(ids("<s>system be short<pad><s>user a tensor<pad><s>assistant"))
+                .hasSize(chat.promptTokens());
         assertThat(reply).isEqualTo(new Decoder.Completion("the loss falls", ids("the loss falls").length, true));
         assertThat(streamed).hasToString("the loss falls");
-        assertThat(chat.messages()).containsExactly(Message.system("be short"), Message.user("a tensor"), Message.assistant("the loss falls"));
+        assertThat(chat.messages())
+                .containsExactly(
+                        Message.system("be short"), Message.user("a tensor"), Message.assistant("the loss falls"));
         assertThat(chat.endTokens()).containsExactly(2, 0);
     }
 
@@ -92,7 +96,10 @@ class ChatTest {
 
     /** The template drops what a reply has before "then". */
     @ParameterizedTest
-    @CsvSource({"the loss falls, <s>user a tensor<pad><s>assistant the loss falls", "a step then the loss, <s>user a tensor<pad><s>assistant"})
+    @CsvSource({
+        "the loss falls, <s>user a tensor<pad><s>assistant the loss falls",
+        "a step then the loss, <s>user a tensor<pad><s>assistant"
+    })
     void aTurnReadsOnlyWhatIsNewAndGetsTheLogitsOfAWholePass(String firstReply, String shared) {
         chat.send("a tensor", 50, new Script(firstReply + "<pad>").sampling);
         Script script = new Script("a name<pad>");
@@ -105,8 +112,11 @@ class ChatTest {
     }
 
     private void assertLogitsOfAWholePass(Script script, String reply) {
-        long[] all = LongStream.concat(LongStream.of(script.prompt), LongStream.of(ids(reply))).toArray();
-        Tensor whole = model.forward(Tensor.of(all, 1, all.length)).select(0, 0).slice(0, script.prompt.length - 1, all.length);
+        long[] all = LongStream.concat(LongStream.of(script.prompt), LongStream.of(ids(reply)))
+                .toArray();
+        Tensor whole = model.forward(Tensor.of(all, 1, all.length))
+                .select(0, 0)
+                .slice(0, script.prompt.length - 1, all.length);
         Fixtures.assertClose("logits", Fixtures.matrix(script.logits.toArray(float[][]::new)), whole.detach(), 1e-5);
     }
 

@@ -188,11 +188,17 @@ class DecoderTest {
         long[] tokens = model.generate(prompt, script.length, stopping, _ -> {});
         assertThat(tokens).hasSize(completion.tokens());
         assertThat(model.tokenizer().decode(tokens)).contains("ss is sc");
-        assertThat(model.tokenizer().decode(Arrays.copyOf(tokens, tokens.length - 1))).doesNotContain("ss is sc");
-        assertThat(model.generate("a tensor", script.length, scripted.withStopStrings("half an")).text()).endsWith("in half");
-        assertThat(model.generate("a tensor", script.length, scripted.withStopStrings("</s>")).text()).isEqualTo(" the loss");
+        assertThat(model.tokenizer().decode(Arrays.copyOf(tokens, tokens.length - 1)))
+                .doesNotContain("ss is sc");
+        assertThat(model.generate("a tensor", script.length, scripted.withStopStrings("half an"))
+                        .text())
+                .endsWith("in half");
+        assertThat(model.generate("a tensor", script.length, scripted.withStopStrings("</s>"))
+                        .text())
+                .isEqualTo(" the loss");
 
         Fixtures.edit(Fixtures.copy("llama", folder).resolve("generation_config.json"), "{'stop_strings': 'ss is sc'}");
-        assertThat(Decoder.load(folder).generate("a tensor", script.length, scripted)).isEqualTo(completion);
+        assertThat(Decoder.load(folder).generate("a tensor", script.length, scripted))
+                .isEqualTo(completion);
     }
 }

@@ -30,7 +30,18 @@ import org.junit.jupiter.params.provider.ValueSource;
             "llama3",
             "qwen2",
             "qwen3",
-            "qwen3-classifier", "qwen3-sliding", "roberta", "xlm-roberta-classifier", "mpnet", "mpnet-classifier", "modernbert", "modernbert-classifier", "mistral", "gemma3", "gemma3-classifier", "gemma3-bidirectional"
+            "qwen3-classifier",
+            "qwen3-sliding",
+            "roberta",
+            "xlm-roberta-classifier",
+            "mpnet",
+            "mpnet-classifier",
+            "modernbert",
+            "modernbert-classifier",
+            "mistral",
+            "gemma3",
+            "gemma3-classifier",
+            "gemma3-bidirectional"
         })
 record FamiliesTest(String name) {
     private Pretrained load() throws IOException {
@@ -45,7 +56,9 @@ record FamiliesTest(String name) {
     private Tensor defined(Tensor output, Map<String, Tensor> expected) {
         Tensor mask = expected.get("mask");
         boolean slides = name.matches("modernbert|mistral|gemma3.*|.*sliding");
-        return output.rank() == 2 ? output : output.mul((slides ? mask : mask.cumsum(1)).gt(0).unsqueeze(2));
+        return output.rank() == 2
+                ? output
+                : output.mul((slides ? mask : mask.cumsum(1)).gt(0).unsqueeze(2));
     }
 
     private void assertOutputs(Pretrained model, Map<String, Tensor> expected, double tolerance) {
@@ -119,7 +132,8 @@ record FamiliesTest(String name) {
             assertThat(parameter.requiresGrad())
                     .as(path)
                     .isEqualTo(path.matches(".*lora_.*")
-                            || (model instanceof Classifier && path.matches(".*(classifier|pooler|score|head.dense).*")));
+                            || (model instanceof Classifier
+                                    && path.matches(".*(classifier|pooler|score|head.dense).*")));
             if (path.contains("lora_B")) {
                 parameter
                         .detach()

@@ -56,7 +56,9 @@ final class Fixtures {
         if (name.endsWith("classifier")) {
             return Classifier.load(folder, options);
         }
-        return name.matches(".*(bert|mpnet|bidirectional).*") ? Encoder.load(folder, options) : Decoder.load(folder, options);
+        return name.matches(".*(bert|mpnet|bidirectional).*")
+                ? Encoder.load(folder, options)
+                : Decoder.load(folder, options);
     }
 
     static Path copy(String name, Path target) throws IOException {

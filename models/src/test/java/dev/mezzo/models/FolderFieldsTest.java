@@ -145,7 +145,8 @@ class FolderFieldsTest {
             new Site("Normalize", "sentences", "3_Normalize/config.json"));
 
     static Stream<String> sections() {
-        return FolderFields.sections().keySet().stream().filter(section -> !section.matches("Dropout|adapter_config.json"));
+        return FolderFields.sections().keySet().stream()
+                .filter(section -> !section.matches("Dropout|adapter_config.json"));
     }
 
     /** A field is read if nonsense in it is refused by its name, and is harmless if nonsense changes nothing. */

@@ -23,25 +23,30 @@ class HeadsTest {
     void theScoresOfTokensAndTheirGradientsMatchTransformers(String family) throws IOException {
         String name = family + "-tokens";
         Map<String, Tensor> expected = Fixtures.expected(name);
-        Loading.run(Fixtures.folder(name), LoadOptions.DEFAULT.withDType(DType.F32).plan(), loading -> {
-            assertThat(Labels.areStoredForTokens(loading)).isTrue();
-            assertThat(Labels.areStored(loading)).isFalse();
-            var body = loading.bodyUnderHead();
-            var head = loading.family().tokenClassifier(loading.root(), Labels.stored(loading.folder().config()));
-            Part model = new Part();
-            loading.root().top().forEach(model::add);
-            model.eval();
+        Loading.run(
+                Fixtures.folder(name), LoadOptions.DEFAULT.withDType(DType.F32).plan(), loading -> {
+                    assertThat(Labels.areStoredForTokens(loading)).isTrue();
+                    assertThat(Labels.areStored(loading)).isFalse();
+                    var body = loading.bodyUnderHead();
+                    var head = loading.family()
+                            .tokenClassifier(
+                                    loading.root(),
+                                    Labels.stored(loading.folder().config()));
+                    Part model = new Part();
+                    loading.root().top().forEach(model::add);
+                    model.eval();
 
-            Inputs inputs = new Inputs(expected.get("ids"), expected.get("mask"));
-            Tensor scores = head.apply(body.atTokens(inputs), inputs);
-            Tensor present = expected.get("mask").unsqueeze(2);
-            Fixtures.assertClose(name, scores.mul(present), expected.get("output").mul(present), 1e-5);
-            scores.mul(expected.get("weights")).sum().backward();
-            model.namedParameters()
-                    .forEach((path, weight) ->
-                            Fixtures.assertClose(path, weight.grad(), expected.get("gradient." + path), 5e-5));
-            return model;
-        });
+                    Inputs inputs = new Inputs(expected.get("ids"), expected.get("mask"));
+                    Tensor scores = head.apply(body.atTokens(inputs), inputs);
+                    Tensor present = expected.get("mask").unsqueeze(2);
+                    Fixtures.assertClose(
+                            name, scores.mul(present), expected.get("output").mul(present), 1e-5);
+                    scores.mul(expected.get("weights")).sum().backward();
+                    model.namedParameters()
+                            .forEach((path, weight) ->
+                                    Fixtures.assertClose(path, weight.grad(), expected.get("gradient." + path), 5e-5));
+                    return model;
+                });
     }
 
     @ParameterizedTest

@@ -69,7 +69,7 @@ class LoadingTest {
                 .isThrownBy(() -> Classifier.load(Fixtures.folder("bert")))
                 .withMessageContaining("mezzo finetune");
         assertThatIOException().isThrownBy(() -> Encoder.load(folder)).withMessageContaining("has no config.json");
-        }
+    }
 
     @ParameterizedTest
     @CsvSource({"gemma3, ''", "roberta, ''", "sentences, 2_Dense"})

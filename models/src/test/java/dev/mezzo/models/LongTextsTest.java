@@ -50,7 +50,8 @@ class LongTextsTest {
             }
         }
         caches.forEach(KvCache::close);
-        Fixtures.assertClose(name, Tensor.cat(parts, 1), expected.get("long_output").slice(0, 0, 1), 1e-5);
+        Fixtures.assertClose(
+                name, Tensor.cat(parts, 1), expected.get("long_output").slice(0, 0, 1), 1e-5);
     }
 
     @ParameterizedTest

@@ -1,28 +1,30 @@
 package dev.mezzo.models;
-import java.util.ArrayList;
-import java.util.Collections;
-import org.junit.jupiter.params.provider.CsvSource;
-import dev.mezzo.core.DType;
-import dev.mezzo.nn.Dropout;
-import dev.mezzo.nn.Embedding;
-import dev.mezzo.tensor.Generator;
-import java.io.IOException;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.stream.LongStream;
-import java.util.Map;
-import dev.mezzo.models.internal.tuning.MatchingPairs;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import dev.mezzo.models.internal.texts.Rows;
-import java.util.function.Supplier;
-import org.junit.jupiter.api.io.TempDir;
-import dev.mezzo.tensor.Tensor;
-import org.junit.jupiter.api.Test;
-import dev.mezzo.models.internal.tuning.TrainingSet;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.models.internal.texts.Rows;
+import dev.mezzo.models.internal.tuning.MatchingPairs;
+import dev.mezzo.models.internal.tuning.TrainingSet;
+import dev.mezzo.nn.Dropout;
+import dev.mezzo.nn.Embedding;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class PairFineTuningTest {
     private static final FineTuningOptions WHOLE_BATCHES = FineTuningTest.WHOLE_BATCHES;
@@ -38,7 +40,11 @@ class PairFineTuningTest {
     @Test
     void labelledPairsAreLearnedAsInPyTorch() throws IOException {
         FineTuning run = FineTuning.onLabels(
-                Classifier.load(Fixtures.folder("bert-classifier")), Fixtures.TEXTS, Fixtures.taskTexts("seconds"), Fixtures.LABELS, WHOLE_BATCHES);
+                Classifier.load(Fixtures.folder("bert-classifier")),
+                Fixtures.TEXTS,
+                Fixtures.taskTexts("seconds"),
+                Fixtures.LABELS,
+                WHOLE_BATCHES);
         Fixtures.assertClose("losses", FineTuningTest.finish(run), Fixtures.taskNumbers("pair_losses"), 1e-4);
         assertThat(run.learningRate()).isCloseTo(3e-3 / 9, within(1e-12));
     }
@@ -53,7 +59,8 @@ class PairFineTuningTest {
                 1e-4);
         Fixtures.assertClose(
                 "triplets",
-                FineTuningTest.finish(FineTuning.onPairs(embedder(), Fixtures.TEXTS, positives, Fixtures.taskTexts("negatives"), WHOLE_BATCHES)),
+                FineTuningTest.finish(FineTuning.onPairs(
+                        embedder(), Fixtures.TEXTS, positives, Fixtures.taskTexts("negatives"), WHOLE_BATCHES)),
                 Fixtures.taskNumbers("triplet_losses"),
                 1e-4);
     }
@@ -65,11 +72,16 @@ class PairFineTuningTest {
         List<String> positives = List.of("memory", "values", "Memory", "a tensor");
         int[][] negatives = {{}, {}, {1, 3}, {0, 1, 2}};
         Embedder model = embedder();
-        Tensor weights = Fixtures.matrix(model.embed(anchors)).matmul(Fixtures.matrix(model.embed(positives)).transpose(0, 1)).to(DType.F64).mul(20).exp();
+        Tensor weights = Fixtures.matrix(model.embed(anchors))
+                .matmul(Fixtures.matrix(model.embed(positives)).transpose(0, 1))
+                .to(DType.F64)
+                .mul(20)
+                .exp();
         double expected = IntStream.range(0, 4)
                 .mapToDouble(i -> {
                     double[] row = weights.select(0, i).toDoubleArray();
-                    return Math.log1p(IntStream.of(negatives[i]).mapToDouble(j -> row[j]).sum() / row[i]);
+                    return Math.log1p(
+                            IntStream.of(negatives[i]).mapToDouble(j -> row[j]).sum() / row[i]);
                 })
                 .average()
                 .orElseThrow();
@@ -90,10 +102,12 @@ class PairFineTuningTest {
         for (int places : new int[] {4, 2}) {
             random.loadState(start);
             List<MatchingPairs.Column> columns = LongStream.of(0, 10)
-                    .mapToObj(first -> new MatchingPairs.Column(new Rows(List.of(new long[] {first}, new long[] {first + 1}), 0), inputs -> {
-                        seen.add(inputs.ids());
-                        return dropout.forward(table.forward(inputs.ids())).sum(1);
-                    }))
+                    .mapToObj(first -> new MatchingPairs.Column(
+                            new Rows(List.of(new long[] {first}, new long[] {first + 1}), 0), inputs -> {
+                                seen.add(inputs.ids());
+                                return dropout.forward(table.forward(inputs.ids()))
+                                        .sum(1);
+                            }))
                     .toList();
             new MatchingPairs(columns, random, places).backward(new int[] {0, 1}, new TrainingSet.Passes() {
                 @Override
@@ -111,7 +125,8 @@ class PairFineTuningTest {
         }
         assertThat(seen).hasSize(2 + 4);
         assertThat(gradients.getFirst().norm().item()).isGreaterThan(0.01);
-        assertThat(gradients.getLast().toFloatArray()).isEqualTo(gradients.getFirst().toFloatArray());
+        assertThat(gradients.getLast().toFloatArray())
+                .isEqualTo(gradients.getFirst().toFloatArray());
     }
 
     private static FineTuning start(Embedder model, int rank, DType precision, List<String> positives) {
@@ -119,7 +134,14 @@ class PairFineTuningTest {
             Lora.addTo(model, rank, Generator.seeded(1));
         }
         return FineTuning.onPairs(
-                model, Fixtures.TEXTS, positives, FineTuningOptions.DEFAULT.withEpochs(3).withBatchSize(2).withPrecision(precision).withRecompute(rank > 0));
+                model,
+                Fixtures.TEXTS,
+                positives,
+                FineTuningOptions.DEFAULT
+                        .withEpochs(3)
+                        .withBatchSize(2)
+                        .withPrecision(precision)
+                        .withRecompute(rank > 0));
     }
 
     @ParameterizedTest
@@ -134,7 +156,8 @@ class PairFineTuningTest {
             IntStream.range(0, 4).forEach(_ -> first.step());
             first.save(file);
         }
-        assertThatThrownBy(() -> start(Embedder.load(Fixtures.folder(name)), rank, precision, positives.reversed()).resume(file))
+        assertThatThrownBy(() -> start(Embedder.load(Fixtures.folder(name)), rank, precision, positives.reversed())
+                        .resume(file))
                 .hasMessageContaining("(examples is ");
         Embedder resumed = Embedder.load(Fixtures.folder(name));
         FineTuning second = start(resumed, rank, precision, positives);
@@ -142,13 +165,16 @@ class PairFineTuningTest {
         assertThat(FineTuningTest.finish(second).toFloatArray()).isEqualTo(losses.toFloatArray());
         resumed.save(folder.resolve("model"));
         Lora.merge(unbroken);
-        assertThat(Embedder.load(folder.resolve("model")).embed(positives)).isEqualTo(unbroken.embed(positives)).isNotEqualTo(before);
+        assertThat(Embedder.load(folder.resolve("model")).embed(positives))
+                .isEqualTo(unbroken.embed(positives))
+                .isNotEqualTo(before);
     }
 
     @Test
     void pairsThatTeachNothingAreRefused() throws IOException {
         Embedder model = embedder();
-        assertThatThrownBy(() -> FineTuning.onPairs(model, Fixtures.TEXTS, Fixtures.TEXTS, WHOLE_BATCHES.withBatchSize(1)))
+        assertThatThrownBy(
+                        () -> FineTuning.onPairs(model, Fixtures.TEXTS, Fixtures.TEXTS, WHOLE_BATCHES.withBatchSize(1)))
                 .hasMessageContaining("pass from 2 to 8192 in a batch");
         assertThatThrownBy(() -> FineTuning.onPairs(model, Fixtures.TEXTS, Collections.nCopies(5, "a"), WHOLE_BATCHES))
                 .hasMessageContaining("nothing to learn");

@@ -4,12 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
-import dev.mezzo.tensor.ScaledFormat;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Safetensors;
 import dev.mezzo.io.TensorFile;
 import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.ScaledFormat;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -54,7 +54,8 @@ class PeftTest {
     @ParameterizedTest
     @ValueSource(strings = {"mistral", "gpt2", "gemma3", "xlm-roberta-classifier"})
     void anAdapterGivesWhatPeftGivesHoweverItIsSaved(String name) throws IOException {
-        Tensor expected = Safetensors.load(ADAPTERS.resolve(name + ".safetensors")).get("output");
+        Tensor expected =
+                Safetensors.load(ADAPTERS.resolve(name + ".safetensors")).get("output");
         Pretrained model = adapted(name, ADAPTERS.resolve(name));
         Fixtures.assertClose("loaded", Fixtures.outputs(model), expected, 1e-5);
 
@@ -121,9 +122,13 @@ class PeftTest {
 
         Path whole = Fixtures.copy("gpt2", folder.resolve("whole"));
         assertThatIOException().isThrownBy(() -> Lora.save(model, whole)).withMessageContaining("holds a model");
-        assertThatIllegalStateException().isThrownBy(() -> Lora.load(model, folder)).withMessageContaining("Lora.merge");
+        assertThatIllegalStateException()
+                .isThrownBy(() -> Lora.load(model, folder))
+                .withMessageContaining("Lora.merge");
         Lora.merge(model);
-        assertThatIllegalStateException().isThrownBy(() -> Lora.save(model, folder)).withMessageContaining("no adapters");
+        assertThatIllegalStateException()
+                .isThrownBy(() -> Lora.save(model, folder))
+                .withMessageContaining("no adapters");
     }
 
     @ParameterizedTest

@@ -1,30 +1,30 @@
 package dev.mezzo.models;
 
-import dev.mezzo.models.internal.hub.HubServer;
-import java.util.Arrays;
-import java.util.concurrent.atomic.AtomicInteger;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.nio.file.Files;
-import java.util.HashMap;
-import java.io.IOException;
-import java.util.List;
-import java.util.Map;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import java.nio.charset.StandardCharsets;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.api.Test;
-import java.util.function.UnaryOperator;
-import org.junit.jupiter.params.provider.ValueSource;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
+import dev.mezzo.models.internal.hub.HubServer;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.DisabledOnOs;
 import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Every pull here names the test's own server on loopback, and reads nothing of the real environment. */
 @DisabledOnOs(OS.WINDOWS)
@@ -44,7 +44,8 @@ class PullTest {
         server = new HubServer();
         files = server.add(NAME, Fixtures.folder("llama"));
         files.keySet().retainAll(List.of(WEIGHTS, "config.json"));
-        environment.putAll(Map.of("HF_ENDPOINT", server.endpoint() + "/", "HF_HOME", home.toString(), "HF_TOKEN", "made-up\n"));
+        environment.putAll(
+                Map.of("HF_ENDPOINT", server.endpoint() + "/", "HF_HOME", home.toString(), "HF_TOKEN", "made-up\n"));
     }
 
     @AfterEach
@@ -66,31 +67,46 @@ class PullTest {
 
     private static List<String> namesIn(Path folder) throws IOException {
         try (Stream<Path> all = Files.walk(folder)) {
-            return all.filter(Files::isRegularFile).map(file -> folder.relativize(file).toString()).toList();
+            return all.filter(Files::isRegularFile)
+                    .map(file -> folder.relativize(file).toString())
+                    .toList();
         }
     }
 
     private List<String> rangesOfWeights() {
-        return server.requests.stream().filter(HubServer.Request::toStorage).map(HubServer.Request::range).toList();
+        return server.requests.stream()
+                .filter(HubServer.Request::toStorage)
+                .map(HubServer.Request::range)
+                .toList();
     }
 
     @Test
     void aModelArrivesInTheCachesLayoutWithoutItsOtherFormats() throws IOException {
         files = server.add(NAME, Fixtures.folder("sentences"));
         List<String> needed = List.copyOf(files.keySet());
-        Stream.of("pytorch_model.bin", "onnx/model.onnx", "onnx/config.json", "2_Dense/pytorch_model.bin", "modeling.py", "../config.json")
+        Stream.of(
+                        "pytorch_model.bin",
+                        "onnx/model.onnx",
+                        "onnx/config.json",
+                        "2_Dense/pytorch_model.bin",
+                        "modeling.py",
+                        "../config.json")
                 .forEach(name -> offer(name, "unwanted"));
         Map<String, Long> progress = new HashMap<>();
 
         Path folder = pull(NAME, "main", (file, bytes, size) -> progress.put(file, size - bytes));
 
         Path repository = home.resolve("hub/models--someone--tiny");
-        assertThat(folder).isEqualTo(repository.resolve("snapshots/" + server.commit)).isEqualTo(Hub.find(NAME, environment));
+        assertThat(folder)
+                .isEqualTo(repository.resolve("snapshots/" + server.commit))
+                .isEqualTo(Hub.find(NAME, environment));
         assertThat(repository.resolve("refs/main")).hasBinaryContent(server.commit.getBytes(StandardCharsets.UTF_8));
         assertThat(namesIn(folder)).containsExactlyInAnyOrderElementsOf(needed);
-        assertThat(Files.readSymbolicLink(folder.resolve(WEIGHTS))).hasToString("../../blobs/" + HubServer.hash("SHA-256", "", files.get(WEIGHTS)));
+        assertThat(Files.readSymbolicLink(folder.resolve(WEIGHTS)))
+                .hasToString("../../blobs/" + HubServer.hash("SHA-256", "", files.get(WEIGHTS)));
         assertThat(progress).containsEntry(WEIGHTS, 0L).containsEntry("config.json", 0L);
-        assertThat(Embedder.load(folder).embed("a tensor")).isEqualTo(Embedder.load(Fixtures.folder("sentences")).embed("a tensor"));
+        assertThat(Embedder.load(folder).embed("a tensor"))
+                .isEqualTo(Embedder.load(Fixtures.folder("sentences")).embed("a tensor"));
     }
 
     @Test
@@ -98,9 +114,13 @@ class PullTest {
         pull();
         assertThat(server.requests)
                 .anyMatch(HubServer.Request::toStorage)
-                .allSatisfy(request -> assertThat(request.authorization()).isEqualTo(request.toStorage() ? null : "Bearer made-up"));
+                .allSatisfy(request ->
+                        assertThat(request.authorization()).isEqualTo(request.toStorage() ? null : "Bearer made-up"));
         environment.put("HF_TOKEN", "made\nup");
-        assertThatIOException().isThrownBy(this::pull).withMessageContaining("HF_TOKEN has").withMessageNotContaining("made");
+        assertThatIOException()
+                .isThrownBy(this::pull)
+                .withMessageContaining("HF_TOKEN has")
+                .withMessageNotContaining("made");
     }
 
     @Test
@@ -108,7 +128,8 @@ class PullTest {
         files.remove(WEIGHTS);
         offer("pytorch_model.bin.index.json", "{'weight_map': {'a': 'one.bin', 'b': 'two.bin', 'c': 'one.bin'}}");
         Stream.of("one.bin", "two.bin", "training_args.bin").forEach(name -> offer(name, name));
-        assertThat(namesIn(pull())).containsExactlyInAnyOrder("config.json", "pytorch_model.bin.index.json", "one.bin", "two.bin");
+        assertThat(namesIn(pull()))
+                .containsExactlyInAnyOrder("config.json", "pytorch_model.bin.index.json", "one.bin", "two.bin");
     }
 
     @Test
@@ -118,7 +139,8 @@ class PullTest {
         offer("adapter_config.json", "{'base_model_name_or_path': 'someone/tiny'}");
         offer("adapter_model.safetensors", "low rank");
         offer("adapter_model.bin", "the same");
-        assertThat(namesIn(pull("someone/adapter", "main", (_, _, _) -> {}))).containsExactlyInAnyOrder("adapter_config.json", "adapter_model.safetensors");
+        assertThat(namesIn(pull("someone/adapter", "main", (_, _, _) -> {})))
+                .containsExactlyInAnyOrder("adapter_config.json", "adapter_model.safetensors");
         assertThat(Hub.find(NAME, environment).resolve(WEIGHTS)).exists();
     }
 
@@ -128,7 +150,9 @@ class PullTest {
         AtomicInteger connections = new AtomicInteger();
         server.sentWeights = rest -> Arrays.copyOf(rest, connections.incrementAndGet() <= 2 ? 1000 : 0);
         assertThatIOException().isThrownBy(this::pull).withMessageContaining("model.safetensors stopped at 2000 of");
-        assertThatIOException().isThrownBy(() -> Hub.find(NAME, environment)).withMessageContaining("mezzo pull " + NAME);
+        assertThatIOException()
+                .isThrownBy(() -> Hub.find(NAME, environment))
+                .withMessageContaining("mezzo pull " + NAME);
 
         server.sentWeights = UnaryOperator.identity();
         server.honoursRanges = honoursRanges;
@@ -139,7 +163,8 @@ class PullTest {
     @Test
     void aDamagedPartOrBlobIsFetchedAgainAndASoundOneIsNot() throws IOException {
         Path blobs = Files.createDirectories(home.resolve("hub/models--someone--tiny/blobs"));
-        Files.writeString(blobs.resolve(HubServer.hash("SHA-256", "", files.get(WEIGHTS)) + ".mezzo.incomplete"), "wrong");
+        Files.writeString(
+                blobs.resolve(HubServer.hash("SHA-256", "", files.get(WEIGHTS)) + ".mezzo.incomplete"), "wrong");
         Path weights = pull().resolve(WEIGHTS);
         pull();
         assertThat(rangesOfWeights()).containsExactly("bytes=5-", null);
@@ -153,7 +178,9 @@ class PullTest {
         server.commit = "d".repeat(40);
         offer(WEIGHTS, "newer weights");
         server.sentWeights = rest -> new byte[rest.length];
-        assertThatIOException().isThrownBy(this::pull).withMessageContaining("model.safetensors does not have the hash");
+        assertThatIOException()
+                .isThrownBy(this::pull)
+                .withMessageContaining("model.safetensors does not have the hash");
         assertThat(Hub.find(NAME, environment)).isEqualTo(old);
         assertThat(namesIn(old.resolve("../../blobs").normalize())).hasSize(2);
 
@@ -162,7 +189,12 @@ class PullTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"commit, hash of a commit", "hash, the hash and the size", "shard, index.json: weight_map.a", "module, modules.json: [0].path"})
+    @CsvSource({
+        "commit, hash of a commit",
+        "hash, the hash and the size",
+        "shard, index.json: weight_map.a",
+        "module, modules.json: [0].path"
+    })
     void noNameFromTheServerLeadsOutOfTheCache(String where, String message) throws IOException {
         String outside = "../../../escaped";
         switch (where) {
@@ -174,7 +206,10 @@ class PullTest {
                 offer(WEIGHTS + ".index.json", "{'weight_map': {'a': '" + outside + "'}}");
             }
         }
-        assertThatIOException().isThrownBy(this::pull).withMessageStartingWith(NAME).withMessageContaining(message);
+        assertThatIOException()
+                .isThrownBy(this::pull)
+                .withMessageStartingWith(NAME)
+                .withMessageContaining(message);
         assertThat(namesIn(home)).noneMatch(name -> name.contains("escaped") || name.contains("snapshots"));
     }
 
@@ -191,9 +226,15 @@ class PullTest {
 
     @Test
     void aRefusalSaysWhatToDo() {
-        assertThatIOException().isThrownBy(() -> pull("someone/else", "main", (_, _, _) -> {})).withMessageContaining("check the model's name");
-        assertThatIllegalArgumentException().isThrownBy(() -> pull("../tiny", "main", (_, _, _) -> {})).withMessageContaining("not a model's name");
-        assertThatIllegalArgumentException().isThrownBy(() -> pull(NAME, "../main", (_, _, _) -> {})).withMessageContaining("not a revision");
+        assertThatIOException()
+                .isThrownBy(() -> pull("someone/else", "main", (_, _, _) -> {}))
+                .withMessageContaining("check the model's name");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> pull("../tiny", "main", (_, _, _) -> {}))
+                .withMessageContaining("not a model's name");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> pull(NAME, "../main", (_, _, _) -> {}))
+                .withMessageContaining("not a revision");
         server.gated = true;
         assertThatIOException().isThrownBy(this::pull).withMessageContaining("accept its terms");
         files.put("tiny.gguf", files.remove(WEIGHTS));

@@ -1,7 +1,5 @@
 package dev.mezzo.models;
 
-import java.util.ArrayList;
-import java.util.Arrays;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
@@ -10,6 +8,8 @@ import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
@@ -124,7 +124,10 @@ class SamplingTest {
             assertThat(sampler.next(logits)).isEqualTo(token);
         }
         assertThat(seen.getLast()).containsExactly(4, 3, -4.75f, 4);
-        assertThatThrownBy(() -> Sampling.GREEDY.withLogitsProcessor((_, all) -> all[2] = Float.NaN).sampler().next(logits))
+        assertThatThrownBy(() -> Sampling.GREEDY
+                        .withLogitsProcessor((_, all) -> all[2] = Float.NaN)
+                        .sampler()
+                        .next(logits))
                 .hasMessageContaining("a logit is NaN");
         assertThatThrownBy(() -> Sampling.GREEDY.withPresencePenalty(3)).hasMessageContaining("-2 to 2");
     }

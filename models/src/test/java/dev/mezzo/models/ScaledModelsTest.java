@@ -40,7 +40,6 @@ final class ScaledModelsTest {
     @TempDir
     Path folder;
 
-
     private static Pretrained narrowed(String name, ScaledFormat format) throws IOException {
         return Fixtures.load(name, Fixtures.folder(name), LoadOptions.DEFAULT.withWeights(format));
     }

@@ -1,8 +1,8 @@
 package dev.mezzo.nn;
 
-import dev.mezzo.tensor.spi.RecurrentCell;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.spi.RecurrentCell;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -42,6 +42,4 @@ public final class GRU extends RecurrentLayer {
     private static Result result(List<Tensor> parts) {
         return new Result(parts.get(0), parts.get(1));
     }
-
-    
 }

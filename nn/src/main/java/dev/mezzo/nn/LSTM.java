@@ -1,8 +1,8 @@
 package dev.mezzo.nn;
 
-import dev.mezzo.tensor.spi.RecurrentCell;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.spi.RecurrentCell;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -43,6 +43,4 @@ public final class LSTM extends RecurrentLayer {
     private static Result result(List<Tensor> parts) {
         return new Result(parts.get(0), parts.get(1), parts.get(2));
     }
-
-    
 }

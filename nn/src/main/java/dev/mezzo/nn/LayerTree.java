@@ -52,7 +52,10 @@ final class LayerTree {
 
     private static String counts(List<Tensor> parameters) {
         long all = parameters.stream().mapToLong(Tensor::numel).sum();
-        long learning = parameters.stream().filter(Tensor::requiresGrad).mapToLong(Tensor::numel).sum();
+        long learning = parameters.stream()
+                .filter(Tensor::requiresGrad)
+                .mapToLong(Tensor::numel)
+                .sum();
         if (all == 0) {
             return "";
         }

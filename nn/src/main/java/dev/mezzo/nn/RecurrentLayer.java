@@ -1,11 +1,11 @@
 package dev.mezzo.nn;
 
-import dev.mezzo.tensor.spi.RecurrentCell;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.nn.internal.SequenceLengths;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.spi.RecurrentCell;
 import dev.mezzo.tensor.spi.Tensors;
 import java.util.ArrayList;
 import java.util.List;
@@ -75,8 +75,6 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
     private String name() {
         return getClass().getSimpleName();
     }
-
-    
 
     @Override
     protected final Tensor compute(Tensor input) {
@@ -171,9 +169,20 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
                 .mapToObj(i -> start.isEmpty() ? Tensor.zeros(wide, x.size(1), hiddenWidth) : cast(start.get(i), wide))
                 .toList();
         // A bias of -0 changes no value.
-        Tensor bias = own.hiddenBias != null ? own.hiddenBias : Tensor.full(-0.0, own.hidden.dtype(), own.hidden.size(0));
-        List<Tensor> results = cell.unroll(projected, own.hidden, bias, state, padding.lengths(), reverse, isFrozen(own.hidden) && !projected.requiresGrad())
-                .stream().map(result -> cast(result, dtype)).toList();
+        Tensor bias =
+                own.hiddenBias != null ? own.hiddenBias : Tensor.full(-0.0, own.hidden.dtype(), own.hidden.size(0));
+        List<Tensor> results = cell
+                .unroll(
+                        projected,
+                        own.hidden,
+                        bias,
+                        state,
+                        padding.lengths(),
+                        reverse,
+                        isFrozen(own.hidden) && !projected.requiresGrad())
+                .stream()
+                .map(result -> cast(result, dtype))
+                .toList();
         return new Pass(results.getFirst(), results.subList(1, results.size()));
     }
 
@@ -185,7 +194,6 @@ public abstract sealed class RecurrentLayer extends Layer permits GRU, LSTM {
         return isFrozen(weight) ? Tensors.linearInPanels(x, weight, false, bias) : x.linear(weight, bias);
     }
 
-    
     private static Tensor cast(Tensor x, DType dtype) {
         return x.dtype() == dtype ? x : x.to(dtype);
     }

@@ -14,7 +14,10 @@ class LayerTreeTest {
         frozen.requiresGrad(false);
         frozen.to(DType.BF16);
         Layer model = new Sequential(
-                frozen, new Sequential(new Linear(2, 2, random)), new Sequential(new Linear(2, 2, random)), Activation.relu());
+                frozen,
+                new Sequential(new Linear(2, 2, random)),
+                new Sequential(new Linear(2, 2, random)),
+                Activation.relu());
         String tree = """
                 Sequential, 1,212 parameters, 12 trainable
                   0: Linear(weight BF16 [30, 40]), 1,200 parameters, frozen

@@ -232,7 +232,10 @@ class ContractTest {
     private void assertConvolves(ConvOptions options, long batch, long channels, long filters) {
         Function<List<Tensor>, Tensor> convolution = x -> x.get(0).conv2d(x.get(1), x.get(2), options);
         Operands operands = new Operands(2, dtype);
-        List<Tensor> given = List.of(operands.dense(batch, channels * options.groups(), 9, 13), operands.dense(filters, channels, 3, 3), operands.dense(filters));
+        List<Tensor> given = List.of(
+                operands.dense(batch, channels * options.groups(), 9, 13),
+                operands.dense(filters, channels, 3, 3),
+                operands.dense(filters));
         Tensor dy = operands.dense(convolution.apply(given).shape().toArray());
         assertAllRoundedOnce(inF64(convolution, given, dy), withGradients(convolution, given, dy));
     }

@@ -117,8 +117,10 @@ class RoutingTest {
         assertProducts(2, 4, () -> leaf(2, 128, 96).matmul(leaf(2, 96, 64)));
         assertProducts(2, 5, () -> leaf(64, 64).attention(leaf(128, 64), leaf(128, 64), AttentionOptions.FULL));
         assertProducts(0, 0, () -> leaf(2, 16, 14, 14).conv2d(leaf(32, 16, 3, 3), leaf(32), ConvOptions.DEFAULT));
-        assertThat(units.convolutions).allMatch(work -> work.factors() == BF16)
-                .extracting(Accelerator.Filtering::pass).containsExactly(Accelerator.Pass.values());
+        assertThat(units.convolutions)
+                .allMatch(work -> work.factors() == BF16)
+                .extracting(Accelerator.Filtering::pass)
+                .containsExactly(Accelerator.Pass.values());
     }
 
     @Test

@@ -1,12 +1,11 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.tensor.internal.autograd.Backward;
-import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.saved.QuantizedValues;
 import dev.mezzo.tensor.internal.saved.Recomputation;
 import dev.mezzo.tensor.internal.saved.SavedValues;
 import dev.mezzo.tensor.spi.Mode;
+import dev.mezzo.tensor.spi.Modes;
 import java.util.List;
 import java.util.function.Supplier;
 

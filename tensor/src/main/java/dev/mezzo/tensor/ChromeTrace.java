@@ -22,14 +22,16 @@ final class ChromeTrace {
                     + ",\"ts\":" + micros(span.start())
                     + ",\"dur\":" + micros(span.nanos())
                     + ",\"args\":{\"layer\":" + quoted(site.layer())
-                    + ",\"dtype\":" + quoted(ProfileTable.name(Optional.ofNullable(span.row().dtype())))
-                    + ",\"back end\":" + quoted(ProfileTable.name(Optional.ofNullable(span.row().backend())))
+                    + ",\"dtype\":"
+                    + quoted(ProfileTable.name(Optional.ofNullable(span.row().dtype())))
+                    + ",\"back end\":"
+                    + quoted(ProfileTable.name(Optional.ofNullable(span.row().backend())))
                     + ",\"multiply-adds\":" + span.multiplyAdds()
                     + ",\"bytes\":" + span.bytes() + "}}");
             if (span.liveBytes() != live) {
                 live = span.liveBytes();
-                json.append(",\n{\"ph\":\"C\",\"pid\":1,\"name\":\"memory\",\"ts\":" + micros(span.start() + span.nanos())
-                        + ",\"args\":{\"live bytes\":" + live + "}}");
+                json.append(",\n{\"ph\":\"C\",\"pid\":1,\"name\":\"memory\",\"ts\":"
+                        + micros(span.start() + span.nanos()) + ",\"args\":{\"live bytes\":" + live + "}}");
             }
         }
         return json.append("\n],\"displayTimeUnit\":\"ms\"}\n").toString();

@@ -1,9 +1,9 @@
 package dev.mezzo.tensor;
 
+import dev.mezzo.tensor.internal.fusion.FusedRegion;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.spi.LayerCall;
 import dev.mezzo.tensor.spi.Observer;
-import dev.mezzo.tensor.internal.fusion.FusedRegion;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;

@@ -1,9 +1,9 @@
 package dev.mezzo.tensor;
 
-import dev.mezzo.kernels.internal.pointwise.Shuffle;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.pointwise.Draws;
+import dev.mezzo.kernels.internal.pointwise.Shuffle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.ops.layout.Factories;
 import dev.mezzo.tensor.internal.saved.Recomputation;

@@ -131,7 +131,8 @@ final class ProfileRecorder implements Observer {
         for (Tensor tensor : tensors) {
             Handle handle = Handle.of(tensor);
             // An expanded tensor has fewer elements than its shape.
-            long elements = Math.min(handle.numel(), handle.layout().end() - handle.layout().offset());
+            long elements = Math.min(
+                    handle.numel(), handle.layout().end() - handle.layout().offset());
             bytes += handle.isNumber() ? 0 : elements * handle.stored().byteSize();
         }
         return bytes;
@@ -156,7 +157,8 @@ final class ProfileRecorder implements Observer {
     List<Profiler.Allocation> peak() {
         MemoryLedger.Peak<Site> peak = ledger.peak();
         List<Profiler.Allocation> parts = new ArrayList<>();
-        peak.held().forEach((at, bytes) -> parts.add(new ProfileAllocation(at.operation, at.layer, at.backward, bytes)));
+        peak.held()
+                .forEach((at, bytes) -> parts.add(new ProfileAllocation(at.operation, at.layer, at.backward, bytes)));
         long booked = parts.stream().mapToLong(Profiler.Allocation::bytes).sum();
         parts.add(new ProfileAllocation(OLDER, "", false, peak.bytes() - booked));
         return parts.stream()

@@ -28,7 +28,11 @@ final class ProfileTable {
         rows.add(List.of("layer", "operation", "pass", "dtype", "back end", "calls", "ms", "share", "MMAC", "MiB"));
         for (Entry entry : entries.subList(0, shown)) {
             List<String> names = List.of(
-                    layer(entry.layer()), entry.operation(), pass(entry.backward()), name(entry.dtype()), name(entry.backend()));
+                    layer(entry.layer()),
+                    entry.operation(),
+                    pass(entry.backward()),
+                    name(entry.dtype()),
+                    name(entry.backend()));
             rows.add(row(names, List.of(entry), nanos(List.of(entry)), elapsed));
         }
         List<Entry> others = entries.subList(shown, entries.size());
@@ -67,7 +71,8 @@ final class ProfileTable {
             rows.add(held(layer(part.layer()), part.operation(), pass, (double) part.bytes(), all));
         }
         if (shown < peak.size()) {
-            double rest = peak.stream().skip(shown).mapToDouble(Allocation::bytes).sum();
+            double rest =
+                    peak.stream().skip(shown).mapToDouble(Allocation::bytes).sum();
             rows.add(held("", "(%d others)".formatted(peak.size() - shown), "", rest, all));
         }
         rows.add(held("", "total", "", all, all));
@@ -75,7 +80,8 @@ final class ProfileTable {
     }
 
     private static List<String> held(String layer, String operation, String pass, double bytes, double all) {
-        return List.of(layer, operation, pass, number("%.2f", bytes / MIB), number("%.1f%%", 100 * bytes / Math.max(all, 1)));
+        return List.of(
+                layer, operation, pass, number("%.2f", bytes / MIB), number("%.1f%%", 100 * bytes / Math.max(all, 1)));
     }
 
     private static String number(String format, double value) {
@@ -98,7 +104,10 @@ final class ProfileTable {
     private static String aligned(List<List<String>> rows, int words) {
         String line = IntStream.range(0, rows.getFirst().size())
                 .mapToObj(column -> (column < words ? "%-" : "%")
-                        + rows.stream().mapToInt(row -> row.get(column).length()).max().orElseThrow()
+                        + rows.stream()
+                                .mapToInt(row -> row.get(column).length())
+                                .max()
+                                .orElseThrow()
                         + "s")
                 .collect(Collectors.joining("  "));
         return rows.stream().map(row -> line.formatted(row.toArray())).collect(Collectors.joining("\n"));

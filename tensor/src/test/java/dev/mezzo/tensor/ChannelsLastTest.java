@@ -1,14 +1,16 @@
 package dev.mezzo.tensor;
-import org.junit.jupiter.params.provider.CsvSource;
-import dev.mezzo.core.DType;
-import java.util.function.Function;
-import java.util.stream.IntStream;
-import java.util.List;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.util.function.Supplier;
-import org.junit.jupiter.api.Test;
-import java.util.function.UnaryOperator;
+
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.mezzo.core.DType;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Images with their channels innermost, at sizes that reach the kernels' blocks, against the definitions in f64. */
 class ChannelsLastTest {
@@ -21,12 +23,16 @@ class ChannelsLastTest {
 
     private static void assertNear(Tensor actual, Tensor exact, double share) {
         assertThat(actual.shape()).isEqualTo(exact.shape());
-        assertThat(actual.sub(exact).abs().max().item()).isLessThanOrEqualTo(share * exact.abs().max().item());
+        assertThat(actual.sub(exact).abs().max().item())
+                .isLessThanOrEqualTo(share * exact.abs().max().item());
     }
 
-    private void assertAgrees(List<Tensor> inputs, Function<List<Tensor>, Tensor> operation, Function<List<Tensor>, Tensor> definition) {
+    private void assertAgrees(
+            List<Tensor> inputs, Function<List<Tensor>, Tensor> operation, Function<List<Tensor>, Tensor> definition) {
         List<Tensor> narrow = inputs.stream().map(x -> x.requiresGrad(true)).toList();
-        List<Tensor> wide = inputs.stream().map(x -> x.detach().to(DType.F64).contiguous().requiresGrad(true)).toList();
+        List<Tensor> wide = inputs.stream()
+                .map(x -> x.detach().to(DType.F64).contiguous().requiresGrad(true))
+                .toList();
         Tensor result = operation.apply(narrow);
         Tensor exact = definition.apply(wide);
         Tensor seed = random.randn(exact.shape().toArray());
@@ -48,25 +54,51 @@ class ChannelsLastTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"true, 3, 6, 13, 11, 0", "true, 2, 40, 12, 12, 1000", "true, 9, 300, 3, 1, 0", "false, 2, 4, 70, 61, 1000", "false, 5, 18, 3, 3, 0", "false, 3, 6, 7, 5, 0"})
+    @CsvSource({
+        "true, 3, 6, 13, 11, 0",
+        "true, 2, 40, 12, 12, 1000",
+        "true, 9, 300, 3, 1, 0",
+        "false, 2, 4, 70, 61, 1000",
+        "false, 5, 18, 3, 3, 0",
+        "false, 3, 6, 7, 5, 0"
+    })
     void normsAgree(boolean channelsLast, long batch, long channels, long height, long width, double offset) {
         try (var _ = MemoryScope.open()) {
-            Supplier<List<Tensor>> inputs = () -> List.of(images(channelsLast, batch, channels, height, width).add(offset), random.randn(channels), random.randn(channels));
-            assertAgrees(inputs.get(), x -> x.get(0).batchNorm(null, null, x.get(1), x.get(2), true, 0.1, 1e-5), x -> affine(standardised(x.get(0), 0, 2, 3), x));
-            assertAgrees(inputs.get(), x -> x.get(0).groupNorm(2, x.get(1), x.get(2), 1e-5),
-                    x -> affine(standardised(x.get(0).reshape(batch, 2, -1), 2).reshape(batch, channels, height, width), x));
+            Supplier<List<Tensor>> inputs = () -> List.of(
+                    images(channelsLast, batch, channels, height, width).add(offset),
+                    random.randn(channels),
+                    random.randn(channels));
+            assertAgrees(
+                    inputs.get(),
+                    x -> x.get(0).batchNorm(null, null, x.get(1), x.get(2), true, 0.1, 1e-5),
+                    x -> affine(standardised(x.get(0), 0, 2, 3), x));
+            assertAgrees(
+                    inputs.get(),
+                    x -> x.get(0).groupNorm(2, x.get(1), x.get(2), 1e-5),
+                    x -> affine(
+                            standardised(x.get(0).reshape(batch, 2, -1), 2).reshape(batch, channels, height, width),
+                            x));
             Tensor mean = random.randn(channels).add(offset);
             Tensor variance = random.rand(channels).add(0.5);
-            assertAgrees(inputs.get(), x -> x.get(0).batchNorm(mean, variance, x.get(1), x.get(2), false, 0.1, 1e-5),
-                    x -> affine(x.get(0).sub(mean.reshape(-1, 1, 1)).div(variance.to(DType.F64).add(1e-5).sqrt().reshape(-1, 1, 1)), x));
+            assertAgrees(
+                    inputs.get(),
+                    x -> x.get(0).batchNorm(mean, variance, x.get(1), x.get(2), false, 0.1, 1e-5),
+                    x -> affine(
+                            x.get(0)
+                                    .sub(mean.reshape(-1, 1, 1))
+                                    .div(variance.to(DType.F64).add(1e-5).sqrt().reshape(-1, 1, 1)),
+                            x));
         }
     }
 
     /** Returns the pixels of each window of 3 by 3, two apart, along a new first dimension. */
     private static Tensor windows(Tensor x) {
-        return Tensor.stack(IntStream.range(0, 9)
-                .mapToObj(tap -> x.slice(2, tap / 3, x.size(2) - 2 + tap / 3, 2).slice(3, tap % 3, x.size(3) - 2 + tap % 3, 2))
-                .toList(), 0);
+        return Tensor.stack(
+                IntStream.range(0, 9)
+                        .mapToObj(tap -> x.slice(2, tap / 3, x.size(2) - 2 + tap / 3, 2)
+                                .slice(3, tap % 3, x.size(3) - 2 + tap % 3, 2))
+                        .toList(),
+                0);
     }
 
     @ParameterizedTest
@@ -74,8 +106,14 @@ class ChannelsLastTest {
     void poolsAgree(boolean channelsLast, long channels, long height, long width) {
         try (var _ = MemoryScope.open()) {
             PoolOptions options = PoolOptions.window(3).withStride(2);
-            assertAgrees(List.of(images(channelsLast, 2, channels, height, width)), x -> x.get(0).maxPool2d(options), x -> windows(x.get(0)).max(0));
-            assertAgrees(List.of(images(channelsLast, 2, channels, height, width)), x -> x.get(0).avgPool2d(options), x -> windows(x.get(0)).mean(0));
+            assertAgrees(
+                    List.of(images(channelsLast, 2, channels, height, width)),
+                    x -> x.get(0).maxPool2d(options),
+                    x -> windows(x.get(0)).max(0));
+            assertAgrees(
+                    List.of(images(channelsLast, 2, channels, height, width)),
+                    x -> x.get(0).avgPool2d(options),
+                    x -> windows(x.get(0)).mean(0));
         }
     }
 

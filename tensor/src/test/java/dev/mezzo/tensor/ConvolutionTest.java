@@ -115,7 +115,8 @@ class ConvolutionTest {
                 float half = (float) extreme / 2;
                 assertThat(y.select(1, 5).select(1, 1).toFloatArray()).containsExactly(half, half, half / 2, 0);
                 assertThat(y.select(2, 3).toFloatArray()).containsOnly(0);
-                assertThat(w.grad().select(0, 3).select(0, 0).select(0, 0).toFloatArray()).containsExactly(half, half, half / 2);
+                assertThat(w.grad().select(0, 3).select(0, 0).select(0, 0).toFloatArray())
+                        .containsExactly(half, half, half / 2);
             }
         }
     }
@@ -127,7 +128,8 @@ class ConvolutionTest {
             Tensor w = random.randn(20, 24, 3, 3);
             Tensor alone = x.slice(0, 3, 4).permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2);
             assertThat(alone.conv2d(w, null, ConvOptions.DEFAULT).toFloatArray())
-                    .isEqualTo(x.conv2d(w, null, ConvOptions.DEFAULT).select(0, 3).toFloatArray());
+                    .isEqualTo(
+                            x.conv2d(w, null, ConvOptions.DEFAULT).select(0, 3).toFloatArray());
         }
     }
 

@@ -67,7 +67,8 @@ class OperationTableTest {
                 List<Tensor> gradients =
                         each.backward(inputs, each.call.on(inputs, dtype), dtype, Arrangement.CONTIGUOUS);
                 // A central difference is itself off by about the f64 roundoff over the step.
-                Tolerance tolerance = Tolerance.scaled(0, 1e-7 + (dtype == DType.F32 ? 18 * Tolerance.roundoff(dtype) : 0));
+                Tolerance tolerance =
+                        Tolerance.scaled(0, 1e-7 + (dtype == DType.F32 ? 18 * Tolerance.roundoff(dtype) : 0));
                 for (int i = 0; i < slopes.size(); i++) {
                     assertClose(gradients.get(i), slopes.get(i), tolerance, dtype + " gradient " + i);
                 }
@@ -133,7 +134,9 @@ class OperationTableTest {
         return GradientCheck.finiteDifferences(
                 variables -> {
                     Iterator<Tensor> moved = variables.iterator();
-                    List<Tensor> all = inputs.stream().map(input -> input.requiresGrad() ? moved.next() : input).toList();
+                    List<Tensor> all = inputs.stream()
+                            .map(input -> input.requiresGrad() ? moved.next() : input)
+                            .toList();
                     return joined(each.call.on(all, DType.F64).stream().limit(each.seeds.size()));
                 },
                 inputs.stream().filter(Tensor::requiresGrad).toList(),
@@ -141,6 +144,9 @@ class OperationTableTest {
     }
 
     private static Tensor joined(Stream<Tensor> tensors) {
-        return Tensor.cat(tensors.map(tensor -> tensor.to(DType.F64).reshape(tensor.numel())).toList(), 0);
+        return Tensor.cat(
+                tensors.map(tensor -> tensor.to(DType.F64).reshape(tensor.numel()))
+                        .toList(),
+                0);
     }
 }

@@ -30,7 +30,8 @@ class SegmentsTest {
                 .producing(F32, x.shape())
                 .runInParallel(x.numel(), 1, (segments, from, to) -> {
                     for (long i = from; i < to; i++) {
-                        segments.get(1).setAtIndex(JAVA_FLOAT, i, 2 * segments.get(0).getAtIndex(JAVA_FLOAT, i));
+                        segments.get(1)
+                                .setAtIndex(JAVA_FLOAT, i, 2 * segments.get(0).getAtIndex(JAVA_FLOAT, i));
                     }
                 })
                 .getFirst();
@@ -64,7 +65,9 @@ class SegmentsTest {
         assertThat(twice(weight).toFloatArray()).isEqualTo(expected);
         Tensor doubled = Fusion.run(() -> {
             Tensor deferred = weight.mul(2);
-            Segments.lend().writing(F32, weight).run(segments -> segments.getFirst().fill((byte) 0));
+            Segments.lend()
+                    .writing(F32, weight)
+                    .run(segments -> segments.getFirst().fill((byte) 0));
             return twice(deferred.mul(0.5));
         });
         assertThat(doubled.toFloatArray()).isEqualTo(expected);
@@ -73,9 +76,12 @@ class SegmentsTest {
     @Test
     void aWriteReachesAStridedTensorOfAnotherDtype() {
         Tensor x = Tensor.of(new float[] {1, 2, 3, 4}, 2, 2).to(BF16);
-        Segments.lend().writing(F32, x.transpose(0, 1)).run(all -> all.getFirst().setAtIndex(JAVA_FLOAT, 1, 9));
+        Segments.lend()
+                .writing(F32, x.transpose(0, 1))
+                .run(all -> all.getFirst().setAtIndex(JAVA_FLOAT, 1, 9));
         assertThat(x.toFloatArray()).containsExactly(1, 2, 9, 4);
-        assertThatThrownBy(() -> Segments.lend().writing(BF16, x.expand(3, 2, 2)).run(_ -> {}))
+        assertThatThrownBy(
+                        () -> Segments.lend().writing(BF16, x.expand(3, 2, 2)).run(_ -> {}))
                 .hasMessageContaining("expanded");
     }
 
@@ -107,7 +113,9 @@ class SegmentsTest {
             escaped.add(lent);
             assertThatThrownBy(() -> lent.fill((byte) 0)).isInstanceOf(IllegalArgumentException.class);
             assertThatThrownBy(() -> lent.getAtIndex(JAVA_FLOAT, 3)).isInstanceOf(IndexOutOfBoundsException.class);
-            assertThatThrownBy(CompletableFuture.supplyAsync(() -> lent.get(JAVA_FLOAT, 0), Thread::startVirtualThread)::join)
+            assertThatThrownBy(
+                            CompletableFuture.supplyAsync(() -> lent.get(JAVA_FLOAT, 0), Thread::startVirtualThread)
+                                    ::join)
                     .hasCauseInstanceOf(WrongThreadException.class);
         });
         assertThatThrownBy(() -> escaped.getFirst().get(JAVA_FLOAT, 0)).isInstanceOf(IllegalStateException.class);
@@ -117,7 +125,8 @@ class SegmentsTest {
     void aShareThatThrowsLeaksNothing() {
         long live = Memory.liveBytes();
         Segments loan = Segments.lend().producing(F32, Shape.of(1 << 16));
-        assertThatThrownBy(() -> loan.runInParallel(1 << 16, 1, (_, _, to) -> assertThat(to).isLessThan(1 << 16)))
+        assertThatThrownBy(() -> loan.runInParallel(
+                        1 << 16, 1, (_, _, to) -> assertThat(to).isLessThan(1 << 16)))
                 .isInstanceOf(AssertionError.class);
         assertThatThrownBy(() -> loan.runInParallel(-1, 1, (_, _, _) -> {})).hasMessageContaining("-1 items");
         assertThat(Memory.liveBytes()).isLessThanOrEqualTo(live);
@@ -149,11 +158,15 @@ class SegmentsTest {
         try (FileChannel file = FileChannel.open(Files.write(folder.resolve("weight"), bytes));
                 Arena arena = Arena.ofShared();
                 var _ = MemoryScope.open()) {
-            Tensor mapped = Segments.wrap(file.map(FileChannel.MapMode.READ_ONLY, 0, bytes.length, arena), F32, 128, 64);
-            assertThat(Tensors.linearInPanels(Tensor.ones(1, 64), mapped, false, null).toFloatArray())
-                    .isEqualTo(Tensors.linearInPanels(Tensor.ones(1, 64), weight, false, null).toFloatArray());
+            Tensor mapped =
+                    Segments.wrap(file.map(FileChannel.MapMode.READ_ONLY, 0, bytes.length, arena), F32, 128, 64);
+            assertThat(Tensors.linearInPanels(Tensor.ones(1, 64), mapped, false, null)
+                            .toFloatArray())
+                    .isEqualTo(Tensors.linearInPanels(Tensor.ones(1, 64), weight, false, null)
+                            .toFloatArray());
             assertThatThrownBy(() -> mapped.addInPlace(1)).hasMessageContaining("read-only");
-            assertThatThrownBy(() -> Segments.lend().writing(F32, mapped).run(_ -> {})).hasMessageContaining("read-only");
+            assertThatThrownBy(() -> Segments.lend().writing(F32, mapped).run(_ -> {}))
+                    .hasMessageContaining("read-only");
         }
     }
 
@@ -162,9 +175,11 @@ class SegmentsTest {
         MemorySegment segment = Arena.ofAuto().allocate(256, 4);
         assertThatThrownBy(() -> Segments.wrap(segment, F32, 33)).hasMessageContaining("128 bytes of padding");
         assertThatThrownBy(() -> Segments.wrap(segment.asSlice(1), F32, 1)).hasMessageContaining("multiple of 4");
-        assertThatThrownBy(() -> Segments.wrap(MemorySegment.ofArray(new float[99]), F32, 1)).hasMessageContaining("heap");
+        assertThatThrownBy(() -> Segments.wrap(MemorySegment.ofArray(new float[99]), F32, 1))
+                .hasMessageContaining("heap");
         try (Arena confined = Arena.ofConfined()) {
-            assertThatThrownBy(() -> Segments.wrap(confined.allocate(256), F32, 1)).hasMessageContaining("confined");
+            assertThatThrownBy(() -> Segments.wrap(confined.allocate(256), F32, 1))
+                    .hasMessageContaining("confined");
         }
         assertThat(Segments.wrap(segment, F32, 32).sum().item()).isZero();
     }

@@ -93,7 +93,11 @@ class SharedOperandsTest {
                     .matmul(exact.get(2))
                     .backward(dy.to(F64));
             for (int i = 0; i < 3; i++) {
-                assertClose(operands.get(i).grad(), exact.get(i).grad().toDoubleArray(), Tolerance.ofResult(dtype), "operand " + i);
+                assertClose(
+                        operands.get(i).grad(),
+                        exact.get(i).grad().toDoubleArray(),
+                        Tolerance.ofResult(dtype),
+                        "operand " + i);
             }
         }
     }

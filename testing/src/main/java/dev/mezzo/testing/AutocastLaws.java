@@ -43,15 +43,17 @@ public final class AutocastLaws {
     /** As {@link #assertAutocastLaws(Supplier, DType, Policy)}, within another tolerance. */
     public static void assertAutocastLaws(Supplier<Tensor> code, DType dtype, Policy policy, Tolerance tolerance) {
         if (dtype != DType.BF16 && dtype != DType.F16 && dtype != DType.I8) {
-            throw new IllegalArgumentException("assertAutocastLaws: autocast does not lower to %s; pass BF16, F16 or I8".formatted(dtype));
+            throw new IllegalArgumentException(
+                    "assertAutocastLaws: autocast does not lower to %s; pass BF16, F16 or I8".formatted(dtype));
         }
         try (var _ = MemoryScope.open()) {
             AutocastRun first = AutocastRun.of(code, DType.F32, policy);
             double[] expected = first.result().toDoubleArray();
             AutocastRun plain = AutocastRun.of(code, DType.F32, policy);
             if (!Arrays.equals(expected, plain.result().toDoubleArray())) {
-                throw new IllegalArgumentException("assertAutocastLaws: two runs without autocast give different results;"
-                        + " call eval() on a layer, seed generators inside the code, and write to no argument");
+                throw new IllegalArgumentException(
+                        "assertAutocastLaws: two runs without autocast give different results;"
+                                + " call eval() on a layer, seed generators inside the code, and write to no argument");
             }
             AutocastRun low = AutocastRun.of(code, dtype, policy);
             String law = "assertAutocastLaws: under %s, ".formatted(dtype);
@@ -59,7 +61,9 @@ public final class AutocastLaws {
                 throw new AssertionError(law + finding);
             });
             if (!low.result().shape().equals(plain.result().shape())) {
-                throw new AssertionError(law + "the result has shape %s, not %s".formatted(low.result().shape(), plain.result().shape()));
+                throw new AssertionError(law
+                        + "the result has shape %s, not %s"
+                                .formatted(low.result().shape(), plain.result().shape()));
             }
             try {
                 compareValues(low.result(), expected, tolerance, law);
@@ -76,22 +80,30 @@ public final class AutocastLaws {
                 .toArray();
         if (lost.length > 0) {
             throw new AssertionError("%s%d of %d elements are no longer finite; the first, at %s, is %s and not %s"
-                    .formatted(law, lost.length, plain.length, TensorAssertions.position(lost[0], result.shape()),
-                            values[lost[0]], TensorSample.print(plain[lost[0]], DType.F32)));
+                    .formatted(
+                            law,
+                            lost.length,
+                            plain.length,
+                            TensorAssertions.position(lost[0], result.shape()),
+                            values[lost[0]],
+                            TensorSample.print(plain[lost[0]], DType.F32)));
         }
         // Nothing is promised where the plain result is not finite.
         double[] expected = IntStream.range(0, plain.length)
                 .mapToDouble(i -> Double.isFinite(plain[i]) ? plain[i] : Double.NaN)
                 .toArray();
         Tensor compared = result.dtype().isFloating()
-                ? result.maskedFill(Tensor.of(expected).reshape(result.shape().toArray()).isNaN(), Double.NaN)
+                ? result.maskedFill(
+                        Tensor.of(expected).reshape(result.shape().toArray()).isNaN(), Double.NaN)
                 : result;
-        TensorAssertions.assertClose(compared, expected, tolerance, law + "the result is not near that without autocast");
+        TensorAssertions.assertClose(
+                compared, expected, tolerance, law + "the result is not near that without autocast");
     }
 
     /** Returns what a trace with checks blames, if anything. */
     private static String diagnosis(Supplier<Tensor> code, DType dtype, Policy policy) {
-        try (var _ = Autocast.to(dtype, policy); var trace = Trace.withChecks()) {
+        try (var _ = Autocast.to(dtype, policy);
+                var trace = Trace.withChecks()) {
             var _ = code.get();
             return trace.culprit()
                     .or(() -> trace.quietLosses().stream().findFirst())

@@ -61,7 +61,12 @@ record AutocastRun(Tensor result, List<Step> steps) {
 
     private static Step step(Observer.Event event) {
         String name = event.operation().name() + (event.layer().isEmpty() ? "" : " in " + event.layer());
-        return new Step(name, Optional.empty(), List.copyOf(event.readAs()), Value.of(event.inputs()), Value.of(event.results()));
+        return new Step(
+                name,
+                Optional.empty(),
+                List.copyOf(event.readAs()),
+                Value.of(event.inputs()),
+                Value.of(event.results()));
     }
 
     /** Says how the first NEVER operation differs from its twin in a run without autocast, which followed another such run. */
@@ -73,9 +78,11 @@ record AutocastRun(Tensor result, List<Step> steps) {
             int occurrence = counts.merge(step.name, 1, Integer::sum) - 1;
             List<Step> named = twins.getOrDefault(step.name, List.of());
             // Code that branches on values may run an operation more often, and then it has no twin.
-            Optional<Step> twin = named.size() == own.getOrDefault(step.name, List.of()).size()
-                    ? Optional.of(named.get(occurrence)).filter(other -> other.arguments.size() == step.arguments.size())
-                    : Optional.empty();
+            Optional<Step> twin =
+                    named.size() == own.getOrDefault(step.name, List.of()).size()
+                            ? Optional.of(named.get(occurrence))
+                                    .filter(other -> other.arguments.size() == step.arguments.size())
+                            : Optional.empty();
             if (step.rule.equals(Optional.of(Rule.NEVER))) {
                 Optional<String> finding = twin.flatMap(other -> difference(step, other, intact));
                 if (finding.isPresent()) {
@@ -83,8 +90,10 @@ record AutocastRun(Tensor result, List<Step> steps) {
                 }
             }
             boolean keeps = step.rule.isEmpty()
-                    ? !step.arguments.isEmpty() && step.arguments.stream().allMatch(value -> intact.contains(value.memory))
-                    : twin.filter(other -> Value.hashes(other.results).equals(Value.hashes(step.results))).isPresent();
+                    ? !step.arguments.isEmpty()
+                            && step.arguments.stream().allMatch(value -> intact.contains(value.memory))
+                    : twin.filter(other -> Value.hashes(other.results).equals(Value.hashes(step.results)))
+                            .isPresent();
             for (Value value : step.results) {
                 // A write in place may cover only a part of its memory, so it mends nothing.
                 if (!keeps) {
@@ -99,15 +108,17 @@ record AutocastRun(Tensor result, List<Step> steps) {
 
     private static Optional<String> difference(Step step, Step twin, Set<Object> intact) {
         if (!step.readAs.equals(twin.readAs)) {
-            return Optional.of("reads %s in place of %s; cast to a tensor's nominalDtype(), and not to its dtype() or that of autocast"
-                    .formatted(step.readAs, twin.readAs));
+            return Optional.of(
+                    "reads %s in place of %s; cast to a tensor's nominalDtype(), and not to its dtype() or that of autocast"
+                            .formatted(step.readAs, twin.readAs));
         }
         for (int i = 0; i < step.arguments.size(); i++) {
             Value argument = step.arguments.get(i);
             // An operation in place shows its destination as it is afterwards.
             boolean written = step.results.stream().anyMatch(result -> result.memory.equals(argument.memory));
             if (!written && intact.contains(argument.memory) && argument.hash != twin.arguments.get(i).hash) {
-                return Optional.of("its argument %d has lost bits in a cast that is made only under autocast".formatted(i));
+                return Optional.of(
+                        "its argument %d has lost bits in a cast that is made only under autocast".formatted(i));
             }
         }
         return Value.hashes(step.arguments).equals(Value.hashes(twin.arguments))
@@ -118,8 +129,10 @@ record AutocastRun(Tensor result, List<Step> steps) {
 
     /** Returns the memory of inputs and parameters: what two runs both read, with the same values. */
     private Set<Object> unchangedSince(AutocastRun earlier) {
-        Set<Value> before = earlier.steps.stream().flatMap(step -> step.arguments.stream()).collect(Collectors.toSet());
-        List<Value> now = steps.stream().flatMap(step -> step.arguments.stream()).toList();
+        Set<Value> before =
+                earlier.steps.stream().flatMap(step -> step.arguments.stream()).collect(Collectors.toSet());
+        List<Value> now =
+                steps.stream().flatMap(step -> step.arguments.stream()).toList();
         Set<Object> memory = new HashSet<>(now.stream().map(Value::memory).toList());
         now.stream().filter(value -> !before.contains(value)).forEach(value -> memory.remove(value.memory));
         return memory;

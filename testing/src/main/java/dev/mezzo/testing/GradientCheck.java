@@ -36,7 +36,8 @@ public final class GradientCheck {
     }
 
     /** As {@link #assertGradients(Function, List)}, within another tolerance. */
-    public static void assertGradients(Function<List<Tensor>, Tensor> function, List<Tensor> inputs, Tolerance tolerance) {
+    public static void assertGradients(
+            Function<List<Tensor>, Tensor> function, List<Tensor> inputs, Tolerance tolerance) {
         compare(function, inputs, tolerance, "assertGradients: the gradient by input %d"::formatted);
     }
 
@@ -51,21 +52,28 @@ public final class GradientCheck {
     }
 
     /** As {@link #assertSecondGradients(Function, List)}, within another tolerance. */
-    public static void assertSecondGradients(Function<List<Tensor>, Tensor> function, List<Tensor> inputs, Tolerance tolerance) {
+    public static void assertSecondGradients(
+            Function<List<Tensor>, Tensor> function, List<Tensor> inputs, Tolerance tolerance) {
         assertGradients(function, inputs, tolerance);
         int count = inputs.size();
-        try (var _ = MemoryScope.open(); var _ = Autograd.on()) {
+        try (var _ = MemoryScope.open();
+                var _ = Autograd.on()) {
             List<Tensor> all = new ArrayList<>(inputs);
             all.add(weights(function.apply(leaves(inputs)), 1));
             compare(
                     given -> {
                         List<Tensor> own = given.subList(0, count);
                         List<Tensor> firsts = gradients(function.apply(own), given.getLast(), own);
-                        return Tensor.cat(firsts.stream().map(first -> first.reshape(first.numel())).toList(), 0);
+                        return Tensor.cat(
+                                firsts.stream()
+                                        .map(first -> first.reshape(first.numel()))
+                                        .toList(),
+                                0);
                     },
                     all,
                     tolerance,
-                    i -> "assertSecondGradients: the second gradient by " + (i < count ? "input " + i : "the result's gradient"));
+                    i -> "assertSecondGradients: the second gradient by "
+                            + (i < count ? "input " + i : "the result's gradient"));
         }
     }
 
@@ -73,8 +81,10 @@ public final class GradientCheck {
      * Returns, for each floating input, the central differences of {@code sum(weights * function(inputs))} by its
      * elements, in row-major order.
      */
-    public static List<double[]> finiteDifferences(Function<List<Tensor>, Tensor> function, List<Tensor> inputs, Tensor weights) {
-        try (var _ = MemoryScope.open(); var _ = Autograd.on()) {
+    public static List<double[]> finiteDifferences(
+            Function<List<Tensor>, Tensor> function, List<Tensor> inputs, Tensor weights) {
+        try (var _ = MemoryScope.open();
+                var _ = Autograd.on()) {
             List<Tensor> leaves = leaves(inputs);
             Tensor result = function.apply(leaves);
             if (!result.shape().equals(weights.shape())) {
@@ -93,7 +103,8 @@ public final class GradientCheck {
         }
     }
 
-    private static double[] slopes(Function<List<Tensor>, Tensor> function, List<Tensor> leaves, int which, double[] weights, double step) {
+    private static double[] slopes(
+            Function<List<Tensor>, Tensor> function, List<Tensor> leaves, int which, double[] weights, double step) {
         FloatInfo format = FloatInfo.of(leaves.get(which).dtype());
         double[] values = leaves.get(which).toDoubleArray();
         double[] slopes = new double[values.length];
@@ -109,19 +120,30 @@ public final class GradientCheck {
         return slopes;
     }
 
-    private static double[] moved(Function<List<Tensor>, Tensor> function, List<Tensor> leaves, int which, int index, double value) {
+    private static double[] moved(
+            Function<List<Tensor>, Tensor> function, List<Tensor> leaves, int which, int index, double value) {
         try (var _ = MemoryScope.open()) {
             Tensor leaf = leaves.get(which);
             double[] values = leaf.toDoubleArray();
             values[index] = value;
             List<Tensor> inputs = new ArrayList<>(leaves);
-            inputs.set(which, Tensor.of(values).reshape(leaf.shape().toArray()).to(leaf.dtype()).requiresGrad(true));
+            inputs.set(
+                    which,
+                    Tensor.of(values)
+                            .reshape(leaf.shape().toArray())
+                            .to(leaf.dtype())
+                            .requiresGrad(true));
             return function.apply(inputs).toDoubleArray();
         }
     }
 
-    private static void compare(Function<List<Tensor>, Tensor> function, List<Tensor> inputs, Tolerance tolerance, IntFunction<String> name) {
-        try (var _ = MemoryScope.open(); var _ = Autograd.on()) {
+    private static void compare(
+            Function<List<Tensor>, Tensor> function,
+            List<Tensor> inputs,
+            Tolerance tolerance,
+            IntFunction<String> name) {
+        try (var _ = MemoryScope.open();
+                var _ = Autograd.on()) {
             List<Tensor> leaves = leaves(inputs);
             Tensor result = function.apply(leaves);
             Tensor weights = weights(result, 0);
@@ -131,10 +153,15 @@ public final class GradientCheck {
             for (int i = 0; i < leaves.size(); i++) {
                 if (leaves.get(i).requiresGrad()) {
                     if (!Arrays.stream(slopes.get(next)).allMatch(Double::isFinite)) {
-                        throw new AssertionError(name.apply(i)
-                                + " cannot be checked, since the function is not finite around the inputs; move them inside its domain");
+                        throw new AssertionError(
+                                name.apply(i)
+                                        + " cannot be checked, since the function is not finite around the inputs; move them inside its domain");
                     }
-                    TensorAssertions.assertClose(gradients.get(next), slopes.get(next), tolerance, name.apply(i) + ", against finite differences");
+                    TensorAssertions.assertClose(
+                            gradients.get(next),
+                            slopes.get(next),
+                            tolerance,
+                            name.apply(i) + ", against finite differences");
                     next++;
                 }
             }
@@ -143,18 +170,23 @@ public final class GradientCheck {
 
     /** Returns new leaves on the inputs' own memory, so that a gradient rule meets their strides. */
     private static List<Tensor> leaves(List<Tensor> inputs) {
-        List<Tensor> floating = inputs.stream().filter(input -> input.dtype().isFloating()).toList();
+        List<Tensor> floating =
+                inputs.stream().filter(input -> input.dtype().isFloating()).toList();
         long elements = floating.stream().mapToLong(Tensor::numel).sum();
-        if (floating.isEmpty() || floating.stream().anyMatch(input -> input.dtype().byteSize() < Float.BYTES)) {
+        if (floating.isEmpty()
+                || floating.stream().anyMatch(input -> input.dtype().byteSize() < Float.BYTES)) {
             throw new IllegalArgumentException(
                     "GradientCheck: finite differences need inputs in F64 or F32, and these are %s; pass input.to(F64)"
                             .formatted(inputs.stream().map(Tensor::dtype).toList()));
         }
         if (elements > MOST_ELEMENTS) {
             throw new IllegalArgumentException(
-                    "GradientCheck: the function would run twice for each of %d elements; pass at most %d".formatted(elements, MOST_ELEMENTS));
+                    "GradientCheck: the function would run twice for each of %d elements; pass at most %d"
+                            .formatted(elements, MOST_ELEMENTS));
         }
-        return inputs.stream().map(input -> input.detach().requiresGrad(input.dtype().isFloating())).toList();
+        return inputs.stream()
+                .map(input -> input.detach().requiresGrad(input.dtype().isFloating()))
+                .toList();
     }
 
     private static List<Tensor> gradients(Tensor result, Tensor weights, List<Tensor> leaves) {
@@ -176,7 +208,8 @@ public final class GradientCheck {
     }
 
     private static Tolerance usualTolerance(Function<List<Tensor>, Tensor> function, List<Tensor> inputs) {
-        try (var _ = MemoryScope.open(); var _ = Autograd.on()) {
+        try (var _ = MemoryScope.open();
+                var _ = Autograd.on()) {
             return Tolerance.scaled(0, isCoarse(inputs, function.apply(leaves(inputs))) ? 2e-3 : 1e-6);
         }
     }

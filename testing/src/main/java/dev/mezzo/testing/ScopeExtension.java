@@ -52,21 +52,26 @@ final class ScopeExtension implements BeforeEachCallback, AfterEachCallback, Aro
             long leaked = Memory.liveBytes() - allowedBytes;
             return leaked <= 0
                     ? Optional.empty()
-                    : Optional.of(new AssertionError(("@MemoryScoped: the test leaks %d bytes; call free() on its layers,"
-                                    + " its optimizers and the tensors that it persists, or set mayLeak = true")
-                            .formatted(leaked)));
+                    : Optional.of(
+                            new AssertionError(("@MemoryScoped: the test leaks %d bytes; call free() on its layers,"
+                                            + " its optimizers and the tensors that it persists, or set mayLeak = true")
+                                    .formatted(leaked)));
         }
     }
 
     @Override
     public void beforeEach(ExtensionContext context) {
-        context.getStore(NAMESPACE).put(OpenScope.class, OpenScope.around(context.getRequiredTestMethod(), context.getRequiredTestClass()));
+        context.getStore(NAMESPACE)
+                .put(
+                        OpenScope.class,
+                        OpenScope.around(context.getRequiredTestMethod(), context.getRequiredTestClass()));
     }
 
     @Override
     public void afterEach(ExtensionContext context) {
         // There is none if an earlier extension failed.
-        Optional<AssertionError> leak = Optional.ofNullable(context.getStore(NAMESPACE).remove(OpenScope.class, OpenScope.class))
+        Optional<AssertionError> leak = Optional.ofNullable(
+                        context.getStore(NAMESPACE).remove(OpenScope.class, OpenScope.class))
                 .flatMap(OpenScope::close);
         // A test that stopped early had no chance to free anything.
         if (leak.isPresent() && context.getExecutionException().isEmpty()) {

@@ -20,7 +20,12 @@ record ShrinkableTensor(TensorArbitrary source, TensorSample value) implements S
     @Override
     public Stream<Shrinkable<TensorSample>> shrink() {
         return Stream.<Supplier<Stream<TensorSample>>>of(
-                        this::slices, this::fewerDimensions, this::earlierLayouts, this::earlierDtypes, this::clearedRuns, this::simplerValues)
+                        this::slices,
+                        this::fewerDimensions,
+                        this::earlierLayouts,
+                        this::earlierDtypes,
+                        this::clearedRuns,
+                        this::simplerValues)
                 .flatMap(Supplier::get)
                 .<Shrinkable<TensorSample>>map(sample -> new ShrinkableTensor(source, sample))
                 .filter(candidate -> candidate.distance().compareTo(distance()) < 0);
@@ -30,7 +35,9 @@ record ShrinkableTensor(TensorArbitrary source, TensorSample value) implements S
     public ShrinkingDistance distance() {
         double simplest = source.range(value.dtype()).simplest();
         return ShrinkingDistance.of(
-                value.shape().numel() + value.shape().rank() + LongStream.of(value.shape().toArray()).sum(),
+                value.shape().numel()
+                        + value.shape().rank()
+                        + LongStream.of(value.shape().toArray()).sum(),
                 source.layouts.indexOf(value.layout()),
                 source.dtypes.indexOf(value.dtype()),
                 Arrays.stream(value.values())
@@ -45,7 +52,9 @@ record ShrinkableTensor(TensorArbitrary source, TensorSample value) implements S
             return element > 0 ? 2000 : element < 0 ? 2001 : 2002;
         }
         long bits = Double.doubleToLongBits(element);
-        return element == 0 ? 1 : 2L + (bits >>> 63) + 2L * Long.bitCount(bits << 12) + Math.abs(Math.getExponent(element));
+        return element == 0
+                ? 1
+                : 2L + (bits >>> 63) + 2L * Long.bitCount(bits << 12) + Math.abs(Math.getExponent(element));
     }
 
     /** Returns how far apart neighbours along a dimension are, in row-major order. */
@@ -63,7 +72,9 @@ record ShrinkableTensor(TensorArbitrary source, TensorSample value) implements S
         return IntStream.range(0, shape.rank()).boxed().flatMap(dim -> {
             int size = (int) shape.size(dim);
             // Never down to nothing, since an empty tensor hides what went wrong.
-            return halvings(size).skip(1).boxed()
+            return halvings(size)
+                    .skip(1)
+                    .boxed()
                     .flatMap(run -> IntStream.iterate(0, start -> start < size, start -> start + run)
                             .boxed()
                             .flatMap(start -> without(dim, start, Math.min(size, start + run))));
@@ -91,7 +102,10 @@ record ShrinkableTensor(TensorArbitrary source, TensorSample value) implements S
         long[] sizes = value.shape().toArray();
         return IntStream.range(0, sizes.length)
                 .filter(dropped -> sizes[dropped] == 1)
-                .mapToObj(dropped -> IntStream.range(0, sizes.length).filter(dim -> dim != dropped).mapToLong(dim -> sizes[dim]).toArray())
+                .mapToObj(dropped -> IntStream.range(0, sizes.length)
+                        .filter(dim -> dim != dropped)
+                        .mapToLong(dim -> sizes[dim])
+                        .toArray())
                 .filter(source::allows)
                 .map(fewer -> with(Shape.of(fewer), value.values()));
     }
@@ -118,12 +132,14 @@ record ShrinkableTensor(TensorArbitrary source, TensorSample value) implements S
     private Stream<TensorSample> clearedRuns() {
         int count = (int) value.shape().numel();
         double simplest = source.range(value.dtype()).simplest();
-        return halvings(count).boxed().flatMap(run -> IntStream.iterate(0, start -> start < count, start -> start + run)
-                .mapToObj(start -> {
-                    double[] values = value.values();
-                    Arrays.fill(values, start, Math.min(count, start + run), simplest);
-                    return with(value.shape(), values);
-                }));
+        return halvings(count)
+                .boxed()
+                .flatMap(run -> IntStream.iterate(0, start -> start < count, start -> start + run)
+                        .mapToObj(start -> {
+                            double[] values = value.values();
+                            Arrays.fill(values, start, Math.min(count, start + run), simplest);
+                            return with(value.shape(), values);
+                        }));
     }
 
     /** Equal elements change together, since the failure or the layout may depend on their being equal. */
@@ -136,7 +152,9 @@ record ShrinkableTensor(TensorArbitrary source, TensorSample value) implements S
                 .distinct()
                 .mapToObj(next -> with(
                         value.shape(),
-                        Arrays.stream(values).map(each -> Double.compare(each, old) == 0 ? next : each).toArray()));
+                        Arrays.stream(values)
+                                .map(each -> Double.compare(each, old) == 0 ? next : each)
+                                .toArray()));
         return Arrays.stream(values).distinct().boxed().flatMap(replacements);
     }
 
@@ -144,9 +162,16 @@ record ShrinkableTensor(TensorArbitrary source, TensorSample value) implements S
         int exponent = Math.getExponent(element);
         long bits = Double.doubleToLongBits(element);
         return Stream.of(
-                        DoubleStream.of(0, 1, Math.abs(element), Math.rint(element), Math.scalb(Math.signum(element), exponent + 1)),
-                        IntStream.range(0, 52).mapToDouble(kept -> Double.longBitsToDouble(bits & (-1L << (52 - kept)))),
-                        halvings(Math.abs(exponent)).mapToDouble(step -> Math.scalb(element, exponent > 0 ? -step : step)),
+                        DoubleStream.of(
+                                0,
+                                1,
+                                Math.abs(element),
+                                Math.rint(element),
+                                Math.scalb(Math.signum(element), exponent + 1)),
+                        IntStream.range(0, 52)
+                                .mapToDouble(kept -> Double.longBitsToDouble(bits & (-1L << (52 - kept)))),
+                        halvings(Math.abs(exponent))
+                                .mapToDouble(step -> Math.scalb(element, exponent > 0 ? -step : step)),
                         IntStream.range(0, 52).mapToDouble(bit -> Double.longBitsToDouble(bits & ~(1L << bit))))
                 .flatMapToDouble(candidates -> candidates);
     }

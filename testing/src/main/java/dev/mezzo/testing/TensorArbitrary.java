@@ -44,7 +44,13 @@ public final class TensorArbitrary implements Arbitrary<TensorSample> {
     private final double max;
 
     private TensorArbitrary(
-            List<DType> dtypes, List<Arrangement> layouts, List<List<Long>> shapes, int minSize, int maxSize, double min, double max) {
+            List<DType> dtypes,
+            List<Arrangement> layouts,
+            List<List<Long>> shapes,
+            int minSize,
+            int maxSize,
+            double min,
+            double max) {
         this.dtypes = dtypes;
         this.layouts = layouts;
         this.shapes = shapes;
@@ -57,7 +63,13 @@ public final class TensorArbitrary implements Arbitrary<TensorSample> {
     /** Starts with f32 tensors of any values and layout, with up to 3 dimensions of 0 to 130 elements. */
     public static TensorArbitrary tensors() {
         return new TensorArbitrary(
-                        List.of(DType.F32), List.of(Arrangement.values()), List.of(), 0, 130, Double.NEGATIVE_INFINITY, Double.POSITIVE_INFINITY)
+                        List.of(DType.F32),
+                        List.of(Arrangement.values()),
+                        List.of(),
+                        0,
+                        130,
+                        Double.NEGATIVE_INFINITY,
+                        Double.POSITIVE_INFINITY)
                 .ranks(0, 3);
     }
 
@@ -88,8 +100,10 @@ public final class TensorArbitrary implements Arbitrary<TensorSample> {
     public TensorArbitrary shape(long... sizes) {
         require(
                 sizes.length <= MAX_RANK && LongStream.of(sizes).allMatch(size -> size >= ANY),
-                "shape: %s is no shape; pass up to %d sizes, each ANY or 0 or more".formatted(Arrays.toString(sizes), MAX_RANK));
-        return new TensorArbitrary(dtypes, layouts, List.of(LongStream.of(sizes).boxed().toList()), minSize, maxSize, min, max);
+                "shape: %s is no shape; pass up to %d sizes, each ANY or 0 or more"
+                        .formatted(Arrays.toString(sizes), MAX_RANK));
+        return new TensorArbitrary(
+                dtypes, layouts, List.of(LongStream.of(sizes).boxed().toList()), minSize, maxSize, min, max);
     }
 
     /** Bounds each generated size. Together they stay within 1,024 elements, or {@code largest} if that is more, where they can. */
@@ -102,7 +116,9 @@ public final class TensorArbitrary implements Arbitrary<TensorSample> {
 
     /** Keeps the values within two bounds, both included. It leaves out NaN unless both are infinite. */
     public TensorArbitrary between(double lowest, double highest) {
-        require(lowest <= highest, "between: %s to %s is no range; pass two numbers, the smaller first".formatted(lowest, highest));
+        require(
+                lowest <= highest,
+                "between: %s to %s is no range; pass two numbers, the smaller first".formatted(lowest, highest));
         return new TensorArbitrary(dtypes, layouts, shapes, minSize, maxSize, lowest, highest);
     }
 
@@ -116,11 +132,16 @@ public final class TensorArbitrary implements Arbitrary<TensorSample> {
         for (DType dtype : dtypes) {
             require(
                     range(dtype).contains(range(dtype).simplest()),
-                    "between: %s has no value from %s to %s; widen the range, or leave out that dtype".formatted(dtype, min, max));
+                    "between: %s has no value from %s to %s; widen the range, or leave out that dtype"
+                            .formatted(dtype, min, max));
         }
         for (List<Long> pattern : shapes) {
-            double fewest = pattern.stream().mapToDouble(size -> Math.max(1, size == ANY ? minSize : size)).reduce(1, (a, b) -> a * b);
-            double most = pattern.stream().mapToDouble(size -> size == ANY ? 1 : size).reduce(pattern.contains(ANY) ? maxSize : 1, (a, b) -> a * b);
+            double fewest = pattern.stream()
+                    .mapToDouble(size -> Math.max(1, size == ANY ? minSize : size))
+                    .reduce(1, (a, b) -> a * b);
+            double most = pattern.stream()
+                    .mapToDouble(size -> size == ANY ? 1 : size)
+                    .reduce(pattern.contains(ANY) ? maxSize : 1, (a, b) -> a * b);
             require(
                     Math.max(fewest, most) <= MOST_ELEMENTS,
                     "generator: %s with sizes from %d to %d reaches over %d elements; choose smaller sizes"
@@ -143,7 +164,9 @@ public final class TensorArbitrary implements Arbitrary<TensorSample> {
         return shapes.stream()
                 .anyMatch(pattern -> pattern.size() == sizes.length
                         && IntStream.range(0, sizes.length)
-                                .allMatch(dim -> pattern.get(dim) == ANY ? sizes[dim] >= minSize : pattern.get(dim) == sizes[dim]));
+                                .allMatch(dim -> pattern.get(dim) == ANY
+                                        ? sizes[dim] >= minSize
+                                        : pattern.get(dim) == sizes[dim]));
     }
 
     private TensorSample draw(Random random) {
@@ -158,7 +181,9 @@ public final class TensorArbitrary implements Arbitrary<TensorSample> {
             if (repeated >= 0 && i / stride % shape.size(repeated) > 0) {
                 values[i] = values[i - stride];
             } else {
-                values[i] = i > 0 && random.nextDouble() < unusual / 8 ? values[random.nextInt(i)] : range.draw(random, unusual);
+                values[i] = i > 0 && random.nextDouble() < unusual / 8
+                        ? values[random.nextInt(i)]
+                        : range.draw(random, unusual);
             }
         }
         return new TensorSample(range.dtype(), shape, layout, values);
@@ -166,7 +191,10 @@ public final class TensorArbitrary implements Arbitrary<TensorSample> {
 
     private Shape drawShape(Random random) {
         long[] sizes = oneOf(shapes, random).stream().mapToLong(size -> size).toArray();
-        List<Integer> free = new ArrayList<>(IntStream.range(0, sizes.length).filter(dim -> sizes[dim] == ANY).boxed().toList());
+        List<Integer> free = new ArrayList<>(IntStream.range(0, sizes.length)
+                .filter(dim -> sizes[dim] == ANY)
+                .boxed()
+                .toList());
         // The first to be drawn has the most room.
         Collections.shuffle(free, random);
         long room = Math.max(USUAL_ELEMENTS, maxSize);

@@ -51,7 +51,8 @@ public final class TensorAssertions {
     @SuppressWarnings("ReferenceEquality") // EXACT is the only one of its kind.
     public static void assertClose(Tensor actual, double[] expected, Tolerance tolerance, String what) {
         if (actual.numel() != expected.length) {
-            throw new AssertionError("%s: there are %d elements, not %d".formatted(what, actual.numel(), expected.length));
+            throw new AssertionError(
+                    "%s: there are %d elements, not %d".formatted(what, actual.numel(), expected.length));
         }
         DType dtype = actual.dtype();
         double[] values = actual.toDoubleArray();
@@ -85,7 +86,8 @@ public final class TensorAssertions {
         Differences differences = new Differences();
         for (int i = 0; i < values.length; i++) {
             long gap = Math.max(values[i], expected[i]) - Math.min(values[i], expected[i]);
-            differences.note(i, gap < 0 ? gap + 0x1p64 : gap, tolerance.allowed((double) expected[i], largest, DType.I64));
+            differences.note(
+                    i, gap < 0 ? gap + 0x1p64 : gap, tolerance.allowed((double) expected[i], largest, DType.I64));
         }
         if (differences.count > 0) {
             int i = differences.worst;
@@ -133,13 +135,21 @@ public final class TensorAssertions {
             }
         }
 
-        AssertionError failure(String what, Tensor actual, Tolerance tolerance, Object found, Object wanted, double ulp) {
+        AssertionError failure(
+                String what, Tensor actual, Tolerance tolerance, Object found, Object wanted, double ulp) {
             String offBy = !Double.isFinite(worstError)
                     ? ""
                     : ", off by " + Tolerance.brief(worstError)
                             + (ulp == 0 ? "" : " (%s ULP)".formatted(Tolerance.brief(worstError / ulp)));
             return new AssertionError("%s: %d of %d elements differ; the worst, at %s, is %s and not %s%s; allowed: %s"
-                    .formatted(what, count, actual.numel(), position(worst, actual.shape()), found, wanted, offBy,
+                    .formatted(
+                            what,
+                            count,
+                            actual.numel(),
+                            position(worst, actual.shape()),
+                            found,
+                            wanted,
+                            offBy,
                             tolerance));
         }
     }

@@ -33,7 +33,9 @@ public final class TensorSample {
         try (var _ = MemoryScope.open()) {
             Tensor wide = dtype.isFloating()
                     ? Tensor.of(values)
-                    : Tensor.of(Arrays.stream(values).mapToLong(value -> (long) value).toArray());
+                    : Tensor.of(Arrays.stream(values)
+                            .mapToLong(value -> (long) value)
+                            .toArray());
             return layout.of(wide.reshape(shape.toArray()).to(dtype)).keep();
         }
     }
@@ -63,7 +65,9 @@ public final class TensorSample {
         if (!dtype.isFloating() && value == Math.rint(value)) {
             return Long.toString((long) value);
         }
-        return dtype != DType.F64 && (double) (float) value == value ? Float.toString((float) value) : Double.toString(value);
+        return dtype != DType.F64 && (double) (float) value == value
+                ? Float.toString((float) value)
+                : Double.toString(value);
     }
 
     @Override
@@ -86,6 +90,8 @@ public final class TensorSample {
                 .limit(MOST_PRINTED)
                 .mapToObj(value -> print(value, dtype))
                 .collect(Collectors.joining(
-                        ", ", "%s %s %s {".formatted(dtype, shape, layout), values.length > MOST_PRINTED ? ", ...}" : "}"));
+                        ", ",
+                        "%s %s %s {".formatted(dtype, shape, layout),
+                        values.length > MOST_PRINTED ? ", ...}" : "}"));
     }
 }

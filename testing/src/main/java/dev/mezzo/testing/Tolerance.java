@@ -43,7 +43,8 @@ public final class Tolerance {
     public static Tolerance ulps(double count) {
         return new Tolerance(
                 checked("ulps", count) + " ULP",
-                (expected, _, dtype) -> count * (dtype.isFloating() ? FloatInfo.of(dtype).ulp(expected) : 1));
+                (expected, _, dtype) ->
+                        count * (dtype.isFloating() ? FloatInfo.of(dtype).ulp(expected) : 1));
     }
 
     /**

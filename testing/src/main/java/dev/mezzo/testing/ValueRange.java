@@ -7,8 +7,10 @@ import java.util.Random;
 
 /** The values that generated elements may have: those of a dtype within two bounds, and NaN if there are no bounds. */
 record ValueRange(DType dtype, double min, double max) {
-    private static final List<FloatInfo> FORMATS =
-            Arrays.stream(DType.values()).filter(DType::isFloating).map(FloatInfo::of).toList();
+    private static final List<FloatInfo> FORMATS = Arrays.stream(DType.values())
+            .filter(DType::isFloating)
+            .map(FloatInfo::of)
+            .toList();
     private static final int ATTEMPTS = 8;
 
     boolean contains(double value) {
@@ -41,7 +43,8 @@ record ValueRange(DType dtype, double min, double max) {
     }
 
     private double lowest() {
-        return Math.max(min, dtype.isFloating() ? -largest() : dtype == DType.U8 || dtype == DType.BOOL ? 0 : -largest() - 1);
+        return Math.max(
+                min, dtype.isFloating() ? -largest() : dtype == DType.U8 || dtype == DType.BOOL ? 0 : -largest() - 1);
     }
 
     private double highest() {
@@ -99,14 +102,16 @@ record ValueRange(DType dtype, double min, double max) {
             case 8 -> sign * anyMagnitude(format, random);
             default -> {
                 FloatInfo coarse = FORMATS.get(1 + random.nextInt(FORMATS.size() - 1));
-                double value = coarse.round(random.nextBoolean() ? ordinary(random) : sign * anyMagnitude(coarse, random));
+                double value =
+                        coarse.round(random.nextBoolean() ? ordinary(random) : sign * anyMagnitude(coarse, random));
                 yield near(value + Math.copySign(coarse.ulp(value) / 2, value), random);
             }
         };
     }
 
     private static double anyMagnitude(FloatInfo format, Random random) {
-        int exponent = random.nextInt(format.minExponent() - format.fractionBits(), Math.getExponent(format.largest()) + 1);
+        int exponent =
+                random.nextInt(format.minExponent() - format.fractionBits(), Math.getExponent(format.largest()) + 1);
         return Math.scalb(1 + random.nextDouble(), exponent);
     }
 

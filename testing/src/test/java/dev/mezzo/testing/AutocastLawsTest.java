@@ -40,7 +40,10 @@ class AutocastLawsTest {
 
     @Provide
     Arbitrary<TensorSample> rows() {
-        return TensorArbitrary.tensors().shape(TensorArbitrary.ANY, 8).sizes(1, 5).between(-2, 2);
+        return TensorArbitrary.tensors()
+                .shape(TensorArbitrary.ANY, 8)
+                .sizes(1, 5)
+                .between(-2, 2);
     }
 
     @Property(tries = 15, seed = "1")
@@ -48,7 +51,8 @@ class AutocastLawsTest {
         Generator random = Generator.seeded(0);
         Layer model = new Sequential(new Linear(8, 16, random), new LayerNorm(16), new Linear(16, 4, random));
         Tensor x = sample.tensor();
-        Supplier<Tensor> code = () -> square(model.forward(x)).softmax(-1).add(x.exp().mean());
+        Supplier<Tensor> code =
+                () -> square(model.forward(x)).softmax(-1).add(x.exp().mean());
         assertAutocastLaws(code);
         assertAutocastLaws(code, DType.I8, Policy.standard());
         model.free();
@@ -61,7 +65,8 @@ class AutocastLawsTest {
             Tensor buffer = Tensor.zeros(2, 4, 4);
             buffer.select(0, 0).copyInPlace(x.matmul(x));
             buffer.select(0, 1).copyInPlace(x);
-            return buffer.logSoftmax(-1).add(x.div(x.matmul(x).abs().max().item()).exp());
+            return buffer.logSoftmax(-1)
+                    .add(x.div(x.matmul(x).abs().max().item()).exp());
         });
         assertAutocastLaws(() -> x.matmul(x).maskedFill(x.gt(0), Double.NEGATIVE_INFINITY));
         assertAutocastLaws(() -> x.to(x.matmul(x).nominalDtype()).exp());
@@ -71,9 +76,11 @@ class AutocastLawsTest {
     @Test
     void aCastByHandBreaksTheLawOfNever() {
         Tensor x = input();
-        assertThat(failure(() -> assertAutocastLaws(() -> square(x.to(x.matmul(x).dtype())))))
+        assertThat(failure(
+                        () -> assertAutocastLaws(() -> square(x.to(x.matmul(x).dtype())))))
                 .contains("square has the rule NEVER", "reads [BF16] in place of [F32]");
-        assertThat(failure(() -> assertAutocastLaws(() -> square(x.to(Autocast.current().dtype()).to(F32)))))
+        assertThat(failure(() -> assertAutocastLaws(
+                        () -> square(x.to(Autocast.current().dtype()).to(F32)))))
                 .contains("square has the rule NEVER", "lost bits");
     }
 
@@ -101,14 +108,18 @@ class AutocastLawsTest {
     void aPolicyThatLosesTheDigitsIsCaught() {
         Tensor angles = Tensor.of(new float[] {1001, 2003});
         assertAutocastLaws(angles::sin);
-        assertThat(failure(() -> assertAutocastLaws(angles::sin, BF16, Policy.standard().with("sin", Rule.ALWAYS))))
+        assertThat(failure(() ->
+                        assertAutocastLaws(angles::sin, BF16, Policy.standard().with("sin", Rule.ALWAYS))))
                 .contains("not near", "2 of 2 elements differ");
     }
 
     @Test
     void codeThatDoesNotRepeatIsRefused() {
         Generator random = Generator.seeded(0);
-        assertThatIllegalArgumentException().isThrownBy(() -> assertAutocastLaws(() -> random.randn(3))).withMessageContaining("two runs");
-        assertThatIllegalArgumentException().isThrownBy(() -> assertAutocastLaws(() -> Tensor.ones(1), F32, Policy.standard()));
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> assertAutocastLaws(() -> random.randn(3)))
+                .withMessageContaining("two runs");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> assertAutocastLaws(() -> Tensor.ones(1), F32, Policy.standard()));
     }
 }

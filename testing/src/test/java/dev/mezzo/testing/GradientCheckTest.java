@@ -25,16 +25,18 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 @MemoryScoped
 class GradientCheckTest {
-    private static final UnaryOperator<Tensor> RIGHT = cube((dy, x) -> dy.mul(x).mul(x).mul(3));
+    private static final UnaryOperator<Tensor> RIGHT =
+            cube((dy, x) -> dy.mul(x).mul(x).mul(3));
 
     private static UnaryOperator<Tensor> cube(BinaryOperator<Tensor> rule) {
-        return input -> Operation.named("cube").apply(
-                call -> {
-                    Tensor x = call.argument(0);
-                    call.gradient(0, dy -> rule.apply(dy, x), x);
-                    return x.mul(x).mul(x);
-                },
-                input);
+        return input -> Operation.named("cube")
+                .apply(
+                        call -> {
+                            Tensor x = call.argument(0);
+                            call.gradient(0, dy -> rule.apply(dy, x), x);
+                            return x.mul(x).mul(x);
+                        },
+                        input);
     }
 
     private static Tensor input(DType dtype) {
@@ -60,7 +62,8 @@ class GradientCheckTest {
                 cube((dy, x) -> dy.transpose(0, 1).mul(x).mul(x).mul(3)),
                 x -> x.detach().exp());
         for (var function : faulty) {
-            assertThat(failure(() -> assertGradients(function, input(dtype)))).contains("gradient by input 0", "elements differ");
+            assertThat(failure(() -> assertGradients(function, input(dtype))))
+                    .contains("gradient by input 0", "elements differ");
         }
     }
 
@@ -72,16 +75,20 @@ class GradientCheckTest {
         assertGradients(forgetsX, input(dtype));
         assertGradients(forgetsDy, input(dtype));
         assertThat(failure(() -> assertSecondGradients(forgetsX, input(dtype)))).contains("second gradient by input 0");
-        assertThat(failure(() -> assertSecondGradients(forgetsDy, input(dtype)))).contains("by the result's gradient");
+        assertThat(failure(() -> assertSecondGradients(forgetsDy, input(dtype))))
+                .contains("by the result's gradient");
     }
 
     @ParameterizedTest
     @EnumSource(names = {"F64", "F32"})
     void everyFloatingInputIsCheckedAndLeftAsItWas(DType dtype) {
         Tensor targets = Tensor.of(new long[] {2, 0}), x = input(dtype).requiresGrad(true);
-        List<Tensor> inputs = List.of(targets, x, Generator.seeded(1).randn(2, 3).to(dtype));
+        List<Tensor> inputs =
+                List.of(targets, x, Generator.seeded(1).randn(2, 3).to(dtype));
         assertSecondGradients(in -> in.get(1).matmul(in.get(2)).crossEntropy(in.get(0)), inputs);
-        assertThat(failure(() -> assertGradients(in -> in.get(1).matmul(in.get(2).detach()), inputs))).contains("input 2");
+        assertThat(failure(() ->
+                        assertGradients(in -> in.get(1).matmul(in.get(2).detach()), inputs)))
+                .contains("input 2");
         assertThat(x.grad()).isNull();
         assertThat(inputs.get(2).requiresGrad()).isFalse();
     }
@@ -89,9 +96,17 @@ class GradientCheckTest {
     @Test
     void whatCannotBeCheckedDoesNotPass() {
         assertThat(failure(() -> assertGradients(Tensor::log, input(F64)))).contains("not finite");
-        assertThatIllegalArgumentException().isThrownBy(() -> assertGradients(RIGHT, input(DType.BF16))).withMessageContaining("BF16");
-        assertThatIllegalArgumentException().isThrownBy(() -> assertGradients(RIGHT, Tensor.arange(3))).withMessageContaining("I64");
-        assertThatIllegalArgumentException().isThrownBy(() -> assertGradients(x -> x.gt(0), input(F64))).withMessageContaining("BOOL");
-        assertThatIllegalArgumentException().isThrownBy(() -> assertGradients(RIGHT, Tensor.ones(1 << 17))).withMessageContaining("at most");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> assertGradients(RIGHT, input(DType.BF16)))
+                .withMessageContaining("BF16");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> assertGradients(RIGHT, Tensor.arange(3)))
+                .withMessageContaining("I64");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> assertGradients(x -> x.gt(0), input(F64)))
+                .withMessageContaining("BOOL");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> assertGradients(RIGHT, Tensor.ones(1 << 17)))
+                .withMessageContaining("at most");
     }
 }

@@ -26,7 +26,11 @@ final class Outcomes {
             @Override
             public void executionFinished(TestIdentifier test, TestExecutionResult result) {
                 if (test.getSource().orElse(null) instanceof MethodSource method) {
-                    outcomes.put(method.getMethodName(), result.getThrowable().map(thrown -> "" + thrown.getMessage()).orElse(""));
+                    outcomes.put(
+                            method.getMethodName(),
+                            result.getThrowable()
+                                    .map(thrown -> "" + thrown.getMessage())
+                                    .orElse(""));
                 }
             }
         });

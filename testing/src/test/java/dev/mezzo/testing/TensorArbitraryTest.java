@@ -42,35 +42,58 @@ class TensorArbitraryTest {
 
     @Test
     void aFewHundredSamplesReachTheAwkwardValuesAndStrides() {
-        List<TensorSample> samples = draw(tensors(), 200).stream().map(Shrinkable::value).toList();
+        List<TensorSample> samples =
+                draw(tensors(), 200).stream().map(Shrinkable::value).toList();
         List<Float> values = samples.stream()
                 .flatMapToDouble(sample -> Arrays.stream(sample.values()))
                 .mapToObj(value -> (float) value)
                 .toList();
         float tieOfF16 = 65520;
-        assertThat(List.of(0f, -0f, Float.MIN_VALUE, Float.MAX_VALUE, -Float.MAX_VALUE, 1 / 0f, -1 / 0f, Float.NaN, tieOfF16, 0x1p-24f))
+        assertThat(List.of(
+                        0f,
+                        -0f,
+                        Float.MIN_VALUE,
+                        Float.MAX_VALUE,
+                        -Float.MAX_VALUE,
+                        1 / 0f,
+                        -1 / 0f,
+                        Float.NaN,
+                        tieOfF16,
+                        0x1p-24f))
                 .allMatch(values::contains);
         for (int lowBits : new int[] {0x7fff, 0x8000, 0x8001}) {
-            assertThat(values).anyMatch(value -> value > 1 && value < 4 && (Float.floatToIntBits(value) & 0xffff) == lowBits);
+            assertThat(values)
+                    .anyMatch(value -> value > 1 && value < 4 && (Float.floatToIntBits(value) & 0xffff) == lowBits);
         }
-        assertThat(samples).anyMatch(sample -> sample.shape().numel() == 0).anyMatch(sample -> sample.shape().rank() == 0);
+        assertThat(samples)
+                .anyMatch(sample -> sample.shape().numel() == 0)
+                .anyMatch(sample -> sample.shape().rank() == 0);
         List<long[]> strides = samples.stream()
-                .filter(sample -> sample.shape().rank() == 2 && LongStream.of(sample.shape().toArray()).allMatch(size -> size > 1))
+                .filter(sample -> sample.shape().rank() == 2
+                        && LongStream.of(sample.shape().toArray()).allMatch(size -> size > 1))
                 .map(sample -> sample.tensor().strides())
                 .toList();
-        assertThat(strides).anyMatch(s -> s[0] == 0 || s[1] == 0).anyMatch(s -> s[0] == 1 && s[1] > 1).anyMatch(s -> s[1] == 2 && s[0] > 2);
+        assertThat(strides)
+                .anyMatch(s -> s[0] == 0 || s[1] == 0)
+                .anyMatch(s -> s[0] == 1 && s[1] > 1)
+                .anyMatch(s -> s[1] == 2 && s[0] > 2);
     }
 
     @Test
     void samplesAndWhatTheyShrinkToKeepTheirBounds() {
-        for (var drawn : draw(tensors().dtypes(F32, BF16, DType.I8).shape(2, ANY).sizes(2, 4).between(0.3, 7), 30)) {
-            assertThat(drawn.shrink().map(Shrinkable::value).toList()).isNotEmpty().allMatch(sample -> sample.shape().size(0) == 2
-                    && sample.shape().size(1) >= 2
-                    && sample.shape().size(1) <= 4
-                    && Arrays.stream(sample.tensor().toDoubleArray()).allMatch(value -> value >= 0.3 && value <= 7));
+        for (var drawn : draw(
+                tensors().dtypes(F32, BF16, DType.I8).shape(2, ANY).sizes(2, 4).between(0.3, 7), 30)) {
+            assertThat(drawn.shrink().map(Shrinkable::value).toList())
+                    .isNotEmpty()
+                    .allMatch(sample -> sample.shape().size(0) == 2
+                            && sample.shape().size(1) >= 2
+                            && sample.shape().size(1) <= 4
+                            && Arrays.stream(sample.tensor().toDoubleArray())
+                                    .allMatch(value -> value >= 0.3 && value <= 7));
         }
         assertThat(draw(tensors().finite().dtypes(F16), 50))
-                .allMatch(drawn -> Arrays.stream(drawn.value().tensor().toDoubleArray()).allMatch(Double::isFinite));
+                .allMatch(drawn ->
+                        Arrays.stream(drawn.value().tensor().toDoubleArray()).allMatch(Double::isFinite));
     }
 
     @Test
@@ -78,7 +101,9 @@ class TensorArbitraryTest {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> draw(tensors().dtypes(F16).between(1e6, 1e7), 1))
                 .withMessageContaining("F16 has no value");
-        assertThatIllegalArgumentException().isThrownBy(() -> draw(tensors().sizes(500, 600), 1)).withMessageContaining("smaller sizes");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> draw(tensors().sizes(500, 600), 1))
+                .withMessageContaining("smaller sizes");
         assertThatIllegalArgumentException().isThrownBy(() -> tensors().between(Double.NaN, 1));
         assertThatIllegalArgumentException().isThrownBy(() -> tensors().shape(-2));
     }
@@ -112,12 +137,16 @@ class TensorArbitraryTest {
         @Property(tries = 100, seed = "1")
         void ignoresStrides(@ForAll("any") TensorSample sample) {
             long[] strides = sample.tensor().strides();
-            assertThat(strides.length < 2 || strides[0] != 1 || strides[1] <= 1).as("%s", sample).isTrue();
+            assertThat(strides.length < 2 || strides[0] != 1 || strides[1] <= 1)
+                    .as("%s", sample)
+                    .isTrue();
         }
 
         @Property(tries = 100, seed = "1")
         void overflows(@ForAll("any") TensorSample sample) {
-            assertThat(Arrays.stream(sample.values()).noneMatch(value -> value > 100 && Double.isFinite(value))).as("%s", sample).isTrue();
+            assertThat(Arrays.stream(sample.values()).noneMatch(value -> value > 100 && Double.isFinite(value)))
+                    .as("%s", sample)
+                    .isTrue();
         }
     }
 

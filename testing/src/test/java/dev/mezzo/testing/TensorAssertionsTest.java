@@ -40,7 +40,8 @@ class TensorAssertionsTest {
     void aUnitInTheLastPlaceIsThatOfTheDtype(DType dtype, double value, double ulp) {
         Tensor expected = Tensor.scalar(value, dtype), actual = Tensor.scalar(value + 2 * ulp, dtype);
         assertClose(actual, expected, Tolerance.ulps(2));
-        assertThat(failure(() -> assertClose(actual, expected, Tolerance.ulps(1.9)))).contains("1 of 1", "1.9 ULP");
+        assertThat(failure(() -> assertClose(actual, expected, Tolerance.ulps(1.9))))
+                .contains("1 of 1", "1.9 ULP");
     }
 
     @Test
@@ -57,13 +58,16 @@ class TensorAssertionsTest {
             }
         }
         assertClose(Tensor.scalar(Double.POSITIVE_INFINITY, F16), Tensor.scalar(1e5));
-        failure(() -> assertClose(Tensor.of(new float[] {0, 1 / 0f}), new double[] {9, 1e300}, Tolerance.scaled(0, 0.5)));
+        failure(() ->
+                assertClose(Tensor.of(new float[] {0, 1 / 0f}), new double[] {9, 1e300}, Tolerance.scaled(0, 0.5)));
     }
 
     @Test
     void shapesAndDtypesMustAgreeButForAReferenceInF64() {
-        assertThat(failure(() -> assertClose(Tensor.ones(1, 2), Tensor.ones(2)))).contains("[1, 2]", "[2]");
-        assertThat(failure(() -> assertClose(Tensor.ones(BF16, 2), Tensor.ones(F32, 2)))).contains("BF16, not F32");
+        assertThat(failure(() -> assertClose(Tensor.ones(1, 2), Tensor.ones(2))))
+                .contains("[1, 2]", "[2]");
+        assertThat(failure(() -> assertClose(Tensor.ones(BF16, 2), Tensor.ones(F32, 2))))
+                .contains("BF16, not F32");
         failure(() -> assertClose(Tensor.ones(2), new double[] {1}, Tolerance.EXACT));
         assertClose(Tensor.ones(BF16, 2), Tensor.ones(F64, 2));
         assertClose(Tensor.ones(0, 2), Tensor.zeros(0, 2));
@@ -78,7 +82,11 @@ class TensorAssertionsTest {
 
     @Test
     void aToleranceIsAFiniteAmount() {
-        assertThatIllegalArgumentException().isThrownBy(() -> Tolerance.of(Double.NaN, 0)).withMessageContaining("NaN");
-        assertThatIllegalArgumentException().isThrownBy(() -> Tolerance.ulps(-1)).withMessageContaining("-1");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Tolerance.of(Double.NaN, 0))
+                .withMessageContaining("NaN");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Tolerance.ulps(-1))
+                .withMessageContaining("-1");
     }
 }

@@ -203,7 +203,8 @@ class ArchitectureTest {
                 .resideOutsideOfPackage("dev.mezzo.models.internal.hub")
                 .should()
                 .dependOnClassesThat()
-                .haveNameMatching("java\\.net\\.(http\\..*|.*Connection|.*Socket)|java\\.nio\\.channels\\..*SocketChannel")
+                .haveNameMatching(
+                        "java\\.net\\.(http\\..*|.*Connection|.*Socket)|java\\.nio\\.channels\\..*SocketChannel")
                 .check(MEZZO);
     }
 }

@@ -22,11 +22,14 @@ class DebugFreesTest {
         Memory.debugFrees(true);
         try {
             assertThatThrownBy(drop(make())::neg)
-                    .hasMessageMatching("neg: .* made at \\S*DebugFreesTest.make\\(.* freed at \\S*DebugFreesTest.drop\\(.*");
+                    .hasMessageMatching(
+                            "neg: .* made at \\S*DebugFreesTest.make\\(.* freed at \\S*DebugFreesTest.drop\\(.*");
             assertThatThrownBy(drop(older)::neg).hasMessageContaining("made before debugFrees(true)");
         } finally {
             Memory.debugFrees(false);
         }
-        assertThatThrownBy(drop(make())::neg).hasMessageContaining("debugFrees(true) shows").hasNoSuppressedExceptions();
+        assertThatThrownBy(drop(make())::neg)
+                .hasMessageContaining("debugFrees(true) shows")
+                .hasNoSuppressedExceptions();
     }
 }

@@ -48,7 +48,11 @@ class JavadocTest {
 
     private static String dependencies() {
         return Stream.of(System.getProperty("java.class.path").split(File.pathSeparator, -1))
-                .filter(jar -> new File(jar).getName().matches("(jspecify|jackson|junit-jupiter-api|junit-platform-commons|jqwik-api|opentest4j|apiguardian)-.*jar"))
+                .filter(
+                        jar -> new File(jar)
+                                .getName()
+                                .matches(
+                                        "(jspecify|jackson|junit-jupiter-api|junit-platform-commons|jqwik-api|opentest4j|apiguardian)-.*jar"))
                 .collect(joining(File.pathSeparator));
     }
 }

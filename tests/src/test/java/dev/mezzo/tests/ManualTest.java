@@ -87,8 +87,11 @@ class ManualTest {
 
     @Test
     void theKernelOfTheManualIsThatOfTheExampleProject() throws IOException {
-        String example = Files.readString(Page.ROOT.resolve("examples/custom-kernel/src/main/java/kernels/SquaredRelu.java"));
-        assertThat(Page.read(Page.ROOT.resolve("docs/kernels.md")).blocks("java")).map(Page.Block::code).contains(example);
+        String example =
+                Files.readString(Page.ROOT.resolve("examples/custom-kernel/src/main/java/kernels/SquaredRelu.java"));
+        assertThat(Page.read(Page.ROOT.resolve("docs/kernels.md")).blocks("java"))
+                .map(Page.Block::code)
+                .contains(example);
     }
 
     private static Page firstSteps() throws IOException {

@@ -20,7 +20,8 @@ import java.util.stream.Stream;
  */
 record PageProgram(Page page) {
     /** The modules with an API. Each exports the package of its name. */
-    static final List<String> LIBRARIES = List.of("core", "kernels", "tensor", "nn", "amp", "io", "text", "models", "testing");
+    static final List<String> LIBRARIES =
+            List.of("core", "kernels", "tensor", "nn", "amp", "io", "text", "models", "testing");
 
     private static final String TEST_IMPORTS = Stream.of(
                     "static dev.mezzo.testing.AutocastLaws.*",

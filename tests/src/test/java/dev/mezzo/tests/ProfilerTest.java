@@ -140,7 +140,8 @@ class ProfilerTest {
         });
         assertThat(profiler.peak())
                 .extracting(Allocation::operation, Allocation::bytes)
-                .containsExactlyInAnyOrder(tuple("cat", 8000L), tuple("exp", 4000L), tuple("(before the profile)", before));
+                .containsExactlyInAnyOrder(
+                        tuple("cat", 8000L), tuple("exp", 4000L), tuple("(before the profile)", before));
     }
 
     @Test

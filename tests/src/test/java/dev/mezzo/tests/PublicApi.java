@@ -1,10 +1,10 @@
 package dev.mezzo.tests;
 
-import dev.mezzo.tensor.Profiler;
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import dev.mezzo.amp.Trace;
 import dev.mezzo.nn.DataLoader;
+import dev.mezzo.tensor.Profiler;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Executable;
 import java.lang.reflect.InvocationTargetException;
@@ -27,7 +27,8 @@ final class PublicApi {
                     .<Class<?>>map(JavaClass::reflect)
                     .filter(PublicApi::isPublic)
                     // These only report what a trace found, and no call makes one to order.
-                    .filter(type -> type.getEnclosingClass() != Trace.class && type.getEnclosingClass() != Profiler.class)
+                    .filter(type ->
+                            type.getEnclosingClass() != Trace.class && type.getEnclosingClass() != Profiler.class)
                     // The user implements these.
                     .filter(type -> type.getEnclosingClass() != DataLoader.class)
                     .flatMap(PublicApi::members)

@@ -49,7 +49,8 @@ class SameBitsTest {
                 "-XX:MaxVectorSize=16",
                 "-Dmezzo.internal.vectorBits=256",
                 "-Dmezzo.internal.vectorBits=512",
-                "-Dmezzo.internal.hotElements=0", "-XX:TieredStopAtLevel=1"
+                "-Dmezzo.internal.hotElements=0",
+                "-XX:TieredStopAtLevel=1"
             })
     void atAnyVectorWidthAndWithoutC2(String flag) throws IOException {
         assertThat(Jvm.lastLine(ShortRun.class, flag)).isEqualTo(Integer.toString(EXPECTED));

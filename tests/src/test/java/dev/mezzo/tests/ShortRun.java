@@ -1,9 +1,5 @@
 package dev.mezzo.tests;
 
-import dev.mezzo.tensor.Fusion;
-import dev.mezzo.nn.GRU;
-import dev.mezzo.nn.GroupNorm;
-import dev.mezzo.nn.LSTM;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.core.DType;
@@ -14,11 +10,15 @@ import dev.mezzo.nn.AdaptiveAvgPool2d;
 import dev.mezzo.nn.AvgPool2d;
 import dev.mezzo.nn.BatchNorm;
 import dev.mezzo.nn.Conv2d;
+import dev.mezzo.nn.GRU;
+import dev.mezzo.nn.GroupNorm;
+import dev.mezzo.nn.LSTM;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.MaxPool2d;
 import dev.mezzo.nn.Optimizer;
 import dev.mezzo.nn.Sequential;
 import dev.mezzo.tensor.ConvOptions;
+import dev.mezzo.tensor.Fusion;
 import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.PoolOptions;
@@ -76,13 +76,22 @@ final class ShortRun {
                     x.to(DType.F8_E5M2, Rounding.stochastic(1)),
                     x.to(DType.F16, Rounding.TOWARD_ZERO)));
             results.addAll(imageResults(random));
-            results.addAll(layerResults(new Sequential(
-                    new Conv2d(16, 17, 3, ConvOptions.DEFAULT.withPadding(1), random),
-                    new GroupNorm(1, 17),
-                    new Conv2d(17, 17, 3, ConvOptions.DEFAULT.withGroups(17), random)), random.randn(2, 16, 5, 7), random));
-            results.addAll(layerResults(new Sequential(new LSTM(5, 9, random), new GRU(9, 7, random)), random.randn(3, 4, 5), random));
+            results.addAll(layerResults(
+                    new Sequential(
+                            new Conv2d(16, 17, 3, ConvOptions.DEFAULT.withPadding(1), random),
+                            new GroupNorm(1, 17),
+                            new Conv2d(17, 17, 3, ConvOptions.DEFAULT.withGroups(17), random)),
+                    random.randn(2, 16, 5, 7),
+                    random));
+            results.addAll(layerResults(
+                    new Sequential(new LSTM(5, 9, random), new GRU(9, 7, random)), random.randn(3, 4, 5), random));
             Tensor row = x.select(0, 0);
-            results.add(Fusion.run(() -> row.mul(row).add(row.to(DType.BF16).mul(0.3).relu()).sub(1).exp().clamp(0.5, 2.0).to(DType.F16)));
+            results.add(Fusion.run(() -> row.mul(row)
+                    .add(row.to(DType.BF16).mul(0.3).relu())
+                    .sub(1)
+                    .exp()
+                    .clamp(0.5, 2.0)
+                    .to(DType.F16)));
             int hash = results.stream()
                     .map(result -> Arrays.hashCode(result.toFloatArray()))
                     .toList()

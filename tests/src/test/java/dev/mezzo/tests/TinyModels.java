@@ -18,7 +18,8 @@ final class TinyModels {
             "bert-tokens",
             "HuggingFaceTB/SmolLM2-135M",
             "llama",
-            "HuggingFaceTB/SmolLM2-135M-Instruct", "../chat",
+            "HuggingFaceTB/SmolLM2-135M-Instruct",
+            "../chat",
             "stable-diffusion-v1-5",
             "../diffusers/sd1");
 

@@ -75,7 +75,8 @@ public final class ChatTemplate {
      */
     public ChatTemplate with(String name, @Nullable Object value) {
         if (name.equals("messages") || name.equals("add_generation_prompt")) {
-            throw new IllegalArgumentException("with: %s is no variable to set; pass it to render or encode".formatted(name));
+            throw new IllegalArgumentException(
+                    "with: %s is no variable to set; pass it to render or encode".formatted(name));
         }
         Map<String, Object> more = new HashMap<>(variables);
         try {
@@ -167,7 +168,8 @@ public final class ChatTemplate {
         // A token may take the space before it, wherever that is from.
         PlainText inMessages = (id, start, end) -> isControl(id)
                 && IntStream.range(start, end)
-                        .anyMatch(i -> text.origin(i) != TEMPLATE && text.toString().charAt(i) != ' ');
+                        .anyMatch(i ->
+                                text.origin(i) != TEMPLATE && text.toString().charAt(i) != ' ');
         return pipeline.encode(text.toString(), inMessages, OffsetTrimming.NONE);
     }
 
@@ -177,7 +179,8 @@ public final class ChatTemplate {
 
     /** Takes the added tokens that the template writes around plain turns, apart from runs of whitespace. */
     private BitSet findTurnTokens() {
-        List<Message> turns = List.of(Message.system("a"), Message.user("b"), Message.assistant("c"), Message.user("d"));
+        List<Message> turns =
+                List.of(Message.system("a"), Message.user("b"), Message.assistant("c"), Message.user("d"));
         BitSet found = new BitSet();
         for (List<Message> messages : List.of(turns, turns.subList(1, turns.size()))) {
             try {
@@ -185,7 +188,10 @@ public final class ChatTemplate {
                 Tokens tokens = pipeline.encode(text, PlainText.NOWHERE, OffsetTrimming.NONE);
                 for (int i = 0; i < tokens.size(); i++) {
                     if (pipeline.tokens().isAdded(tokens.id(i))
-                            && text.substring(tokens.start(i), tokens.end(i)).strip().length() > 1) {
+                            && text.substring(tokens.start(i), tokens.end(i))
+                                            .strip()
+                                            .length()
+                                    > 1) {
                         found.set(tokens.id(i));
                     }
                 }
@@ -197,7 +203,8 @@ public final class ChatTemplate {
         return found;
     }
 
-    private TracedText render(String operation, List<Message> messages, boolean addGenerationPrompt, LocalDateTime now) {
+    private TracedText render(
+            String operation, List<Message> messages, boolean addGenerationPrompt, LocalDateTime now) {
         if (messages.isEmpty()) {
             throw new IllegalArgumentException(operation + ": there are no messages; pass at least one");
         }

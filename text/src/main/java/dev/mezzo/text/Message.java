@@ -23,8 +23,9 @@ public record Message(String role, String content) {
         Objects.requireNonNull(role, "Message: the role is null; pass one such as \"user\"");
         Objects.requireNonNull(content, "Message: the content is null; pass \"\" for none");
         if (!ROLE.matcher(role).matches()) {
-            throw new IllegalArgumentException("Message: the role %s is not one word; pass one such as system, user or assistant"
-                    .formatted(Field.printable(Field.quote(role))));
+            throw new IllegalArgumentException(
+                    "Message: the role %s is not one word; pass one such as system, user or assistant"
+                            .formatted(Field.printable(Field.quote(role))));
         }
     }
 

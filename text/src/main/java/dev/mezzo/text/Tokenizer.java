@@ -1,7 +1,6 @@
 package dev.mezzo.text;
 
 import dev.mezzo.text.internal.config.ChatSource;
-
 import dev.mezzo.text.internal.model.Vocab;
 import dev.mezzo.text.internal.pipeline.Encoding;
 import dev.mezzo.text.internal.pipeline.Pipeline;
@@ -9,7 +8,6 @@ import dev.mezzo.text.internal.pipeline.Template;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
-
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -42,8 +40,6 @@ public final class Tokenizer {
     public static Tokenizer from(Path fileOrFolder) throws IOException {
         return new Tokenizer(Pipeline.read(fileOrFolder));
     }
-
-    
 
     /**
      * Returns a tokenizer that encodes a special token which a text spells out, such as {@code [SEP]}, as ordinary

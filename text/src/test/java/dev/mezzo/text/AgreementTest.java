@@ -58,7 +58,8 @@ class AgreementTest {
     void specialTokensInATextCanBeText(String name) throws IOException {
         Tokenizer plain = Samples.tokenizer(name).withSpecialTokensAsText();
         long[] ids = plain.encodeWithoutSpecialTokens(Samples.TEXTS.get(13));
-        assertThat(ids).doesNotContain(plain.id("<s>").orElseThrow(), plain.id("</s>").orElseThrow());
+        assertThat(ids)
+                .doesNotContain(plain.id("<s>").orElseThrow(), plain.id("</s>").orElseThrow());
         // Where the package's model makes a special token of the text after all, there is no result to match.
         JsonNode expected = Samples.results(name).get("plain");
         if (!expected.isNull()) {

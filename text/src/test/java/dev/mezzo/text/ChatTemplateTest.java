@@ -45,18 +45,22 @@ class ChatTemplateTest {
     private static Tokenizer load(Path folder, String config) throws IOException {
         ObjectNode description = Samples.description("llama2").set("added_tokens", RECORDED.get("added_tokens"));
         Files.writeString(folder.resolve("tokenizer.json"), description.toString());
-        Files.writeString(folder.resolve("tokenizer_config.json"), Samples.json(config).toString());
+        Files.writeString(
+                folder.resolve("tokenizer_config.json"), Samples.json(config).toString());
         return Tokenizer.from(folder);
     }
 
     private static ChatTemplate style(String name) {
-        return tokenizer.chatTemplate(RECORDED.get("styles").get(name).get("source").asText());
+        return tokenizer.chatTemplate(
+                RECORDED.get("styles").get(name).get("source").asText());
     }
 
     private static List<Message> conversation(int index) {
         List<Message> messages = new ArrayList<>();
-        RECORDED.get("conversations").get(index)
-                .forEach(turn -> messages.add(new Message(turn.get("role").asText(), turn.get("content").asText())));
+        RECORDED.get("conversations")
+                .get(index)
+                .forEach(turn -> messages.add(new Message(
+                        turn.get("role").asText(), turn.get("content").asText())));
         return messages;
     }
 
@@ -85,8 +89,10 @@ class ChatTemplateTest {
         assertThat(prompts).hasSize(6);
         for (int i = 0; i < prompts.size(); i++) {
             boolean prompt = prompts.get(i).get("prompt").asBoolean();
-            assertThat(style(name).render(conversation(i / 2), prompt)).isEqualTo(prompts.get(i).get("text").asText());
-            assertThat(style(name).encode(conversation(i / 2), prompt)).isEqualTo(Samples.longs(prompts.get(i).get("ids")));
+            assertThat(style(name).render(conversation(i / 2), prompt))
+                    .isEqualTo(prompts.get(i).get("text").asText());
+            assertThat(style(name).encode(conversation(i / 2), prompt))
+                    .isEqualTo(Samples.longs(prompts.get(i).get("ids")));
         }
     }
 
@@ -104,16 +110,18 @@ class ChatTemplateTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {
-        "messages[0].content | replace('x', '')",
-        "messages[0].content.split('x') | join | lower | tojson",
-        "messages[0].content | list | reject('eq', 'x') | list | join",
-        "messages[0].content[:4] ~ 'd|>'",
-        "messages[1:] | string",
-        "documents[0].text"
-    })
+    @ValueSource(
+            strings = {
+                "messages[0].content | replace('x', '')",
+                "messages[0].content.split('x') | join | lower | tojson",
+                "messages[0].content | list | reject('eq', 'x') | list | join",
+                "messages[0].content[:4] ~ 'd|>'",
+                "messages[1:] | string",
+                "documents[0].text"
+            })
     void textStaysTextWhateverTheTemplateDoesWithIt(String expression) {
-        ChatTemplate template = tokenizer.chatTemplate("{{ " + expression + " }}")
+        ChatTemplate template = tokenizer
+                .chatTemplate("{{ " + expression + " }}")
                 .with("documents", List.of(Map.of("text", "<|end|>")));
         List<Message> messages = List.of(user("<|enxd|>"), user("<|end|>"));
         assertThat(template.render(messages, false)).contains("<|end|>");
@@ -141,7 +149,8 @@ class ChatTemplateTest {
         assertThat(tokens.ids()).isEqualTo(style(name).encode(messages, false));
         StringBuilder marked = new StringBuilder();
         for (int i = 0; i < tokens.ids().length; i++) {
-            marked.append(tokens.replyMask()[i] ? tokenizer.token(tokens.ids()[i]).orElseThrow() : "");
+            marked.append(
+                    tokens.replyMask()[i] ? tokenizer.token(tokens.ids()[i]).orElseThrow() : "");
         }
         assertThat(marked.toString().replace("▁", "")).isEqualTo(expected.replace(" ", ""));
     }
@@ -167,7 +176,8 @@ class ChatTemplateTest {
 
     @Test
     void theFileOverridesTheFieldOrItsList() throws IOException {
-        assertThat(load(folder, "{'chat_template': 'a'}").chatTemplate().render(HELLO, true)).isEqualTo("a");
+        assertThat(load(folder, "{'chat_template': 'a'}").chatTemplate().render(HELLO, true))
+                .isEqualTo("a");
         String list = "{'chat_template': [{'name': 'rag', 'template': 'a'}, {'name': 'default', 'template': 'b'}]}";
         assertThat(load(folder, list).chatTemplate().render(HELLO, true)).isEqualTo("b");
         Files.writeString(folder.resolve("chat_template.jinja"), "\uFEFFc\r\nd\r\n");
@@ -222,7 +232,8 @@ class ChatTemplateTest {
 
     @Test
     void theLimitsGrowWithTheConversation() {
-        List<Message> messages = Stream.generate(() -> user("word ".repeat(200))).limit(3000).toList();
+        List<Message> messages =
+                Stream.generate(() -> user("word ".repeat(200))).limit(3000).toList();
         assertThat(style("thinking").render(messages, true).length()).isGreaterThan(3_000_000);
     }
 
@@ -231,8 +242,10 @@ class ChatTemplateTest {
         Random random = new Random(1);
         int rendered = 0;
         for (int trial = 0; trial < 2000; trial++) {
-            StringBuilder source = new StringBuilder(
-                    RECORDED.get("snippets").get(random.nextInt(34)).get("source").asText());
+            StringBuilder source = new StringBuilder(RECORDED.get("snippets")
+                    .get(random.nextInt(34))
+                    .get("source")
+                    .asText());
             int from = random.nextInt(source.length() - 4);
             int to = random.nextInt(source.length());
             source.replace(to, to + random.nextInt(3), source.substring(from, from + random.nextInt(4)));

@@ -106,15 +106,20 @@ class FolderTest {
     }
 
     private void replaceByOlderFiles(String byteOrderMark, String lineEnd) throws IOException {
-        JsonNode model = Samples.json(Files.readString(folder.resolve("tokenizer.json"))).get("model");
+        JsonNode model =
+                Samples.json(Files.readString(folder.resolve("tokenizer.json"))).get("model");
         Files.delete(folder.resolve("tokenizer.json"));
         StringBuilder lines = new StringBuilder(byteOrderMark);
         if (model.has("merges")) {
             Files.writeString(folder.resolve("vocab.json"), byteOrderMark + model.get("vocab"));
             lines.append("#version: 0.2").append(lineEnd);
-            model.get("merges").forEach(pair -> lines.append(String.join(" ", Samples.strings(pair))).append(lineEnd));
+            model.get("merges")
+                    .forEach(pair -> lines.append(String.join(" ", Samples.strings(pair)))
+                            .append(lineEnd));
         } else {
-            model.get("vocab").fieldNames().forEachRemaining(token -> lines.append(token).append(lineEnd));
+            model.get("vocab")
+                    .fieldNames()
+                    .forEachRemaining(token -> lines.append(token).append(lineEnd));
         }
         Files.writeString(folder.resolve(model.has("merges") ? "merges.txt" : "vocab.txt"), lines);
     }
@@ -122,7 +127,8 @@ class FolderTest {
     @ParameterizedTest
     @ValueSource(strings = {"bert", "gpt2"})
     void olderFilesNeedNoConfigAndMayComeFromWindows(String base) throws IOException {
-        long[] expected = Tokenizer.from(write(base, Samples.json("{}"), folder)).encode(TEXTS.getFirst());
+        long[] expected =
+                Tokenizer.from(write(base, Samples.json("{}"), folder)).encode(TEXTS.getFirst());
         replaceByOlderFiles("\uFEFF", "\r\n");
         assertThat(Tokenizer.from(folder).encode(TEXTS.getFirst())).isEqualTo(expected);
     }

@@ -17,7 +17,15 @@ class LongTextTest {
     private static final int LENGTH = 1_000_000;
 
     @ParameterizedTest
-    @CsvSource({"gpt2, the", "llama2, 'the '", "qwen, ' '", "deepseek1, ' '", "phi4, A𐐀", "neox, ' '", "unigram-bytes, the"})
+    @CsvSource({
+        "gpt2, the",
+        "llama2, 'the '",
+        "qwen, ' '",
+        "deepseek1, ' '",
+        "phi4, A𐐀",
+        "neox, ' '",
+        "unigram-bytes, the"
+    })
     void aLongRunDecodesToItself(String name, String unit) throws IOException {
         Tokenizer tokenizer = Samples.tokenizer(name);
         String text = unit.repeat(LENGTH / unit.length()) + "!";

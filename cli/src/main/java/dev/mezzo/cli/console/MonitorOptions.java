@@ -34,7 +34,8 @@ public final class MonitorOptions {
             timeline = outputs.profile(profile, inputs);
         }
         if (tensorboard != null && Files.exists(tensorboard) && !Files.isDirectory(tensorboard)) {
-            throw new IllegalArgumentException("--tensorboard needs a folder, and %s is a file; name another".formatted(tensorboard));
+            throw new IllegalArgumentException(
+                    "--tensorboard needs a folder, and %s is a file; name another".formatted(tensorboard));
         }
     }
 

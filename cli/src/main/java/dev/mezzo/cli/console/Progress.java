@@ -1,7 +1,7 @@
 package dev.mezzo.cli.console;
 
-import java.time.Duration;
 import dev.mezzo.io.TensorFile;
+import java.time.Duration;
 import java.util.Locale;
 import me.tongfei.progressbar.DelegatingProgressBarConsumer;
 import me.tongfei.progressbar.ProgressBar;

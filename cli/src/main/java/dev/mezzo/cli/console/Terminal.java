@@ -1,23 +1,23 @@
 package dev.mezzo.cli.console;
 
-import java.io.BufferedReader;
-import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.io.BufferedReader;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintWriter;
-import java.nio.charset.Charset;
 import java.io.UncheckedIOException;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.ValueLayout;
+import java.nio.charset.Charset;
 import java.util.Locale;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.commons.io.output.ProxyOutputStream;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
 
 /** All that a command prints goes through here, so that no name, label or file can steer the terminal. */
@@ -86,7 +86,8 @@ public record Terminal(PrintWriter out, PrintWriter err) {
     /** Reads UTF-8 from a file or a pipe, in any locale. */
     public static BufferedReader standardInput() {
         return new BufferedReader(new InputStreamReader(
-                System.in, isInputTyped() ? Charset.forName(System.getProperty("stdin.encoding", "UTF-8"), UTF_8) : UTF_8));
+                System.in,
+                isInputTyped() ? Charset.forName(System.getProperty("stdin.encoding", "UTF-8"), UTF_8) : UTF_8));
     }
 
     /** Returns the next line, after a prompt if a person types it, or null at the end. */

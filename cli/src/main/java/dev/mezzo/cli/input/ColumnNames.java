@@ -1,8 +1,8 @@
 package dev.mezzo.cli.input;
 
-import java.util.Objects;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -12,7 +12,11 @@ import org.jspecify.annotations.Nullable;
  *
  * @param pair the column of second texts
  */
-record ColumnNames(@Nullable String text, @Nullable String pair, @Nullable String label, Need need) {
+record ColumnNames(
+        @Nullable String text,
+        @Nullable String pair,
+        @Nullable String label,
+        Need need) {
     /** What a command can read in each row. */
     enum Need {
         TEXTS,
@@ -20,6 +24,7 @@ record ColumnNames(@Nullable String text, @Nullable String pair, @Nullable Strin
         /** A labelled text, a labelled pair, a pair that matches, or a prompt with its reply. */
         EXAMPLES
     }
+
     private static final List<String> TEXTS =
             List.of("text", "sentence", "review", "message", "content", "question", "utterance", "tweet", "comment");
     private static final List<String> LABELS =
@@ -35,7 +40,10 @@ record ColumnNames(@Nullable String text, @Nullable String pair, @Nullable Strin
 
     /** Returns the first name that a flag gives and a row lacks. */
     Optional<String> missingIn(List<String> row) {
-        return Stream.of(text, pair, label).filter(Objects::nonNull).filter(name -> indexOf(name, row) < 0).findFirst();
+        return Stream.of(text, pair, label)
+                .filter(Objects::nonNull)
+                .filter(name -> indexOf(name, row) < 0)
+                .findFirst();
     }
 
     static int indexOf(String name, List<String> header) {
@@ -55,7 +63,8 @@ record ColumnNames(@Nullable String text, @Nullable String pair, @Nullable Strin
     boolean areAllIn(List<String> row) {
         return hasFlags()
                 ? missingIn(row).isEmpty()
-                : areUsual(row) || (need != Need.TEXTS && PairNames.in(row).findAny().isPresent());
+                : areUsual(row)
+                        || (need != Need.TEXTS && PairNames.in(row).findAny().isPresent());
     }
 
     /** Tells whether a row has the usual names of both texts and labels. */
@@ -76,15 +85,24 @@ record ColumnNames(@Nullable String text, @Nullable String pair, @Nullable Strin
     Optional<PairNames> pairIn(List<String> header) {
         if (pair == null) {
             return PairNames.in(header)
-                    .filter(usual -> text == null && (label == null || !List.of(usual.first(), usual.second()).contains(key(label))))
+                    .filter(usual -> text == null
+                            && (label == null
+                                    || !List.of(usual.first(), usual.second()).contains(key(label))))
                     .findFirst();
         }
         List<String> others = header.stream()
-                .filter(name -> !name.isEmpty() && !key(name).equals(key(pair)) && (label == null || !key(name).equals(key(label))))
+                .filter(name -> !name.isEmpty()
+                        && !key(name).equals(key(pair))
+                        && (label == null || !key(name).equals(key(label))))
                 .toList();
         return Optional.ofNullable(text)
-                .or(() -> PairNames.in(header).filter(usual -> usual.second().equals(key(pair))).map(PairNames::first).findFirst())
-                .or(() -> others.size() == 1 || textIn(others) >= 0 ? Optional.of(others.get(Math.max(textIn(others), 0))) : Optional.empty())
+                .or(() -> PairNames.in(header)
+                        .filter(usual -> usual.second().equals(key(pair)))
+                        .map(PairNames::first)
+                        .findFirst())
+                .or(() -> others.size() == 1 || textIn(others) >= 0
+                        ? Optional.of(others.get(Math.max(textIn(others), 0)))
+                        : Optional.empty())
                 .map(first -> new PairNames(first, pair, PairNames.Kind.ANY));
     }
 

@@ -1,8 +1,8 @@
 package dev.mezzo.cli.input;
 
+import dev.mezzo.text.Message;
 import java.util.ArrayList;
 import java.util.List;
-import dev.mezzo.text.Message;
 
 /**
  * An example for a chat model.

@@ -1,19 +1,19 @@
 package dev.mezzo.cli.input;
 
-import java.util.ArrayList;
-import java.io.IOException;
-import java.util.List;
-import java.util.Locale;
-import java.util.Map;
-import java.util.Optional;
-import java.nio.file.Path;
-import java.util.stream.Stream;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.mezzo.text.Message;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
 
 /** Reads conversations from JSON Lines or from one JSON list, in the forms of OpenAI, ShareGPT and Alpaca. */
 public final class ConversationFile {
@@ -23,7 +23,8 @@ public final class ConversationFile {
     private static final Map<String, String> SHAREGPT_ROLES = Map.of("human", "user", "gpt", "assistant");
 
     /** Fields that change what a model should read or learn, and that a message cannot carry. */
-    private static final List<String> UNSUPPORTED = List.of("tools", "functions", "tool_calls", "function_call", "images", "reasoning_content");
+    private static final List<String> UNSUPPORTED =
+            List.of("tools", "functions", "tool_calls", "function_call", "images", "reasoning_content");
 
     private final String place;
 
@@ -46,18 +47,25 @@ public final class ConversationFile {
                 ConversationFile example = new ConversationFile("%s, line %d".formatted(file, line));
                 int start = (int) parser.currentTokenLocation().getCharOffset();
                 if (token != JsonToken.START_OBJECT) {
-                    throw example.refusal("is no object; write one such as {\"messages\": [...]} for each conversation");
+                    throw example.refusal(
+                            "is no object; write one such as {\"messages\": [...]} for each conversation");
                 }
                 int end = (int) parser.skipChildren().currentLocation().getCharOffset();
                 if (end - start > MAX_CHARACTERS) {
-                    throw example.refusal("has %d characters, and the limit is %d; split it".formatted(end - start, MAX_CHARACTERS));
+                    throw example.refusal(
+                            "has %d characters, and the limit is %d; split it".formatted(end - start, MAX_CHARACTERS));
                 }
                 all.add(example.conversation(mapper.readTree(text.substring(start, end))));
             }
         } catch (JsonProcessingException e) {
             throw new IOException(
                     "%s is not JSON Lines from line %d on: %s; write one object on each line"
-                            .formatted(file, e.getLocation() == null ? line : e.getLocation().getLineNr(), e.getOriginalMessage().lines().findFirst().orElse("")),
+                            .formatted(
+                                    file,
+                                    e.getLocation() == null
+                                            ? line
+                                            : e.getLocation().getLineNr(),
+                                    e.getOriginalMessage().lines().findFirst().orElse("")),
                     e);
         }
         if (all.isEmpty()) {
@@ -74,8 +82,9 @@ public final class ConversationFile {
             PairNames names = PairNames.replies()
                     .filter(pair -> example.has(pair.first()) && example.has(pair.second()))
                     .findFirst()
-                    .orElseThrow(() -> refusal(
-                            "has neither messages, nor a prompt and a completion, and JSON Lines is read only as conversations; export other examples as CSV, or end the file's name with .txt to take it as plain text"));
+                    .orElseThrow(
+                            () -> refusal(
+                                    "has neither messages, nor a prompt and a completion, and JSON Lines is read only as conversations; export other examples as CSV, or end the file's name with .txt to take it as plain text"));
             String input = example.hasNonNull("input") ? text(example, "input") : "";
             return Conversation.of(place, system, text(example, names.first()), input, text(example, names.second()));
         }

@@ -59,9 +59,15 @@ public final class InputOptions {
     }
 
     /** Reads a table to learn from, or to test on what was learned from one that held {@code expected}. */
-    public Table examples(Path file, String text, PairOption pairs, @Nullable String labelColumn, Table.@Nullable Content expected)
+    public Table examples(
+            Path file, String text, PairOption pairs, @Nullable String labelColumn, Table.@Nullable Content expected)
             throws IOException {
-        return new Table(file, text, separators(), new ColumnNames(textColumn, pairs.column, labelColumn, ColumnNames.Need.EXAMPLES), expected);
+        return new Table(
+                file,
+                text,
+                separators(),
+                new ColumnNames(textColumn, pairs.column, labelColumn, ColumnNames.Need.EXAMPLES),
+                expected);
     }
 
     /** Opens a table's column of texts, or else a text's lines. Empty lines count, so that results line up with the file. */
@@ -109,7 +115,8 @@ public final class InputOptions {
     /** A .txt file is taken at its word, so that a model can still learn or embed JSON as text. */
     public static boolean isJson(Path file, String start) {
         String name = file.toString();
-        return name.matches("(?is).*\\.(nd)?jsonl?") || (!name.matches("(?is).*\\.txt") && JSON.matcher(start).lookingAt());
+        return name.matches("(?is).*\\.(nd)?jsonl?")
+                || (!name.matches("(?is).*\\.txt") && JSON.matcher(start).lookingAt());
     }
 
     private static void refuseJson(Path file, String start) throws IOException {

@@ -4,15 +4,11 @@ import static java.util.stream.Collectors.counting;
 import static java.util.stream.Collectors.groupingBy;
 
 import java.text.Normalizer;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
-import java.util.Random;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 
 /**
  * Texts, each with the label at its index.
@@ -23,6 +19,7 @@ public record LabelledTexts(List<String> texts, List<String> seconds, List<Strin
     public LabelledTexts(List<String> texts, List<String> labels) {
         this(texts, List.of(), labels);
     }
+
     public int size() {
         return texts.size();
     }

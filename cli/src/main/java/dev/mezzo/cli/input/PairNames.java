@@ -1,4 +1,5 @@
 package dev.mezzo.cli.input;
+
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -27,7 +28,10 @@ record PairNames(String first, String second, Kind kind) {
             .toList();
 
     private static List<PairNames> of(Kind kind, String... pairs) {
-        return Stream.of(pairs).map(pair -> List.of(pair.split(" "))).map(names -> new PairNames(names.getFirst(), names.getLast(), kind)).toList();
+        return Stream.of(pairs)
+                .map(pair -> List.of(pair.split(" ")))
+                .map(names -> new PairNames(names.getFirst(), names.getLast(), kind))
+                .toList();
     }
 
     static Stream<PairNames> replies() {

@@ -9,7 +9,8 @@ public final class PairOption {
             names = "--pair-column",
             order = 121,
             paramLabel = "NAME",
-            description = "A table's column of second texts. Default: one with a usual name, such as text_pair, if there is one.")
+            description =
+                    "A table's column of second texts. Default: one with a usual name, such as text_pair, if there is one.")
     @Nullable
     String column;
 

@@ -1,7 +1,5 @@
 package dev.mezzo.cli.input;
 
-import org.jspecify.annotations.Nullable;
-import java.util.stream.Stream;
 import static java.util.stream.Collectors.counting;
 import static java.util.stream.Collectors.groupingBy;
 
@@ -18,6 +16,8 @@ import java.util.Set;
 import java.util.function.IntPredicate;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The texts, pairs and labels of a CSV or TSV file. What could be read in two ways is refused, with the flag that decides it. */
 public final class Table {
@@ -31,6 +31,7 @@ public final class Table {
         MATCHES,
         REPLIES
     }
+
     private final Path file;
     private final String text;
     private final ColumnNames names;
@@ -52,7 +53,8 @@ public final class Table {
     private List<Row> rows = List.of();
 
     /** Takes what the rows are expected to hold, where they could be read in two ways. */
-    Table(Path file, String text, List<Character> separators, ColumnNames names, @Nullable Content expected) throws IOException {
+    Table(Path file, String text, List<Character> separators, ColumnNames names, @Nullable Content expected)
+            throws IOException {
         this.expected = expected;
         this.file = file;
         // Excel's hint, which the rows make plain anyway.
@@ -113,7 +115,9 @@ public final class Table {
 
     private void chooseColumns(List<Row> all) throws IOException {
         if (names.hasFlags() && !layout.isNamed()) {
-            throw refusal("has no column '%s'; choose from '%s'", names.missingIn(header).orElse(""), shown(header));
+            throw refusal(
+                    "has no column '%s'; choose from '%s'",
+                    names.missingIn(header).orElse(""), shown(header));
         }
         labelColumn = -1;
         pairColumn = -1;
@@ -155,19 +159,26 @@ public final class Table {
         if (!names.needsLabels() || names.hasFlags() || answers < 0 || names.labelIn(header) >= 0) {
             return Optional.empty();
         }
-        
+
         return Stream.of("question", "query")
                 .filter(name -> ColumnNames.indexOf(name, header) >= 0)
                 .filter(name -> expected != null
                         ? expected == Content.MATCHES
-                        : filled.size() > 2 || (areMostlyUnique(all, answers) && (textColumn >= 0 || areMostlyUnique(all, ColumnNames.indexOf(name, header)))))
+                        : filled.size() > 2
+                                || (areMostlyUnique(all, answers)
+                                        && (textColumn >= 0
+                                                || areMostlyUnique(all, ColumnNames.indexOf(name, header)))))
                 .map(name -> new PairNames(name, "answer", PairNames.Kind.ANY))
                 .findFirst();
     }
 
     private static boolean areMostlyUnique(List<Row> all, int column) {
         List<Row> examples = all.subList(1, all.size());
-        return 2 * counts(examples, column).values().stream().filter(count -> count == 1).count() > examples.size();
+        return 2
+                        * counts(examples, column).values().stream()
+                                .filter(count -> count == 1)
+                                .count()
+                > examples.size();
     }
 
     private void choosePair(PairNames pair) throws IOException {
@@ -181,23 +192,33 @@ public final class Table {
         pairColumn = ColumnNames.indexOf(pair.second(), header);
         if (names.needsLabels()) {
             // Names that say what the pairs are override a column that only sorts them, such as a category.
-            labelColumn = names.label() != null || pair.kind() == PairNames.Kind.ANY ? names.labelIn(header) : ColumnNames.indexOf("label", header);
+            labelColumn = names.label() != null || pair.kind() == PairNames.Kind.ANY
+                    ? names.labelIn(header)
+                    : ColumnNames.indexOf("label", header);
             content = labelColumn >= 0 ? Content.LABELS : unlabelled(pair);
         }
         if (textColumn == pairColumn || labelColumn == textColumn || labelColumn == pairColumn) {
             throw refusal(
-                    "has the columns '%s'; name a different one with each of --text-column, --pair-column and --label-column", shown(header));
+                    "has the columns '%s'; name a different one with each of --text-column, --pair-column and --label-column",
+                    shown(header));
         }
     }
 
     private Content unlabelled(PairNames pair) throws IOException {
         if (pair.kind() == PairNames.Kind.PREFERENCE) {
-            throw refusal("holds preferences (%s and %s), which finetune cannot learn; pass prompts and their completions", pair.first(), pair.second());
+            throw refusal(
+                    "holds preferences (%s and %s), which finetune cannot learn; pass prompts and their completions",
+                    pair.first(), pair.second());
         }
         // A score or a label under an unusual name would say that only some of the pairs match.
-        for (int column = 0; pair.kind() == PairNames.Kind.ANY && names.pair() == null && column < header.size(); column++) {
+        for (int column = 0;
+                pair.kind() == PairNames.Kind.ANY && names.pair() == null && column < header.size();
+                column++) {
             String name = ColumnNames.key(header.get(column));
-            if (column != textColumn && column != pairColumn && !name.equals("negative") && !IDENTIFIER.matcher(name).matches()) {
+            if (column != textColumn
+                    && column != pairColumn
+                    && !name.equals("negative")
+                    && !IDENTIFIER.matcher(name).matches()) {
                 throw refusal(
                         "holds pairs of texts (%s and %s) and the column %s; name their labels with --label-column, or pass --pair-column %s if every pair is a match",
                         pair.first(), pair.second(), nameOf(column), pair.second());
@@ -346,7 +367,9 @@ public final class Table {
     }
 
     private List<String> column(int column) {
-        return column < 0 ? List.of() : rows.stream().map(row -> row.cell(column)).toList();
+        return column < 0
+                ? List.of()
+                : rows.stream().map(row -> row.cell(column)).toList();
     }
 
     public LabelledTexts labelled() {
@@ -377,7 +400,8 @@ public final class Table {
     private List<String> filled(int column) throws IOException {
         for (Row row : rows) {
             if (column >= 0 && trimmed(row.cell(column)).isEmpty()) {
-                throw refusal("has no text in column %s in line %d; add one, or remove the row", nameOf(column), row.line());
+                throw refusal(
+                        "has no text in column %s in line %d; add one, or remove the row", nameOf(column), row.line());
             }
         }
         return column(column);
@@ -433,7 +457,9 @@ public final class Table {
     }
 
     private String mention(Content usedIn, String name, String meaning) {
-        return content != usedIn || extraColumn(name) < 0 ? "" : ", %s from column %s".formatted(meaning, nameOf(extraColumn(name)));
+        return content != usedIn || extraColumn(name) < 0
+                ? ""
+                : ", %s from column %s".formatted(meaning, nameOf(extraColumn(name)));
     }
 
     private String nameOf(int column) {

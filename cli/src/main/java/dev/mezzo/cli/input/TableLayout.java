@@ -32,14 +32,17 @@ record TableLayout(CsvDialect dialect, Row top, boolean isNamed, long evenRows) 
 
     /** Tells whether a file's first lines have a header. Prose has no tabs, so between those a column of texts is enough. */
     static boolean hasHeader(List<String> lines) {
-        
+
         for (char separator : USUAL_SEPARATORS) {
             for (int i = 0; i < lines.size(); i++) {
                 Row row = new Row(i + 1, List.of(lines.get(i).split(Pattern.quote(String.valueOf(separator)))));
                 boolean rowFollows = i + 1 < lines.size() && lines.get(i + 1).indexOf(separator) >= 0;
                 if (ColumnNames.areUsual(row.cells())
                         ? i == 0 || rowFollows
-                        : separator == '\t' && rowFollows && row.filledCells() > 1 && ColumnNames.hasUsualText(row.cells())) {
+                        : separator == '\t'
+                                && rowFollows
+                                && row.filledCells() > 1
+                                && ColumnNames.hasUsualText(row.cells())) {
                     return true;
                 }
             }

@@ -1,4 +1,5 @@
 package dev.mezzo.cli.input;
+
 import java.util.List;
 
 /**

@@ -1,18 +1,17 @@
 package dev.mezzo.cli.pretrained;
 
-import java.io.BufferedReader;
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.models.Chat;
 import dev.mezzo.models.Decoder;
-import java.io.IOException;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 import dev.mezzo.models.Sampling;
-import java.util.stream.Stream;
-import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.text.ChatTemplate;
 import dev.mezzo.text.Message;
-import java.io.InputStreamReader;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
@@ -21,7 +20,8 @@ import picocli.CommandLine.Spec;
 
 @Command(
         name = "chat",
-        description = "Holds a conversation with a chat model, a message on each line, or prints its reply to --prompt.",
+        description =
+                "Holds a conversation with a chat model, a message on each line, or prints its reply to --prompt.",
         sortOptions = false)
 public final class ChatCommand implements Callable<Integer> {
     private static final String START_AGAIN = "/new";
@@ -32,11 +32,17 @@ public final class ChatCommand implements Callable<Integer> {
     @Mixin
     ModelOptions model;
 
-    @Option(names = "--prompt", paramLabel = "TEXT", description = "Prints the reply to this message, and nothing else.")
+    @Option(
+            names = "--prompt",
+            paramLabel = "TEXT",
+            description = "Prints the reply to this message, and nothing else.")
     @Nullable
     String prompt;
 
-    @Option(names = "--system", paramLabel = "TEXT", description = "The system message. Default: the template's, if it has one.")
+    @Option(
+            names = "--system",
+            paramLabel = "TEXT",
+            description = "The system message. Default: the template's, if it has one.")
     @Nullable
     String system;
 
@@ -75,7 +81,8 @@ public final class ChatCommand implements Callable<Integer> {
 
     private Decoder.Completion reply(Chat chat, List<Message> earlier, String text, Sampling sampling) {
         Terminal terminal = Terminal.of(spec);
-        List<Message> messages = Stream.concat(earlier.stream(), Stream.of(Message.user(text))).toList();
+        List<Message> messages =
+                Stream.concat(earlier.stream(), Stream.of(Message.user(text))).toList();
         Decoder.Completion reply = chat.reply(messages, choice.length, sampling, terminal::generated);
         terminal.generated(System.lineSeparator());
         return reply;

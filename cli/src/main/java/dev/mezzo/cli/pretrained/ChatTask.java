@@ -1,22 +1,33 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.cli.input.Conversation;
+import dev.mezzo.cli.input.HeldOut;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
-import dev.mezzo.cli.input.HeldOut;
+import dev.mezzo.text.ChatTemplate;
+import dev.mezzo.text.Message;
 import java.io.IOException;
 import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
-import dev.mezzo.cli.console.Terminal;
-import dev.mezzo.text.ChatTemplate;
-import dev.mezzo.text.Message;
 
 /** Conversations for a chat model to learn, measured by its loss on the replies of others. */
-record ChatTask(Decoder model, List<List<Message>> train, List<List<Message>> test, FineTuningOptions options, Terminal terminal) implements Task {
+record ChatTask(
+        Decoder model,
+        List<List<Message>> train,
+        List<List<Message>> test,
+        FineTuningOptions options,
+        Terminal terminal)
+        implements Task {
     /** Takes over the model, and frees it if the conversations are refused. */
-    static ChatTask of(Decoder model, List<Conversation> all, @Nullable List<Conversation> test, FineTuningOptions options, Terminal terminal)
+    static ChatTask of(
+            Decoder model,
+            List<Conversation> all,
+            @Nullable List<Conversation> test,
+            FineTuningOptions options,
+            Terminal terminal)
             throws IOException {
         try {
             ChatTemplate template = model.tokenizer().chatTemplate();
@@ -24,10 +35,12 @@ record ChatTask(Decoder model, List<List<Message>> train, List<List<Message>> te
             if (test != null) {
                 return new ChatTask(model, messages, checked(test, template), options, terminal);
             } else if (all.size() < 2) {
-                throw new IOException("%s: is the only conversation, and one is held out for testing; pass more".formatted(all.getFirst().place()));
+                throw new IOException("%s: is the only conversation, and one is held out for testing; pass more"
+                        .formatted(all.getFirst().place()));
             }
             List<List<Message>> held = HeldOut.tenth(messages);
-            terminal.note("without --test, %d of the %d conversations are held out for testing", held.size(), all.size());
+            terminal.note(
+                    "without --test, %d of the %d conversations are held out for testing", held.size(), all.size());
             return new ChatTask(model, HeldOut.rest(messages), held, options, terminal);
         } catch (IOException | RuntimeException e) {
             model.free();
@@ -36,10 +49,13 @@ record ChatTask(Decoder model, List<List<Message>> train, List<List<Message>> te
     }
 
     /** The library would refuse the same ones, but cannot name their lines. */
-    private static List<List<Message>> checked(List<Conversation> conversations, ChatTemplate template) throws IOException {
+    private static List<List<Message>> checked(List<Conversation> conversations, ChatTemplate template)
+            throws IOException {
         for (Conversation conversation : conversations) {
-            if (conversation.messages().stream().noneMatch(message -> message.role().equals("assistant"))) {
-                throw new IOException("%s: has no reply to learn; add a message of the assistant, or remove it".formatted(conversation.place()));
+            if (conversation.messages().stream()
+                    .noneMatch(message -> message.role().equals("assistant"))) {
+                throw new IOException("%s: has no reply to learn; add a message of the assistant, or remove it"
+                        .formatted(conversation.place()));
             }
             try {
                 var _ = template.render(conversation.messages(), false);
@@ -72,6 +88,9 @@ record ChatTask(Decoder model, List<List<Message>> train, List<List<Message>> te
     @Override
     public String result(double examplesPerSecond) {
         return String.format(
-                Locale.ROOT, "validation loss %.4f  %.1f conversations/s", FineTuning.replyLoss(model, test, options), examplesPerSecond);
+                Locale.ROOT,
+                "validation loss %.4f  %.1f conversations/s",
+                FineTuning.replyLoss(model, test, options),
+                examplesPerSecond);
     }
 }

@@ -1,31 +1,31 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.cli.console.Monitor;
-import dev.mezzo.cli.console.MonitorOptions;
-import dev.mezzo.cli.input.Conversation;
-import dev.mezzo.cli.input.ConversationFile;
-import dev.mezzo.models.Embedder;
-import dev.mezzo.cli.input.PairOption;
-import dev.mezzo.cli.input.Table;
-import dev.mezzo.cli.input.TextPairs;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
+import dev.mezzo.cli.console.Monitor;
+import dev.mezzo.cli.console.MonitorOptions;
 import dev.mezzo.cli.console.OutputOptions;
 import dev.mezzo.cli.console.Plots;
 import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.SavingsOptions;
 import dev.mezzo.cli.console.Terminal;
+import dev.mezzo.cli.input.Conversation;
+import dev.mezzo.cli.input.ConversationFile;
 import dev.mezzo.cli.input.InputOptions;
 import dev.mezzo.cli.input.LabelledTexts;
+import dev.mezzo.cli.input.PairOption;
+import dev.mezzo.cli.input.Table;
+import dev.mezzo.cli.input.TextPairs;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Memory;
 import dev.mezzo.io.Output;
 import dev.mezzo.kernels.Threads;
 import dev.mezzo.models.Classifier;
 import dev.mezzo.models.Decoder;
+import dev.mezzo.models.Embedder;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
 import dev.mezzo.models.Hub;
@@ -41,7 +41,6 @@ import java.util.List;
 import java.util.OptionalDouble;
 import java.util.concurrent.Callable;
 import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
 import me.tongfei.progressbar.ProgressBar;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -112,14 +111,18 @@ public final class FinetuneCommand implements Callable<Integer> {
     @Nullable
     Integer epochs;
 
-    @Option(names = "--batch", paramLabel = "N", description = "Examples per step. Default: 32 texts or pairs, or 8 windows or conversations.")
+    @Option(
+            names = "--batch",
+            paramLabel = "N",
+            description = "Examples per step. Default: 32 texts or pairs, or 8 windows or conversations.")
     @Nullable
     Integer batch;
 
     @Option(
             names = "--max-length",
             paramLabel = "N",
-            description = "Tokens per example, within the model's limit. Default: 512 of a text, 1024 of a conversation, or windows of 128.")
+            description =
+                    "Tokens per example, within the model's limit. Default: 512 of a text, 1024 of a conversation, or windows of 128.")
     @Nullable
     Integer maxLength;
 
@@ -237,7 +240,8 @@ public final class FinetuneCommand implements Callable<Integer> {
             List<Conversation> others = testTable == null ? null : testTable.conversations();
             return ChatTask.of(Decoder.load(folder, load), all, others, options, terminal);
         } else if (table.content() == Table.Content.MATCHES) {
-            List<TextPairs> parts = PairTask.parts(file, table.matches(), testTable == null ? null : testTable.matches(), terminal);
+            List<TextPairs> parts =
+                    PairTask.parts(file, table.matches(), testTable == null ? null : testTable.matches(), terminal);
             return new PairTask(Embedder.load(folder, load), parts.getFirst(), parts.getLast(), terminal);
         }
         LabelledTexts all = table.labelled();
@@ -255,7 +259,8 @@ public final class FinetuneCommand implements Callable<Integer> {
         Table table = input.examples(source, text, pairs, labelColumn, learned == null ? null : learned.content());
         Terminal.of(spec).note("%s", table);
         if (learned != null && (table.content() != learned.content() || table.hasPairs() != learned.hasPairs())) {
-            throw new IOException("%s has other kinds of columns than %s; pass --test a table like that one".formatted(source, file));
+            throw new IOException(
+                    "%s has other kinds of columns than %s; pass --test a table like that one".formatted(source, file));
         }
         return table;
     }

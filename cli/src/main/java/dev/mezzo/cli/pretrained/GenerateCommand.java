@@ -2,21 +2,15 @@ package dev.mezzo.cli.pretrained;
 
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
-import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.cli.train.SavedGpt;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.Decoder;
 import dev.mezzo.models.Sampling;
-import dev.mezzo.text.Tokenizer;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.concurrent.Callable;
-import java.util.stream.LongStream;
-import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
@@ -59,8 +53,8 @@ public final class GenerateCommand implements Callable<Integer> {
             throw new IllegalArgumentException(
                     "--weights is for a model's folder, and %s is a file; leave it out".formatted(checkpoint));
         } else if (!choice.stops.isEmpty() || !choice.stopStrings.isEmpty()) {
-            throw new IllegalArgumentException(
-                    "%s is for a model's folder, and %s is a file; leave it out".formatted(choice.stops.isEmpty() ? "--stop-string" : "--stop", checkpoint));
+            throw new IllegalArgumentException("%s is for a model's folder, and %s is a file; leave it out"
+                    .formatted(choice.stops.isEmpty() ? "--stop-string" : "--stop", checkpoint));
         }
         Policy policy = model.loadOptions().policy();
         try (var _ = Autocast.to(policy.precision().orElse(DType.F32), policy)) {

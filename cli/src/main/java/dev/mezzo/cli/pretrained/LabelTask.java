@@ -1,6 +1,5 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.models.internal.family.Labels;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.cli.input.LabelledTexts;

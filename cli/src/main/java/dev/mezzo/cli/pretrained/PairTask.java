@@ -1,22 +1,22 @@
 package dev.mezzo.cli.pretrained;
 
+import dev.mezzo.cli.console.Progress;
+import dev.mezzo.cli.console.Terminal;
+import dev.mezzo.cli.input.TextPairs;
 import dev.mezzo.models.Embedder;
 import dev.mezzo.models.FineTuning;
 import dev.mezzo.models.FineTuningOptions;
-import java.util.HashSet;
+import dev.mezzo.tensor.MemoryScope;
 import java.io.IOException;
-import java.util.stream.IntStream;
+import java.nio.file.Path;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
-import dev.mezzo.tensor.MemoryScope;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import dev.mezzo.cli.console.Progress;
 import java.util.Set;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import dev.mezzo.cli.console.Terminal;
-import dev.mezzo.cli.input.TextPairs;
 import me.tongfei.progressbar.ProgressBar;
+import org.jspecify.annotations.Nullable;
 
 /** Pairs for an embedder to bring together, measured by the share of test anchors whose nearest text is one that they are paired with. */
 record PairTask(Embedder model, TextPairs train, TextPairs test, Terminal terminal) implements Task {
@@ -24,14 +24,21 @@ record PairTask(Embedder model, TextPairs train, TextPairs test, Terminal termin
     private static final int PAIRS_COMPARED = 1000;
 
     /** Returns the pairs to learn from, and then those to test on. */
-    static List<TextPairs> parts(Path file, TextPairs all, @Nullable TextPairs test, Terminal terminal) throws IOException {
+    static List<TextPairs> parts(Path file, TextPairs all, @Nullable TextPairs test, Terminal terminal)
+            throws IOException {
         List<TextPairs> parts = test == null ? all.split() : List.of(all, test);
         TextPairs train = parts.getFirst();
-        if (Stream.concat(train.positives().stream(), train.negatives().stream()).distinct().limit(2).count() < 2) {
+        if (Stream.concat(train.positives().stream(), train.negatives().stream())
+                        .distinct()
+                        .limit(2)
+                        .count()
+                < 2) {
             throw new IOException("%s has too few different pairs to learn from; pass more".formatted(file));
         }
         if (test == null) {
-            terminal.note("without --test, %d of the %d pairs are held out for testing", parts.getLast().size(), all.size());
+            terminal.note(
+                    "without --test, %d of the %d pairs are held out for testing",
+                    parts.getLast().size(), all.size());
         }
         return parts;
     }
@@ -45,7 +52,9 @@ record PairTask(Embedder model, TextPairs train, TextPairs test, Terminal termin
     public FineTuning start(FineTuningOptions options) {
         terminal.note("before training, the test accuracy is %.2f%%", accuracy());
         FineTuning run = FineTuning.onPairs(model, train.anchors(), train.positives(), train.negatives(), options);
-        terminal.note("%d of %d training texts were truncated", run.truncated(), 2 * train.size() + train.negatives().size());
+        terminal.note(
+                "%d of %d training texts were truncated",
+                run.truncated(), 2 * train.size() + train.negatives().size());
         return run;
     }
 
@@ -62,14 +71,17 @@ record PairTask(Embedder model, TextPairs train, TextPairs test, Terminal termin
     private double accuracy() {
         Set<List<String>> matches = new HashSet<>();
         for (TextPairs pairs : List.of(train, test)) {
-            IntStream.range(0, pairs.size()).forEach(i -> matches.add(List.of(pairs.anchors().get(i), pairs.positives().get(i))));
+            IntStream.range(0, pairs.size())
+                    .forEach(i -> matches.add(
+                            List.of(pairs.anchors().get(i), pairs.positives().get(i))));
         }
         int parts = Math.ceilDiv(test.size(), PAIRS_COMPARED);
         int right = 0;
         try (ProgressBar bar = Progress.bar("test", test.size())) {
             for (int part = 0; part < parts; part++) {
                 List<String> anchors = every(parts, part, test.anchors()).toList();
-                List<String> candidates = Stream.concat(every(parts, part, test.positives()), every(parts, part, test.negatives()))
+                List<String> candidates = Stream.concat(
+                                every(parts, part, test.positives()), every(parts, part, test.negatives()))
                         .distinct()
                         .toList();
                 int[] nearest = nearest(anchors, candidates);
@@ -90,7 +102,9 @@ record PairTask(Embedder model, TextPairs train, TextPairs test, Terminal termin
     private int[] nearest(List<String> anchors, List<String> candidates) {
         try (var _ = MemoryScope.open()) {
             return Workload.matrix(model.embed(anchors, model.queryPrompt()))
-                    .matmul(Workload.matrix(model.embed(candidates, model.documentPrompt())).normalize(1).transpose(0, 1))
+                    .matmul(Workload.matrix(model.embed(candidates, model.documentPrompt()))
+                            .normalize(1)
+                            .transpose(0, 1))
                     .argmax(1)
                     .toIntArray();
         }

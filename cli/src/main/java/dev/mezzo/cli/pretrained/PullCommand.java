@@ -1,14 +1,14 @@
 package dev.mezzo.cli.pretrained;
 
 import dev.mezzo.cli.console.Flags;
+import dev.mezzo.cli.console.Progress;
+import dev.mezzo.cli.console.Terminal;
 import dev.mezzo.models.Hub;
 import java.io.IOException;
-import org.jspecify.annotations.Nullable;
 import java.nio.file.Path;
-import dev.mezzo.cli.console.Terminal;
-import dev.mezzo.cli.console.Progress;
 import java.util.concurrent.Callable;
 import me.tongfei.progressbar.ProgressBar;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
@@ -17,7 +17,8 @@ import picocli.CommandLine.Spec;
 
 @Command(
         name = "pull",
-        description = "Downloads a model into Hugging Face's cache, and prints its folder. Reads HF_ENDPOINT, HF_TOKEN, HF_HOME and HF_HUB_OFFLINE.",
+        description =
+                "Downloads a model into Hugging Face's cache, and prints its folder. Reads HF_ENDPOINT, HF_TOKEN, HF_HOME and HF_HUB_OFFLINE.",
         sortOptions = false)
 public final class PullCommand implements Callable<Integer> {
     private static final int LEAST_BYTES_FOR_A_BAR = 1 << 20;

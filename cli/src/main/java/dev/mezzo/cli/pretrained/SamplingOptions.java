@@ -1,11 +1,11 @@
 package dev.mezzo.cli.pretrained;
 
-import java.util.ArrayList;
 import dev.mezzo.cli.console.Flags;
-import java.util.List;
-import java.util.stream.LongStream;
 import dev.mezzo.models.Sampling;
 import dev.mezzo.text.Tokenizer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
@@ -88,7 +88,8 @@ final class SamplingOptions {
         Flags.requireWithin("--length", length, 1, MAX_LENGTH);
         Flags.requireWithin("--presence-penalty", presencePenalty, -2, 2);
         Flags.requireWithin("--frequency-penalty", frequencyPenalty, -2, 2);
-        Sampling sampling = Sampling.seeded(seed).withPresencePenalty(presencePenalty).withFrequencyPenalty(frequencyPenalty);
+        Sampling sampling =
+                Sampling.seeded(seed).withPresencePenalty(presencePenalty).withFrequencyPenalty(frequencyPenalty);
         if (stopStrings.contains("")) {
             throw new IllegalArgumentException("--stop-string cannot be empty; leave it out");
         } else if (!stopStrings.isEmpty()) {
@@ -119,7 +120,9 @@ final class SamplingOptions {
 
     /** Adds the tokens of --stop to those at which the model ends. */
     Sampling stoppingAt(Sampling sampling, long[] endTokens, Tokenizer tokenizer) {
-        return sampling.withStopTokens(LongStream.concat(LongStream.of(endTokens), stops.stream().mapToLong(stop -> token(tokenizer, stop))).toArray());
+        return sampling.withStopTokens(LongStream.concat(
+                        LongStream.of(endTokens), stops.stream().mapToLong(stop -> token(tokenizer, stop)))
+                .toArray());
     }
 
     private static long token(Tokenizer tokenizer, String stop) {

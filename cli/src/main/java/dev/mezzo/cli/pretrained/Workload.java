@@ -1,6 +1,5 @@
 package dev.mezzo.cli.pretrained;
 
-import dev.mezzo.models.TokenClassifier;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.models.Classifier;
@@ -9,6 +8,7 @@ import dev.mezzo.models.Embedder;
 import dev.mezzo.models.LoadOptions;
 import dev.mezzo.models.Pretrained;
 import dev.mezzo.models.Sampling;
+import dev.mezzo.models.TokenClassifier;
 import dev.mezzo.nn.Calibration;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
@@ -73,7 +73,8 @@ public record Workload(
     private static Workload ofTokens(TokenClassifier model) {
         return new Workload(
                 model,
-                texts -> matrix(model.probabilities(texts).stream().flatMap(Stream::of).toArray(float[][]::new)),
+                texts -> matrix(
+                        model.probabilities(texts).stream().flatMap(Stream::of).toArray(float[][]::new)),
                 texts -> model.entities(texts).size(),
                 "texts/s");
     }

@@ -1,10 +1,10 @@
 package dev.mezzo.cli.train;
 
+import dev.mezzo.amp.Autocast;
+import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Monitor;
 import dev.mezzo.cli.console.MonitorOptions;
 import dev.mezzo.cli.console.OutputOptions;
-import dev.mezzo.amp.Autocast;
-import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.PolicyOption;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.Terminal;

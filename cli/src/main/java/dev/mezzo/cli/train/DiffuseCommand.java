@@ -1,11 +1,11 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.cli.console.Monitor;
-import dev.mezzo.cli.console.MonitorOptions;
 import dev.mezzo.cli.console.Display;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.ImageGrid;
 import dev.mezzo.cli.console.Interruption;
+import dev.mezzo.cli.console.Monitor;
+import dev.mezzo.cli.console.MonitorOptions;
 import dev.mezzo.cli.console.OutputOptions;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.cli.console.Terminal;

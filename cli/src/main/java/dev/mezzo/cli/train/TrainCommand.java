@@ -1,10 +1,10 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.cli.console.Monitor;
-import dev.mezzo.cli.console.MonitorOptions;
 import dev.mezzo.amp.Trace;
 import dev.mezzo.cli.console.Flags;
 import dev.mezzo.cli.console.Interruption;
+import dev.mezzo.cli.console.Monitor;
+import dev.mezzo.cli.console.MonitorOptions;
 import dev.mezzo.cli.console.OutputOptions;
 import dev.mezzo.cli.console.Plots;
 import dev.mezzo.cli.console.PolicyOption;

@@ -1,14 +1,14 @@
 package dev.mezzo.cli.train;
 
-import dev.mezzo.cli.console.Monitor;
-import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.Policy;
+import dev.mezzo.cli.console.Monitor;
 import dev.mezzo.cli.console.Progress;
 import dev.mezzo.core.DType;
 import dev.mezzo.io.Checkpoint;
 import dev.mezzo.models.Sampling;
 import dev.mezzo.models.Savings;
+import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.models.examples.gpt.Gpt;
 import dev.mezzo.models.examples.gpt.Trainer;
 import dev.mezzo.models.examples.gpt.Vocabulary;

@@ -1,16 +1,17 @@
 package dev.mezzo.cli.input;
 
-import org.junit.jupiter.params.provider.CsvSource;
-import java.io.IOException;
-import java.util.List;
-import java.util.Map;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
+
 import dev.mezzo.text.Message;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ConversationFileTest {
     private static final String GOOD = "{'prompt': 'a', 'completion': 'b'}\n";
@@ -37,7 +38,11 @@ class ConversationFileTest {
     /** Jackson reads a long text through a buffer, and must still count from its start. */
     @Test
     void aLongFileKeepsItsLines() throws IOException {
-        assertThat(read(GOOD.repeat(3000))).hasSize(3000).last().extracting(Conversation::place).isEqualTo("chats.jsonl, line 3000");
+        assertThat(read(GOOD.repeat(3000)))
+                .hasSize(3000)
+                .last()
+                .extracting(Conversation::place)
+                .isEqualTo("chats.jsonl, line 3000");
     }
 
     @ParameterizedTest
@@ -53,12 +58,22 @@ class ConversationFileTest {
             {'messages': [{'weight': 0}]}                       | a weight
             """)
     void aBadConversationIsRefusedByItsLine(String json, String message) {
-        assertThatIOException().isThrownBy(() -> read(GOOD + json)).withMessageContainingAll("chats.jsonl", "line 2", message);
+        assertThatIOException()
+                .isThrownBy(() -> read(GOOD + json))
+                .withMessageContainingAll("chats.jsonl", "line 2", message);
     }
 
     @Test
     void anAbsurdFileIsRefused() {
-        Map.of("", "has no conversations", "{'a': " + "[".repeat(100_000), "nesting depth", "{'a': [" + "0,".repeat(3_000_000) + "0]}", "the limit is")
-                .forEach((json, message) -> assertThatIOException().isThrownBy(() -> read(json)).withMessageContainingAll("chats.jsonl", message));
+        Map.of(
+                        "",
+                        "has no conversations",
+                        "{'a': " + "[".repeat(100_000),
+                        "nesting depth",
+                        "{'a': [" + "0,".repeat(3_000_000) + "0]}",
+                        "the limit is")
+                .forEach((json, message) -> assertThatIOException()
+                        .isThrownBy(() -> read(json))
+                        .withMessageContainingAll("chats.jsonl", message));
     }
 }

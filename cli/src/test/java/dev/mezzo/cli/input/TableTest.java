@@ -247,7 +247,8 @@ class TableTest {
             })
     void pairsWithoutLabelsMatch(String content) throws IOException {
         assertThat(table(content).content()).isEqualTo(Table.Content.MATCHES);
-        assertThat(table(content).matches()).isEqualTo(new TextPairs(List.of("a, b", "d"), List.of("c", "e"), List.of()));
+        assertThat(table(content).matches())
+                .isEqualTo(new TextPairs(List.of("a, b", "d"), List.of("c", "e"), List.of()));
     }
 
     @Test
@@ -255,10 +256,16 @@ class TableTest {
         assertThat(table("label;hypothesis;premise/x;b;a/y;d;c").labelled())
                 .isEqualTo(new LabelledTexts(List.of("a", "c"), List.of("b", "d"), List.of("x", "y")));
         assertThat(table("prompt,response,label/a,b,x").content()).isEqualTo(Table.Content.LABELS);
-        assertThat(table("instruction,input,output,category/a,b,c,x").conversations().getFirst().messages())
+        assertThat(table("instruction,input,output,category/a,b,c,x")
+                        .conversations()
+                        .getFirst()
+                        .messages())
                 .containsExactly(Message.user("a\n\nb"), Message.assistant("c"));
-        assertThat(table("anchor,positive,negative/a,b,c").matches().negatives()).containsExactly("c");
-        assertThat(notes.getLast()).endsWith("texts from column 'anchor', paired with column 'positive', negatives from column 'negative'");
+        assertThat(table("anchor,positive,negative/a,b,c").matches().negatives())
+                .containsExactly("c");
+        assertThat(notes.getLast())
+                .endsWith(
+                        "texts from column 'anchor', paired with column 'positive', negatives from column 'negative'");
         assertThatIOException()
                 .isThrownBy(() -> table("anchor,positive/a,b/c,\"\"").matches())
                 .withMessageContaining("t.csv has no text in column 'positive' in line 3");
@@ -266,23 +273,31 @@ class TableTest {
 
     @Test
     void answersThatComeAgainAreLabels() throws IOException {
-        assertThat(table("question,answer/a,yes/b,no/c,yes/d,no").labelled().labels()).containsExactly("yes", "no", "yes", "no");
+        assertThat(table("question,answer/a,yes/b,no/c,yes/d,no").labelled().labels())
+                .containsExactly("yes", "no", "yes", "no");
     }
 
     @Test
     void aFlagNamesTheSecondTexts() throws IOException {
         pairs.column = "antwort";
-        assertThat(table("antwort,frage/b,a").matches()).isEqualTo(new TextPairs(List.of("a"), List.of("b"), List.of()));
-        assertThatIOException().isThrownBy(() -> table("antwort,frage,ort/b,a,c")).withMessageContaining("with --text-column");
+        assertThat(table("antwort,frage/b,a").matches())
+                .isEqualTo(new TextPairs(List.of("a"), List.of("b"), List.of()));
+        assertThatIOException()
+                .isThrownBy(() -> table("antwort,frage,ort/b,a,c"))
+                .withMessageContaining("with --text-column");
         options.textColumn = "antwort";
-        assertThatIOException().isThrownBy(() -> table("antwort,frage/b,a")).withMessageContaining("name a different one");
+        assertThatIOException()
+                .isThrownBy(() -> table("antwort,frage/b,a"))
+                .withMessageContaining("name a different one");
     }
 
     @Test
     void eachPartOfManyPairsHasItsOwnSecondTexts() throws IOException {
         Path file = Files.writeString(
                 folder.resolve("t.csv"),
-                IntStream.range(0, 1500).mapToObj(i -> i + "," + i).collect(Collectors.joining("\n", "text,text_pair\n", "")));
+                IntStream.range(0, 1500)
+                        .mapToObj(i -> i + "," + i)
+                        .collect(Collectors.joining("\n", "text,text_pair\n", "")));
         try (Texts texts = options.textsOrPairs(file, pairs, notes::add)) {
             assertThat(texts.next()).hasSize(1024).isEqualTo(texts.seconds());
             assertThat(texts.next()).hasSize(476).isEqualTo(texts.seconds());

@@ -354,7 +354,8 @@ class PretrainedCommandsTest {
     @Test
     void finetuneCanBeProfiled() throws IOException {
         write("train.csv", CSV);
-        assertThat(succeed("finetune #bert @train.csv --epochs 1 --profile @steps.json --tensorboard @board").out())
+        assertThat(succeed("finetune #bert @train.csv --epochs 1 --profile @steps.json --tensorboard @board")
+                        .out())
                 .contains("profile of steps 1 to", "backward");
     }
 }

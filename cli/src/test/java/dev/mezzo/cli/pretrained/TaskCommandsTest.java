@@ -1,17 +1,17 @@
 package dev.mezzo.cli.pretrained;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.mezzo.cli.CommandRun;
 import dev.mezzo.models.Classifier;
 import dev.mezzo.models.Decoder;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.List;
-import java.nio.file.Path;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.api.Test;
 import dev.mezzo.models.TokenClassifier;
-import static org.assertj.core.api.Assertions.assertThat;
-import dev.mezzo.cli.CommandRun;
-import dev.mezzo.text.Message;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** The tasks beyond labels for single texts: pairs, conversations and entities. */
 class TaskCommandsTest {
@@ -33,7 +33,19 @@ class TaskCommandsTest {
     }
 
     private CommandRun finetune(Path model, Path file) {
-        return succeed("finetune", model, file, "--test", file, "--epochs", 30, "--learning-rate", 0.01, "--save", folder.resolve("saved"), "--overwrite");
+        return succeed(
+                "finetune",
+                model,
+                file,
+                "--test",
+                file,
+                "--epochs",
+                30,
+                "--learning-rate",
+                0.01,
+                "--save",
+                folder.resolve("saved"),
+                "--overwrite");
     }
 
     private Path chatModel() throws IOException {
@@ -59,11 +71,21 @@ class TaskCommandsTest {
 
     @Test
     void pairsWithoutLabelsTrainAnEmbedder() throws IOException {
-        Path file = write("t.csv", "anchor,positive\na tensor,is memory\nthe loss,falls\nthreads,share a model\neach layer,has a name\n");
+        Path file = write(
+                "t.csv",
+                "anchor,positive\na tensor,is memory\nthe loss,falls\nthreads,share a model\neach layer,has a name\n");
         CommandRun run = finetune(MODELS.resolve("bert"), file);
-        assertThat(run.err()).contains("training an embedder").containsPattern("before training, the test accuracy is \\d\\d?\\.");
+        assertThat(run.err())
+                .contains("training an embedder")
+                .containsPattern("before training, the test accuracy is \\d\\d?\\.");
         assertThat(run.out()).matches("test accuracy 100\\.00%  [\\d.]+ pairs/s  peak \\d+ MiB\n");
-        assertThat(CommandRun.of("finetune", MODELS.resolve("bert"), file, "--test", write("other.csv", "text,label\na,b")).err())
+        assertThat(CommandRun.of(
+                                "finetune",
+                                MODELS.resolve("bert"),
+                                file,
+                                "--test",
+                                write("other.csv", "text,label\na,b"))
+                        .err())
                 .contains("other.csv has other kinds of columns");
     }
 
@@ -73,32 +95,48 @@ class TaskCommandsTest {
         CommandRun run = finetune(model, write("t.jsonl", CHAT));
         assertThat(run.err()).contains("training a chat model");
         assertThat(run.out()).matches("validation loss 0\\.\\d+  [\\d.]+ conversations/s  peak \\d+ MiB\n");
-        assertThat(finetune(model, write("t.csv", "prompt,completion\na tensor,is memory")).out()).startsWith(run.out().substring(0, 23));
+        assertThat(finetune(model, write("t.csv", "prompt,completion\na tensor,is memory"))
+                        .out())
+                .startsWith(run.out().substring(0, 23));
     }
 
     @Test
     void conversationsThatCannotBeLearnedAreRefusedByTheirLine() throws IOException {
         Path model = chatModel();
-        assertThat(CommandRun.of("finetune", model, write("t.jsonl", CHAT + CHAT.replace("assistant", "user"))).err())
+        assertThat(CommandRun.of("finetune", model, write("t.jsonl", CHAT + CHAT.replace("assistant", "user")))
+                        .err())
                 .contains("t.jsonl, line 2: has no reply");
-        assertThat(CommandRun.of("finetune", model, write("t.jsonl", CHAT + CHAT.replace("user", "system"))).err())
+        assertThat(CommandRun.of("finetune", model, write("t.jsonl", CHAT + CHAT.replace("user", "system")))
+                        .err())
                 .contains("t.jsonl, line 2", "no system");
-        assertThat(CommandRun.of("finetune", MODELS.resolve("qwen3"), write("t.jsonl", CHAT + CHAT)).err()).contains("chat_template");
+        assertThat(CommandRun.of("finetune", MODELS.resolve("qwen3"), write("t.jsonl", CHAT + CHAT))
+                        .err())
+                .contains("chat_template");
     }
 
     @Test
     void predictPrintsEachEntityWithItsPlaceInCodePoints() throws IOException {
         List<String> texts = List.of("", "a \uD83D\uDE00 layer has a name");
         Path model = MODELS.resolve("bert-tokens");
-        List<String> lines = succeed("predict", model, write("t.txt", String.join("\n", texts)), "--aggregation", "first").out().lines().toList();
+        List<String> lines = succeed(
+                        "predict", model, write("t.txt", String.join("\n", texts)), "--aggregation", "first")
+                .out()
+                .lines()
+                .toList();
         assertThat(lines)
-                .hasSameSizeAs(TokenClassifier.load(model).entities(texts, TokenClassifier.Aggregation.FIRST).getLast())
+                .hasSameSizeAs(TokenClassifier.load(model)
+                        .entities(texts, TokenClassifier.Aggregation.FIRST)
+                        .getLast())
                 .hasSizeGreaterThan(1)
                 .allSatisfy(line -> {
                     List<String> cells = List.of(line.split("\t"));
                     int start = Integer.parseInt(cells.get(3));
                     assertThat(cells.getFirst()).isEqualTo("2");
-                    assertThat(cells.getLast()).isEqualTo(new String(texts.getLast().codePoints().toArray(), start, Integer.parseInt(cells.get(4)) - start));
+                    assertThat(cells.getLast())
+                            .isEqualTo(new String(
+                                    texts.getLast().codePoints().toArray(),
+                                    start,
+                                    Integer.parseInt(cells.get(4)) - start));
                 });
     }
 }

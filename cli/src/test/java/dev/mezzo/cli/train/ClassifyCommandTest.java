@@ -116,7 +116,11 @@ class ClassifyCommandTest {
 
     @Test
     void theProfileIsOfTheLastEpochsSteps(@TempDir Path outputs) {
-        assertThat(classify("--epochs", "2", "--profile", outputs.resolve("steps.json").toString())
+        assertThat(classify(
+                                "--epochs",
+                                "2",
+                                "--profile",
+                                outputs.resolve("steps.json").toString())
                         .out())
                 .contains("profile of steps 7 to 12", "conv2d");
     }

@@ -299,7 +299,8 @@ class GptCommandsTest {
                 .hasSize(2 * 10);
         try (Stream<Path> files = Files.list(folder.resolve("board"))) {
             String events = Files.readString(files.findFirst().orElseThrow(), StandardCharsets.ISO_8859_1);
-            assertThat(events.split("train/(loss|learning_rate|skipped_steps)", -1)).hasSize(4 * 12 + 1);
+            assertThat(events.split("train/(loss|learning_rate|skipped_steps)", -1))
+                    .hasSize(4 * 12 + 1);
         }
     }
 }

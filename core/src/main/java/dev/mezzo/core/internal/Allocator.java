@@ -1,12 +1,12 @@
 package dev.mezzo.core.internal;
 
-import java.util.ArrayList;
 import dev.mezzo.core.MemoryLimitException;
 import dev.mezzo.core.internal.MemoryBlock.Claim;
 import java.lang.ref.Reference;
 import java.lang.ref.ReferenceQueue;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;

@@ -85,7 +85,10 @@ final class ArenaHold extends Thread {
         try {
             FunctionDescriptor signature = FunctionDescriptor.ofVoid(ADDRESS);
             MethodHandle await = MethodHandles.lookup()
-                    .findStatic(ArenaHold.class, "await", FunctionDescriptor.ofVoid().toMethodType());
+                    .findStatic(
+                            ArenaHold.class,
+                            "await",
+                            FunctionDescriptor.ofVoid().toMethodType());
             Linker linker = Linker.nativeLinker();
             MemorySegment function = linker.upcallStub(
                     MethodHandles.dropArguments(await, 0, MemorySegment.class), signature, Arena.global());

@@ -1,9 +1,7 @@
 package dev.mezzo.nn.internal;
 
 import dev.mezzo.tensor.Tensor;
-import java.util.List;
 import java.util.LongSummaryStatistics;
-import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
@@ -17,7 +15,8 @@ public final class SequenceLengths {
     /** Without lengths, every sequence has all the steps. */
     public SequenceLengths(String operation, @Nullable Tensor lengths, long batch, long steps) {
         long shortest = lengths == null ? steps : shortest(operation, lengths, batch, steps);
-        this.lengths = lengths == null ? LongStream.generate(() -> steps).limit(batch).toArray() : lengths.toLongArray();
+        this.lengths =
+                lengths == null ? LongStream.generate(() -> steps).limit(batch).toArray() : lengths.toLongArray();
         this.padding = lengths == null || shortest == steps
                 ? null
                 : Tensor.arange(steps).reshape(steps, 1, 1).ge(lengths.reshape(batch, 1));

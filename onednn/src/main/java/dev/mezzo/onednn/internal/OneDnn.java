@@ -1,7 +1,5 @@
 package dev.mezzo.onednn.internal;
 
-import java.util.function.Consumer;
-import dev.mezzo.kernels.internal.matmul.Matrix;
 import static dev.mezzo.core.DType.BF16;
 import static dev.mezzo.core.DType.F16;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
@@ -16,6 +14,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
+import java.util.function.Consumer;
 
 /** Matrix products and convolutions through oneDNN's primitives. */
 public final class OneDnn implements Accelerator {
@@ -90,7 +89,8 @@ public final class OneDnn implements Accelerator {
         return run(filtering, builder -> ConvolutionSteps.add(filtering, builder), a, b, bias, c, space);
     }
 
-    private static boolean run(Record job, Consumer<Primitive.Builder> steps, long a, long b, long bias, long c, Workspace space) {
+    private static boolean run(
+            Record job, Consumer<Primitive.Builder> steps, long a, long b, long bias, long c, Workspace space) {
         Primitive primitive = PrimitiveCache.SHARED.take(job, steps);
         try {
             if (primitive.isUsable()) {

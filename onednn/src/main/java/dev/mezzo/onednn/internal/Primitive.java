@@ -1,17 +1,18 @@
 package dev.mezzo.onednn.internal;
 
-import java.lang.foreign.Arena;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.function.Consumer;
-import dev.mezzo.core.DType;
-import java.util.List;
-import java.lang.foreign.MemorySegment;
-import dev.mezzo.kernels.internal.simd.Raw;
-import java.util.stream.Stream;
-import dev.mezzo.kernels.internal.parallel.Workspace;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Raw;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
 
 /** oneDNN's generated code for one job, and the objects that hand it addresses. One thread uses it at a time. */
 final class Primitive implements AutoCloseable {
@@ -113,11 +114,19 @@ final class Primitive implements AutoCloseable {
         }
 
         MemorySegment dimensions(List<Long> sizes) {
-            return arena.allocateFrom(JAVA_LONG, Arrays.copyOf(sizes.stream().mapToLong(size -> size).toArray(), Dnnl.MAX_DIMENSIONS));
+            return arena.allocateFrom(
+                    JAVA_LONG,
+                    Arrays.copyOf(sizes.stream().mapToLong(size -> size).toArray(), Dnnl.MAX_DIMENSIONS));
         }
 
         long describe(List<Long> sizes, DType dtype, String tag) {
-            return create("memory_desc", "dnnl_memory_desc_create_with_string_tag", sizes.size(), dimensions(sizes), Dnnl.dataType(dtype), arena.allocateFrom(tag));
+            return create(
+                    "memory_desc",
+                    "dnnl_memory_desc_create_with_string_tag",
+                    sizes.size(),
+                    dimensions(sizes),
+                    Dnnl.dataType(dtype),
+                    arena.allocateFrom(tag));
         }
 
         /** Scratch comes from Mezzo's workspace, so that a cached primitive holds none. */
@@ -132,11 +141,18 @@ final class Primitive implements AutoCloseable {
         /** Adds a step. A binding without a description is left out. */
         void add(long plan, Binding... bindings) {
             List<Argument> arguments = new ArrayList<>();
-            Binding scratchpad = new Binding(Dnnl.ARG_SCRATCHPAD, Dnnl.description(plan, Dnnl.QUERY_SCRATCHPAD), Buffer.SCRATCHPAD);
-            for (Binding binding : Stream.concat(Stream.of(bindings), Stream.of(scratchpad)).toList()) {
-                long bytes = binding.description == NULL ? 0 : Dnnl.callForLong("dnnl_memory_desc_get_size", binding.description);
+            Binding scratchpad =
+                    new Binding(Dnnl.ARG_SCRATCHPAD, Dnnl.description(plan, Dnnl.QUERY_SCRATCHPAD), Buffer.SCRATCHPAD);
+            for (Binding binding :
+                    Stream.concat(Stream.of(bindings), Stream.of(scratchpad)).toList()) {
+                long bytes = binding.description == NULL
+                        ? 0
+                        : Dnnl.callForLong("dnnl_memory_desc_get_size", binding.description);
                 if (bytes > 0) {
-                    arguments.add(new Argument(binding.role, create("memory", "dnnl_memory_create", binding.description, ENGINE, NULL), binding.buffer));
+                    arguments.add(new Argument(
+                            binding.role,
+                            create("memory", "dnnl_memory_create", binding.description, ENGINE, NULL),
+                            binding.buffer));
                 }
                 blockedBytes = Math.max(blockedBytes, binding.buffer == Buffer.BLOCKED ? bytes : 0);
                 scratchpadBytes = Math.max(scratchpadBytes, binding.buffer == Buffer.SCRATCHPAD ? bytes : 0);
@@ -155,14 +171,16 @@ final class Primitive implements AutoCloseable {
             long list = space.take((long) ARGUMENT_BYTES * step.arguments.size());
             long entry = list;
             for (Argument argument : step.arguments) {
-                Dnnl.setData(argument.memory, switch (argument.buffer) {
-                    case A -> a;
-                    case B -> b;
-                    case BIAS -> bias;
-                    case C -> c;
-                    case BLOCKED -> blocked;
-                    case SCRATCHPAD -> scratchpad;
-                });
+                Dnnl.setData(
+                        argument.memory,
+                        switch (argument.buffer) {
+                            case A -> a;
+                            case B -> b;
+                            case BIAS -> bias;
+                            case C -> c;
+                            case BLOCKED -> blocked;
+                            case SCRATCHPAD -> scratchpad;
+                        });
                 Raw.ALL.set(JAVA_INT, entry, argument.role);
                 Raw.ALL.set(JAVA_LONG, entry + Long.BYTES, argument.memory);
                 entry += ARGUMENT_BYTES;

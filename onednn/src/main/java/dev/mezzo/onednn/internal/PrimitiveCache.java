@@ -1,12 +1,11 @@
 package dev.mezzo.onednn.internal;
 
-import java.util.function.Consumer;
-import dev.mezzo.kernels.internal.matmul.Accelerator.Product;
 import dev.mezzo.kernels.internal.simd.Platform;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.LinkedHashMap;
 import java.util.SequencedMap;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The primitives that no thread is using. One in use is out of the cache, so it cannot be destroyed meanwhile. */

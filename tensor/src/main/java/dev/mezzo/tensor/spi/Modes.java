@@ -28,7 +28,9 @@ public final class Modes {
 
     @SuppressWarnings("unchecked") // Only with() stores a value, and it has the mode's type.
     public <T extends @Nullable Object> T get(Mode<T> mode) {
-        Object value = RECORDING.equals(mode) ? Boolean.valueOf(recording) : OPERATION.equals(mode) ? operation : mode.index < values.length ? values[mode.index] : null;
+        Object value = RECORDING.equals(mode)
+                ? Boolean.valueOf(recording)
+                : OPERATION.equals(mode) ? operation : mode.index < values.length ? values[mode.index] : null;
         return value == null ? mode.initial : (T) value;
     }
 
@@ -49,6 +51,8 @@ public final class Modes {
 
     /** Returns the modes of an operation's code, which is recorded only if asked for. */
     public Modes inside(OperationInfo entered, boolean recorded) {
-        return operation != null && recorded == recording ? this : new Modes(recorded, operation == null ? entered : operation, values);
+        return operation != null && recorded == recording
+                ? this
+                : new Modes(recorded, operation == null ? entered : operation, values);
     }
 }

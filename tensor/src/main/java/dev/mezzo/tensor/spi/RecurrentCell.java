@@ -1,9 +1,9 @@
 package dev.mezzo.tensor.spi;
-import dev.mezzo.nn.GRU;
+
 import dev.mezzo.nn.LSTM;
-import java.util.List;
-import dev.mezzo.tensor.internal.ops.nn.Recurrence;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.ops.nn.Recurrence;
+import java.util.List;
 
 /** The cells of recurrent layers, with PyTorch's formulas and order of the gates. */
 public enum RecurrentCell {
@@ -24,7 +24,14 @@ public enum RecurrentCell {
     }
 
     /** As {@link Recurrence#apply}, for sequences of the given lengths. */
-    public List<Tensor> unroll(Tensor inputs, Tensor weight, Tensor bias, List<Tensor> start, long[] lengths, boolean reverse, boolean frozen) {
+    public List<Tensor> unroll(
+            Tensor inputs,
+            Tensor weight,
+            Tensor bias,
+            List<Tensor> start,
+            long[] lengths,
+            boolean reverse,
+            boolean frozen) {
         return new Recurrence(this == LSTM, lengths, reverse).apply(inputs, weight, bias, start, frozen);
     }
 }

@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.spi;
 
-import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Allocator;
 import dev.mezzo.core.internal.MemoryOwner;
@@ -10,6 +9,7 @@ import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.autograd.Backward;
 import dev.mezzo.tensor.internal.autograd.Leaf;
 import dev.mezzo.tensor.internal.fusion.Folds;
+import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.ops.reduce.Linears;

@@ -41,7 +41,14 @@ class ConvolutionKernelTest {
     void resultAndGradientsAreRoundedOnce(@ForAll long seed) {
         Samples samples = new Samples(seed);
         int groups = samples.size(1, 1, 2);
-        check(samples, Axis.of(samples), Axis.of(samples), samples.size(1, 2, 9), groups, samples.size(1, 3, 13), groups * samples.size(1, 7, 17, 40));
+        check(
+                samples,
+                Axis.of(samples),
+                Axis.of(samples),
+                samples.size(1, 2, 9),
+                groups,
+                samples.size(1, 3, 13),
+                groups * samples.size(1, 7, 17, 40));
     }
 
     /** Filters of 3 by 3 with many channels take Winograd's method, where sums of quarters are exact too. */
@@ -51,18 +58,32 @@ class ConvolutionKernelTest {
         int groups = samples.size(1, 1, 2);
         int channels = samples.size(16, 17, 24, 259);
         int side = channels > 100 ? 4 : samples.size(3, 7, 21);
-        check(samples, new Axis(side, 3, 1, samples.size(0, 1, 1, 3), 1), new Axis(samples.size(4, 5, 30), 3, 1, samples.size(0, 1, 2), 1),
-                samples.size(1, 2, 5), groups, channels, groups * samples.size(16, 19, 33));
+        check(
+                samples,
+                new Axis(side, 3, 1, samples.size(0, 1, 1, 3), 1),
+                new Axis(samples.size(4, 5, 30), 3, 1, samples.size(0, 1, 2), 1),
+                samples.size(1, 2, 5),
+                groups,
+                channels,
+                groups * samples.size(16, 19, 33));
     }
 
     @Property(seed = "3", tries = 40, shrinking = ShrinkingMode.OFF)
     void oneFilterOrAFewForEachChannel(@ForAll long seed) {
         Samples samples = new Samples(seed);
         int groups = samples.size(1, 3, 8, 17, 40, 150);
-        check(samples, Axis.of(samples), Axis.of(samples), samples.size(1, 2, 5), groups, 1, groups * samples.size(1, 1, 1, 2));
+        check(
+                samples,
+                Axis.of(samples),
+                Axis.of(samples),
+                samples.size(1, 2, 5),
+                groups,
+                1,
+                groups * samples.size(1, 1, 1, 2));
     }
 
-    private static void check(Samples samples, Axis down, Axis across, int batch, int groups, int channels, int filters) {
+    private static void check(
+            Samples samples, Axis down, Axis across, int batch, int groups, int channels, int filters) {
         try (var _ = MemoryScope.open()) {
             DType dtype = samples.floating();
             Tensor input = samples.quarters(dtype, batch, (long) groups * channels, down.pixels, across.pixels)

@@ -1,7 +1,7 @@
 package dev.mezzo.tensor.kernels;
 
-import static dev.mezzo.testing.Tolerance.assertRoundedOnce;
 import static dev.mezzo.testing.TensorAssertions.assertClose;
+import static dev.mezzo.testing.Tolerance.assertRoundedOnce;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
@@ -115,7 +115,8 @@ class ProductKernelTest {
             assertArrayEquals(alone.toFloatArray(), a.matmul(b).toFloatArray());
             // The roundings of a sum add up as a random walk.
             double roundings = 4 + 2 * Math.sqrt(size[1]);
-            assertClose(alone, product(a, b), Tolerance.scaled(0, roundings * Tolerance.roundoff(DType.F32)), "product");
+            assertClose(
+                    alone, product(a, b), Tolerance.scaled(0, roundings * Tolerance.roundoff(DType.F32)), "product");
         } finally {
             Threads.setCount(threads);
         }

@@ -1,32 +1,43 @@
 package dev.mezzo.tensor.kernels;
-import java.util.function.DoubleBinaryOperator;
-import java.util.Arrays;
-import dev.mezzo.kernels.Casts;
-import dev.mezzo.core.DType;
-import org.junit.jupiter.params.provider.EnumSource;
-import dev.mezzo.tensor.Generator;
-import java.util.stream.IntStream;
-import dev.mezzo.tensor.MemoryScope;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.mezzo.tensor.Tensor;
+
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.Casts;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import java.util.Arrays;
+import java.util.function.DoubleBinaryOperator;
+import java.util.stream.IntStream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /** The loops on narrow elements as they are stored, against Java's arithmetic. */
 class StoredLoopsTest {
     private static final int COUNT = 1 << 16;
 
     private static void assertEach(Tensor actual, double[] x, double[] y, DoubleBinaryOperator exact) {
-        double[] expected = IntStream.range(0, x.length).mapToDouble(i -> exact.applyAsDouble(x[i], y[i])).toArray();
-        Tensor wanted = Tensor.of(expected).to(actual.dtype().isFloating() ? DType.F32 : DType.I64).to(actual.dtype());
-        assertThat(Arrays.mismatch(actual.toDoubleArray(), wanted.toDoubleArray())).isEqualTo(-1);
+        double[] expected = IntStream.range(0, x.length)
+                .mapToDouble(i -> exact.applyAsDouble(x[i], y[i]))
+                .toArray();
+        Tensor wanted = Tensor.of(expected)
+                .to(actual.dtype().isFloating() ? DType.F32 : DType.I64)
+                .to(actual.dtype());
+        assertThat(Arrays.mismatch(actual.toDoubleArray(), wanted.toDoubleArray()))
+                .isEqualTo(-1);
     }
 
     @ParameterizedTest
     @EnumSource(names = {"BF16", "F16"})
     void everyHalfValueMeetsAnother(DType dtype) {
         try (var _ = MemoryScope.open()) {
-            double[] x = IntStream.range(0, COUNT + 3).mapToDouble(bits -> Casts.decode(bits % COUNT, dtype)).toArray();
-            double[] y = IntStream.range(0, x.length).mapToDouble(i -> x[(i * 257 + i / 300) % COUNT]).toArray();
+            double[] x = IntStream.range(0, COUNT + 3)
+                    .mapToDouble(bits -> Casts.decode(bits % COUNT, dtype))
+                    .toArray();
+            double[] y = IntStream.range(0, x.length)
+                    .mapToDouble(i -> x[(i * 257 + i / 300) % COUNT])
+                    .toArray();
             Tensor a = Tensor.of(x).to(dtype).requiresGrad(true);
             Tensor b = Tensor.of(y).to(dtype);
             assertEach(a.neg(), x, y, (p, _) -> -p);

@@ -26,7 +26,8 @@ import org.junit.jupiter.params.provider.MethodSource;
 @EnabledOnOs(OS.LINUX)
 class ManualCommandsTest {
     /** The benchmarks take minutes, and need Python. PullTest has a server to pull from. */
-    private static final Pattern COMMAND = Pattern.compile("(?m)^ *(?:\\$ )?(\\./mezzo (?!bench|pull)(?:.*\\\\\\n)*.*)$");
+    private static final Pattern COMMAND =
+            Pattern.compile("(?m)^ *(?:\\$ )?(\\./mezzo (?!bench|pull)(?:.*\\\\\\n)*.*)$");
 
     private static final String TEXTS =
             "a tensor\nthe loss is scaled in half precision\neach layer has a name\nthreads share one model\n";

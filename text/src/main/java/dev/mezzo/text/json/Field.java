@@ -198,7 +198,8 @@ public final class Field {
 
     /** A reason may quote the file, whose text must not steer the terminal that shows it. */
     public IOException refusal(String reason) {
-        return new FileSystemException(file.toString(), null, printable(parent == null ? reason : path() + ": " + reason));
+        return new FileSystemException(
+                file.toString(), null, printable(parent == null ? reason : path() + ": " + reason));
     }
 
     /** Spells out the characters that could steer a terminal. */

@@ -1,7 +1,5 @@
 package dev.mezzo.kernels.internal.cast;
 
-import static dev.mezzo.kernels.internal.simd.Simd.wide;
-import jdk.incubator.vector.VectorOperators;
 import static dev.mezzo.kernels.internal.simd.Raw.ALL;
 import static dev.mezzo.kernels.internal.simd.Raw.at;
 import static dev.mezzo.kernels.internal.simd.Simd.DOUBLES;
@@ -14,6 +12,7 @@ import static dev.mezzo.kernels.internal.simd.Simd.loadDoubles;
 import static dev.mezzo.kernels.internal.simd.Simd.loadLongs;
 import static dev.mezzo.kernels.internal.simd.Simd.storeDoubles;
 import static dev.mezzo.kernels.internal.simd.Simd.storeLongs;
+import static dev.mezzo.kernels.internal.simd.Simd.wide;
 import static jdk.incubator.vector.VectorOperators.D2F;
 import static jdk.incubator.vector.VectorOperators.F2D;
 import static jdk.incubator.vector.VectorOperators.I2D;
@@ -29,6 +28,7 @@ import jdk.incubator.vector.DoubleVector;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.LongVector;
+import jdk.incubator.vector.VectorOperators;
 
 /**
  * Casts of whole vectors to and from f64 and i64, to nearest. Those between i64 and floats are plain loops, since only
@@ -96,7 +96,10 @@ public final class WideCodec {
             x = x.blend(wide(least), x.lt(wide(least)));
             x = x.blend(wide(most), wide(most).lt(x));
             DoubleVector nearest = x.add(wide(0x1.8p52)).sub(wide(0x1.8p52));
-            DoubleVector unit = x.reinterpretAsLongs().and(Long.MIN_VALUE).or(Double.doubleToRawLongBits(1)).reinterpretAsDoubles();
+            DoubleVector unit = x.reinterpretAsLongs()
+                    .and(Long.MIN_VALUE)
+                    .or(Double.doubleToRawLongBits(1))
+                    .reinterpretAsDoubles();
             DoubleVector whole = nearest.blend(nearest.sub(unit), x.abs().lt(nearest.abs()));
             storeInts(to, i, whole.add(wide(0x1.8p52)).reinterpretAsLongs());
         }

@@ -1,22 +1,15 @@
 package dev.mezzo.kernels.internal.conv;
 
-import dev.mezzo.kernels.internal.reduce.Finite;
-import java.util.List;
-import dev.mezzo.kernels.internal.matmul.Matrix;
-import org.jspecify.annotations.Nullable;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
+
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.simd.Simd;
+import dev.mezzo.kernels.internal.matmul.Matrix;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+import dev.mezzo.kernels.internal.reduce.Finite;
+import dev.mezzo.kernels.internal.simd.Simd;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Two-dimensional convolution and its gradients, summed in f32. No operand is empty. Images and results are [batch,
@@ -64,7 +57,13 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
         }
     }
 
-    private void write(List<Stencil> stencils, boolean transposed, Operand source, Operand weights, @Nullable Operand bias, Operand target) {
+    private void write(
+            List<Stencil> stencils,
+            boolean transposed,
+            Operand source,
+            Operand weights,
+            @Nullable Operand bias,
+            Operand target) {
         Matrix matrix = Matrix.of(weights, 0);
         if (isDepthwise()) {
             stencils.forEach(stencil -> new Depthwise(stencil, (int) groups).write(source, matrix, bias, target));
@@ -73,11 +72,19 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
         int read = transposed ? outputs : channels;
         int written = transposed ? channels : outputs;
         try (Workspace space = Workspace.borrow()) {
-            List<Lowering> lowerings = stencils.stream().map(stencil -> lowering(stencil, read, written)).toList();
+            List<Lowering> lowerings = stencils.stream()
+                    .map(stencil -> lowering(stencil, read, written))
+                    .toList();
             for (FilterPanels filters : FilterPanels.pack(this, matrix, transposed, lowerings, space)) {
                 if (!ImageProducts.run(filters, written, source, bias, target)) {
                     List<Lowering> direct = List.of(new Direct(filters.lowering().stencil, read));
-                    ImageProducts.run(FilterPanels.pack(this, matrix, transposed, direct, space).getFirst(), written, source, bias, target);
+                    ImageProducts.run(
+                            FilterPanels.pack(this, matrix, transposed, direct, space)
+                                    .getFirst(),
+                            written,
+                            source,
+                            bias,
+                            target);
                 }
             }
         }

@@ -1,25 +1,22 @@
 package dev.mezzo.kernels.internal.conv;
 
-import jdk.incubator.vector.FloatVector;
-import dev.mezzo.kernels.internal.simd.Inline;
-import java.util.stream.IntStream;
-import dev.mezzo.kernels.internal.matmul.Matrix;
-import org.jspecify.annotations.Nullable;
-import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.simd.Raw;
-import dev.mezzo.kernels.internal.simd.Runs;
-import dev.mezzo.kernels.internal.simd.Simd;
-import dev.mezzo.kernels.internal.parallel.Workers;
-import dev.mezzo.kernels.internal.parallel.Workspace;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
+import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
 import static dev.mezzo.kernels.internal.simd.Simd.load;
 import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.matmul.Matrix;
+import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Inline;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Runs;
+import dev.mezzo.kernels.internal.simd.Simd;
+import java.util.stream.IntStream;
+import jdk.incubator.vector.FloatVector;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Convolution in which each channel has one filter of its own. A row of pixels is a run of floats, and each tap is that
@@ -51,7 +48,9 @@ final class Depthwise {
     Depthwise(Stencil stencil, int channels) {
         this.stencil = stencil;
         this.channels = channels;
-        this.joined = stencil.across().stride() == 1 && channels < LOGICAL_LANES / 2 ? LOGICAL_LANES / Integer.lowestOneBit(channels) : 1;
+        this.joined = stencil.across().stride() == 1 && channels < LOGICAL_LANES / 2
+                ? LOGICAL_LANES / Integer.lowestOneBit(channels)
+                : 1;
         this.period = joined * channels;
         this.step = 4L * period * stencil.across().stride();
     }
@@ -66,24 +65,38 @@ final class Depthwise {
         int pieces = Math.ceilDiv(width, length);
         try (Workspace shared = Workspace.borrow()) {
             Matrix factors = factors(weights, bias, shared);
-            Workers.split(source.size(0) * height * pieces, (long) length * channels * (terms / 4 + 1), (from, to, space) -> {
-                long sums = space.floats((long) length * channels + COLUMNS);
-                PaddedPixels pixels = new PaddedPixels(source, stencil, SUMS * step, space);
-                long[] offsets = IntStream.range(0, terms).mapToLong(pixels::offset).toArray();
-                for (long item = from; item < to; item++) {
-                    long image = item / pieces / height;
-                    int y = (int) (item / pieces % height);
-                    int x = (int) (item % pieces) * length;
-                    int count = Math.min(length, width - x);
-                    long first = pixels.pixel(image, y, x);
-                    pixels.cover(first, pixels.pixel(image, y, x + count - 1));
-                    for (long done = 0; done * joined < count; done += SUMS) {
-                        weigh(sums + 4L * period * done, 4L * period, factors.row(terms), 0, pixels.address(first) + done * step, step,
-                                offsets, terms, factors.address(), factors.rowStep(), period);
-                    }
-                    stencil.write(Matrix.floats(sums, channels), count, channels, target, image, y, x, 0, space);
-                }
-            });
+            Workers.split(
+                    source.size(0) * height * pieces, (long) length * channels * (terms / 4 + 1), (from, to, space) -> {
+                        long sums = space.floats((long) length * channels + COLUMNS);
+                        PaddedPixels pixels = new PaddedPixels(source, stencil, SUMS * step, space);
+                        long[] offsets = IntStream.range(0, terms)
+                                .mapToLong(pixels::offset)
+                                .toArray();
+                        for (long item = from; item < to; item++) {
+                            long image = item / pieces / height;
+                            int y = (int) (item / pieces % height);
+                            int x = (int) (item % pieces) * length;
+                            int count = Math.min(length, width - x);
+                            long first = pixels.pixel(image, y, x);
+                            pixels.cover(first, pixels.pixel(image, y, x + count - 1));
+                            for (long done = 0; done * joined < count; done += SUMS) {
+                                weigh(
+                                        sums + 4L * period * done,
+                                        4L * period,
+                                        factors.row(terms),
+                                        0,
+                                        pixels.address(first) + done * step,
+                                        step,
+                                        offsets,
+                                        terms,
+                                        factors.address(),
+                                        factors.rowStep(),
+                                        period);
+                            }
+                            stencil.write(
+                                    Matrix.floats(sums, channels), count, channels, target, image, y, x, 0, space);
+                        }
+                    });
         }
     }
 
@@ -98,7 +111,13 @@ final class Depthwise {
             bias.readInto(FLOAT, 0, channels, factors.row(terms), space);
         }
         for (int pixel = 1; pixel < joined; pixel++) {
-            Runs.copy(factors.address(), factors.rowStep(), factors.address() + 4L * pixel * channels, factors.rowStep(), terms + 1, 4 * channels);
+            Runs.copy(
+                    factors.address(),
+                    factors.rowStep(),
+                    factors.address() + 4L * pixel * channels,
+                    factors.rowStep(),
+                    terms + 1,
+                    4 * channels);
         }
         return factors;
     }
@@ -114,9 +133,11 @@ final class Depthwise {
         PartialSums.write(items / MOST_TERMS, out, partial -> {
             long shares = partial.size(0);
             Workers.split(shares, items / shares * period * (stencil.terms() / 4 + 1), (from, to, space) -> {
-                Matrix sums = Matrix.zeros(stencil.down().terms() * tapColumns, Simd.roundUp(period, LOGICAL_LANES), space);
+                Matrix sums =
+                        Matrix.zeros(stencil.down().terms() * tapColumns, Simd.roundUp(period, LOGICAL_LANES), space);
                 PaddedPixels pixels = new PaddedPixels(images, stencil.filledUp(1, joined), SUMS * tapStep, space);
-                PaddedPixels gradients = new PaddedPixels(ofResult, stencil.overSums().filledUp(1, joined), 0, space);
+                PaddedPixels gradients =
+                        new PaddedPixels(ofResult, stencil.overSums().filledUp(1, joined), 0, space);
                 long[] offsets = new long[together];
                 for (long share = from; share < to; share++) {
                     long end = items * (share + 1) / shares;
@@ -126,9 +147,21 @@ final class Depthwise {
                         long first = locate(pixels, item, count, columns, offsets);
                         gradients.cover(item * joined, (item + count) * joined - 1);
                         for (int tap = 0; tap < stencil.down().terms() * tapColumns; tap += SUMS) {
-                            long values = first + pixels.offset(tap / tapColumns * stencil.across().terms() + tap % tapColumns);
-                            weigh(sums.row(tap), sums.rowStep(), sums.row(tap), sums.rowStep(), values, tapStep,
-                                    offsets, count, gradients.address(item * joined), 4L * period, period);
+                            long values = first
+                                    + pixels.offset(
+                                            tap / tapColumns * stencil.across().terms() + tap % tapColumns);
+                            weigh(
+                                    sums.row(tap),
+                                    sums.rowStep(),
+                                    sums.row(tap),
+                                    sums.rowStep(),
+                                    values,
+                                    tapStep,
+                                    offsets,
+                                    count,
+                                    gradients.address(item * joined),
+                                    4L * period,
+                                    period);
                         }
                     }
                     writeTransposed(sums, tapColumns, partial.address(share * out.count()));
@@ -161,7 +194,8 @@ final class Depthwise {
     private void writeTransposed(Matrix sums, int tapColumns, long to) {
         int terms = stencil.terms();
         for (int term = 0; term < terms; term++) {
-            long row = sums.row((long) (term / stencil.across().terms()) * tapColumns + term % stencil.across().terms());
+            long row = sums.row((long) (term / stencil.across().terms()) * tapColumns
+                    + term % stencil.across().terms());
             for (int i = period - 1; i >= channels; i--) {
                 Raw.setFloat(row, i - channels, Raw.getFloat(row, i - channels) + Raw.getFloat(row, i));
             }
@@ -173,7 +207,18 @@ final class Depthwise {
      * Writes four runs of {@code n} sums of factors times values, each plus its addend. The last channels come first,
      * so that what their vectors spill into the next run is written over.
      */
-    private static void weigh(long out, long outStep, long addend, long addendStep, long values, long valueStep, long[] offsets, int terms, long factors, long factorStep, int n) {
+    private static void weigh(
+            long out,
+            long outStep,
+            long addend,
+            long addendStep,
+            long values,
+            long valueStep,
+            long[] offsets,
+            int terms,
+            long factors,
+            long factorStep,
+            int n) {
         for (int i = (n - 1) & -COLUMNS; i >= 0; i -= COLUMNS) {
             FloatVector zero = FloatVector.zero(Simd.FLOATS);
             FloatVector a0 = zero, a1 = zero, b0 = zero, b1 = zero, c0 = zero, c1 = zero, d0 = zero, d1 = zero;

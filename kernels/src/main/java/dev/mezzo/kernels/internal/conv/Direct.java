@@ -1,20 +1,13 @@
 package dev.mezzo.kernels.internal.conv;
 
-import java.util.List;
-import dev.mezzo.kernels.internal.cast.LoadConversion;
-import dev.mezzo.kernels.internal.matmul.Matrix;
-import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.simd.Runs;
-import dev.mezzo.kernels.internal.parallel.Workspace;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+
+import dev.mezzo.kernels.internal.cast.LoadConversion;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.matmul.Matrix;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Runs;
+import java.util.List;
 
 /** One product, with a row for each pixel. The pixels under the filter go straight into the strips of the micro-kernel. */
 final class Direct extends Lowering {
@@ -41,8 +34,14 @@ final class Direct extends Lowering {
             int count = Math.min(piece - term % piece, firstTerm + terms - term);
             long offset = pixels.offset(term / channels) + 4L * (term % channels);
             for (Run run : runs) {
-                LoadConversion.copyRows(LoadConversion.F32, address(pixels, run, channel) + offset, across.stride() * pixels.pixelStep,
-                        run.count(), count, to + (long) run.index() * A_STEP + 4L * (term - firstTerm), A_STEP);
+                LoadConversion.copyRows(
+                        LoadConversion.F32,
+                        address(pixels, run, channel) + offset,
+                        across.stride() * pixels.pixelStep,
+                        run.count(),
+                        count,
+                        to + (long) run.index() * A_STEP + 4L * (term - firstTerm),
+                        A_STEP);
             }
             term += count;
         }
@@ -51,29 +50,55 @@ final class Direct extends Lowering {
     @Override
     void packFilters(long staged, int taps, int firstChannel, int count, long to, long productStep) {
         for (int term = 0; term < stencil.terms(); term++) {
-            Runs.copy(staged + (long) stencil.tap(term) * TERM_BYTES, (long) taps * TERM_BYTES,
-                    to + ((long) term * channels + firstChannel) * TERM_BYTES, TERM_BYTES, count, TERM_BYTES);
+            Runs.copy(
+                    staged + (long) stencil.tap(term) * TERM_BYTES,
+                    (long) taps * TERM_BYTES,
+                    to + ((long) term * channels + firstChannel) * TERM_BYTES,
+                    TERM_BYTES,
+                    count,
+                    TERM_BYTES);
         }
     }
 
     @Override
     void unpackFilters(Matrix sums, long productStep, int firstChannel, int count, long staged) {
         for (int term = 0; term < stencil.terms(); term++) {
-            Runs.copy(sums.row((long) term * channels + firstChannel), sums.rowStep(),
-                    staged + (long) term * TERM_BYTES, (long) stencil.terms() * TERM_BYTES, count, TERM_BYTES);
+            Runs.copy(
+                    sums.row((long) term * channels + firstChannel),
+                    sums.rowStep(),
+                    staged + (long) term * TERM_BYTES,
+                    (long) stencil.terms() * TERM_BYTES,
+                    count,
+                    TERM_BYTES);
         }
     }
 
     @Override
-    boolean write(Matrix sums, long productStep, List<Run> runs, int outputs, Operand target, long channel, Workspace space) {
+    boolean write(
+            Matrix sums, long productStep, List<Run> runs, int outputs, Operand target, long channel, Workspace space) {
         for (Run run : runs) {
-            stencil.write(sums.from(run.index(), 0), run.count(), outputs, target, run.image(), run.y(), run.x(), channel, space);
+            stencil.write(
+                    sums.from(run.index(), 0),
+                    run.count(),
+                    outputs,
+                    target,
+                    run.image(),
+                    run.y(),
+                    run.x(),
+                    channel,
+                    space);
         }
         return true;
     }
 
     @Override
     void packGradients(PaddedPixels gradients, Run run, long channel, long to) {
-        Runs.copy(address(gradients, run, channel), gradients.pixelStep, to + (long) run.index() * TERM_BYTES, TERM_BYTES, run.count(), TERM_BYTES);
+        Runs.copy(
+                address(gradients, run, channel),
+                gradients.pixelStep,
+                to + (long) run.index() * TERM_BYTES,
+                TERM_BYTES,
+                run.count(),
+                TERM_BYTES);
     }
 }

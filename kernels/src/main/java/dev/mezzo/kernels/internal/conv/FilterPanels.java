@@ -1,23 +1,17 @@
 package dev.mezzo.kernels.internal.conv;
 
+import static dev.mezzo.kernels.internal.conv.Lowering.TERM_BYTES;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+
 import dev.mezzo.kernels.internal.matmul.GemmPacking;
-import java.util.List;
 import dev.mezzo.kernels.internal.matmul.Matrix;
+import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.kernels.internal.simd.Transpose;
 import dev.mezzo.kernels.internal.simd.Vectors;
-import dev.mezzo.kernels.internal.parallel.Workers;
-import dev.mezzo.kernels.internal.parallel.Workspace;
-import static dev.mezzo.kernels.internal.conv.Lowering.TERM_BYTES;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+import java.util.List;
 
 /** The filters of one lowering as the micro-kernel reads them: for each group, panel and product, all terms. */
 record FilterPanels(Lowering lowering, int panels, long productStep, long address) {
@@ -28,14 +22,18 @@ record FilterPanels(Lowering lowering, int panels, long productStep, long addres
      * Packs contiguous weights, with a row for each filter, for several lowerings of the same channels. If they are
      * {@code transposed}, the filters and their channels change places.
      */
-    static List<FilterPanels> pack(Convolution plan, Matrix weights, boolean transposed, List<Lowering> lowerings, Workspace shared) {
+    static List<FilterPanels> pack(
+            Convolution plan, Matrix weights, boolean transposed, List<Lowering> lowerings, Workspace shared) {
         int outputs = transposed ? plan.channels() : plan.outputs();
         int channels = transposed ? plan.outputs() : plan.channels();
         int panels = Math.ceilDiv(outputs, COLUMNS);
-        List<FilterPanels> all = lowerings.stream().map(lowering -> {
+        List<FilterPanels> all = lowerings.stream()
+                .map(lowering -> {
                     long step = (lowering.depth + 1L | 1) * TERM_BYTES;
-                    return new FilterPanels(lowering, panels, step, shared.take(plan.groups() * panels * lowering.products * step));
-                }).toList();
+                    return new FilterPanels(
+                            lowering, panels, step, shared.take(plan.groups() * panels * lowering.products * step));
+                })
+                .toList();
         int taps = plan.taps();
         int together = channelsAtOnce(taps, channels);
         Workers.split(plan.groups() * panels, 4L * COLUMNS * channels * taps, (from, to, space) -> {
@@ -51,7 +49,13 @@ record FilterPanels(Lowering lowering, int panels, long productStep, long addres
                     if (transposed) {
                         stageTransposed(group.from(channel, output * taps), count, taps, width, staged, space);
                     } else {
-                        GemmPacking.packRows(group.from(output, (long) channel * taps).transposed(), count * taps, width, staged, COLUMNS, space);
+                        GemmPacking.packRows(
+                                group.from(output, (long) channel * taps).transposed(),
+                                count * taps,
+                                width,
+                                staged,
+                                COLUMNS,
+                                space);
                     }
                     for (FilterPanels each : all) {
                         each.lowering.packFilters(staged, taps, channel, count, each.panel(panel), each.productStep);
@@ -70,7 +74,8 @@ record FilterPanels(Lowering lowering, int panels, long productStep, long addres
     }
 
     /** Turns [channel, filter, tap] into [channel, tap, filter]. Two transpositions of wide blocks beat one of narrow ones. */
-    private static void stageTransposed(Matrix weights, int channels, int taps, int width, long staged, Workspace space) {
+    private static void stageTransposed(
+            Matrix weights, int channels, int taps, int width, long staged, Workspace space) {
         if (taps == 1) {
             GemmPacking.packRows(weights, channels, width, staged, COLUMNS, space);
             return;
@@ -80,7 +85,13 @@ record FilterPanels(Lowering lowering, int panels, long productStep, long addres
         long turned = space.floats((long) width * taps * stride);
         GemmPacking.packRows(weights.transposed(), width * taps, channels, turned, stride, space);
         for (long tap = 0; tap < taps; tap++) {
-            Transpose.floats(turned + 4 * tap * stride, 4L * taps * stride, /* rows= */ width, /* columns= */ channels, staged + tap * TERM_BYTES, (long) taps * TERM_BYTES);
+            Transpose.floats(
+                    turned + 4 * tap * stride,
+                    4L * taps * stride,
+                    /* rows= */ width,
+                    /* columns= */ channels,
+                    staged + tap * TERM_BYTES,
+                    (long) taps * TERM_BYTES);
         }
         space.rewind(mark);
     }

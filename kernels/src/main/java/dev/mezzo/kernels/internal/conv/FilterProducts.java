@@ -1,26 +1,21 @@
 package dev.mezzo.kernels.internal.conv;
 
-import java.util.List;
-import dev.mezzo.kernels.internal.matmul.Matrix;
-import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.matmul.Strips;
-import dev.mezzo.kernels.internal.simd.Transpose;
-import dev.mezzo.kernels.internal.simd.Vectors;
-import dev.mezzo.kernels.internal.parallel.Workers;
-import dev.mezzo.kernels.internal.parallel.Workspace;
 import static dev.mezzo.kernels.internal.conv.Lowering.BLOCK;
 import static dev.mezzo.kernels.internal.conv.Lowering.GRADIENT_BYTES;
 import static dev.mezzo.kernels.internal.conv.Lowering.PRODUCT_STRIDE;
 import static dev.mezzo.kernels.internal.conv.Lowering.TERM_BYTES;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.matmul.Matrix;
+import dev.mezzo.kernels.internal.matmul.Strips;
+import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Transpose;
+import dev.mezzo.kernels.internal.simd.Vectors;
+import java.util.List;
 
 /**
  * One thread's share of the products that give the gradient of the filters. The tiles are packed as for the result, and
@@ -109,7 +104,17 @@ final class FilterProducts {
                 long strips = packed + 4L * PRODUCT_STRIDE * product;
                 Vectors.fill(strips + (long) tiles * A_STEP, 0, tiles % 2 * Strips.covered(terms));
                 Matrix own = Matrix.floats(sums.row(term) + product * productStep, sums.rowStep() / 4);
-                Strips.multiply(strips, true, terms, tiles, packedGradients + (long) product * GRADIENT_BYTES, panelStep, panels, isFirst ? zeros : own, own, space);
+                Strips.multiply(
+                        strips,
+                        true,
+                        terms,
+                        tiles,
+                        packedGradients + (long) product * GRADIENT_BYTES,
+                        panelStep,
+                        panels,
+                        isFirst ? zeros : own,
+                        own,
+                        space);
             }
         }
     }
@@ -125,7 +130,13 @@ final class FilterProducts {
             int taken = Math.min(together, channels - channel);
             for (int filter = 0; filter < count; filter += COLUMNS) {
                 lowering.unpackFilters(sums.from(0, filter), productStep, channel, taken, staged);
-                Transpose.floats(staged, TERM_BYTES, taken * taps, Math.min(COLUMNS, count - filter), to + filter * filterStep + 4L * channel * taps, filterStep);
+                Transpose.floats(
+                        staged,
+                        TERM_BYTES,
+                        taken * taps,
+                        Math.min(COLUMNS, count - filter),
+                        to + filter * filterStep + 4L * channel * taps,
+                        filterStep);
             }
         }
         space.rewind(mark);

@@ -1,26 +1,21 @@
 package dev.mezzo.kernels.internal.conv;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.List;
-import dev.mezzo.kernels.internal.matmul.Matrix;
-import org.jspecify.annotations.Nullable;
-import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.simd.Simd;
-import dev.mezzo.kernels.internal.matmul.Strips;
-import dev.mezzo.kernels.internal.simd.Vectors;
-import dev.mezzo.kernels.internal.parallel.Workers;
-import dev.mezzo.kernels.internal.parallel.Workspace;
 import static dev.mezzo.kernels.internal.conv.Lowering.PRODUCT_STRIDE;
 import static dev.mezzo.kernels.internal.conv.Lowering.TERM_BYTES;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
+
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.matmul.Matrix;
+import dev.mezzo.kernels.internal.matmul.Strips;
+import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Simd;
+import dev.mezzo.kernels.internal.simd.Vectors;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
 
 /** One thread's share of the products that give images: a convolution's result, or the gradient of its input. */
 final class ImageProducts {
@@ -40,7 +35,15 @@ final class ImageProducts {
     private final Matrix zeros;
     private final long biasTile;
 
-    private ImageProducts(FilterPanels filters, int outputs, int width, int tiles, Operand source, @Nullable Operand bias, Operand target, Workspace space) {
+    private ImageProducts(
+            FilterPanels filters,
+            int outputs,
+            int width,
+            int tiles,
+            Operand source,
+            @Nullable Operand bias,
+            Operand target,
+            Workspace space) {
         this.filters = filters;
         this.lowering = filters.lowering();
         this.outputs = outputs;
@@ -103,11 +106,22 @@ final class ImageProducts {
                 long strips = packed + 4L * PRODUCT_STRIDE * product;
                 Strips.pad(strips, rows, terms);
                 Matrix own = Matrix.floats(sums + product * productStep, (long) panels * COLUMNS);
-                Matrix addend = term > 0 ? own : product == lowering.biasedProduct() ? Matrix.floats(biasTile, 0) : zeros;
-                Strips.multiply(strips, false, rows, terms, firstPanel + product * filters.productStep() + (long) term * TERM_BYTES,
-                        filters.panelStep(), panels, addend, own, space);
+                Matrix addend =
+                        term > 0 ? own : product == lowering.biasedProduct() ? Matrix.floats(biasTile, 0) : zeros;
+                Strips.multiply(
+                        strips,
+                        false,
+                        rows,
+                        terms,
+                        firstPanel + product * filters.productStep() + (long) term * TERM_BYTES,
+                        filters.panelStep(),
+                        panels,
+                        addend,
+                        own,
+                        space);
             }
         }
-        return lowering.write(Matrix.floats(sums, (long) panels * COLUMNS), productStep, runs, count, target, channel, space);
+        return lowering.write(
+                Matrix.floats(sums, (long) panels * COLUMNS), productStep, runs, count, target, channel, space);
     }
 }

@@ -1,19 +1,13 @@
 package dev.mezzo.kernels.internal.conv;
 
-import java.util.ArrayList;
-import java.util.List;
-import dev.mezzo.kernels.internal.matmul.Matrix;
-import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.parallel.Workspace;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.matmul.Matrix;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import java.util.ArrayList;
+import java.util.List;
 
 /**
  * A way to write a stencil's sums as matrix products. Each product has a row for each tile of the target, a column for
@@ -84,7 +78,9 @@ abstract sealed class Lowering permits Direct, Winograd {
     final void cover(PaddedPixels pixels, List<Run> runs) {
         Run first = runs.getFirst();
         Run last = runs.getLast();
-        pixels.cover(pixels.pixel(first.image, first.y, first.x), pixels.pixel(last.image, last.y + side - 1, last.x + side * last.count - 1));
+        pixels.cover(
+                pixels.pixel(first.image, first.y, first.x),
+                pixels.pixel(last.image, last.y + side - 1, last.x + side * last.count - 1));
     }
 
     static long address(PaddedPixels pixels, Run run, long channel) {
@@ -107,7 +103,8 @@ abstract sealed class Lowering permits Direct, Winograd {
     abstract void unpackFilters(Matrix sums, long productStep, int firstChannel, int count, long staged);
 
     /** Writes the results of some filters. Returns false if this method cannot be trusted with such values. */
-    abstract boolean write(Matrix sums, long productStep, List<Run> runs, int outputs, Operand target, long channel, Workspace space);
+    abstract boolean write(
+            Matrix sums, long productStep, List<Run> runs, int outputs, Operand target, long channel, Workspace space);
 
     /** Writes the gradients of the tiles' sums for one panel of filters, with a term for each tile, for each product. */
     abstract void packGradients(PaddedPixels gradients, Run run, long channel, long to);

@@ -1,18 +1,18 @@
 package dev.mezzo.kernels.internal.conv;
 
-import dev.mezzo.kernels.internal.matmul.Accelerator;
-import java.util.concurrent.atomic.AtomicBoolean;
-import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.core.DType;
-import java.util.List;
-import java.util.stream.LongStream;
-import dev.mezzo.kernels.internal.matmul.Multiplier;
-import org.jspecify.annotations.Nullable;
+import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.parallel.Workers;
-import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.matmul.Accelerator;
 import dev.mezzo.kernels.internal.matmul.Accelerator.Filtering;
 import dev.mezzo.kernels.internal.matmul.Accelerator.Pass;
+import dev.mezzo.kernels.internal.matmul.Multiplier;
+import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Hands a convolution to the accelerator, with a share of the batch for each thread. Each method returns false if the
@@ -45,9 +45,12 @@ record Offloading(Convolution plan, Accelerator accelerator, DType precision, lo
     }
 
     /** The accelerator adds no bias to a gradient. */
-    static boolean imageGradient(Convolution plan, Operand ofResult, Operand weights, @Nullable Operand bias, Operand ofImages) {
+    static boolean imageGradient(
+            Convolution plan, Operand ofResult, Operand weights, @Nullable Operand bias, Operand ofImages) {
         Offloading offloading = of(plan, ofResult, weights);
-        return offloading != null && bias == null && offloading.writeImages(Pass.IMAGE_GRADIENT, ofResult, weights, null, ofImages);
+        return offloading != null
+                && bias == null
+                && offloading.writeImages(Pass.IMAGE_GRADIENT, ofResult, weights, null, ofImages);
     }
 
     static boolean filterGradient(Convolution plan, Operand ofResult, Operand images, Operand ofWeights) {
@@ -63,8 +66,12 @@ record Offloading(Convolution plan, Accelerator accelerator, DType precision, lo
             Operand images = dense(source, precision, shared);
             long filters = dense(weights, precision, shared).address(0);
             long addend = bias == null ? 0 : dense(bias, DType.F32, shared).address(0);
-            return inShares(pass, target.stored(), bias != null, (work, _, image, space) ->
-                    accelerator.convolve(work, address(images, image), filters, addend, address(target, image), space));
+            return inShares(
+                    pass,
+                    target.stored(),
+                    bias != null,
+                    (work, _, image, space) -> accelerator.convolve(
+                            work, address(images, image), filters, addend, address(target, image), space));
         }
     }
 
@@ -73,8 +80,20 @@ record Offloading(Convolution plan, Accelerator accelerator, DType precision, lo
         try (Workspace shared = Workspace.borrow()) {
             Operand pixels = dense(images, precision, shared);
             Operand gradients = dense(ofResult, precision, shared);
-            PartialSums.inShares(shares, ofWeights, partial -> done.set(inShares(Pass.FILTER_GRADIENT, DType.F32, false, (work, share, image, space) ->
-                    accelerator.convolve(work, address(pixels, image), address(gradients, image), 0, partial.address(share * ofWeights.count()), space))));
+            PartialSums.inShares(
+                    shares,
+                    ofWeights,
+                    partial -> done.set(inShares(
+                            Pass.FILTER_GRADIENT,
+                            DType.F32,
+                            false,
+                            (work, share, image, space) -> accelerator.convolve(
+                                    work,
+                                    address(pixels, image),
+                                    address(gradients, image),
+                                    0,
+                                    partial.address(share * ofWeights.count()),
+                                    space))));
         }
         return done.get();
     }
@@ -89,7 +108,8 @@ record Offloading(Convolution plan, Accelerator accelerator, DType precision, lo
             for (long share = from; share < to && done.get(); share++) {
                 long first = batch * share / shares;
                 long mark = space.mark();
-                if (!task.run(describe(pass, batch * (share + 1) / shares - first, result, biased), share, first, space)) {
+                if (!task.run(
+                        describe(pass, batch * (share + 1) / shares - first, result, biased), share, first, space)) {
                     done.set(false);
                 }
                 space.rewind(mark);
@@ -101,7 +121,11 @@ record Offloading(Convolution plan, Accelerator accelerator, DType precision, lo
     private Filtering describe(Pass pass, long images, DType result, boolean biased) {
         Axis down = plan.down();
         Axis across = plan.across();
-        return new Filtering(pass, precision, result, biased,
+        return new Filtering(
+                pass,
+                precision,
+                result,
+                biased,
                 sizes(images, plan.groups() * plan.channels(), down.size(), across.size()),
                 sizes(plan.groups(), plan.outputs(), plan.channels(), down.kernel(), across.kernel()),
                 sizes(images, plan.groups() * plan.outputs(), down.outputs(), across.outputs()),

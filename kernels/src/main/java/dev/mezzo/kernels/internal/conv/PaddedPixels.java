@@ -1,19 +1,13 @@
 package dev.mezzo.kernels.internal.conv;
 
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
+import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
+
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.kernels.internal.cast.LoadConversion;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.simd.Vectors;
 import dev.mezzo.kernels.internal.parallel.Workspace;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+import dev.mezzo.kernels.internal.simd.Vectors;
 
 /**
  * One thread's window on images [batch, height, width, channels], as f32 with the padding that a stencil needs. It
@@ -57,7 +51,10 @@ final class PaddedPixels {
         this.rowStep = width * pixelStep;
         this.slack = slack;
         this.space = space;
-        if (slack == 0 && height == down.size() && width == across.size() && images.layout().isContiguous()
+        if (slack == 0
+                && height == down.size()
+                && width == across.size()
+                && images.layout().isContiguous()
                 && LoadConversion.of(images.stored(), images.dtype()) == LoadConversion.F32) {
             buffer = images.address(0);
             to = images.count() / channels;
@@ -76,7 +73,8 @@ final class PaddedPixels {
 
     /** Returns the bytes from a sum's first term to another. */
     long offset(int term) {
-        return (long) (term / across.terms()) * down.spacing() * rowStep + (long) (term % across.terms()) * across.spacing() * pixelStep;
+        return (long) (term / across.terms()) * down.spacing() * rowStep
+                + (long) (term % across.terms()) * across.spacing() * pixelStep;
     }
 
     /** Makes all terms readable of the sums that start from one pixel to another. Earlier addresses may then be wrong. */
@@ -108,7 +106,12 @@ final class PaddedPixels {
         long index = ((image * down.size() + y) * across.size() + first - before) * channels;
         long count = (last - first) * channels;
         for (long done = 0; done < count; done += LONGEST_RUN) {
-            images.readInto(FLOAT, index + done, (int) Math.min(LONGEST_RUN, count - done), address(row * width + first) + 4 * done, space);
+            images.readInto(
+                    FLOAT,
+                    index + done,
+                    (int) Math.min(LONGEST_RUN, count - done),
+                    address(row * width + first) + 4 * done,
+                    space);
         }
         clear(address(row * width + last), (end - last) * channels);
     }

@@ -1,11 +1,12 @@
 package dev.mezzo.kernels.internal.conv;
-import dev.mezzo.kernels.internal.cast.Codec;
-import dev.mezzo.kernels.internal.simd.Domain;
-import dev.mezzo.kernels.internal.matmul.Matrix;
-import dev.mezzo.kernels.internal.cast.Operand;
+
 import dev.mezzo.core.Rounding;
-import dev.mezzo.kernels.internal.simd.Runs;
+import dev.mezzo.kernels.internal.cast.Codec;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.matmul.Matrix;
 import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Domain;
+import dev.mezzo.kernels.internal.simd.Runs;
 
 /** The sweeps along both axes, with a filter of some width. A convolution is one stencil, and its gradient one for each phase of the stride. */
 record Stencil(Sweep down, Sweep across, int filterWidth) {
@@ -28,8 +29,19 @@ record Stencil(Sweep down, Sweep across, int filterWidth) {
     }
 
     /** Rounds some neighbouring sums of a row into a contiguous target [batch, height, width, channels], from a channel on. */
-    void write(Matrix sums, int count, int channels, Operand target, long image, int y, int x, long channel, Workspace space) {
-        long pixel = (image * target.size(1) + down.first() + (long) y * down.step()) * target.size(2) + across.first() + (long) x * across.step();
+    void write(
+            Matrix sums,
+            int count,
+            int channels,
+            Operand target,
+            long image,
+            int y,
+            int x,
+            long channel,
+            Workspace space) {
+        long pixel = (image * target.size(1) + down.first() + (long) y * down.step()) * target.size(2)
+                + across.first()
+                + (long) x * across.step();
         long to = target.address(pixel * target.size(3) + channel);
         int width = target.stored().byteSize();
         long toStep = across.step() * target.size(3) * width;
@@ -37,11 +49,27 @@ record Stencil(Sweep down, Sweep across, int filterWidth) {
         if (width == 4) {
             Runs.copy(sums.address(), sums.rowStep(), to, toStep, count, 4 * channels);
         } else if (rowLength == channels && toStep == (long) channels * width) {
-            Codec.narrow(Domain.FLOAT, sums.address(), target.stored(), to, count * channels, Rounding.NEAREST_EVEN, 0, space);
+            Codec.narrow(
+                    Domain.FLOAT,
+                    sums.address(),
+                    target.stored(),
+                    to,
+                    count * channels,
+                    Rounding.NEAREST_EVEN,
+                    0,
+                    space);
         } else {
             long mark = space.mark();
             long narrow = space.take((long) count * rowLength * width);
-            Codec.narrow(Domain.FLOAT, sums.address(), target.stored(), narrow, count * rowLength, Rounding.NEAREST_EVEN, 0, space);
+            Codec.narrow(
+                    Domain.FLOAT,
+                    sums.address(),
+                    target.stored(),
+                    narrow,
+                    count * rowLength,
+                    Rounding.NEAREST_EVEN,
+                    0,
+                    space);
             Runs.copy(narrow, (long) rowLength * width, to, toStep, count, channels * width);
             space.rewind(mark);
         }

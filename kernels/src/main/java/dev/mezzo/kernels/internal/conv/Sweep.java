@@ -1,4 +1,5 @@
 package dev.mezzo.kernels.internal.conv;
+
 import dev.mezzo.kernels.internal.simd.Simd;
 
 /**
@@ -6,7 +7,17 @@ import dev.mezzo.kernels.internal.simd.Simd;
  * step} of the target. Its term {@code j} of {@code terms} is pixel {@code start + i * stride + j * spacing}, or zero
  * outside the source, times tap {@code firstTap + j * tapStep} of the filter.
  */
-record Sweep(int size, int count, int stride, int start, int spacing, int terms, int firstTap, int tapStep, int first, int step) {
+record Sweep(
+        int size,
+        int count,
+        int stride,
+        int start,
+        int spacing,
+        int terms,
+        int firstTap,
+        int tapStep,
+        int first,
+        int step) {
     /** Returns the sweep that takes each of so many pixels alone. */
     static Sweep over(int size) {
         return new Sweep(size, size, 1, 0, 1, 1, 0, 1, 0, 1);
@@ -14,7 +25,8 @@ record Sweep(int size, int count, int stride, int start, int spacing, int terms,
 
     /** Returns the same with further sums, to a multiple of some number. */
     Sweep filledUp(int multiple) {
-        return new Sweep(size, Simd.roundUp(count, multiple), stride, start, spacing, terms, firstTap, tapStep, first, step);
+        return new Sweep(
+                size, Simd.roundUp(count, multiple), stride, start, spacing, terms, firstTap, tapStep, first, step);
     }
 
     int tap(int term) {

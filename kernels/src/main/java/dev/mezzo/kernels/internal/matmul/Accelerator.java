@@ -1,8 +1,8 @@
 package dev.mezzo.kernels.internal.matmul;
 
-import java.util.List;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.parallel.Workspace;
+import java.util.List;
 
 /** A native library's matrix product and convolution, found by {@link java.util.ServiceLoader}. Any number of threads may call it. */
 public interface Accelerator {
@@ -42,8 +42,17 @@ public interface Accelerator {
      * A convolution without its addresses. Images and results have the sizes [batch, channels, height, width], with the
      * channels innermost in memory. Filters are contiguous [groups, outputs, channels, height, width]. A bias is f32.
      */
-    record Filtering(Pass pass, DType factors, DType written, boolean biased, List<Long> images, List<Long> filters, List<Long> result,
-            List<Long> strides, List<Long> dilations, List<Long> padding) {}
+    record Filtering(
+            Pass pass,
+            DType factors,
+            DType written,
+            boolean biased,
+            List<Long> images,
+            List<Long> filters,
+            List<Long> result,
+            List<Long> strides,
+            List<Long> dilations,
+            List<Long> padding) {}
 
     /** What is added to a product. A bias is one row of f32. */
     enum Addend {

@@ -8,7 +8,6 @@ import static dev.mezzo.kernels.internal.matmul.MicroKernel.ROWS;
 import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.cast.LoadConversion;
 import dev.mezzo.kernels.internal.parallel.Workspace;
-import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.kernels.internal.simd.Vectors;
 import org.jspecify.annotations.Nullable;
@@ -27,8 +26,6 @@ public final class Gemm {
     /** A product of so many terms is a sign of more to come. */
     private static final long WORTH_PRIMING = 1 << 21;
 
-    
-
     private static final int ACROSS_DEPTH = 128;
 
     private final Workspace space;
@@ -46,7 +43,6 @@ public final class Gemm {
     private final Matrix addend;
     private final Matrix sums;
     private final long packedA;
-    
 
     private Gemm(Matrix c, @Nullable Matrix addend, int rows, int columns, long inner, Workspace space) {
         this.space = space;
@@ -75,14 +71,24 @@ public final class Gemm {
     }
 
     /** The same, where B may have been packed already. */
-    static void multiply(Matrix a, Matrix b, @Nullable PackedFactor packed, @Nullable Matrix addend, Matrix c, int rows, int columns, long inner, Workspace space) {
+    static void multiply(
+            Matrix a,
+            Matrix b,
+            @Nullable PackedFactor packed,
+            @Nullable Matrix addend,
+            Matrix c,
+            int rows,
+            int columns,
+            long inner,
+            Workspace space) {
         if (inner * rows * columns >= WORTH_PRIMING) {
             Strips.prime(rows, readsAcross(a, (int) Math.min(inner, DEPTH)));
         }
         for (int column = 0; column < columns; column += WIDTH) {
             long mark = space.mark();
             int count = Math.min(WIDTH, columns - column);
-            Gemm gemm = new Gemm(c.from(0, column), addend == null ? null : addend.from(0, column), rows, count, inner, space);
+            Gemm gemm = new Gemm(
+                    c.from(0, column), addend == null ? null : addend.from(0, column), rows, count, inner, space);
             long step = packed == null ? GemmPacking.panelStep((int) Math.min(inner, DEPTH)) : packed.panelStep();
             long own = packed == null ? space.take(Math.ceilDiv(count, COLUMNS) * step) : 0;
             for (long start = 0; start < inner; start += DEPTH) {
@@ -90,7 +96,14 @@ public final class Gemm {
                 if (packed == null) {
                     GemmPacking.packColumns(b.from(start, column), depth, count, own, step, space);
                 }
-                gemm.run(a.from(0, start), new Block(packed == null ? own : packed.panel(start, column), step, depth, start == 0, start + depth == inner));
+                gemm.run(
+                        a.from(0, start),
+                        new Block(
+                                packed == null ? own : packed.panel(start, column),
+                                step,
+                                depth,
+                                start == 0,
+                                start + depth == inner));
             }
             space.rewind(mark);
         }
@@ -111,7 +124,10 @@ public final class Gemm {
      * term, so those must be few, and fall into different sets.
      */
     private static boolean readsAcross(Matrix a, int depth) {
-        return a.isColumnMajor() && a.transposed().reading() == LoadConversion.F32 && depth <= ACROSS_DEPTH && depth % 2 == 0
+        return a.isColumnMajor()
+                && a.transposed().reading() == LoadConversion.F32
+                && depth <= ACROSS_DEPTH
+                && depth % 2 == 0
                 && a.columnStep() % 256 != 0;
     }
 
@@ -136,8 +152,6 @@ public final class Gemm {
         }
     }
 
-    
-
     /** Multiplies one packed strip of A by the whole packed block of B. */
     private void strip(long strip, long termStep, int row, int height, Block b) {
         boolean inPlace = direct && row + height <= rows;
@@ -147,7 +161,8 @@ public final class Gemm {
         long fromStep = b.isFirst ? addend.rowStep() : toStep;
         long panel = b.panels;
         for (long offset = 0; offset < 4L * paddedColumns; offset += 4L * COLUMNS, panel += b.panelStep) {
-            Strips.multiply(height, strip, termStep, panel, b.depth, from + offset, fromStep, to + offset, toStep, space);
+            Strips.multiply(
+                    height, strip, termStep, panel, b.depth, from + offset, fromStep, to + offset, toStep, space);
         }
         if (b.isLast && rounding != null) {
             LoadConversion.copyRows(rounding, to, toStep, height, columns, to, toStep);

@@ -32,7 +32,7 @@ public final class GemmPacking {
     /** Packs B as panels of {@code COLUMNS} columns, filled up with zeros to whole panels and an even depth. */
     static void packColumns(Matrix b, int depth, int columns, long to, long step, Workspace space) {
         int panels = Math.ceilDiv(columns, COLUMNS);
-        
+
         LoadConversion reading = b.reading();
         int wholePanels = reading == null ? 0 : columns / COLUMNS;
         if (reading != null && wholePanels > 0) {

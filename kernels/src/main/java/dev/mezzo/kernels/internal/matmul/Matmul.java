@@ -1,8 +1,5 @@
 package dev.mezzo.kernels.internal.matmul;
 
-import dev.mezzo.kernels.internal.simd.Raw;
-import dev.mezzo.kernels.internal.reduce.Reduce;
-import dev.mezzo.kernels.internal.reduce.Sums;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 
 import dev.mezzo.core.DType;
@@ -13,7 +10,10 @@ import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.pointwise.Elementwise;
 import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.kernels.internal.reduce.Reduce;
+import dev.mezzo.kernels.internal.reduce.Sums;
 import dev.mezzo.kernels.internal.simd.Domain;
+import dev.mezzo.kernels.internal.simd.Raw;
 import java.util.function.LongFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -95,8 +95,12 @@ public final class Matmul {
                     long start = item % blocks * DOT_BLOCK;
                     long index = item / blocks * inner + start;
                     int n = (int) Math.min(DOT_BLOCK, inner - start);
-                    float sum = Sums.ofProducts(a.read(Domain.FLOAT, index, n, left, space), b.read(Domain.FLOAT, index, n, right, space), n);
-                    float added = bias == null || start > 0 ? 0 : Raw.getFloat(bias.read(Domain.FLOAT, 0, 1, left, space), 0);
+                    float sum = Sums.ofProducts(
+                            a.read(Domain.FLOAT, index, n, left, space),
+                            b.read(Domain.FLOAT, index, n, right, space),
+                            n);
+                    float added =
+                            bias == null || start > 0 ? 0 : Raw.getFloat(bias.read(Domain.FLOAT, 0, 1, left, space), 0);
                     Raw.setFloat(partial.address(item), 0, sum + added);
                 }
             });

@@ -47,7 +47,9 @@ public final class MicroKernel {
     }
 
     static final Map<Strip, Primer> PRIMERS = Stream.of(Strip.values())
-            .collect(Collectors.toMap(strip -> strip, strip -> new Primer(zeros -> multiply(strip, zeros, 0, zeros, 16, zeros, 0, zeros, 0))));
+            .collect(Collectors.toMap(
+                    strip -> strip,
+                    strip -> new Primer(zeros -> multiply(strip, zeros, 0, zeros, 16, zeros, 0, zeros, 0))));
 
     private MicroKernel() {}
 
@@ -61,7 +63,8 @@ public final class MicroKernel {
 
     /** The same for any strip. The terms of one that lies across are {@code termStep} bytes apart. */
     @PerConstant
-    static void multiply(Strip strip, long a, long termStep, long b, int depth, long addend, long addendStep, long c, long cStep) {
+    static void multiply(
+            Strip strip, long a, long termStep, long b, int depth, long addend, long addendStep, long c, long cStep) {
         long column = a & ADDRESS_MASK;
         long row = b & ADDRESS_MASK;
         FloatVector zero = FloatVector.zero(FLOATS);
@@ -89,12 +92,12 @@ public final class MicroKernel {
             c31 = b1.fma(x, c31);
             if (row == 2) break;
             if (strip == Strip.SIX || strip == Strip.SIX_ACROSS) {
-            x = factor(strip, column, 4);
-            c40 = b0.fma(x, c40);
-            c41 = b1.fma(x, c41);
-            x = factor(strip, column, 5);
-            c50 = b0.fma(x, c50);
-            c51 = b1.fma(x, c51);
+                x = factor(strip, column, 4);
+                c40 = b0.fma(x, c40);
+                c41 = b1.fma(x, c41);
+                x = factor(strip, column, 5);
+                c50 = b0.fma(x, c50);
+                c51 = b1.fma(x, c51);
             }
             if (row == 3) break;
 
@@ -116,12 +119,12 @@ public final class MicroKernel {
             c31 = b1.fma(x, c31);
             if (row == 5) break;
             if (strip == Strip.SIX || strip == Strip.SIX_ACROSS) {
-            x = factor(strip, second, 4);
-            c40 = b0.fma(x, c40);
-            c41 = b1.fma(x, c41);
-            x = factor(strip, second, 5);
-            c50 = b0.fma(x, c50);
-            c51 = b1.fma(x, c51);
+                x = factor(strip, second, 4);
+                c40 = b0.fma(x, c40);
+                c41 = b1.fma(x, c41);
+                x = factor(strip, second, 5);
+                c50 = b0.fma(x, c50);
+                c51 = b1.fma(x, c51);
             }
             column = (strip == Strip.SIX || strip == Strip.FOUR ? column + 8 : second + termStep) & ADDRESS_MASK;
             row = (row + 4L * VECTOR) & ADDRESS_MASK;

@@ -1,23 +1,16 @@
 package dev.mezzo.kernels.internal.matmul;
 
-import dev.mezzo.kernels.internal.simd.Simd;
-import org.jspecify.annotations.Nullable;
-import dev.mezzo.kernels.internal.parallel.Workspace;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Simd;
 
 /** The right factor of many products, packed once. An accelerator packs for itself, and gets the matrix as it is. */
 public final class PackedFactor {
     private final Multiplier multiplier;
     private final Matrix matrix;
-    
+
     private final int columns;
     private final long panelStep;
     private final long address;
@@ -26,15 +19,20 @@ public final class PackedFactor {
     public PackedFactor(Multiplier multiplier, Matrix matrix, int depth, int columns, Workspace space) {
         this.multiplier = multiplier;
         this.matrix = matrix;
-        
+
         this.columns = columns;
         this.panelStep = GemmPacking.panelStep(Math.min(depth, DEPTH));
         boolean packs = multiplier.accelerator() == null;
         this.address = packs ? space.take(Math.ceilDiv(depth, DEPTH) * blockStep()) : 0;
         for (int start = 0; start < depth && packs; start += DEPTH) {
             for (int column = 0; column < columns; column += Gemm.WIDTH) {
-                GemmPacking.packColumns(matrix.from(start, column), Math.min(DEPTH, depth - start), Math.min(Gemm.WIDTH, columns - column),
-                        panel(start, column), panelStep, space);
+                GemmPacking.packColumns(
+                        matrix.from(start, column),
+                        Math.min(DEPTH, depth - start),
+                        Math.min(Gemm.WIDTH, columns - column),
+                        panel(start, column),
+                        panelStep,
+                        space);
             }
         }
     }
@@ -57,7 +55,16 @@ public final class PackedFactor {
         if (address == 0) {
             multiplier.multiply(a, matrix, null, c, rows, usedColumns, terms, space);
         } else {
-            Gemm.multiply(a, matrix, this, null, c, rows, Math.min(usedColumns, Simd.roundUp(columns, COLUMNS)), terms, space);
+            Gemm.multiply(
+                    a,
+                    matrix,
+                    this,
+                    null,
+                    c,
+                    rows,
+                    Math.min(usedColumns, Simd.roundUp(columns, COLUMNS)),
+                    terms,
+                    space);
         }
     }
 }

@@ -1,23 +1,17 @@
 package dev.mezzo.kernels.internal.matmul;
 
-import dev.mezzo.kernels.internal.simd.Raw;
-import dev.mezzo.kernels.internal.simd.Vectors;
-import dev.mezzo.kernels.internal.parallel.Workspace;
-import static java.util.Objects.requireNonNull;
-import dev.mezzo.kernels.internal.matmul.MicroKernel.Strip;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+import static java.util.Objects.requireNonNull;
+
+import dev.mezzo.kernels.internal.matmul.MicroKernel.Strip;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Vectors;
 
 /** Cuts the rows of a packed block into the strips that the innermost loops take. */
 public final class Strips {
-    
 
     private static final int SHORT = 4;
 
@@ -48,7 +42,17 @@ public final class Strips {
     }
 
     /** As {@link MicroKernel#multiply}, for a strip of any {@link #height}. A term step of 0 means that it lies in rows. */
-    static void multiply(int height, long a, long termStep, long b, int depth, long addend, long addendStep, long c, long cStep, Workspace space) {
+    static void multiply(
+            int height,
+            long a,
+            long termStep,
+            long b,
+            int depth,
+            long addend,
+            long addendStep,
+            long c,
+            long cStep,
+            Workspace space) {
         if (height == TallKernel.ROWS) {
             TallKernel.multiply(a, b, depth, addend, addendStep, c, cStep, space.staging);
         } else {
@@ -76,14 +80,33 @@ public final class Strips {
      * panel stays in the L1 cache while the strips pass. A lies {@code across} if its terms, and not its rows, are
      * {@link MicroKernel#A_STRIDE} apart.
      */
-    public static void multiply(long a, boolean across, int rows, int depth, long b, long panelStep, int panels, Matrix addend, Matrix c, Workspace space) {
+    public static void multiply(
+            long a,
+            boolean across,
+            int rows,
+            int depth,
+            long b,
+            long panelStep,
+            int panels,
+            Matrix addend,
+            Matrix c,
+            Workspace space) {
         long rowStep = across ? 4 : A_STEP;
         for (int panel = 0; panel < panels; panel++) {
             long column = 4L * COLUMNS * panel;
             for (int row = 0; row < rows; ) {
                 int height = height(rows - row, !across);
-                multiply(height, a + row * rowStep, across ? A_STEP : 0, b + panel * panelStep, depth,
-                        addend.row(row) + column, addend.rowStep(), c.row(row) + column, c.rowStep(), space);
+                multiply(
+                        height,
+                        a + row * rowStep,
+                        across ? A_STEP : 0,
+                        b + panel * panelStep,
+                        depth,
+                        addend.row(row) + column,
+                        addend.rowStep(),
+                        c.row(row) + column,
+                        c.rowStep(),
+                        space);
                 row += height;
             }
         }

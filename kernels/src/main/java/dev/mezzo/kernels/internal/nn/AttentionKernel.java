@@ -1,7 +1,5 @@
 package dev.mezzo.kernels.internal.nn;
 
-import dev.mezzo.kernels.internal.matmul.PackedFactor;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.ROWS;
 import static dev.mezzo.kernels.internal.simd.Simd.LANES;
 import static dev.mezzo.kernels.internal.simd.Simd.load;
 import static dev.mezzo.kernels.internal.simd.Simd.splat;
@@ -13,11 +11,11 @@ import dev.mezzo.kernels.internal.matmul.FewRows;
 import dev.mezzo.kernels.internal.matmul.GemmPacking;
 import dev.mezzo.kernels.internal.matmul.Matrix;
 import dev.mezzo.kernels.internal.matmul.Multiplier;
+import dev.mezzo.kernels.internal.matmul.PackedFactor;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.pointwise.Draws;
 import dev.mezzo.kernels.internal.reduce.RowFolds;
-import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.kernels.internal.simd.Vectors;
 import java.util.function.Consumer;
@@ -108,8 +106,6 @@ public record AttentionKernel(
         final int stride = (int) Multiplier.coarse(keys) + 16;
         final Matrix q;
 
-        
-
         /** Null if the queries are so few that the keys are read where they lie. */
         final @Nullable PackedFactor keysAcross;
 
@@ -123,7 +119,8 @@ public record AttentionKernel(
             this.index = index;
             this.space = space;
             this.q = Matrix.of(query, index);
-            this.keysAcross = queries <= FEW_QUERIES ? null : packed(Matrix.of(key, index).transposed(), width, keys);
+            this.keysAcross =
+                    queries <= FEW_QUERIES ? null : packed(Matrix.of(key, index).transposed(), width, keys);
             this.weights = block();
             this.spare = space.floats(stride);
             this.factors = space.floats(stride);
@@ -176,10 +173,12 @@ public record AttentionKernel(
                     Softmax.gradient(ofScores.row(row), ofScores.row(row), weights.row(row), scale, spare, padded);
                     drop(weights.row(row), drawn);
                 }
-                // The micro-kernel reads the two large blocks across, where they lie, and the sums pass through the cache in order.
+                // The micro-kernel reads the two large blocks across, where they lie, and the sums pass through the
+                // cache in order.
                 multiplier.multiply(weights.transposed(), dy, valueSums, valueSums, padded, valueWidth, rows, space);
                 k.multiply(ofScores, ofQuery.from(first, 0), rows, width, seen, space);
-                multiplier.multiply(ofScores.transposed(), q.from(first, 0), keySums, keySums, padded, width, rows, space);
+                multiplier.multiply(
+                        ofScores.transposed(), q.from(first, 0), keySums, keySums, padded, width, rows, space);
             }
             for (int row = 0; row < keys; row++) {
                 ofKey.write(row, width, keySums.row(row), space);
@@ -229,7 +228,12 @@ public record AttentionKernel(
 
         /** An accelerator gets a padded copy, so that it sees few shapes. */
         private PackedFactor packed(Matrix source, int rows, int columns) {
-            return new PackedFactor(multiplier, multiplier.accelerator() == null ? source : copy(source, rows, columns), rows, columns, space);
+            return new PackedFactor(
+                    multiplier,
+                    multiplier.accelerator() == null ? source : copy(source, rows, columns),
+                    rows,
+                    columns,
+                    space);
         }
 
         /** Returns a matrix as row-major f32, its rows padded with zeros. */
@@ -242,7 +246,5 @@ public record AttentionKernel(
             }
             return copy;
         }
-
-        
     }
 }

@@ -1,7 +1,8 @@
 package dev.mezzo.kernels.internal.nn;
+
+import dev.mezzo.kernels.internal.cast.Operand;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
-import dev.mezzo.kernels.internal.cast.Operand;
 
 /**
  * Batch norm or group norm of one input, forward and backward, each in two {@link ChannelPasses}. The cells that share
@@ -25,7 +26,8 @@ public final class ChannelNorm {
     /** Whether the statistics are the input's own, so that each value moves them. */
     private final boolean measured;
 
-    private ChannelNorm(ChannelPasses passes, int[] sets, double[] means, double[] variances, double epsilon, boolean measured) {
+    private ChannelNorm(
+            ChannelPasses passes, int[] sets, double[] means, double[] variances, double epsilon, boolean measured) {
         this.passes = passes;
         this.sets = sets;
         this.means = means;
@@ -114,7 +116,13 @@ public final class ChannelNorm {
     }
 
     /** Adds to the gradients of the weights and the biases, and writes that of the input if there is an operand for it. */
-    public void backward(Operand in, Operand gradient, float[] weights, double[] ofWeights, double[] ofBiases, @Nullable Operand ofInput) {
+    public void backward(
+            Operand in,
+            Operand gradient,
+            float[] weights,
+            double[] ofWeights,
+            double[] ofBiases,
+            @Nullable Operand ofInput) {
         float[] centres = ofCells(means);
         float[] scales = ofCells(inverses);
         ChannelPasses.CellSums sums = passes.gradientSums(in, gradient, centres, scales);
@@ -134,7 +142,8 @@ public final class ChannelNorm {
             offsets[set] -= excess(set) * slopes[set];
         }
         if (ofInput != null && measured) {
-            passes.inputGradient(in, gradient, centres, scales, cellWeights, ofCells(slopes), ofCells(offsets), ofInput);
+            passes.inputGradient(
+                    in, gradient, centres, scales, cellWeights, ofCells(slopes), ofCells(offsets), ofInput);
         } else if (ofInput != null) {
             for (int cell = 0; cell < sets.length; cell++) {
                 scales[cell] *= cellWeights[cell];

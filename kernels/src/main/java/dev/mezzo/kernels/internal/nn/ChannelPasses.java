@@ -1,29 +1,27 @@
 package dev.mezzo.kernels.internal.nn;
 
-import jdk.incubator.vector.FloatVector;
-import java.util.function.Function;
-import dev.mezzo.kernels.internal.simd.Inline;
+import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
+import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.load;
+import static dev.mezzo.kernels.internal.simd.Simd.splat;
+import static dev.mezzo.kernels.internal.simd.Simd.store;
+
 import dev.mezzo.core.internal.Layout;
-import dev.mezzo.kernels.internal.matmul.Matrix;
-import java.lang.foreign.MemorySegment;
 import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.matmul.Matrix;
+import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.reduce.Sums;
+import dev.mezzo.kernels.internal.simd.Inline;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Runs;
 import dev.mezzo.kernels.internal.simd.Simd;
-import dev.mezzo.kernels.internal.reduce.Sums;
-import java.lang.foreign.ValueLayout;
 import dev.mezzo.kernels.internal.simd.Vectors;
-import dev.mezzo.kernels.internal.parallel.Workers;
-import dev.mezzo.kernels.internal.parallel.Workspace;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.util.function.Function;
+import jdk.incubator.vector.FloatVector;
 
 /**
  * The passes over images that batch norm and group norm are made of. A <em>cell</em> is one channel of one sample. The
@@ -177,7 +175,8 @@ public record ChannelPasses(int samples, int channels, long pixels, boolean inne
                 double shift = Raw.getFloat(row, i) - means[latest + i];
                 double sum = Raw.getFloat(row + partial.rowStep(), i);
                 deviations[latest + i] += sum + piece.pixels * shift;
-                squares[latest + i] += Raw.getFloat(row + 2 * partial.rowStep(), i) + shift * (2 * sum + piece.pixels * shift);
+                squares[latest + i] +=
+                        Raw.getFloat(row + 2 * partial.rowStep(), i) + shift * (2 * sum + piece.pixels * shift);
             }
         }
         for (int cell = 0; cell < means.length; cell++) {
@@ -201,7 +200,8 @@ public record ChannelPasses(int samples, int channels, long pixels, boolean inne
                     long dy = gradient.read(FLOAT, piece.index, piece.count, gradientTile, space);
                     long out = partial.row(3 * piece.number);
                     if (innermost) {
-                        columnGradientSums(x, dy, piece.pixels, channels, factors.of(piece), factors.step, out, partial.rowStep());
+                        columnGradientSums(
+                                x, dy, piece.pixels, channels, factors.of(piece), factors.step, out, partial.rowStep());
                     } else {
                         Vectors.shiftScale(tile, x, -centres[piece.cell], inverses[piece.cell], piece.count);
                         Raw.setFloat(out, 0, Sums.of(dy, piece.count));
@@ -222,11 +222,13 @@ public record ChannelPasses(int samples, int channels, long pixels, boolean inne
         }
     }
 
-    private static void columnGradientSums(long x, long dy, int rows, int columns, long factors, long factorStep, long out, long outStep) {
+    private static void columnGradientSums(
+            long x, long dy, int rows, int columns, long factors, long factorStep, long out, long outStep) {
         long step = 4L * columns;
         for (int i = 0; i < columns; i += COLUMNS) {
             FloatVector leftCentre = load(factors, i), rightCentre = load(factors, i + LANES);
-            FloatVector leftInverse = load(factors + factorStep, i), rightInverse = load(factors + factorStep, i + LANES);
+            FloatVector leftInverse = load(factors + factorStep, i),
+                    rightInverse = load(factors + factorStep, i + LANES);
             FloatVector zero = FloatVector.zero(Simd.FLOATS);
             FloatVector left = zero, right = zero, leftProducts = zero, rightProducts = zero;
             long end = 4L * i + rows * step;
@@ -235,7 +237,8 @@ public record ChannelPasses(int samples, int channels, long pixels, boolean inne
                 left = left.add(a);
                 right = right.add(b);
                 leftProducts = load(x + row, 0).sub(leftCentre).mul(leftInverse).fma(a, leftProducts);
-                rightProducts = load(x + row, LANES).sub(rightCentre).mul(rightInverse).fma(b, rightProducts);
+                rightProducts =
+                        load(x + row, LANES).sub(rightCentre).mul(rightInverse).fma(b, rightProducts);
             }
             storeBoth(out, i, left, right);
             storeBoth(out + outStep, i, leftProducts, rightProducts);
@@ -262,15 +265,29 @@ public record ChannelPasses(int samples, int channels, long pixels, boolean inne
     }
 
     /** Writes {@code (dy * weight + (x - centre) * inverse * slope + offset) * inverse}. */
-    void inputGradient(Operand in, Operand gradient, float[] centres, float[] inverses, float[] weights, float[] slopes, float[] offsets, Operand out) {
+    void inputGradient(
+            Operand in,
+            Operand gradient,
+            float[] centres,
+            float[] inverses,
+            float[] weights,
+            float[] slopes,
+            float[] offsets,
+            Operand out) {
         eachPiece(space -> {
             long tile = tile(space);
             long gradientTile = tile(space);
             Factors factors = new Factors(space, centres, inverses, weights, slopes, offsets);
             return piece -> eachStrip(piece, factors.period, (index, n) -> {
                 long dx = out.target(FLOAT, index, n, tile);
-                inputGradient(dx, in.read(FLOAT, index, n, tile, space), gradient.read(FLOAT, index, n, gradientTile, space),
-                        factors.of(piece), factors.step, factors.period, n);
+                inputGradient(
+                        dx,
+                        in.read(FLOAT, index, n, tile, space),
+                        gradient.read(FLOAT, index, n, gradientTile, space),
+                        factors.of(piece),
+                        factors.step,
+                        factors.period,
+                        n);
                 out.write(FLOAT, index, n, dx, space);
             });
         });
@@ -279,7 +296,10 @@ public record ChannelPasses(int samples, int channels, long pixels, boolean inne
     private static void inputGradient(long out, long x, long dy, long factors, long step, int period, int n) {
         for (int i = 0, j = 0; i < n; i += LANES, j = j + LANES == period ? 0 : j + LANES) {
             FloatVector inverse = load(factors + step, j);
-            FloatVector moved = load(x, i).sub(load(factors, j)).mul(inverse).fma(load(factors + 3 * step, j), load(factors + 4 * step, j));
+            FloatVector moved = load(x, i)
+                    .sub(load(factors, j))
+                    .mul(inverse)
+                    .fma(load(factors + 3 * step, j), load(factors + 4 * step, j));
             store(out, i, load(dy, i).fma(load(factors + 2 * step, j), moved).mul(inverse));
         }
     }
@@ -298,7 +318,8 @@ public record ChannelPasses(int samples, int channels, long pixels, boolean inne
 
     /** One thread's rows of numbers that each cell has, for the lanes of a piece. */
     private final class Factors {
-        final int period = innermost ? channels * (PERIOD_UNIT / Integer.lowestOneBit(channels | PERIOD_UNIT)) : PERIOD_UNIT;
+        final int period =
+                innermost ? channels * (PERIOD_UNIT / Integer.lowestOneBit(channels | PERIOD_UNIT)) : PERIOD_UNIT;
         final long step = 4L * (period + COLUMNS);
         private final float[][] values;
         private final long address;
@@ -313,7 +334,8 @@ public record ChannelPasses(int samples, int channels, long pixels, boolean inne
             for (int row = 0; row < values.length && cell != piece.cell; row++) {
                 long to = address + row * step;
                 if (innermost) {
-                    MemorySegment.copy(values[row], piece.cell, Raw.ALL, ValueLayout.JAVA_FLOAT_UNALIGNED, to, channels);
+                    MemorySegment.copy(
+                            values[row], piece.cell, Raw.ALL, ValueLayout.JAVA_FLOAT_UNALIGNED, to, channels);
                     Runs.copy(to, 0, to + 4L * channels, 4L * channels, period / channels - 1, 4 * channels);
                 } else {
                     Vectors.fill(to, values[row][piece.cell], period);

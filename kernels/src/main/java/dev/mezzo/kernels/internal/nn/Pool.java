@@ -1,35 +1,25 @@
 package dev.mezzo.kernels.internal.nn;
 
-import org.jspecify.annotations.Nullable;
-import java.util.function.Consumer;
-import jdk.incubator.vector.DoubleVector;
-import java.util.function.IntConsumer;
-import java.util.List;
-import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.simd.Raw;
-import dev.mezzo.kernels.internal.simd.Runs;
-import dev.mezzo.kernels.internal.simd.Simd;
-import jdk.incubator.vector.VectorMask;
-import jdk.incubator.vector.VectorOperators;
-import dev.mezzo.kernels.internal.parallel.Workers;
-import dev.mezzo.kernels.internal.parallel.Workspace;
 import static dev.mezzo.kernels.internal.simd.Domain.DOUBLE;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
-
 import static dev.mezzo.kernels.internal.simd.Simd.WIDE_LANES;
 import static dev.mezzo.kernels.internal.simd.Simd.loadDoubles;
 import static dev.mezzo.kernels.internal.simd.Simd.storeDoubles;
-import static dev.mezzo.kernels.internal.simd.Simd.loadBits;
-import static dev.mezzo.kernels.internal.simd.Simd.storeBits;
 import static dev.mezzo.kernels.internal.simd.Simd.wide;
+
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Runs;
+import dev.mezzo.kernels.internal.simd.Simd;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.IntConsumer;
+import jdk.incubator.vector.DoubleVector;
+import jdk.incubator.vector.VectorMask;
+import jdk.incubator.vector.VectorOperators;
+import org.jspecify.annotations.Nullable;
+
 /**
  * The largest or the mean value in each of a grid of rectangles, a row of pixels at a time. Operands are [batch, height,
  * width, channels], with planes of fewer than {@link Raw#MAX_INDEX} pixels. A vector has a lane for each channel, in
@@ -89,7 +79,8 @@ public final class Pool {
                     DoubleVector largest = loadDoubles(best + cell * step, i);
                     DoubleVector winner = loadDoubles(places + cell * step, i);
                     // NaN beats every number, and anything beats nothing.
-                    VectorMask<Double> stays = value.compare(VectorOperators.LE, largest).or(largest.compare(VectorOperators.NE, largest))
+                    VectorMask<Double> stays = value.compare(VectorOperators.LE, largest)
+                            .or(largest.compare(VectorOperators.NE, largest))
                             .and(winner.compare(VectorOperators.GE, wide(0)));
                     storeDoubles(best + cell * step, i, value.blend(largest, stays));
                     storeDoubles(places + cell * step, i, place.blend(winner, stays));
@@ -101,7 +92,15 @@ public final class Pool {
     public void maxGradient(Operand ofResult, Operand winners, Operand ofImages) {
         eachRow(ofImages, rows -> {
             long sums = rows.sums(width, 0);
-            eachWindowOver(rows.y, cell -> addWhereWon(rows.read(ofResult, cell, 0), rows.read(winners, cell, 1), rows.channels, rows.y * width, sums, rows.step));
+            eachWindowOver(
+                    rows.y,
+                    cell -> addWhereWon(
+                            rows.read(ofResult, cell, 0),
+                            rows.read(winners, cell, 1),
+                            rows.channels,
+                            rows.y * width,
+                            sums,
+                            rows.step));
             rows.write(ofImages, sums);
         });
     }
@@ -114,8 +113,11 @@ public final class Pool {
             for (int x = span.start; x < end; x += gap) {
                 DoubleVector place = wide(firstPlace + x);
                 for (int i = 0; i < channels; i += WIDE_LANES) {
-                    DoubleVector won = wide(0).blend(loadDoubles(gradients + offset, i), loadDoubles(winners + offset, i).eq(place));
-                    storeDoubles(sums + x * step, i, loadDoubles(sums + x * step, i).add(won));
+                    DoubleVector won = wide(0).blend(
+                                    loadDoubles(gradients + offset, i),
+                                    loadDoubles(winners + offset, i).eq(place));
+                    storeDoubles(
+                            sums + x * step, i, loadDoubles(sums + x * step, i).add(won));
                 }
             }
         }
@@ -126,7 +128,8 @@ public final class Pool {
             long sums = rows.sums(across.length, 0);
             Span span = down[rows.y];
             for (int y = span.start; y < span.end; y++) {
-                addWindows(rows.read(images, y, 0), rows.channels, y == span.end - 1 ? span.length : 0, sums, rows.step);
+                addWindows(
+                        rows.read(images, y, 0), rows.channels, y == span.end - 1 ? span.length : 0, sums, rows.step);
             }
             rows.write(result, sums);
         });
@@ -154,7 +157,9 @@ public final class Pool {
     public void meanGradient(Operand ofResult, Operand ofImages) {
         eachRow(ofImages, rows -> {
             long sums = rows.sums(width, 0);
-            eachWindowOver(rows.y, cell -> addShares(rows.read(ofResult, cell, 0), rows.channels, down[cell].length, sums, rows.step));
+            eachWindowOver(
+                    rows.y,
+                    cell -> addShares(rows.read(ofResult, cell, 0), rows.channels, down[cell].length, sums, rows.step));
             rows.write(ofImages, sums);
         });
     }
@@ -165,9 +170,11 @@ public final class Pool {
             int start = span.start, end = span.end;
             double area = (double) height * span.length;
             for (int i = 0; i < channels; i += WIDE_LANES) {
-                DoubleVector share = loadDoubles(gradients + 8L * cell * channels, i).div(wide(area));
+                DoubleVector share =
+                        loadDoubles(gradients + 8L * cell * channels, i).div(wide(area));
                 for (int x = start; x != end; x++) {
-                    storeDoubles(sums + x * step, i, loadDoubles(sums + x * step, i).add(share));
+                    storeDoubles(
+                            sums + x * step, i, loadDoubles(sums + x * step, i).add(share));
                 }
             }
         }
@@ -203,7 +210,13 @@ public final class Pool {
             for (long item = from; item < to; item++) {
                 long mark = space.mark();
                 long channel = item % slices * together;
-                task.accept(new Rows(item / slices / height, (int) (item / slices % height), channel, (int) Math.min(together, target.size(3) - channel), longest, space));
+                task.accept(new Rows(
+                        item / slices / height,
+                        (int) (item / slices % height),
+                        channel,
+                        (int) Math.min(together, target.size(3) - channel),
+                        longest,
+                        space));
                 space.rewind(mark);
             }
         });
@@ -244,13 +257,16 @@ public final class Pool {
         }
 
         private Operand sliced(Operand operand) {
-            return channels == operand.size(3) ? operand : operand.with(operand.layout().slice(3, channel, channels, 1));
+            return channels == operand.size(3)
+                    ? operand
+                    : operand.with(operand.layout().slice(3, channel, channels, 1));
         }
 
         /** Reads a row into the first tile or the second. */
         long read(Operand operand, int row, int tile) {
             int n = (int) operand.size(2) * channels;
-            return sliced(operand).read(DOUBLE, (image * operand.size(1) + row) * n, n, tiles + tile * tileBytes, space);
+            return sliced(operand)
+                    .read(DOUBLE, (image * operand.size(1) + row) * n, n, tiles + tile * tileBytes, space);
         }
 
         void write(Operand operand, long sums) {

@@ -1,24 +1,21 @@
 package dev.mezzo.kernels.internal.nn;
 
-import jdk.incubator.vector.FloatVector;
+import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.load;
+import static dev.mezzo.kernels.internal.simd.Simd.splat;
+import static dev.mezzo.kernels.internal.simd.Simd.store;
+
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.kernels.internal.simd.Inline;
-import org.jspecify.annotations.Nullable;
-import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.kernels.internal.simd.Vectors;
-import dev.mezzo.kernels.internal.parallel.Workers;
-import dev.mezzo.kernels.internal.parallel.Workspace;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
+import jdk.incubator.vector.FloatVector;
+import org.jspecify.annotations.Nullable;
 
 /**
  * All that one step of an LSTM or a GRU does beside its matrix products, in f32. Sequences are [steps, batch, ..] and
@@ -50,7 +47,14 @@ public final class RecurrentKernel {
     }
 
     /** Takes the input's and the hidden state's shares of the gates. A GRU's {@code carried} state is the hidden one. */
-    public void forward(long time, Operand inputs, Operand shares, Operand hidden, Operand carried, Operand outputs, @Nullable Saved saved) {
+    public void forward(
+            long time,
+            Operand inputs,
+            Operand shares,
+            Operand hidden,
+            Operand carried,
+            Operand outputs,
+            @Nullable Saved saved) {
         int all = gates * width;
         Workers.split(lengths.length, (long) COST * width, (from, to, space) -> {
             RowScratch tiles = new RowScratch(space);
@@ -69,7 +73,7 @@ public final class RecurrentKernel {
                 if (saved != null) {
                     saved.gates.write(FLOAT, place * all, all, tiles.sums, space);
                     saved.carried.write(FLOAT, place * width, width, before, space);
-                    }
+                }
                 if (saved != null && !lstm) {
                     saved.fresh.write(FLOAT, place * width, width, tiles.fresh, space);
                 }
@@ -90,20 +94,39 @@ public final class RecurrentKernel {
      * Takes the gradients of the states back over a step, all but what reaches the hidden one through its product. For
      * an LSTM, the two shares of the gates have one gradient.
      */
-    public void backward(long time, Saved saved, Operand ofOutputs, Operand ofHidden, Operand ofCarried, Operand ofInputs, Operand ofShares) {
+    public void backward(
+            long time,
+            Saved saved,
+            Operand ofOutputs,
+            Operand ofHidden,
+            Operand ofCarried,
+            Operand ofInputs,
+            Operand ofShares) {
         int all = gates * width;
         Workers.split(lengths.length, (long) COST * width, (from, to, space) -> {
             RowScratch tiles = new RowScratch(space);
             long dh = space.floats(width);
             for (long row = from; row < to; row++) {
                 long place = time * lengths.length + row;
-                Vectors.add(dh, ofOutputs.read(FLOAT, place * width, width, dh, space), ofHidden.address(row * width), width);
+                Vectors.add(
+                        dh,
+                        ofOutputs.read(FLOAT, place * width, width, dh, space),
+                        ofHidden.address(row * width),
+                        width);
                 if (time < lengths[(int) row]) {
                     long before = saved.carried.address(place * width);
                     long fresh = lstm ? 0 : saved.fresh.read(FLOAT, place * width, width, tiles.fresh, space);
                     tiles.activate(saved.gates.read(FLOAT, place * all, all, tiles.sums, space), fresh, before);
                     if (lstm) {
-                        lstmGradients(tiles.gates, tiles.step, tiles.spare, before, dh, ofCarried.address(row * width), tiles.state, width);
+                        lstmGradients(
+                                tiles.gates,
+                                tiles.step,
+                                tiles.spare,
+                                before,
+                                dh,
+                                ofCarried.address(row * width),
+                                tiles.state,
+                                width);
                         ofCarried.write(FLOAT, row * width, width, tiles.state, space);
                         Vectors.fill(dh, 0, width);
                     } else {
@@ -125,7 +148,8 @@ public final class RecurrentKernel {
     }
 
     /** Replaces the gates by the gradients of what went into them. {@code squashed} is the tanh of the new cell. */
-    private static void lstmGradients(long gates, long step, long squashed, long before, long ofHidden, long ofCell, long ofBefore, int n) {
+    private static void lstmGradients(
+            long gates, long step, long squashed, long before, long ofHidden, long ofCell, long ofBefore, int n) {
         for (int i = 0; i < n; i += LANES) {
             FloatVector dh = load(ofHidden, i), output = load(gates + 3 * step, i), cell = load(squashed, i);
             FloatVector dc = dh.mul(output).fma(tanhSlope(cell), load(ofCell, i));
@@ -141,7 +165,10 @@ public final class RecurrentKernel {
     /** The same, with the gradient of the hidden state's share of the new gate as a fourth. */
     private static void gruGradients(long gates, long step, long fresh, long before, long ofHidden, int n) {
         for (int i = 0; i < n; i += LANES) {
-            FloatVector dh = load(ofHidden, i), reset = load(gates, i), update = load(gates + step, i), written = load(gates + 2 * step, i);
+            FloatVector dh = load(ofHidden, i),
+                    reset = load(gates, i),
+                    update = load(gates + step, i),
+                    written = load(gates + 2 * step, i);
             FloatVector ofNew = dh.mul(splat(1f).sub(update)).mul(tanhSlope(written));
             store(gates, i, ofNew.mul(load(fresh, i)).mul(sigmoidSlope(reset)));
             store(gates + step, i, dh.mul(load(before, i).sub(written)).mul(sigmoidSlope(update)));

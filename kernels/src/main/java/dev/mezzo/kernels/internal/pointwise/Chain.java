@@ -1,6 +1,5 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import java.util.stream.Stream;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.internal.Promotion;
@@ -16,6 +15,7 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -167,7 +167,8 @@ public final class Chain {
     }
 
     private FusedLoops.@Nullable Fused[] fused(Result[] results, long elements) {
-        return FusedLoops.plan(instructions, slot -> Stream.of(results).anyMatch(result -> result.slot == slot), elements);
+        return FusedLoops.plan(
+                instructions, slot -> Stream.of(results).anyMatch(result -> result.slot == slot), elements);
     }
 
     /** Reads runs of values, as {@link Operand#read} does. */

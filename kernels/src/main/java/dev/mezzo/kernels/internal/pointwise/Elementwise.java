@@ -1,6 +1,5 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import dev.mezzo.kernels.internal.simd.Simd;
 import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
 
 import dev.mezzo.core.DType;
@@ -8,6 +7,7 @@ import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.cast.Traversal;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Domain;
+import dev.mezzo.kernels.internal.simd.Simd;
 import java.util.Arrays;
 
 /** Walks memory for every {@link Formula}: widens a tile of each input, computes, and narrows once. */
@@ -19,7 +19,7 @@ public final class Elementwise {
     /** Computes in the domain of {@code arithmetic}. The inputs are already broadcast to the shape of {@code out}. */
     public static void apply(Formula formula, DType arithmetic, Operand out, Operand... inputs) {
         Domain domain = formula.domainFor(arithmetic);
-        if (out.count() <= TILE  && applyAtOnce(formula, domain, out, inputs)) {
+        if (out.count() <= TILE && applyAtOnce(formula, domain, out, inputs)) {
             return;
         }
         Operand[] all = new Operand[1 + inputs.length];
@@ -39,7 +39,14 @@ public final class Elementwise {
             plain &= input.isPlain(domain);
         }
         if (plain) {
-            formula.apply(domain, out.address(0), inputs[0].address(0), inputs[inputs.length / 2].address(0), inputs[inputs.length - 1].address(0), 0, n);
+            formula.apply(
+                    domain,
+                    out.address(0),
+                    inputs[0].address(0),
+                    inputs[inputs.length / 2].address(0),
+                    inputs[inputs.length - 1].address(0),
+                    0,
+                    n);
         }
         return plain;
     }
@@ -60,7 +67,7 @@ public final class Elementwise {
         Arrays.fill(values, result);
         for (long index = rest; index < to; index += step) {
             int n = (int) Math.min(step, to - index);
-            
+
             for (int i = 1; i < operands.length; i++) {
                 if (index == rest || !operands[i].repeatsEvery(step)) {
                     values[i - 1] = operands[i].read(domain, index, n, result + i * tileBytes, space);

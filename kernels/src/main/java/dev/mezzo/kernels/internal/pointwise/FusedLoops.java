@@ -1,21 +1,22 @@
 package dev.mezzo.kernels.internal.pointwise;
-import java.util.SequencedMap;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.Promotion;
+import dev.mezzo.kernels.internal.parallel.Primer;
+import dev.mezzo.kernels.internal.simd.Domain;
+import dev.mezzo.kernels.internal.simd.Simd;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.Collections;
-import dev.mezzo.core.DType;
-import dev.mezzo.kernels.internal.simd.Domain;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import java.util.function.Predicate;
-import dev.mezzo.kernels.internal.parallel.Primer;
-import dev.mezzo.core.internal.Promotion;
+import java.util.SequencedMap;
 import java.util.Set;
-import dev.mezzo.kernels.internal.simd.Simd;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One generated loop for each run of cheap steps in a hot {@link Chain}. A new loop is a thousand times too slow until
@@ -73,7 +74,8 @@ final class FusedLoops {
             int end = start;
             for (int size = 0; end < plan.length && size(instructions.get(end)) > 0; end++) {
                 size += size(instructions.get(end));
-                if (size > MOST_OPERATIONS - MOST_STREAMS || inputs(instructions.subList(start, end + 1)).size() > MOST_STREAMS - 3) {
+                if (size > MOST_OPERATIONS - MOST_STREAMS
+                        || inputs(instructions.subList(start, end + 1)).size() > MOST_STREAMS - 3) {
                     break;
                 }
             }
@@ -85,10 +87,14 @@ final class FusedLoops {
 
     private static int size(Chain.Instruction instruction) {
         Formula formula = instruction.formula();
-        if (instruction.domain() != Domain.FLOAT || instruction.a().form != DType.F32 || instruction.out().form != DType.F32) {
+        if (instruction.domain() != Domain.FLOAT
+                || instruction.a().form != DType.F32
+                || instruction.out().form != DType.F32) {
             return 0;
         }
-        return formula != null ? LoopWriter.size(formula) : Promotion.isHalf(instruction.dtype()) ? LoopWriter.size(instruction.dtype()) : 0;
+        return formula != null
+                ? LoopWriter.size(formula)
+                : Promotion.isHalf(instruction.dtype()) ? LoopWriter.size(instruction.dtype()) : 0;
     }
 
     /** Returns the slots that some instructions read, and none of them writes. */
@@ -99,20 +105,28 @@ final class FusedLoops {
         return List.copyOf(inputs);
     }
 
-    private static @Nullable Fused fused(List<Chain.Instruction> run, int end, Predicate<Chain.Slot> isResult, long elements) {
+    private static @Nullable Fused fused(
+            List<Chain.Instruction> run, int end, Predicate<Chain.Slot> isResult, long elements) {
         List<Chain.Slot> streams = new ArrayList<>(inputs(run));
         List<Chain.Slot> values = new ArrayList<>(streams);
         List<Step> steps = new ArrayList<>();
         List<Integer> outputs = new ArrayList<>();
         for (Chain.Instruction instruction : run) {
-            steps.add(new Step(instruction.formula(), instruction.dtype(), values.indexOf(instruction.a()), values.indexOf(instruction.b()), values.indexOf(instruction.c())));
+            steps.add(new Step(
+                    instruction.formula(),
+                    instruction.dtype(),
+                    values.indexOf(instruction.a()),
+                    values.indexOf(instruction.b()),
+                    values.indexOf(instruction.c())));
             if (instruction.out().lastRead >= end || isResult.test(instruction.out())) {
                 outputs.add(values.size());
                 streams.add(instruction.out());
             }
             values.add(instruction.out());
         }
-        Loop loop = streams.size() > MOST_STREAMS ? null : ready(new Program(streams.size() - outputs.size(), steps, outputs), elements);
+        Loop loop = streams.size() > MOST_STREAMS
+                ? null
+                : ready(new Program(streams.size() - outputs.size(), steps, outputs), elements);
         return loop == null ? null : new Fused(loop, run.size(), streams);
     }
 
@@ -125,9 +139,16 @@ final class FusedLoops {
         usage.elements += elements;
         if (HOT == 0 && usage.loop == null) {
             usage.loop = LoopWriter.define(program);
-        } else if (usage.loop == null && usage.attempts < MOST_ATTEMPTS && usage.elements >= HOT && COMPILING.compareAndSet(false, true)) {
+        } else if (usage.loop == null
+                && usage.attempts < MOST_ATTEMPTS
+                && usage.elements >= HOT
+                && COMPILING.compareAndSet(false, true)) {
             usage.attempts++;
-            Thread.ofPlatform().daemon().name("mezzo-compiler").inheritInheritableThreadLocals(false).start(() -> compile(program, usage));
+            Thread.ofPlatform()
+                    .daemon()
+                    .name("mezzo-compiler")
+                    .inheritInheritableThreadLocals(false)
+                    .start(() -> compile(program, usage));
         }
         return usage.loop;
     }

@@ -1,35 +1,36 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import java.util.Comparator;
-import java.util.ArrayList;
-import java.nio.ByteOrder;
-import dev.mezzo.core.DType;
-import jdk.incubator.vector.FloatVector;
-import dev.mezzo.kernels.internal.cast.HalfCodec;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.Locale;
-import java.lang.foreign.MemorySegment;
-import dev.mezzo.kernels.internal.simd.Raw;
-import dev.mezzo.kernels.internal.simd.Simd;
-import java.util.stream.Stream;
-import jdk.incubator.vector.VectorOperators;
-import jdk.incubator.vector.VectorSpecies;
 import static java.lang.constant.ConstantDescs.CD_Object;
 import static java.lang.constant.ConstantDescs.CD_int;
 import static java.lang.constant.ConstantDescs.CD_long;
 import static java.lang.constant.ConstantDescs.CD_void;
 import static java.lang.constant.ConstantDescs.INIT_NAME;
 import static java.lang.constant.ConstantDescs.MTD_void;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.internal.cast.HalfCodec;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Simd;
 import java.lang.classfile.ClassFile;
 import java.lang.classfile.CodeBuilder;
 import java.lang.classfile.Label;
 import java.lang.classfile.TypeKind;
 import java.lang.constant.ClassDesc;
 import java.lang.constant.MethodTypeDesc;
+import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandles;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.nio.ByteOrder;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import jdk.incubator.vector.FloatVector;
+import jdk.incubator.vector.VectorOperators;
+import jdk.incubator.vector.VectorSpecies;
 
 /**
  * Writes the class of a {@link FusedLoops.Loop}. Each step is the calls of the Vector API that its own loop makes, so
@@ -64,13 +65,29 @@ final class LoopWriter {
     }
 
     static FusedLoops.Loop define(FusedLoops.Program program) {
-        byte[] bytes = ClassFile.of().build(ClassDesc.of(LoopWriter.class.getPackageName(), "GeneratedLoop"), type -> type
-                .withInterfaceSymbols(describe(FusedLoops.Loop.class))
-                .withMethodBody(INIT_NAME, MTD_void, ClassFile.ACC_PUBLIC, code -> code.aload(0).invokespecial(CD_Object, INIT_NAME, MTD_void).return_())
-                .withMethodBody("run", MethodTypeDesc.of(CD_void, CD_long.arrayType(), CD_int), ClassFile.ACC_PUBLIC, code -> new LoopWriter(code).write(program)));
+        byte[] bytes = ClassFile.of()
+                .build(
+                        ClassDesc.of(LoopWriter.class.getPackageName(), "GeneratedLoop"),
+                        type -> type.withInterfaceSymbols(describe(FusedLoops.Loop.class))
+                                .withMethodBody(
+                                        INIT_NAME,
+                                        MTD_void,
+                                        ClassFile.ACC_PUBLIC,
+                                        code -> code.aload(0)
+                                                .invokespecial(CD_Object, INIT_NAME, MTD_void)
+                                                .return_())
+                                .withMethodBody(
+                                        "run",
+                                        MethodTypeDesc.of(CD_void, CD_long.arrayType(), CD_int),
+                                        ClassFile.ACC_PUBLIC,
+                                        code -> new LoopWriter(code).write(program)));
         try {
             // A hidden class is unloaded once the cache has dropped it.
-            return (FusedLoops.Loop) MethodHandles.lookup().defineHiddenClass(bytes, true).lookupClass().getConstructor().newInstance();
+            return (FusedLoops.Loop) MethodHandles.lookup()
+                    .defineHiddenClass(bytes, true)
+                    .lookupClass()
+                    .getConstructor()
+                    .newInstance();
         } catch (ReflectiveOperationException e) {
             throw new LinkageError("a generated loop did not load", e);
         }
@@ -78,10 +95,18 @@ final class LoopWriter {
 
     private void write(FusedLoops.Program program) {
         int index = code.allocateLocal(TypeKind.INT);
-        List<Value> addresses = IntStream.range(0, program.inputs() + program.outputs().size()).mapToObj(stream -> address(stream, index)).toList();
+        List<Value> addresses = IntStream.range(
+                        0, program.inputs() + program.outputs().size())
+                .mapToObj(stream -> address(stream, index))
+                .toList();
         Label start = code.newLabel();
         Label end = code.newLabel();
-        code.iconst_0().istore(index).labelBinding(start).iload(index).iload(code.parameterSlot(1)).if_icmpge(end);
+        code.iconst_0()
+                .istore(index)
+                .labelBinding(start)
+                .iload(index)
+                .iload(code.parameterSlot(1))
+                .if_icmpge(end);
         Value memory = field(Raw.class, "ALL", MemorySegment.class);
         Value order = field(Simd.class, "ORDER", ByteOrder.class);
         List<Value> values = new ArrayList<>();
@@ -91,20 +116,42 @@ final class LoopWriter {
         for (FusedLoops.Step step : program.steps()) {
             Value a = values.get(step.a());
             Formula formula = step.formula();
-            values.add(kept(formula != null ? apply(formula, a, values.get(step.b()), values.get(step.c())) : step.dtype() == DType.BF16 ? toBf16(a) : toF16(a)));
+            values.add(kept(
+                    formula != null
+                            ? apply(formula, a, values.get(step.b()), values.get(step.c()))
+                            : step.dtype() == DType.BF16 ? toBf16(a) : toF16(a)));
         }
         for (int i = 0; i < program.outputs().size(); i++) {
-            call(values.get(program.outputs().get(i)), "intoMemorySegment", memory, addresses.get(program.inputs() + i), order).push.run();
+            call(
+                            values.get(program.outputs().get(i)),
+                            "intoMemorySegment",
+                            memory,
+                            addresses.get(program.inputs() + i),
+                            order)
+                    .push
+                    .run();
         }
         code.iinc(index, Simd.LANES).goto_(start).labelBinding(end).return_();
     }
 
     /** Reads a stream's start before the loop, and gives an element's address as {@link Raw#at} does. */
     private Value address(int stream, int index) {
-        Value base = kept(new Value(long.class, () -> code.aload(code.parameterSlot(0)).loadConstant(stream).laload().loadConstant(Raw.ADDRESS_MASK).land()));
+        Value base = kept(new Value(
+                long.class,
+                () -> code.aload(code.parameterSlot(0))
+                        .loadConstant(stream)
+                        .laload()
+                        .loadConstant(Raw.ADDRESS_MASK)
+                        .land()));
         return new Value(long.class, () -> {
             base.push.run();
-            code.iload(index).loadConstant(Raw.MAX_INDEX - 1).iand().i2l().loadConstant(4L).lmul().ladd();
+            code.iload(index)
+                    .loadConstant(Raw.MAX_INDEX - 1)
+                    .iand()
+                    .i2l()
+                    .loadConstant(4L)
+                    .lmul()
+                    .ladd();
         });
     }
 
@@ -131,14 +178,18 @@ final class LoopWriter {
     /** As {@link HalfCodec#roundedToBf16}. */
     private Value toBf16(Value x) {
         Value bits = kept(bits(choose(compare(x, "NE", x), number(Float.NaN), x)));
-        Value odd = call(call(bits, "lanewise", field(VectorOperators.class, "LSHR", VectorOperators.Binary.class), whole(16)), "and", whole(1));
+        Value odd = call(
+                call(bits, "lanewise", field(VectorOperators.class, "LSHR", VectorOperators.Binary.class), whole(16)),
+                "and",
+                whole(1));
         return floats(call(call(call(bits, "add", whole(0x7FFF)), "add", odd), "and", whole(0xFFFF0000)));
     }
 
     /** As {@link HalfCodec#roundedToF16}. */
     private Value toF16(Value x) {
         Value bits = kept(bits(x));
-        Value binade = call(call(call(bits, "and", whole(0x7F800000)), "max", whole(0x38800000)), "min", whole(0x47800000));
+        Value binade =
+                call(call(call(bits, "and", whole(0x7F800000)), "max", whole(0x38800000)), "min", whole(0x47800000));
         Value pivot = kept(floats(call(binade, "add", whole(13 << 23))));
         Value rounded = call(call(floats(call(bits, "and", whole(~SIGN))), "add", pivot), "sub", pivot);
         Value overflowed = call(call(rounded, "mul", number(0x1p112f)), "mul", number(0x1p-112f));
@@ -200,11 +251,15 @@ final class LoopWriter {
 
     private Value call(Class<?> owner, String name, Value... arguments) {
         Method method = Stream.of(owner.getMethods())
-                .filter(each -> each.getName().equals(name)  && each.getParameterCount() == arguments.length
-                        && IntStream.range(0, arguments.length).allMatch(i -> each.getParameterTypes()[i].isAssignableFrom(arguments[i].type)))
+                .filter(each -> each.getName().equals(name)
+                        && each.getParameterCount() == arguments.length
+                        && IntStream.range(0, arguments.length)
+                                .allMatch(i -> each.getParameterTypes()[i].isAssignableFrom(arguments[i].type)))
                 .min(Comparator.comparing(Method::isBridge))
                 .orElseThrow();
-        MethodTypeDesc signature = MethodTypeDesc.of(describe(method.getReturnType()), Stream.of(method.getParameterTypes()).map(LoopWriter::describe).toList());
+        MethodTypeDesc signature = MethodTypeDesc.of(
+                describe(method.getReturnType()),
+                Stream.of(method.getParameterTypes()).map(LoopWriter::describe).toList());
         return new Value(method.getReturnType(), () -> {
             Stream.of(arguments).forEach(argument -> argument.push.run());
             if (Modifier.isStatic(method.getModifiers())) {

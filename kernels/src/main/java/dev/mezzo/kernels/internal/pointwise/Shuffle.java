@@ -1,9 +1,10 @@
 package dev.mezzo.kernels.internal.pointwise;
-import java.lang.foreign.MemorySegment;
+
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.simd.Raw;
-import java.lang.foreign.ValueLayout;
 import dev.mezzo.kernels.internal.parallel.Workers;
+import dev.mezzo.kernels.internal.simd.Raw;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 
 /** Random orders. */
 public final class Shuffle {

@@ -1,43 +1,33 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import dev.mezzo.core.DType;
-import dev.mezzo.kernels.internal.simd.Domain;
-import jdk.incubator.vector.FloatVector;
-import dev.mezzo.kernels.internal.cast.HalfCodec;
-import dev.mezzo.kernels.internal.simd.Inline;
-import jdk.incubator.vector.IntVector;
-import org.jspecify.annotations.Nullable;
-import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.simd.PerConstant;
-import dev.mezzo.core.internal.Promotion;
-import dev.mezzo.kernels.internal.simd.Raw;
-import dev.mezzo.kernels.internal.simd.Runs;
-import dev.mezzo.kernels.internal.simd.Simd;
-import jdk.incubator.vector.VectorOperators;
-import dev.mezzo.kernels.internal.parallel.Workspace;
 import static dev.mezzo.kernels.internal.cast.HalfCodec.biasedForBf16;
 import static dev.mezzo.kernels.internal.simd.Raw.ADDRESS_MASK;
 import static dev.mezzo.kernels.internal.simd.Raw.ALL;
+import static dev.mezzo.kernels.internal.simd.Simd.LANES;
+import static dev.mezzo.kernels.internal.simd.Simd.loadBits;
+import static dev.mezzo.kernels.internal.simd.Simd.splat;
+import static dev.mezzo.kernels.internal.simd.Simd.storeBits;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 import static jdk.incubator.vector.VectorOperators.LSHL;
 import static jdk.incubator.vector.VectorOperators.LSHR;
 import static jdk.incubator.vector.VectorOperators.XOR;
-import static dev.mezzo.kernels.internal.simd.Simd.LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.load;
-import static dev.mezzo.kernels.internal.simd.Simd.store;
-import static dev.mezzo.kernels.internal.simd.Simd.splat;
-import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STEP;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.A_STRIDE;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
-import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
 
-import static dev.mezzo.kernels.internal.simd.Simd.WIDE_LANES;
-import static dev.mezzo.kernels.internal.simd.Simd.loadDoubles;
-import static dev.mezzo.kernels.internal.simd.Simd.storeDoubles;
-import static dev.mezzo.kernels.internal.simd.Simd.loadBits;
-import static dev.mezzo.kernels.internal.simd.Simd.storeBits;
-import static dev.mezzo.kernels.internal.simd.Simd.wide;
+import dev.mezzo.core.DType;
+import dev.mezzo.core.internal.Promotion;
+import dev.mezzo.kernels.internal.cast.HalfCodec;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Domain;
+import dev.mezzo.kernels.internal.simd.Inline;
+import dev.mezzo.kernels.internal.simd.PerConstant;
+import dev.mezzo.kernels.internal.simd.Raw;
+import dev.mezzo.kernels.internal.simd.Runs;
+import dev.mezzo.kernels.internal.simd.Simd;
+import jdk.incubator.vector.FloatVector;
+import jdk.incubator.vector.IntVector;
+import jdk.incubator.vector.VectorOperators;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Cheap formulas on narrow elements as they are stored, several to a lane of 32 bits. For these, widening and narrowing
  * would be most of the time. The results are those of the wide loops.
@@ -72,20 +62,26 @@ final class StoredLoops {
             Operand operand = operands[i];
             // Integers wrap, so a number may be cut to their width first.
             boolean number = i > 0 && dtype.isInteger() && operand.layout().isConstant();
-            if (!number && !(operand.stored() == dtype && operand.dtype() == dtype && operand.layout().isContiguous())) {
+            if (!number
+                    && !(operand.stored() == dtype
+                            && operand.dtype() == dtype
+                            && operand.layout().isContiguous())) {
                 return null;
             }
         }
-        return domain != Domain.of(dtype) ? null : switch (formula) {
-            case NEG -> Promotion.isHalf(dtype) ? Loop.HALF_NEG : null;
-            case ABS -> Promotion.isHalf(dtype) ? Loop.HALF_ABS : null;
-            case ADD -> dtype == DType.F16 ? Loop.F16_ADD : byDtype(dtype, Loop.BF16_ADD, Loop.BYTE_ADD, Loop.INT_ADD);
-            case SUB -> byDtype(dtype, Loop.BF16_SUB, Loop.BYTE_SUB, Loop.INT_SUB);
-            case MUL -> byDtype(dtype, Loop.BF16_MUL, Loop.BYTE_MUL, Loop.INT_MUL);
-            case RELU -> dtype == DType.BF16 ? Loop.BF16_RELU : null;
-            case RELU_GRADIENT -> dtype == DType.BF16 ? Loop.BF16_RELU_GRADIENT : null;
-            default -> null;
-        };
+        return domain != Domain.of(dtype)
+                ? null
+                : switch (formula) {
+                    case NEG -> Promotion.isHalf(dtype) ? Loop.HALF_NEG : null;
+                    case ABS -> Promotion.isHalf(dtype) ? Loop.HALF_ABS : null;
+                    case ADD ->
+                        dtype == DType.F16 ? Loop.F16_ADD : byDtype(dtype, Loop.BF16_ADD, Loop.BYTE_ADD, Loop.INT_ADD);
+                    case SUB -> byDtype(dtype, Loop.BF16_SUB, Loop.BYTE_SUB, Loop.INT_SUB);
+                    case MUL -> byDtype(dtype, Loop.BF16_MUL, Loop.BYTE_MUL, Loop.INT_MUL);
+                    case RELU -> dtype == DType.BF16 ? Loop.BF16_RELU : null;
+                    case RELU_GRADIENT -> dtype == DType.BF16 ? Loop.BF16_RELU_GRADIENT : null;
+                    default -> null;
+                };
     }
 
     private static @Nullable Loop byDtype(DType dtype, Loop bf16, Loop bytes, Loop ints) {
@@ -155,8 +151,12 @@ final class StoredLoops {
         } else if (loop == Loop.BYTE_SUB) {
             return x.reinterpretAsBytes().sub(y.reinterpretAsBytes()).reinterpretAsInts();
         } else if (loop == Loop.BYTE_MUL) {
-            IntVector even = x.reinterpretAsShorts().mul(y.reinterpretAsShorts()).reinterpretAsInts();
-            IntVector odd = x.lanewise(LSHR, 8).reinterpretAsShorts().mul(y.and(~EVEN_BYTES).reinterpretAsShorts()).reinterpretAsInts();
+            IntVector even =
+                    x.reinterpretAsShorts().mul(y.reinterpretAsShorts()).reinterpretAsInts();
+            IntVector odd = x.lanewise(LSHR, 8)
+                    .reinterpretAsShorts()
+                    .mul(y.and(~EVEN_BYTES).reinterpretAsShorts())
+                    .reinterpretAsInts();
             return even.and(EVEN_BYTES).or(odd);
         } else if (loop == Loop.INT_ADD) {
             return x.add(y);
@@ -184,7 +184,10 @@ final class StoredLoops {
 
     @Inline
     private static IntVector unlessCut(FloatVector x, int bits) {
-        return IntVector.broadcast(Simd.INTS, bits).reinterpretAsFloats().blend(splat(0f), x.compare(VectorOperators.LE, splat(0f))).reinterpretAsInts();
+        return IntVector.broadcast(Simd.INTS, bits)
+                .reinterpretAsFloats()
+                .blend(splat(0f), x.compare(VectorOperators.LE, splat(0f)))
+                .reinterpretAsInts();
     }
 
     /** Written as {@link HalfCodec}'s loops are, for C2 to vectorise. */

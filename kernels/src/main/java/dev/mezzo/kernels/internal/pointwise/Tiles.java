@@ -1,12 +1,12 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import org.jspecify.annotations.Nullable;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.kernels.internal.cast.Codec;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Raw;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One thread's run of a {@link Chain}. Operands are read and written a tile at a time. A tile that is a whole band of
@@ -37,7 +37,9 @@ final class Tiles {
     /** The operands are any outputs, and then the inputs. {@code aligned} tells that each run starts at a multiple of the tile. */
     Tiles(
             Chain chain,
-            Chain.Result[] results, FusedLoops.@Nullable Fused[] fused, Operand[] operands,
+            Chain.Result[] results,
+            FusedLoops.@Nullable Fused[] fused,
+            Operand[] operands,
             int firstInput,
             int tile,
             boolean aligned,

@@ -1,6 +1,5 @@
 package dev.mezzo.kernels.internal.reduce;
 
-import dev.mezzo.kernels.internal.simd.Vectors;
 import static dev.mezzo.kernels.internal.parallel.Workspace.TILE;
 
 import dev.mezzo.kernels.internal.cast.LoadConversion;
@@ -13,6 +12,7 @@ import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Runs;
+import dev.mezzo.kernels.internal.simd.Vectors;
 import java.util.List;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;

@@ -67,8 +67,7 @@ public final class Scan {
             long sums = space.take(8L * span);
             long[] carried = {0};
             long one = domain == Domain.LONG ? 1 : Double.doubleToRawLongBits(1);
-            Visitor adder = (values, offset, _, start, n) ->
-                    carried[0] = adding
+            Visitor adder = (values, offset, _, start, n) -> carried[0] = adding
                     ? accumulate(domain, sums + 8L * offset, values, start == 0 ? 0 : carried[0], n)
                     : multiply(domain, sums + 8L * offset, values, start == 0 ? one : carried[0], n);
             walk(in, domain, span, from, to, space, adder, out, sums);

@@ -1,19 +1,20 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import dev.mezzo.kernels.Casts;
-import dev.mezzo.core.DType;
-import net.jqwik.api.ForAll;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.stream.LongStream;
-import net.jqwik.api.Property;
-import dev.mezzo.kernels.internal.simd.Raw;
-import java.util.SplittableRandom;
-import java.util.stream.Stream;
-import java.lang.foreign.ValueLayout;
-import dev.mezzo.kernels.internal.parallel.Workspace;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.mezzo.core.DType;
+import dev.mezzo.kernels.Casts;
+import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Raw;
+import java.lang.foreign.ValueLayout;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import net.jqwik.api.Example;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
 import net.jqwik.api.Tag;
 
@@ -21,8 +22,23 @@ import net.jqwik.api.Tag;
 class FusedLoopsTest {
     private static final int COUNT = 256;
     private static final int INPUTS = 3;
-    private static final float[] SPECIAL = {0f, -0f, 1f, -1f, 65520f, 1.00390625f, 1e-40f, 3e-8f, 3.4e38f, Float.NaN, Float.POSITIVE_INFINITY, Float.NEGATIVE_INFINITY};
-    private static final List<Formula> FORMULAS = Stream.of(Formula.values()).filter(formula -> LoopWriter.size(formula) > 0).toList();
+    private static final float[] SPECIAL = {
+        0f,
+        -0f,
+        1f,
+        -1f,
+        65520f,
+        1.00390625f,
+        1e-40f,
+        3e-8f,
+        3.4e38f,
+        Float.NaN,
+        Float.POSITIVE_INFINITY,
+        Float.NEGATIVE_INFINITY
+    };
+    private static final List<Formula> FORMULAS = Stream.of(Formula.values())
+            .filter(formula -> LoopWriter.size(formula) > 0)
+            .toList();
 
     private static float exact(FusedLoops.Step step, float a, float b, float c) {
         return switch (step.formula()) {
@@ -54,23 +70,41 @@ class FusedLoopsTest {
     void everyStepGivesJavasBits(@ForAll long seed) {
         SplittableRandom random = new SplittableRandom(seed);
         List<FusedLoops.Step> steps = IntStream.range(INPUTS, INPUTS + 6)
-                .mapToObj(known -> new FusedLoops.Step(random.nextInt(4) == 0 ? null : FORMULAS.get(random.nextInt(FORMULAS.size())),
-                        random.nextBoolean() ? DType.BF16 : DType.F16, random.nextInt(known), random.nextInt(known), random.nextInt(known)))
+                .mapToObj(known -> new FusedLoops.Step(
+                        random.nextInt(4) == 0 ? null : FORMULAS.get(random.nextInt(FORMULAS.size())),
+                        random.nextBoolean() ? DType.BF16 : DType.F16,
+                        random.nextInt(known),
+                        random.nextInt(known),
+                        random.nextInt(known)))
                 .toList();
-        FusedLoops.Loop loop = LoopWriter.define(new FusedLoops.Program(INPUTS, steps, IntStream.range(INPUTS, INPUTS + steps.size()).boxed().toList()));
+        FusedLoops.Loop loop = LoopWriter.define(new FusedLoops.Program(
+                INPUTS,
+                steps,
+                IntStream.range(INPUTS, INPUTS + steps.size()).boxed().toList()));
         try (Workspace space = Workspace.borrow()) {
-            long[] streams = LongStream.generate(() -> space.floats(COUNT)).limit(INPUTS + steps.size()).toArray();
+            long[] streams = LongStream.generate(() -> space.floats(COUNT))
+                    .limit(INPUTS + steps.size())
+                    .toArray();
             for (int i = 0; i < INPUTS * COUNT; i++) {
-                Raw.setFloat(streams[i / COUNT], i % COUNT, random.nextBoolean() ? SPECIAL[random.nextInt(SPECIAL.length)] : (float) random.nextGaussian());
+                Raw.setFloat(
+                        streams[i / COUNT],
+                        i % COUNT,
+                        random.nextBoolean() ? SPECIAL[random.nextInt(SPECIAL.length)] : (float) random.nextGaussian());
             }
             loop.run(streams, COUNT);
             for (int index = 0; index < steps.size(); index++) {
                 FusedLoops.Step step = steps.get(index);
                 float[] expected = new float[COUNT];
                 for (int i = 0; i < COUNT; i++) {
-                    expected[i] = exact(step, Raw.getFloat(streams[step.a()], i), Raw.getFloat(streams[step.b()], i), Raw.getFloat(streams[step.c()], i));
+                    expected[i] = exact(
+                            step,
+                            Raw.getFloat(streams[step.a()], i),
+                            Raw.getFloat(streams[step.b()], i),
+                            Raw.getFloat(streams[step.c()], i));
                 }
-                assertThat(Raw.ALL.asSlice(streams[INPUTS + index], 4 * COUNT).toArray(ValueLayout.JAVA_FLOAT)).as("%s", step).isEqualTo(expected);
+                assertThat(Raw.ALL.asSlice(streams[INPUTS + index], 4 * COUNT).toArray(ValueLayout.JAVA_FLOAT))
+                        .as("%s", step)
+                        .isEqualTo(expected);
             }
         }
     }

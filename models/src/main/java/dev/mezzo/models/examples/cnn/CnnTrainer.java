@@ -1,9 +1,9 @@
 package dev.mezzo.models.examples.cnn;
 
-import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.core.DType;
+import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.nn.Activation;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.Batches;

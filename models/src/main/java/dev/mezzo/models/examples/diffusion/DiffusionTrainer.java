@@ -1,9 +1,9 @@
 package dev.mezzo.models.examples.diffusion;
 
-import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.core.DType;
+import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.models.UNet;
 import dev.mezzo.models.examples.cnn.Examples;
 import dev.mezzo.nn.AdamW;

@@ -1,11 +1,11 @@
 package dev.mezzo.models.examples.gpt;
 
-import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.amp.GradScaler;
 import dev.mezzo.amp.Trace;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.Savings;
+import dev.mezzo.models.TrainingStatus;
 import dev.mezzo.nn.Adam;
 import dev.mezzo.nn.AdamW;
 import dev.mezzo.nn.Layers;

@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.family;
 
-import java.util.OptionalLong;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.folder.StoredWeights;
 import dev.mezzo.models.internal.transformer.Norm;
@@ -19,6 +18,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -187,7 +187,13 @@ public final class Assembly {
 
     /** Starts a norm of a new head. */
     Layer newLayerNorm(String name, Size width, double epsilon, boolean hasBias) {
-        return add(name, new Norm(Norm.Kind.LAYER, Tensor.ones(width.value()), hasBias ? Tensor.zeros(width.value()) : null, epsilon));
+        return add(
+                name,
+                new Norm(
+                        Norm.Kind.LAYER,
+                        Tensor.ones(width.value()),
+                        hasBias ? Tensor.zeros(width.value()) : null,
+                        epsilon));
     }
 
     Layer rmsNorm(String name, Size width, double epsilon) throws IOException {

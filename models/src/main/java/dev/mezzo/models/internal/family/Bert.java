@@ -1,13 +1,11 @@
 package dev.mezzo.models.internal.family;
 
-import java.util.OptionalLong;
-import org.jspecify.annotations.Nullable;
-import dev.mezzo.models.internal.transformer.RelativeBias;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Attention;
 import dev.mezzo.models.internal.transformer.Block;
 import dev.mezzo.models.internal.transformer.Embeddings;
+import dev.mezzo.models.internal.transformer.RelativeBias;
 import dev.mezzo.models.internal.transformer.Residual;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.nn.Embedding;
@@ -15,7 +13,9 @@ import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.util.List;
+import java.util.OptionalLong;
 import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /** BERT, and what the families that descend from it share. */
 class Bert implements Family {
@@ -63,8 +63,9 @@ class Bert implements Family {
         padding = positionPadding.isPresent() ? positionPadding.stream().toArray() : config.tokens("pad_token_id");
         this.positionPadding = positionPadding;
         if (usablePositions() < 1) {
-            throw config.root().refusal("max_position_embeddings is %d, but the first position is %d, the one after pad_token_id"
-                    .formatted(positions.value(), positionPadding.orElseThrow() + 1));
+            throw config.root()
+                    .refusal("max_position_embeddings is %d, but the first position is %d, the one after pad_token_id"
+                            .formatted(positions.value(), positionPadding.orElseThrow() + 1));
         }
     }
 
@@ -93,14 +94,25 @@ class Bert implements Family {
         Embeddings embeddings = embeddings(at.at("embeddings"));
         List<Block> blocks = at.list("encoder.layer", layers, (block, _) -> block(block));
         return new Transformer(
-                embeddings, blocks, UnaryOperator.identity(), false, null, null, relativeBias(at, heads), width, vocabulary, usablePositions());
+                embeddings,
+                blocks,
+                UnaryOperator.identity(),
+                false,
+                null,
+                null,
+                relativeBias(at, heads),
+                width,
+                vocabulary,
+                usablePositions());
     }
 
-    @Nullable RelativeBias relativeBias(Assembly at, Size headCount) throws IOException {
+    @Nullable
+    RelativeBias relativeBias(Assembly at, Size headCount) throws IOException {
         return null;
     }
 
-    @Nullable Embedding tokenTypes(Assembly at) throws IOException {
+    @Nullable
+    Embedding tokenTypes(Assembly at) throws IOException {
         return at.embedding("token_type_embeddings", types, width);
     }
 

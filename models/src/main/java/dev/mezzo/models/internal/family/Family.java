@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.family;
 
-import java.util.function.UnaryOperator;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.FolderFields;
 import dev.mezzo.models.internal.folder.Size;
@@ -11,6 +10,7 @@ import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.Map;
+import java.util.function.UnaryOperator;
 
 /** One {@code model_type} of transformers, with the values of one config. Making it checks them all and reads no tensor. */
 public interface Family {

@@ -1,8 +1,5 @@
 package dev.mezzo.models.internal.family;
 
-import java.util.function.IntPredicate;
-import org.jspecify.annotations.Nullable;
-import dev.mezzo.models.internal.transformer.SlidingWindow;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Attention;
@@ -10,13 +7,14 @@ import dev.mezzo.models.internal.transformer.Block;
 import dev.mezzo.models.internal.transformer.Embeddings;
 import dev.mezzo.models.internal.transformer.Residual;
 import dev.mezzo.models.internal.transformer.Rotary;
+import dev.mezzo.models.internal.transformer.SlidingWindow;
 import dev.mezzo.models.internal.transformer.Transformer;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.json.Field;
 import java.io.IOException;
-import java.util.List;
-import java.util.Map;
+import java.util.function.IntPredicate;
 import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /** Llama, and Mistral, Qwen2 and Qwen3, which differ from it in their biases, in normalising each head and in sliding windows. */
 final class Llama extends DecoderFamily {
@@ -66,7 +64,8 @@ final class Llama extends DecoderFamily {
         this.variant = variant;
         vocabulary = config.size("vocab_size", qwen ? 151936 : 32000);
         heads = config.size("num_attention_heads", 32);
-        keyHeads = config.size("num_key_value_heads", mistral && !config.isNull("num_key_value_heads") ? 8 : heads.value());
+        keyHeads = config.size(
+                "num_key_value_heads", mistral && !config.isNull("num_key_value_heads") ? 8 : heads.value());
         config.quotient(heads, keyHeads);
         headWidth = variant.normalisesHeads || config.get("head_dim").isPresent()
                 ? config.size("head_dim", 128)

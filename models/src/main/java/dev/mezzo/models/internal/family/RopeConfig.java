@@ -32,7 +32,14 @@ final class RopeConfig {
 
     /** Reads the settings of a family whose blocks all have the same. */
     static Rotary of(Config config, Size headWidth, Size positions) throws IOException {
-        return new RopeConfig(config, config.get("rope_parameters"), new Base("rope_theta", 10_000), true, headWidth, positions).rotary();
+        return new RopeConfig(
+                        config,
+                        config.get("rope_parameters"),
+                        new Base("rope_theta", 10_000),
+                        true,
+                        headWidth,
+                        positions)
+                .rotary();
     }
 
     /**
@@ -40,7 +47,8 @@ final class RopeConfig {
      *
      * @param scaled whether "rope_scaling" applies to it
      */
-    static Rotary ofLayers(Config config, String type, Base base, boolean scaled, Size headWidth, Size positions) throws IOException {
+    static Rotary ofLayers(Config config, String type, Base base, boolean scaled, Size headWidth, Size positions)
+            throws IOException {
         Field byType = config.get("rope_parameters");
         for (String name : byType.namesOrNone()) {
             Config.choose(byType, name, Map.of(LayerTypes.FULL, true, LayerTypes.SLIDING, true));
@@ -48,7 +56,8 @@ final class RopeConfig {
         return new RopeConfig(config, byType.get(type), base, scaled, headWidth, positions).rotary();
     }
 
-    private RopeConfig(Config config, Field newer, Base olderBase, boolean scaled, Size headWidth, Size positions) throws IOException {
+    private RopeConfig(Config config, Field newer, Base olderBase, boolean scaled, Size headWidth, Size positions)
+            throws IOException {
         if (headWidth.value() % 2 != 0 || headWidth.value() > MAX_HEAD_WIDTH) {
             throw config.root()
                     .refusal("%s is %d, but rotary embedding needs an even width up to %d"
@@ -57,8 +66,7 @@ final class RopeConfig {
         Field older = config.get("rope_scaling");
         this.config = config;
         this.parameters = FolderFields.check(
-                "rope_parameters",
-                new Config(scaled && !older.namesOrNone().isEmpty() ? older : newer));
+                "rope_parameters", new Config(scaled && !older.namesOrNone().isEmpty() ? older : newer));
         this.positions = positions;
         this.pairs = (int) headWidth.value() / 2;
         this.base = parameters.get("rope_theta").isPresent()

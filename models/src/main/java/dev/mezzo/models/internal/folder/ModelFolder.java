@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.folder;
 
-import java.util.function.Predicate;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.mezzo.io.Output;
@@ -76,7 +75,8 @@ public final class ModelFolder {
         this.path = path;
         if (has(ADAPTER_CONFIG)) {
             throw JsonFile.absent(path.resolve(ADAPTER_CONFIG))
-                    .refusal("this folder holds an adapter; load the model that it was trained on, and then pass this folder to Lora.load");
+                    .refusal(
+                            "this folder holds an adapter; load the model that it was trained on, and then pass this folder to Lora.load");
         }
         if (!Files.exists(path.resolve(CONFIG))) {
             throw new FileSystemException(

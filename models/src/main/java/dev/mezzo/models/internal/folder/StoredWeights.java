@@ -13,7 +13,6 @@ import dev.mezzo.text.json.Field;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -24,14 +23,12 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A model's tensors, found by name with or without its family's prefix, and checked against its config as they are read. */
 public final class StoredWeights implements Closeable {
-    
 
     /** What older versions of transformers saved and every version works out again, and the scales for activations in fp8, which stay wide here. */
     private static final Pattern DERIVED = Pattern.compile(

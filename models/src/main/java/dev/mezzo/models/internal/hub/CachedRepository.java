@@ -1,16 +1,17 @@
 package dev.mezzo.models.internal.hub;
 
-import java.util.Collection;
-import java.nio.channels.FileChannel;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.Optional;
-import java.nio.file.Path;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.StandardOpenOption;
 import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.FileSystemException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.nio.file.StandardOpenOption;
+import java.util.Collection;
+import java.util.Optional;
 import java.util.regex.Pattern;
 
 /**
@@ -52,7 +53,10 @@ public final class CachedRepository {
         String commit = Files.isRegularFile(ref) && Files.size(ref) < 100
                 ? Files.readString(ref, StandardCharsets.ISO_8859_1).strip()
                 : revision;
-        return Optional.of(commit).filter(CachedRepository::isCommit).map(folder.resolve("snapshots")::resolve).filter(Files::isDirectory);
+        return Optional.of(commit)
+                .filter(CachedRepository::isCommit)
+                .map(folder.resolve("snapshots")::resolve)
+                .filter(Files::isDirectory);
     }
 
     Path blob(RemoteFile file) throws IOException {
@@ -67,7 +71,9 @@ public final class CachedRepository {
     /** Waits for any other process that pulls this model. */
     FileChannel lock() throws IOException {
         FileChannel channel = FileChannel.open(
-                Files.createDirectories(locks).resolve("mezzo.lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+                Files.createDirectories(locks).resolve("mezzo.lock"),
+                StandardOpenOption.CREATE,
+                StandardOpenOption.WRITE);
         try {
             var _ = channel.lock();
             return channel;

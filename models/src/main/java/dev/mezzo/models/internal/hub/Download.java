@@ -1,20 +1,20 @@
 package dev.mezzo.models.internal.hub;
 
-import java.util.ArrayList;
-import java.nio.file.Files;
+import dev.mezzo.text.json.Field;
+import dev.mezzo.text.json.JsonFile;
 import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.StandardOpenOption;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.nio.file.Path;
 import java.util.Set;
-import java.nio.file.StandardOpenOption;
-import dev.mezzo.text.json.Field;
-import dev.mezzo.text.json.JsonFile;
-import java.io.InterruptedIOException;
-import java.nio.file.AccessDeniedException;
-import java.nio.file.StandardCopyOption;
 import java.util.concurrent.locks.ReentrantLock;
 
 /** Brings one commit of a model into the cache. */
@@ -36,7 +36,8 @@ public final class Download {
         void update(String file, long bytes, long size);
     }
 
-    private Download(HubClient client, String model, HubClient.Commit commit, CachedRepository repository, Observer observer) {
+    private Download(
+            HubClient client, String model, HubClient.Commit commit, CachedRepository repository, Observer observer) {
         this.client = client;
         this.model = model;
         this.commit = commit;
@@ -45,11 +46,14 @@ public final class Download {
     }
 
     /** Returns the snapshot's folder. */
-    public static Path pull(String model, String revision, HubEnvironment environment, Observer observer) throws IOException {
+    public static Path pull(String model, String revision, HubEnvironment environment, Observer observer)
+            throws IOException {
         if (!CachedRepository.isModelName(model)) {
-            throw new IllegalArgumentException("pull: %s is not a model's name; pass one such as Qwen/Qwen3-0.6B".formatted(Field.quote(model)));
+            throw new IllegalArgumentException(
+                    "pull: %s is not a model's name; pass one such as Qwen/Qwen3-0.6B".formatted(Field.quote(model)));
         } else if (!CachedRepository.isSafe(revision)) {
-            throw new IllegalArgumentException("pull: %s is not a revision; pass a branch, a tag or a commit".formatted(Field.quote(revision)));
+            throw new IllegalArgumentException(
+                    "pull: %s is not a revision; pass a branch, a tag or a commit".formatted(Field.quote(revision)));
         }
         if (environment.isOffline()) {
             return new CachedRepository(environment.cache(), model)
@@ -71,7 +75,9 @@ public final class Download {
         }
     }
 
-    private static Path pull(String model, String revision, HubEnvironment environment, Observer observer, boolean withBase) throws IOException {
+    private static Path pull(
+            String model, String revision, HubEnvironment environment, Observer observer, boolean withBase)
+            throws IOException {
         try {
             HubClient client = new HubClient(environment);
             CachedRepository repository = new CachedRepository(environment.cache(), model);
@@ -88,7 +94,9 @@ public final class Download {
             }
             return snapshot;
         } catch (AccessDeniedException e) {
-            throw new IOException("%s: no permission to write %s; set HF_HOME to a folder of your own".formatted(model, e.getFile()), e);
+            throw new IOException(
+                    "%s: no permission to write %s; set HF_HOME to a folder of your own".formatted(model, e.getFile()),
+                    e);
         } catch (IOException e) {
             throw new IOException(model + ": " + Objects.requireNonNullElse(e.getMessage(), e.toString()), e);
         }
@@ -96,7 +104,12 @@ public final class Download {
 
     private static void pullBase(String base, HubEnvironment environment, Observer observer) throws IOException {
         try {
-            pull(base, "main", environment, (file, bytes, size) -> observer.update(base + "/" + file, bytes, size), false);
+            pull(
+                    base,
+                    "main",
+                    environment,
+                    (file, bytes, size) -> observer.update(base + "/" + file, bytes, size),
+                    false);
         } catch (IOException e) {
             throw new IOException("the adapter is in the cache, but not its base model, " + e.getMessage(), e);
         }
@@ -108,7 +121,11 @@ public final class Download {
         String base;
         try {
             needed = new NeededFiles(commit.files(), this::json);
-            base = needed.needsBase() ? json(NeededFiles.ADAPTER_CONFIG).get("base_model_name_or_path").textOr("") : "";
+            base = needed.needsBase()
+                    ? json(NeededFiles.ADAPTER_CONFIG)
+                            .get("base_model_name_or_path")
+                            .textOr("")
+                    : "";
         } catch (IOException e) {
             // A refusal names the blob that was read, which tells nobody which file it is.
             String message = String.valueOf(e.getMessage());
@@ -124,7 +141,8 @@ public final class Download {
     private Field json(String name) throws IOException {
         RemoteFile file = client.describe(model, commit.hash(), name);
         if (file.size() > MAX_JSON_MEBIBYTES << 20) {
-            throw new IOException("%s has %d bytes, and the limit is %d MiB; tell the model's owner".formatted(name, file.size(), MAX_JSON_MEBIBYTES));
+            throw new IOException("%s has %d bytes, and the limit is %d MiB; tell the model's owner"
+                    .formatted(name, file.size(), MAX_JSON_MEBIBYTES));
         }
         store(file);
         return JsonFile.read(repository.blob(file), MAX_JSON_MEBIBYTES);
@@ -137,14 +155,16 @@ public final class Download {
             if (!stored.containsKey(name)) {
                 RemoteFile file = client.describe(model, commit.hash(), name);
                 files.add(file);
-                missing += (double) Math.max(0, file.size() - sizeOf(repository.blob(file)) - sizeOf(repository.part(file)));
+                missing += (double)
+                        Math.max(0, file.size() - sizeOf(repository.blob(file)) - sizeOf(repository.part(file)));
             }
         }
         // Some network file systems report no space at all.
         long room = repository.folder().toFile().getUsableSpace();
         if (room > 0 && missing > (double) room) {
-            throw new IOException("it needs %d MiB more, and %s has room for %d; free some, or set HF_HOME to another disk"
-                    .formatted((long) missing >> 20, repository.folder(), room >> 20));
+            throw new IOException(
+                    "it needs %d MiB more, and %s has room for %d; free some, or set HF_HOME to another disk"
+                            .formatted((long) missing >> 20, repository.folder(), room >> 20));
         }
         for (RemoteFile file : files) {
             store(file);
@@ -162,7 +182,9 @@ public final class Download {
             // What an earlier run left may be damaged, so a resumed file gets a second try.
             boolean resumed = sizeOf(part) > 0;
             if (!fetch(file, part) && !(resumed && fetch(file, part))) {
-                throw new IOException("%s does not have the hash that the server gave, so it was discarded; pull again, and check any proxy".formatted(file.name()));
+                throw new IOException(
+                        "%s does not have the hash that the server gave, so it was discarded; pull again, and check any proxy"
+                                .formatted(file.name()));
             }
             Files.move(part, blob, StandardCopyOption.ATOMIC_MOVE);
         }
@@ -178,8 +200,10 @@ public final class Download {
                 client.append(file, part, bytes -> observer.update(file.name(), bytes, file.size()));
             } catch (IOException e) {
                 if (Files.size(part) <= had || Thread.currentThread().isInterrupted()) {
-                    throw new IOException("%s stopped at %d of %d bytes, and another pull resumes there: %s"
-                            .formatted(file.name(), Files.size(part), file.size(), e.getMessage()), e);
+                    throw new IOException(
+                            "%s stopped at %d of %d bytes, and another pull resumes there: %s"
+                                    .formatted(file.name(), Files.size(part), file.size(), e.getMessage()),
+                            e);
                 }
             }
         }

@@ -1,26 +1,26 @@
 package dev.mezzo.models.internal.hub;
 
-import java.nio.file.Files;
-import java.io.IOException;
-import java.io.InputStream;
-import java.util.Locale;
-import java.util.function.LongConsumer;
-import java.util.Objects;
-import java.util.Optional;
-import java.io.OutputStream;
-import java.nio.file.Path;
-import java.util.Set;
-import java.nio.charset.StandardCharsets;
-import java.util.TreeSet;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.mezzo.text.json.Field;
+import java.io.IOException;
+import java.io.InputStream;
 import java.io.InterruptedIOException;
+import java.io.OutputStream;
 import java.net.HttpURLConnection;
 import java.net.URI;
 import java.net.URLEncoder;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.LongConsumer;
 
 /** The three requests that huggingface_hub makes of a server: for a commit's files, for a file's hash, and for its bytes. */
 final class HubClient {
@@ -41,7 +41,8 @@ final class HubClient {
     }
 
     Commit commit(String model, String revision) throws IOException {
-        String query = "/api/models/%s/revision/%s".formatted(model, URLEncoder.encode(revision, StandardCharsets.UTF_8));
+        String query =
+                "/api/models/%s/revision/%s".formatted(model, URLEncoder.encode(revision, StandardCharsets.UTF_8));
         HttpURLConnection response = request("GET", URI.create(endpoint + query), 0, "the revision " + revision);
         JsonNode listing;
         try (InputStream in = response.getInputStream()) {
@@ -74,7 +75,8 @@ final class HubClient {
         HttpURLConnection response = request("GET", file.address(), had, file.name());
         boolean resumes = response.getResponseCode() == HttpURLConnection.HTTP_PARTIAL;
         try (InputStream in = response.getInputStream();
-                OutputStream out = Files.newOutputStream(part, resumes ? StandardOpenOption.APPEND : StandardOpenOption.TRUNCATE_EXISTING)) {
+                OutputStream out = Files.newOutputStream(
+                        part, resumes ? StandardOpenOption.APPEND : StandardOpenOption.TRUNCATE_EXISTING)) {
             byte[] buffer = new byte[1 << 16];
             long length = resumes ? had : 0;
             // Whatever follows the stated size is never read, so a server cannot fill the disk.
@@ -103,14 +105,16 @@ final class HubClient {
             int status = response.getResponseCode();
             boolean redirects = REDIRECTS.contains(status);
             // A large file is described by the redirect to its bytes.
-            if (status / 100 == 2 || (redirects && method.equals("HEAD") && response.getHeaderField("X-Linked-Size") != null)) {
+            if (status / 100 == 2
+                    || (redirects && method.equals("HEAD") && response.getHeaderField("X-Linked-Size") != null)) {
                 return response;
             }
             String location = response.getHeaderField("Location");
             String code = String.valueOf(response.getHeaderField("X-Error-Code"));
             response.disconnect();
             if (!redirects || location == null) {
-                throw new IOException("%s answered %d for %s; %s".formatted(address.getHost(), status, subject, advice(status, code)));
+                throw new IOException("%s answered %d for %s; %s"
+                        .formatted(address.getHost(), status, subject, advice(status, code)));
             }
             address = redirected(address, location);
         }
@@ -135,14 +139,18 @@ final class HubClient {
         try {
             connection.getResponseCode();
         } catch (IOException e) {
-            throw new IOException("cannot reach %s (%s); check the network, any proxy, and HF_ENDPOINT".formatted(origin(address), e), e);
+            throw new IOException(
+                    "cannot reach %s (%s); check the network, any proxy, and HF_ENDPOINT".formatted(origin(address), e),
+                    e);
         }
         return connection;
     }
 
     static URI redirected(URI from, String location) throws IOException {
         String refusal = "%s redirects to %s, which is no address or a less secure one; check HF_ENDPOINT"
-                .formatted(from.getHost(), Field.quote(location.replaceFirst("\\?.*", "").replaceAll("\\P{Graph}", "?")));
+                .formatted(
+                        from.getHost(),
+                        Field.quote(location.replaceFirst("\\?.*", "").replaceAll("\\P{Graph}", "?")));
         try {
             URI to = from.resolve(location);
             if (!isWeb(to) || (isSecure(from) && !isSecure(to))) {
@@ -171,11 +179,14 @@ final class HubClient {
     }
 
     private static String header(HttpURLConnection response, String preferred, String other) {
-        return Objects.requireNonNullElse(response.getHeaderField(preferred), String.valueOf(response.getHeaderField(other)));
+        return Objects.requireNonNullElse(
+                response.getHeaderField(preferred), String.valueOf(response.getHeaderField(other)));
     }
 
     static boolean isWeb(URI address) {
-        return address.getHost() != null && address.getPort() <= 0xffff && (isSecure(address) || "http".equalsIgnoreCase(address.getScheme()));
+        return address.getHost() != null
+                && address.getPort() <= 0xffff
+                && (isSecure(address) || "http".equalsIgnoreCase(address.getScheme()));
     }
 
     private static boolean isSecure(URI address) {

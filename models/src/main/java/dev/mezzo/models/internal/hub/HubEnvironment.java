@@ -1,11 +1,11 @@
 package dev.mezzo.models.internal.hub;
 
 import java.io.IOException;
-import java.util.Map;
-import java.util.Optional;
-import java.nio.file.Path;
 import java.net.URI;
 import java.net.URISyntaxException;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -48,8 +48,14 @@ public final class HubEnvironment {
         String refusal = "HF_ENDPOINT is not the address of a server; set it to one such as https://hub.example.com,"
                 + " without a user's name or a query";
         try {
-            URI endpoint = new URI(variable("HF_ENDPOINT").orElse("https://huggingface.co").strip().replaceFirst("/+$", ""));
-            if (!HubClient.isWeb(endpoint) || endpoint.getRawUserInfo() != null || endpoint.getRawQuery() != null || endpoint.getRawFragment() != null) {
+            URI endpoint = new URI(variable("HF_ENDPOINT")
+                    .orElse("https://huggingface.co")
+                    .strip()
+                    .replaceFirst("/+$", ""));
+            if (!HubClient.isWeb(endpoint)
+                    || endpoint.getRawUserInfo() != null
+                    || endpoint.getRawQuery() != null
+                    || endpoint.getRawFragment() != null) {
                 throw new IOException(refusal);
             }
             return endpoint;
@@ -59,7 +65,9 @@ public final class HubEnvironment {
     }
 
     Optional<String> token() throws IOException {
-        Optional<String> token = variable("HF_TOKEN").or(() -> variable("HUGGING_FACE_HUB_TOKEN")).map(String::strip);
+        Optional<String> token = variable("HF_TOKEN")
+                .or(() -> variable("HUGGING_FACE_HUB_TOKEN"))
+                .map(String::strip);
         if (token.filter(text -> !text.matches("\\p{Graph}+")).isPresent()) {
             throw new IOException("HF_TOKEN has a space or a character that is not ASCII; set it to the token alone");
         }

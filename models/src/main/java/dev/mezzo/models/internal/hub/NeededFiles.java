@@ -1,13 +1,13 @@
 package dev.mezzo.models.internal.hub;
 
+import dev.mezzo.text.json.Field;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Stream;
 import java.util.TreeSet;
-import dev.mezzo.text.json.Field;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** Picks what Mezzo reads from a repository's files, which often hold the same weights in several formats. */
 final class NeededFiles {
@@ -22,7 +22,10 @@ final class NeededFiles {
 
     /** The first that a folder has is taken. */
     private static final List<String> WEIGHTS = Stream.of(
-                    "model.safetensors", "diffusion_pytorch_model.safetensors", "pytorch_model.bin", "diffusion_pytorch_model.bin")
+                    "model.safetensors",
+                    "diffusion_pytorch_model.safetensors",
+                    "pytorch_model.bin",
+                    "diffusion_pytorch_model.bin")
             .flatMap(name -> Stream.of(name, name + ".index.json"))
             .toList();
 
@@ -69,7 +72,8 @@ final class NeededFiles {
     private void addFolder(String prefix) throws IOException {
         offered.stream()
                 .filter(name -> name.startsWith(prefix) && CachedRepository.isSafe(name))
-                .filter(name -> COMPANION.matcher(name.substring(prefix.length())).matches())
+                .filter(name ->
+                        COMPANION.matcher(name.substring(prefix.length())).matches())
                 .forEach(chosen::add);
         first(prefix, ADAPTERS).ifPresent(chosen::add);
         Optional<String> weights = first(prefix, WEIGHTS);
@@ -90,7 +94,8 @@ final class NeededFiles {
         for (String tensor : shards.names()) {
             String name = prefix + safe(shards.get(tensor));
             if (!offered.contains(name)) {
-                throw shards.get(tensor).refusal("the model has no file %s; tell its owner".formatted(Field.quote(name)));
+                throw shards.get(tensor)
+                        .refusal("the model has no file %s; tell its owner".formatted(Field.quote(name)));
             }
             chosen.add(name);
         }

@@ -52,9 +52,11 @@ final class AdapterConfig {
 
     private static List<Rule> rules(Field patterns) throws IOException {
         List<String> keys = patterns.namesOrNone();
-        if (keys.size() > MAX_KEYS || keys.stream().filter(key -> !key.matches("\\^?[\\w.]*")).count() > MAX_EXPRESSIONS) {
-            throw patterns.refusal("is over the limit of %d paths, of which %d may be regular expressions; merge the adapter in PEFT"
-                    .formatted(MAX_KEYS, MAX_EXPRESSIONS));
+        if (keys.size() > MAX_KEYS
+                || keys.stream().filter(key -> !key.matches("\\^?[\\w.]*")).count() > MAX_EXPRESSIONS) {
+            throw patterns.refusal(
+                    "is over the limit of %d paths, of which %d may be regular expressions; merge the adapter in PEFT"
+                            .formatted(MAX_KEYS, MAX_EXPRESSIONS));
         }
         List<Rule> rules = new ArrayList<>();
         for (String key : keys) {
@@ -66,8 +68,9 @@ final class AdapterConfig {
             } catch (PatternSyntaxException _) {
                 // It is refused below, like any other that is not supported.
             }
-            throw patterns.refusal("%s is not supported; use the end of a layer's path, or an expression with at most three of *, + and ()"
-                    .formatted(Field.quote(key)));
+            throw patterns.refusal(
+                    "%s is not supported; use the end of a layer's path, or an expression with at most three of *, + and ()"
+                            .formatted(Field.quote(key)));
         }
         return rules;
     }

@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.saving;
 
-import dev.mezzo.text.json.JsonFile;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
@@ -17,6 +16,7 @@ import dev.mezzo.tensor.Generator;
 import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.json.Field;
+import dev.mezzo.text.json.JsonFile;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
@@ -95,19 +95,25 @@ public final class AdapterReader {
     private void check(List<String> labels) throws IOException {
         String trainedFor = file.metadata().get(AdapterWriter.LABELS);
         if (trainedFor != null && !labels.isEmpty() && !trainedFor.equals(AdapterWriter.describe(labels))) {
-            throw refusal("its head was trained for the labels %s, and the model has %s; pass those to Classifier.forLabels"
-                    .formatted(Field.quote(trainedFor), Field.quote(AdapterWriter.describe(labels))));
+            throw refusal(
+                    "its head was trained for the labels %s, and the model has %s; pass those to Classifier.forLabels"
+                            .formatted(Field.quote(trainedFor), Field.quote(AdapterWriter.describe(labels))));
         }
         for (String stored : file.names()) {
             Matcher thin = THIN.matcher(stored);
             if (thin.matches()) {
                 readAdapter(thin.group(1));
             } else if (stored.contains("lora_")) {
-                throw refusal("%s is not supported, only the lora_A and lora_B of linear layers; merge the adapter in PEFT"
-                        .formatted(Field.quote(stored)));
+                throw refusal(
+                        "%s is not supported, only the lora_A and lora_B of linear layers; merge the adapter in PEFT"
+                                .formatted(Field.quote(stored)));
             } else {
                 String name = find(Adapter.mergedName(stored), parameters, "wide parameter");
-                replaced.put(name, read(stored, Objects.requireNonNull(parameters.get(name)).shape()));
+                replaced.put(
+                        name,
+                        read(
+                                stored,
+                                Objects.requireNonNull(parameters.get(name)).shape()));
             }
         }
         if (adapters.isEmpty()) {
@@ -126,7 +132,9 @@ public final class AdapterReader {
         }
         Size rank = config.rank(plain(stored));
         String down = stored + ".lora_A.weight";
-        if (file.names().contains(down) && file.shape(down).rank() == 2 && file.shape(down).size(0) != rank.value()) {
+        if (file.names().contains(down)
+                && file.shape(down).rank() == 2
+                && file.shape(down).size(0) != rank.value()) {
             throw config.root()
                     .refusal("%s is %d, but %s has the shape %s; check that both files are of one adapter"
                             .formatted(rank.source(), rank.value(), Field.quote(down), file.shape(down)));
@@ -136,7 +144,8 @@ public final class AdapterReader {
                 path,
                 new ThinMatrices(
                         read(down, Shape.of(rank.value(), sizes.size(1))).to(DType.F32),
-                        read(stored + ".lora_B.weight", Shape.of(sizes.size(0), rank.value())).to(DType.F32),
+                        read(stored + ".lora_B.weight", Shape.of(sizes.size(0), rank.value()))
+                                .to(DType.F32),
                         config.scale(plain(stored))));
     }
 
@@ -158,13 +167,16 @@ public final class AdapterReader {
         if (!file.names().contains(stored)) {
             throw refusal("it lacks %s; download the adapter again".formatted(Field.quote(stored)));
         }
-        if (!file.canRead(stored) || !file.dtype(stored).isFloating() || !file.shape(stored).equals(shape)) {
+        if (!file.canRead(stored)
+                || !file.dtype(stored).isFloating()
+                || !file.shape(stored).equals(shape)) {
             throw refusal("%s is %s %s, and the model needs floats %s; load the model that the adapter was trained on"
                     .formatted(Field.quote(stored), file.typeName(stored), file.shape(stored), shape));
         }
         Tensor values = file.read(stored);
         if (values.to(DType.F32).isFinite().all().item() == 0) {
-            throw refusal("%s is not finite; use an adapter whose training did not diverge".formatted(Field.quote(stored)));
+            throw refusal(
+                    "%s is not finite; use an adapter whose training did not diverge".formatted(Field.quote(stored)));
         }
         return values;
     }
@@ -191,9 +203,12 @@ public final class AdapterReader {
                     && linear.scaledWeight() == null
                     && changing.contains(linear.weight())
                     && Collections.frequency(model.namedParameters().values(), linear.weight()) > 1) {
-                Tensor copy = Tensor.zeros(linear.weight().dtype(), linear.weight().shape().toArray())
+                Tensor copy = Tensor.zeros(
+                                linear.weight().dtype(), linear.weight().shape().toArray())
                         .copyInPlace(linear.weight());
-                Layer own = linear.isTransposed() ? Linear.transposed(copy, linear.bias()) : new Linear(copy, linear.bias());
+                Layer own = linear.isTransposed()
+                        ? Linear.transposed(copy, linear.bias())
+                        : new Linear(copy, linear.bias());
                 own.requiresGrad(false);
                 Layers.replace(model, path, own);
             }
@@ -207,6 +222,8 @@ public final class AdapterReader {
         if (held != values.dtype() && held.byteSize() < Float.BYTES) {
             owner.to(DType.F32);
         }
-        Objects.requireNonNull(model.namedParameters().get(name)).copyInPlace(values).requiresGrad(true);
+        Objects.requireNonNull(model.namedParameters().get(name))
+                .copyInPlace(values)
+                .requiresGrad(true);
     }
 }

@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.saving;
 
-import java.nio.file.LinkOption;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
@@ -14,6 +13,7 @@ import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -33,7 +33,8 @@ public final class AdapterWriter {
     /** The key in the metadata for a classifier's labels, which PEFT does not store. */
     static final String LABELS = "labels";
 
-    private static final Pattern CACHED = Pattern.compile(".*[/\\\\]models--([^/\\\\]+)[/\\\\]snapshots[/\\\\][^/\\\\]+");
+    private static final Pattern CACHED =
+            Pattern.compile(".*[/\\\\]models--([^/\\\\]+)[/\\\\]snapshots[/\\\\][^/\\\\]+");
 
     private final Layer model;
     private final Map<String, Adapter> adapters = new LinkedHashMap<>();
@@ -71,7 +72,8 @@ public final class AdapterWriter {
     /** Says what PEFT needs to find the base model, and to pick its class, of which {@code architecture} is the name. */
     public void describeBase(Path folder, String architecture, List<String> labels) {
         Matcher cached = CACHED.matcher(folder.toString());
-        config.put("base_model_name_or_path", cached.matches() ? cached.group(1).replace("--", "/") : folder.toString());
+        config.put(
+                "base_model_name_or_path", cached.matches() ? cached.group(1).replace("--", "/") : folder.toString());
         config.put("task_type", task(architecture));
         if (!labels.isEmpty()) {
             metadata.put(LABELS, describe(labels));
@@ -82,7 +84,9 @@ public final class AdapterWriter {
         if (architecture.endsWith("Classification")) {
             return architecture.endsWith("TokenClassification") ? "TOKEN_CLS" : "SEQ_CLS";
         }
-        return architecture.contains("CausalLM") || architecture.contains("LMHead") ? "CAUSAL_LM" : "FEATURE_EXTRACTION";
+        return architecture.contains("CausalLM") || architecture.contains("LMHead")
+                ? "CAUSAL_LM"
+                : "FEATURE_EXTRACTION";
     }
 
     public void write(Path folder) throws IOException {
@@ -97,18 +101,23 @@ public final class AdapterWriter {
         describeWholeLayers();
         if (Files.exists(folder.resolve(ModelFolder.CONFIG))) {
             throw new FileSystemException(
-                    folder.toString(), null, "holds a model, which the adapter would replace; save it in a folder of its own");
+                    folder.toString(),
+                    null,
+                    "holds a model, which the adapter would replace; save it in a folder of its own");
         }
-        Output.to(folder).withOverwrite(true).withModelFiles(ModelFolder.ADAPTER_CONFIG).writeFolder(draft -> {
-            // A tokenizer beside the old adapter would go with it, and nothing here takes its place.
-            for (String name : ModelFolder.COMPANIONS) {
-                if (Files.isRegularFile(folder.resolve(name), LinkOption.NOFOLLOW_LINKS)) {
-                    Files.copy(folder.resolve(name), draft.resolve(name));
-                }
-            }
-            Safetensors.save(draft.resolve(WEIGHTS), tensors, metadata);
-            new FolderWriter(draft).json(ModelFolder.ADAPTER_CONFIG, config);
-        });
+        Output.to(folder)
+                .withOverwrite(true)
+                .withModelFiles(ModelFolder.ADAPTER_CONFIG)
+                .writeFolder(draft -> {
+                    // A tokenizer beside the old adapter would go with it, and nothing here takes its place.
+                    for (String name : ModelFolder.COMPANIONS) {
+                        if (Files.isRegularFile(folder.resolve(name), LinkOption.NOFOLLOW_LINKS)) {
+                            Files.copy(folder.resolve(name), draft.resolve(name));
+                        }
+                    }
+                    Safetensors.save(draft.resolve(WEIGHTS), tensors, metadata);
+                    new FolderWriter(draft).json(ModelFolder.ADAPTER_CONFIG, config);
+                });
     }
 
     private void describeAdapters() {

@@ -1,10 +1,10 @@
 package dev.mezzo.models.internal.saving;
 
-import dev.mezzo.tensor.Tensor;
 import dev.mezzo.models.internal.transformer.Adapter;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;

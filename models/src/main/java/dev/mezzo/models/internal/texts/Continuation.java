@@ -1,11 +1,11 @@
 package dev.mezzo.models.internal.texts;
 
-import java.util.stream.Collectors;
-import java.util.List;
-import java.util.Set;
 import dev.mezzo.text.TokenDecoder;
 import dev.mezzo.text.Tokenizer;
+import java.util.List;
+import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 
 /** The text of the tokens after a prompt. It decodes the prompt too, since a text's first token loses its space. */
 public final class Continuation {
@@ -26,7 +26,10 @@ public final class Continuation {
         // A special token adds no text, so a stop string that spells one would never be seen.
         this.specialStops = stopStrings.stream()
                 .flatMap(stop -> tokenizer.id(stop).stream().boxed())
-                .filter(id -> tokenizer.decodeWithSpecialTokens(id).contains(tokenizer.token(id).orElseThrow()) && tokenizer.decode(id).isEmpty())
+                .filter(id -> tokenizer
+                                .decodeWithSpecialTokens(id)
+                                .contains(tokenizer.token(id).orElseThrow())
+                        && tokenizer.decode(id).isEmpty())
                 .collect(Collectors.toSet());
         this.promptLeft = tokenizer.decode(prompt).length();
         for (long id : prompt) {

@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.texts;
 
-import java.util.EnumSet;
 import dev.mezzo.models.internal.folder.Config;
 import dev.mezzo.models.internal.folder.FolderFields;
 import dev.mezzo.models.internal.folder.ModelFolder;
@@ -9,6 +8,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.EnumMap;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -129,7 +129,8 @@ public record GenerationConfig(
     }
 
     /** Returns this config with a caller's settings in place of its own. A setting for drawing tokens turns sampling on. */
-    public GenerationConfig overriddenBy(Map<Setting, Double> given, long @Nullable [] givenStopTokens, @Nullable List<String> givenStopStrings) {
+    public GenerationConfig overriddenBy(
+            Map<Setting, Double> given, long @Nullable [] givenStopTokens, @Nullable List<String> givenStopStrings) {
         if (refusal != null) {
             throw new UncheckedIOException(refusal.getMessage(), refusal);
         }
@@ -149,7 +150,9 @@ public record GenerationConfig(
     }
 
     public GenerationConfig alsoStoppingAt(long... tokens) {
-        long[] all = LongStream.concat(LongStream.of(stopTokens), LongStream.of(tokens)).distinct().toArray();
+        long[] all = LongStream.concat(LongStream.of(stopTokens), LongStream.of(tokens))
+                .distinct()
+                .toArray();
         return new GenerationConfig(settings, greedy, banned, bannedFirst, all, stopStrings, refusal);
     }
 

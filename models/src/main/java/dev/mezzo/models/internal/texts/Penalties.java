@@ -1,14 +1,14 @@
 package dev.mezzo.models.internal.texts;
 
-import java.util.function.BiConsumer;
-import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.texts.GenerationConfig.Setting;
 import dev.mezzo.tensor.Tensor;
 import java.util.Arrays;
+import java.util.function.BiConsumer;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /** Changes logits by the tokens that came before, as transformers' logits processors do. */
 public final class Penalties {

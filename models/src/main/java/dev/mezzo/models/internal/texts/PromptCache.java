@@ -1,7 +1,8 @@
 package dev.mezzo.models.internal.texts;
+
+import dev.mezzo.nn.KvCache;
 import java.util.ArrayList;
 import java.util.Arrays;
-import dev.mezzo.nn.KvCache;
 import java.util.List;
 import java.util.stream.LongStream;
 

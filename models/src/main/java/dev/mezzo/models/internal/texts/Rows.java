@@ -18,6 +18,7 @@ public record Rows(List<long[]> ids, List<long[]> typeIds, int truncated) {
     public Rows(List<long[]> ids, int truncated) {
         this(ids, List.of(), truncated);
     }
+
     public int size() {
         return ids.size();
     }
@@ -48,9 +49,13 @@ public record Rows(List<long[]> ids, List<long[]> typeIds, int truncated) {
     /** Pads a group on the right. */
     public Inputs inputs(int[] batch) {
         Tensor padded = padded(ids, batch);
-        Tensor lengths = Tensor.of(IntStream.of(batch).mapToLong(row -> ids.get(row).length).toArray(), batch.length, 1);
+        Tensor lengths = Tensor.of(
+                IntStream.of(batch).mapToLong(row -> ids.get(row).length).toArray(), batch.length, 1);
         return new Inputs(
-                padded, Tensor.arange(padded.size(1)).lt(lengths), typeIds.isEmpty() ? null : padded(typeIds, batch), List.of());
+                padded,
+                Tensor.arange(padded.size(1)).lt(lengths),
+                typeIds.isEmpty() ? null : padded(typeIds, batch),
+                List.of());
     }
 
     /** Stacks some of the rows, with zeros on the right of the shorter ones. */

@@ -46,7 +46,8 @@ public final class ScoreActivation {
     /** Names the function in a config that is to be saved, since a classifier's folder gets no other file for it. */
     public void describe(ObjectNode config) {
         if (stated.isPresent()) {
-            ObjectNode section = config.get(SECTION) instanceof ObjectNode present ? present : config.putObject(SECTION);
+            ObjectNode section =
+                    config.get(SECTION) instanceof ObjectNode present ? present : config.putObject(SECTION);
             section.set(FIELD, stated.copy());
         }
     }

@@ -88,7 +88,11 @@ public final class SentenceInputs {
 
     /** Returns the first of some prompts that the folder has, or else its default one. */
     public String promptNamed(String... names) {
-        return Stream.of(names).filter(prompts::containsKey).findFirst().map(prompts::get).orElse(defaultPrompt);
+        return Stream.of(names)
+                .filter(prompts::containsKey)
+                .findFirst()
+                .map(prompts::get)
+                .orElse(defaultPrompt);
     }
 
     public int maxLength() {

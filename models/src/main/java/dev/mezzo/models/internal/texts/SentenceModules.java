@@ -167,7 +167,8 @@ public final class SentenceModules {
 
     /** Returns the function of a class in torch.nn, which a field names. */
     static UnaryOperator<Tensor> activation(Field field, String pythonClass) throws IOException {
-        return Config.choose(field, pythonClass.startsWith("torch.") ? simpleName(pythonClass) : pythonClass, ACTIVATIONS);
+        return Config.choose(
+                field, pythonClass.startsWith("torch.") ? simpleName(pythonClass) : pythonClass, ACTIVATIONS);
     }
 
     private static String simpleName(String pythonClass) {

@@ -1,8 +1,9 @@
 package dev.mezzo.models.internal.texts;
+
 import java.util.Comparator;
+import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
-import java.util.List;
 
 /** Passes a text on up to its first stop string. It holds back whatever may turn out to be the start of one. */
 final class StopStrings {
@@ -13,7 +14,9 @@ final class StopStrings {
 
     StopStrings(List<String> stops, Consumer<String> receiver) {
         // Of two that end at one place, the longer starts first.
-        this.stops = stops.stream().sorted(Comparator.comparingInt(String::length).reversed()).toList();
+        this.stops = stops.stream()
+                .sorted(Comparator.comparingInt(String::length).reversed())
+                .toList();
         this.receiver = receiver;
     }
 
@@ -32,10 +35,13 @@ final class StopStrings {
                 }
             }
         }
-        pass(found ? held.length() : IntStream.range(0, held.length())
-                .filter(from -> stops.stream().anyMatch(stop -> restStarts(from, stop)))
-                .findFirst()
-                .orElse(held.length()));
+        pass(
+                found
+                        ? held.length()
+                        : IntStream.range(0, held.length())
+                                .filter(from -> stops.stream().anyMatch(stop -> restStarts(from, stop)))
+                                .findFirst()
+                                .orElse(held.length()));
     }
 
     void finish() {

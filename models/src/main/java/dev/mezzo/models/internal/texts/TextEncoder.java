@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.texts;
 
-import java.util.Iterator;
 import dev.mezzo.models.internal.folder.ModelFolder;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.models.internal.transformer.Transformer;
@@ -11,6 +10,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Iterator;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import java.util.stream.LongStream;
@@ -112,8 +112,9 @@ public final class TextEncoder {
     /** Encodes each first text with the second at its index. In a pair that is too long, the longer text is cut first. */
     public Rows encodePairs(String operation, List<String> firsts, List<String> seconds, int maxLength) {
         if (firsts.size() != seconds.size()) {
-            throw new IllegalArgumentException("%s: got %d first texts and %d second ones; pass one of each for every pair"
-                    .formatted(operation, firsts.size(), seconds.size()));
+            throw new IllegalArgumentException(
+                    "%s: got %d first texts and %d second ones; pass one of each for every pair"
+                            .formatted(operation, firsts.size(), seconds.size()));
         }
         List<long[]> rows = new ArrayList<>();
         List<long[]> typeIds = new ArrayList<>();
@@ -123,7 +124,8 @@ public final class TextEncoder {
             String second = others.next();
             if (first == null || second == null) {
                 throw new IllegalArgumentException(
-                        "%s: a text of pair %d is null; leave the pair out, or pass an empty text".formatted(operation, rows.size()));
+                        "%s: a text of pair %d is null; leave the pair out, or pass an empty text"
+                                .formatted(operation, rows.size()));
             }
             TokenBatch row = tokenizer().encodePairs(List.of(first), List.of(second), maxLength);
             rows.add(readable(row.ids()));

@@ -1,10 +1,11 @@
 package dev.mezzo.models.internal.texts;
+
+import dev.mezzo.text.TokenBatch;
 import java.util.Arrays;
-import java.util.stream.IntStream;
 import java.util.Iterator;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import dev.mezzo.text.TokenBatch;
 
 /** A text's tokens with their places in it, in as many rows as a model needs to read them all. Each row has the special tokens around it. */
 public final class TokenWindows {

@@ -1,11 +1,10 @@
 package dev.mezzo.models.internal.transformer;
 
-import dev.mezzo.nn.Dropout;
-import java.util.function.UnaryOperator;
 import dev.mezzo.amp.Autocast;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.io.TensorStream;
+import dev.mezzo.nn.Dropout;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.nn.Layers;
 import dev.mezzo.nn.Linear;
@@ -23,6 +22,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** A linear layer plus a product of two thin matrices. Its children have the names that peft gives them. */
@@ -38,7 +38,13 @@ public final class Adapter extends Layer {
     /** Starts with the results of {@code base}, which it must {@link #fit}. */
     public Adapter(Layer base, int rank, double scale, Generator random) {
         Shape sizes = outputsAndInputs((Linear) base);
-        this(base, new Linear(sizes.size(1), rank, false, random), new Linear(Tensor.zeros(sizes.size(0), rank), null), scale, 0, random);
+        this(
+                base,
+                new Linear(sizes.size(1), rank, false, random),
+                new Linear(Tensor.zeros(sizes.size(0), rank), null),
+                scale,
+                0,
+                random);
     }
 
     /** Takes stored matrices: {@code down} is [rank, in], and {@code up} is [out, rank]. */
@@ -52,7 +58,8 @@ public final class Adapter extends Layer {
         this.up = child("lora_B", up);
         this.scale = scale;
         this.dropout = dropout;
-        this.drop = dropout == 0 ? UnaryOperator.identity() : child("lora_dropout", new Dropout(dropout, random))::forward;
+        this.drop =
+                dropout == 0 ? UnaryOperator.identity() : child("lora_dropout", new Dropout(dropout, random))::forward;
     }
 
     /** Returns [out, in], whichever way the layer holds its weight. */

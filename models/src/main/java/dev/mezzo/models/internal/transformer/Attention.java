@@ -44,7 +44,8 @@ public record Attention(Part part, Function<Tensor, List<Tensor>> projections, H
             Tensor keys = pass.turn().apply(heads.keyNorm.apply(split.get(1)).transpose(1, 2));
             Tensor values = split.get(2).transpose(1, 2);
             List<Tensor> seen = cache == null ? List.of(keys, values) : cache.append(keys, values);
-            AttentionOptions options = pass.visible().options().withScale(heads.scale).withGroupedHeads();
+            AttentionOptions options =
+                    pass.visible().options().withScale(heads.scale).withGroupedHeads();
             if (part.isTraining() && heads.dropout > 0) {
                 options = options.withDropout(heads.dropout, heads.random);
             }

@@ -1,10 +1,10 @@
 package dev.mezzo.models.internal.transformer;
 
-import java.util.List;
 import dev.mezzo.nn.KvCache;
 import dev.mezzo.nn.Layer;
 import dev.mezzo.tensor.Fusion;
 import dev.mezzo.tensor.Tensor;
+import java.util.List;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -28,10 +28,12 @@ public record Block(
     }
 
     /** As {@link #gated}, where one layer gives the gates and then the values. */
-    public static UnaryOperator<Tensor> gatedByHalves(Layer up, UnaryOperator<Tensor> activation, UnaryOperator<Tensor> dropout, Layer down) {
+    public static UnaryOperator<Tensor> gatedByHalves(
+            Layer up, UnaryOperator<Tensor> activation, UnaryOperator<Tensor> dropout, Layer down) {
         return x -> {
             List<Tensor> halves = up.forward(x).chunk(2, -1);
-            return down.forward(dropout.apply(Fusion.run(() -> activation.apply(halves.get(0)).mul(halves.get(1)))));
+            return down.forward(dropout.apply(
+                    Fusion.run(() -> activation.apply(halves.get(0)).mul(halves.get(1)))));
         };
     }
 

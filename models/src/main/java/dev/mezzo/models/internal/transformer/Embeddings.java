@@ -1,10 +1,10 @@
 package dev.mezzo.models.internal.transformer;
 
-import java.util.OptionalLong;
 import dev.mezzo.core.DType;
 import dev.mezzo.nn.Embedding;
 import dev.mezzo.tensor.ScaledTensor;
 import dev.mezzo.tensor.Tensor;
+import java.util.OptionalLong;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -22,7 +22,8 @@ public record Embeddings(
         OptionalLong padding,
         @Nullable Embedding types,
         UnaryOperator<Tensor> finish) {
-    public Embeddings(Embedding tokens, @Nullable Embedding positions, @Nullable Embedding types, UnaryOperator<Tensor> finish) {
+    public Embeddings(
+            Embedding tokens, @Nullable Embedding positions, @Nullable Embedding types, UnaryOperator<Tensor> finish) {
         this(tokens, positions, OptionalLong.empty(), types, finish);
     }
 

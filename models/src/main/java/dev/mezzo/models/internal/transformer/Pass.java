@@ -1,6 +1,5 @@
 package dev.mezzo.models.internal.transformer;
 
-import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.Tensor;
 import java.util.function.UnaryOperator;
 

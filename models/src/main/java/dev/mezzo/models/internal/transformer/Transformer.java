@@ -3,7 +3,6 @@ package dev.mezzo.models.internal.transformer;
 import dev.mezzo.core.DType;
 import dev.mezzo.models.internal.folder.Size;
 import dev.mezzo.nn.KvCache;
-import dev.mezzo.tensor.AttentionOptions;
 import dev.mezzo.tensor.Tensor;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -27,7 +26,14 @@ public record Transformer(
         Size vocabulary,
         int positions) {
     /** Makes one in which only a table tells the positions. */
-    public Transformer(Embeddings embeddings, List<Block> blocks, UnaryOperator<Tensor> finish, boolean causal, Size width, Size vocabulary, int positions) {
+    public Transformer(
+            Embeddings embeddings,
+            List<Block> blocks,
+            UnaryOperator<Tensor> finish,
+            boolean causal,
+            Size width,
+            Size vocabulary,
+            int positions) {
         this(embeddings, blocks, finish, causal, null, null, null, width, vocabulary, positions);
     }
 
@@ -47,7 +53,8 @@ public record Transformer(
         Packing packing = padded && packed ? Packing.of(inputs.present()) : Packing.NONE;
         Tensor x = embeddings.finish().apply(packing.pack().apply(embeddings.sum(inputs)));
         Tensor mask = padded ? inputs.present().unsqueeze(1).unsqueeze(1) : null;
-        Pass full = new Pass(new Visibility(causal, Visibility.UNLIMITED, withBias(mask, inputs)), packing, turn(rotary, inputs));
+        Pass full = new Pass(
+                new Visibility(causal, Visibility.UNLIMITED, withBias(mask, inputs)), packing, turn(rotary, inputs));
         Pass sliding = window == null
                 ? full
                 : new Pass(

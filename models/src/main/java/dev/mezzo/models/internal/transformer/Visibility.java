@@ -37,7 +37,12 @@ record Visibility(boolean causal, long reach, @Nullable Tensor mask) {
      * @param start the index of the key at whose position the first query stands
      */
     private Tensor within(
-            Tensor queries, Tensor keys, Tensor values, @Nullable Tensor present, long start, AttentionOptions options) {
+            Tensor queries,
+            Tensor keys,
+            Tensor values,
+            @Nullable Tensor present,
+            long start,
+            AttentionOptions options) {
         long count = queries.size(2);
         long from = Math.max(0, start - reach);
         long to = Math.min(keys.size(2), start + count + (causal ? 0 : reach));

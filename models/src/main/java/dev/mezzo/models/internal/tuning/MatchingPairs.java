@@ -1,24 +1,24 @@
 package dev.mezzo.models.internal.tuning;
 
-import java.util.ArrayList;
 import dev.mezzo.amp.Autocast;
-import dev.mezzo.tensor.Autograd;
 import dev.mezzo.core.DType;
-import java.util.function.Function;
-import dev.mezzo.tensor.Generator;
-import java.util.HashMap;
-import java.util.HashSet;
-import dev.mezzo.models.internal.transformer.Inputs;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.Map;
-import dev.mezzo.tensor.MemoryScope;
-import java.util.Objects;
 import dev.mezzo.models.internal.texts.Rows;
-import java.util.Set;
-import java.util.stream.Stream;
+import dev.mezzo.models.internal.transformer.Inputs;
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.Generator;
+import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.nio.LongBuffer;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * Anchors, each of which is to lie nearer to its positive than to the other positives and negatives of its batch. The loss is that of
@@ -74,8 +74,14 @@ public final class MatchingPairs implements TrainingSet {
 
     /** Tells whether any anchor has a text to be told apart from. */
     public boolean hasNegatives() {
-        int[] candidates = Stream.of(textIds).skip(1).flatMapToInt(IntStream::of).distinct().toArray();
-        return IntStream.of(textIds[0]).distinct().anyMatch(anchor -> IntStream.of(candidates).anyMatch(other -> !match(anchor, other)));
+        int[] candidates = Stream.of(textIds)
+                .skip(1)
+                .flatMapToInt(IntStream::of)
+                .distinct()
+                .toArray();
+        return IntStream.of(textIds[0])
+                .distinct()
+                .anyMatch(anchor -> IntStream.of(candidates).anyMatch(other -> !match(anchor, other)));
     }
 
     @Override
@@ -91,7 +97,8 @@ public final class MatchingPairs implements TrainingSet {
     @Override
     public Stream<long[]> contents() {
         return Stream.concat(
-                Stream.of(new long[] {columns.size()}), columns.stream().flatMap(column -> column.rows().ids().stream()));
+                Stream.of(new long[] {columns.size()}),
+                columns.stream().flatMap(column -> column.rows().ids().stream()));
     }
 
     /**
@@ -104,7 +111,9 @@ public final class MatchingPairs implements TrainingSet {
         long tokens = 0;
         for (int column = 0; column < columns.size(); column++) {
             Rows rows = columns.get(column).rows();
-            tokens += IntStream.of(batch).mapToLong(row -> rows.ids().get(row).length).sum();
+            tokens += IntStream.of(batch)
+                    .mapToLong(row -> rows.ids().get(row).length)
+                    .sum();
             for (int[] part : rows.batches(batch, maxPlaces)) {
                 groups.add(new Group(column, part));
             }
@@ -127,7 +136,8 @@ public final class MatchingPairs implements TrainingSet {
             for (int i = 0; i < groups.size(); i++) {
                 try (var _ = MemoryScope.open()) {
                     Tensor part = fits ? parts.get(i) : vectors(groups.get(i), passes, true);
-                    passes.backward(part.mul(gradient.slice(0, first, first + part.size(0))).sum());
+                    passes.backward(part.mul(gradient.slice(0, first, first + part.size(0)))
+                            .sum());
                     first += part.size(0);
                 }
             }
@@ -140,7 +150,9 @@ public final class MatchingPairs implements TrainingSet {
         try (var _ = MemoryScope.open()) {
             return passes.forward(() -> {
                         try (var _ = recorded ? Autograd.on() : Autograd.off()) {
-                            return column.vectors().apply(column.rows().inputs(group.rows())).to(DType.F32);
+                            return column.vectors()
+                                    .apply(column.rows().inputs(group.rows()))
+                                    .to(DType.F32);
                         }
                     })
                     .keep();
@@ -149,7 +161,9 @@ public final class MatchingPairs implements TrainingSet {
 
     /** Takes the vectors in the order of the groups, so the anchors come first, and then the positives in an order of their own. */
     private Tensor loss(Tensor vectors, List<Group> groups, int anchors) {
-        int[] rows = groups.stream().flatMapToInt(group -> IntStream.of(group.rows())).toArray();
+        int[] rows = groups.stream()
+                .flatMapToInt(group -> IntStream.of(group.rows()))
+                .toArray();
         int candidates = rows.length - anchors;
         long[] targets = new long[anchors];
         boolean[] hidden = new boolean[anchors * candidates];

@@ -1,21 +1,21 @@
 package dev.mezzo.models.internal.tuning;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import dev.mezzo.tensor.Autograd;
-import dev.mezzo.models.internal.transformer.Inputs;
-import java.util.stream.IntStream;
-import dev.mezzo.nn.Layer;
-import java.util.List;
-import java.util.stream.LongStream;
-import dev.mezzo.tensor.Reduction;
 import dev.mezzo.models.internal.texts.Rows;
-import dev.mezzo.tensor.Tensor;
 import dev.mezzo.models.internal.texts.TextEncoder;
+import dev.mezzo.models.internal.transformer.Inputs;
 import dev.mezzo.models.internal.transformer.Transformer;
+import dev.mezzo.nn.Layer;
+import dev.mezzo.tensor.Autograd;
+import dev.mezzo.tensor.Reduction;
+import dev.mezzo.tensor.Tensor;
 import dev.mezzo.text.ChatTemplate;
 import dev.mezzo.text.ChatTokens;
 import dev.mezzo.text.Message;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 
 /**
  * Conversations as a chat model reads them, each up to the end of its last reply.
@@ -33,7 +33,8 @@ public record Replies(Rows rows, List<long[]> places) {
         for (List<Message> messages : conversations) {
             ChatTokens tokens = encode(operation, template, messages, index++);
             long[] all = placesIn(tokens);
-            long[] kept = LongStream.of(all).takeWhile(place -> place < maxLength).toArray();
+            long[] kept =
+                    LongStream.of(all).takeWhile(place -> place < maxLength).toArray();
             truncated += kept.length < all.length ? 1 : 0;
             if (kept.length > 0) {
                 rows.add(encoder.readable(Arrays.copyOf(tokens.ids(), (int) kept[kept.length - 1] + 2)));
@@ -53,18 +54,23 @@ public record Replies(Rows rows, List<long[]> places) {
         try {
             tokens = template.encodeWithReplies(messages);
         } catch (IllegalArgumentException e) {
-            throw new IllegalArgumentException("%s: in conversation %d, %s".formatted(operation, index, e.getMessage()), e);
+            throw new IllegalArgumentException(
+                    "%s: in conversation %d, %s".formatted(operation, index, e.getMessage()), e);
         }
         if (placesIn(tokens).length == 0) {
             throw new IllegalArgumentException(
-                    "%s: conversation %d has no reply to learn; add a message of the assistant, or leave it out".formatted(operation, index));
+                    "%s: conversation %d has no reply to learn; add a message of the assistant, or leave it out"
+                            .formatted(operation, index));
         }
         return tokens;
     }
 
     private static long[] placesIn(ChatTokens tokens) {
         boolean[] isReply = tokens.replyMask();
-        return IntStream.range(0, isReply.length - 1).filter(place -> isReply[place + 1]).asLongStream().toArray();
+        return IntStream.range(0, isReply.length - 1)
+                .filter(place -> isReply[place + 1])
+                .asLongStream()
+                .toArray();
     }
 
     public long count(int row) {
@@ -83,7 +89,9 @@ public record Replies(Rows rows, List<long[]> places) {
                 .flatMapToLong(i -> LongStream.of(places.get(batch[i])).map(place -> i * length + place))
                 .toArray());
         // Padding is on the right, where no token sees it, so it needs no mask.
-        Tensor hidden = body.atAllPlaces(new Inputs(ids.slice(1, 0, length), null)).flatten(0, 1).indexSelect(0, chosen);
+        Tensor hidden = body.atAllPlaces(new Inputs(ids.slice(1, 0, length), null))
+                .flatten(0, 1)
+                .indexSelect(0, chosen);
         Tensor targets = ids.slice(1, 1, length + 1).flatten().indexSelect(0, chosen);
         if (chosen.numel() <= maxPlaces) {
             return loss(head, hidden, targets);

@@ -1,12 +1,13 @@
 package dev.mezzo.models.internal.tuning;
+
+import dev.mezzo.models.internal.texts.Rows;
+import dev.mezzo.tensor.MemoryScope;
+import dev.mezzo.tensor.Tensor;
+import java.util.List;
 import java.util.function.Function;
 import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
-import java.util.List;
-import dev.mezzo.tensor.MemoryScope;
-import dev.mezzo.models.internal.texts.Rows;
 import java.util.stream.Stream;
-import dev.mezzo.tensor.Tensor;
 
 /**
  * Examples that each have a loss of their own: labelled texts, the windows of a text, or conversations.

@@ -1,8 +1,8 @@
 package dev.mezzo.models.internal.tuning;
 
-import java.util.stream.Stream;
-import java.util.function.Supplier;
 import dev.mezzo.tensor.Tensor;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** The examples of a run, and their loss. */
 public interface TrainingSet {

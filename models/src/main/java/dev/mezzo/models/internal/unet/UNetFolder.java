@@ -28,8 +28,14 @@ public final class UNetFolder {
     private static final String WEIGHTS = STEM + ".safetensors";
 
     /** In the order of preference. */
-    private static final List<String> READABLE =
-            List.of(WEIGHTS, WEIGHTS + ".index.json", STEM + ".fp16.safetensors", WEIGHTS + ".index.fp16.json", STEM + ".bin", STEM + ".bin.index.json", STEM + ".fp16.bin");
+    private static final List<String> READABLE = List.of(
+            WEIGHTS,
+            WEIGHTS + ".index.json",
+            STEM + ".fp16.safetensors",
+            WEIGHTS + ".index.fp16.json",
+            STEM + ".bin",
+            STEM + ".bin.index.json",
+            STEM + ".fp16.bin");
 
     private UNetFolder() {}
 
@@ -64,9 +70,7 @@ public final class UNetFolder {
                 .map(folder::resolve)
                 .filter(Files::exists)
                 .findFirst()
-                .orElseThrow(() -> refusal(
-                        folder,
-                         "has no %s; download the whole model".formatted(WEIGHTS)));
+                .orElseThrow(() -> refusal(folder, "has no %s; download the whole model".formatted(WEIGHTS)));
     }
 
     /** Replaces every variant of the weights that is there, so that no library loads a stale one. */

@@ -63,7 +63,8 @@ class GptTest {
         loss(0).backward();
         assertThat(model.namedParameters()).hasSize(30);
         model.namedParameters()
-                .forEach((name, parameter) -> assertClose(parameter.grad(), pytorch.get("gradient." + name).to(DType.F64), TOLERANCE, name));
+                .forEach((name, parameter) -> assertClose(
+                        parameter.grad(), pytorch.get("gradient." + name).to(DType.F64), TOLERANCE, name));
     }
 
     @Test

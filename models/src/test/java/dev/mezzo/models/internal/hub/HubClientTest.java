@@ -1,13 +1,13 @@
 package dev.mezzo.models.internal.hub;
 
-import java.io.IOException;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
+import java.io.IOException;
 import java.net.URI;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Only works out addresses, and opens none. */
 class HubClientTest {
@@ -15,12 +15,21 @@ class HubClientTest {
 
     @Test
     void aRelativeRedirectKeepsTheHostAndItsOwnQuery() throws IOException {
-        assertThat(HubClient.redirected(FROM, "/cache/config.json?etag=%22a%22")).hasToString("https://hub.invalid/cache/config.json?etag=%22a%22");
+        assertThat(HubClient.redirected(FROM, "/cache/config.json?etag=%22a%22"))
+                .hasToString("https://hub.invalid/cache/config.json?etag=%22a%22");
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"http://hub.invalid/a?signature=private", "file:///a", "https://hub.invalid:99999/a", "no address"})
+    @ValueSource(
+            strings = {
+                "http://hub.invalid/a?signature=private",
+                "file:///a",
+                "https://hub.invalid:99999/a",
+                "no address"
+            })
     void aRedirectAwayFromHttpsIsRefused(String location) {
-        assertThatIOException().isThrownBy(() -> HubClient.redirected(FROM, location)).withMessageNotContaining("private");
+        assertThatIOException()
+                .isThrownBy(() -> HubClient.redirected(FROM, location))
+                .withMessageNotContaining("private");
     }
 }

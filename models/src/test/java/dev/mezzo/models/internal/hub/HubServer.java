@@ -1,24 +1,24 @@
 package dev.mezzo.models.internal.hub;
 
-import java.util.Arrays;
-import java.util.concurrent.ConcurrentHashMap;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.List;
-import java.util.Map;
-import java.nio.file.Path;
-import java.nio.charset.StandardCharsets;
-import java.util.stream.Stream;
-import java.util.function.UnaryOperator;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
+import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
+import java.util.Arrays;
 import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 
 /** Serves models on loopback as Hugging Face does: small files after a relative redirect, and weights from a second server. */
 public final class HubServer implements AutoCloseable {
@@ -54,7 +54,10 @@ public final class HubServer implements AutoCloseable {
 
     private static String address(HttpServer server) {
         String host = server.getAddress().getAddress().getHostAddress();
-        return "http://%s:%d".formatted(host.contains(":") ? "[" + host + "]" : host, server.getAddress().getPort());
+        return "http://%s:%d"
+                .formatted(
+                        host.contains(":") ? "[" + host + "]" : host,
+                        server.getAddress().getPort());
     }
 
     /** Adds a model with a fixture's files, and returns them to be changed. */
@@ -73,7 +76,12 @@ public final class HubServer implements AutoCloseable {
         String path = exchange.getRequestURI().getPath();
         String range = exchange.getRequestHeaders().getFirst("Range");
         boolean head = exchange.getRequestMethod().equals("HEAD");
-        requests.add(new Request(isStorage, exchange.getRequestMethod(), path, exchange.getRequestHeaders().getFirst("Authorization"), range));
+        requests.add(new Request(
+                isStorage,
+                exchange.getRequestMethod(),
+                path,
+                exchange.getRequestHeaders().getFirst("Authorization"),
+                range));
         String[] parts = path.replaceFirst("^/(api/models/|moved/)?", "").split("/", 5);
         Map<String, byte[]> files = models.get(parts[0] + "/" + parts[1]);
         var headers = exchange.getResponseHeaders();
@@ -83,7 +91,9 @@ public final class HubServer implements AutoCloseable {
             return;
         }
         if (path.startsWith("/api/")) {
-            var siblings = files.keySet().stream().map(name -> Map.of("rfilename", name)).toList();
+            var siblings = files.keySet().stream()
+                    .map(name -> Map.of("rfilename", name))
+                    .toList();
             byte[] listing = new ObjectMapper().writeValueAsBytes(Map.of("sha", commit, "siblings", siblings));
             exchange.sendResponseHeaders(200, listing.length);
             exchange.getResponseBody().write(listing);

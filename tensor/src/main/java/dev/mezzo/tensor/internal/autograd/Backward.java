@@ -1,9 +1,7 @@
 package dev.mezzo.tensor.internal.autograd;
 
-import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Clock;
-import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.pointwise.Formula;
@@ -17,6 +15,7 @@ import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Node;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.spi.Mode;
+import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.tensor.spi.Observer;
 import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.ArrayDeque;
@@ -303,7 +302,12 @@ public final class Backward {
                             .toList());
                 }
                 if (observer != null) {
-                    observe(observer, step, ofResults, List.<Tensor>copyOf(delivered.values()), context.multiplyAdds - countBefore);
+                    observe(
+                            observer,
+                            step,
+                            ofResults,
+                            List.<Tensor>copyOf(delivered.values()),
+                            context.multiplyAdds - countBefore);
                 }
             }
         }
@@ -379,8 +383,7 @@ public final class Backward {
             sum = following(gradient.pin("backward"), gradient);
         } else {
             DType dtype = Promotion.accumulator(edge.dtype());
-            sum = Pointwise.of(
-                    new Computation(Formula.ADD, dtype), dtype, edge.shape(), earlier, gradient);
+            sum = Pointwise.of(new Computation(Formula.ADD, dtype), dtype, edge.shape(), earlier, gradient);
             if (!gradient.isDeferred()) {
                 // Or else the sum would keep each such gradient in memory.
                 Pointwise.store(List.of(sum));
@@ -413,12 +416,20 @@ public final class Backward {
         }
     }
 
-    private void observe(Observer observer, Step step, List<Tensor> ofResults, List<Tensor> delivered, long multiplyAdds) {
+    private void observe(
+            Observer observer, Step step, List<Tensor> ofResults, List<Tensor> delivered, long multiplyAdds) {
         List<Tensor> inputs = new ArrayList<>(ofResults);
         inputs.addAll(step.savedValues());
         List<DType> readAs = ofResults.stream().map(Tensor::dtype).toList();
         observer.observe(new Observer.Event(
-                step.operation, step.layer, true, inputs, readAs, delivered, multiplyAdds, gradients -> unrounded(step, gradients)));
+                step.operation,
+                step.layer,
+                true,
+                inputs,
+                readAs,
+                delivered,
+                multiplyAdds,
+                gradients -> unrounded(step, gradients)));
     }
 
     private List<Tensor> unrounded(Step step, List<Tensor> ofResults) {

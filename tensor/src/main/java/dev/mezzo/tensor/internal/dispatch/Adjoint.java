@@ -1,8 +1,7 @@
 package dev.mezzo.tensor.internal.dispatch;
 
-import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.handle.Context;
+import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.function.UnaryOperator;
 

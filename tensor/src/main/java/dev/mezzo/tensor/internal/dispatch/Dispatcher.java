@@ -1,12 +1,10 @@
 package dev.mezzo.tensor.internal.dispatch;
 
-import dev.mezzo.tensor.spi.Modes;
-import dev.mezzo.tensor.internal.autograd.Leaf;
-import dev.mezzo.tensor.internal.saved.LoweredCopies;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.MemoryOwner;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Leaf;
 import dev.mezzo.tensor.internal.autograd.Step;
 import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Context;
@@ -15,7 +13,9 @@ import dev.mezzo.tensor.internal.handle.HandleListener;
 import dev.mezzo.tensor.internal.handle.Numbers;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.saved.LoweredCopies;
 import dev.mezzo.tensor.spi.LayerCall;
+import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.tensor.spi.Observer;
 import dev.mezzo.tensor.spi.OperationInfo.Kind;
 import dev.mezzo.tensor.spi.Recaster;
@@ -135,7 +135,10 @@ final class Dispatcher {
             }
             for (Handle value : call.saved) {
                 Step.Source source = sourceOf(value, call, computed, scope);
-                if (value.scope == scope && !source.isResult() && source.index() >= 0 && Leaf.isResult(given[source.index()])) {
+                if (value.scope == scope
+                        && !source.isResult()
+                        && source.index() >= 0
+                        && Leaf.isResult(given[source.index()])) {
                     LoweredCopies.narrow(value);
                 }
                 step.save(context, value, value.scope == scope, !isUngoverned(value), source);
@@ -236,7 +239,11 @@ final class Dispatcher {
     }
 
     private void observe(
-            Observer observer, Invocation call, Function<Call, List<Tensor>> forward, List<Tensor> results, long counted) {
+            Observer observer,
+            Invocation call,
+            Function<Call, List<Tensor>> forward,
+            List<Tensor> results,
+            long counted) {
         List<DType> readAs = IntStream.range(0, arguments.length)
                 .mapToObj(i -> i < call.integerFactors ? DType.I8 : arguments[i].dtype())
                 .toList();

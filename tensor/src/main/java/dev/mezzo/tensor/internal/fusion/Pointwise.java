@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.internal.fusion;
 
-import java.util.Arrays;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Allocator;
@@ -13,6 +12,7 @@ import dev.mezzo.tensor.internal.handle.Elements;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.spi.Mode;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 
 /** Runs every formula and plain cast. It defers the result where fusing pays, and else runs the kernel. */

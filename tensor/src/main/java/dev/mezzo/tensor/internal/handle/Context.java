@@ -9,7 +9,6 @@ import org.jspecify.annotations.Nullable;
 
 /** What each thread has of its own: its modes, and its innermost memory scope. */
 public final class Context {
-    
 
     private static final ThreadLocal<Context> CURRENT = ThreadLocal.withInitial(Context::new);
 

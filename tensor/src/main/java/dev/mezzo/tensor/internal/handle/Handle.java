@@ -317,9 +317,11 @@ public final class Handle implements Tensor {
     }
 
     private IllegalStateException wasFreed(String operation) {
-        return Lifetimes.explained(this, ("%s: the %s tensor of shape %s has been freed; call keep() or persist() on a"
-                        + " tensor that must outlive its MemoryScope")
-                .formatted(operation, dtype(), shape()));
+        return Lifetimes.explained(
+                this,
+                ("%s: the %s tensor of shape %s has been freed; call keep() or persist() on a"
+                                + " tensor that must outlive its MemoryScope")
+                        .formatted(operation, dtype(), shape()));
     }
 
     @Override

@@ -43,7 +43,8 @@ final class AddedTokenList {
         type.defaultTokens().forEach((role, content) -> byRole.put(role, AddedToken.of(content, true)));
         readSpecialTokens(files.settings());
         readSpecialTokens(files.specialTokens());
-        if (type == TokenizerClass.T5 && extras.stream().noneMatch(token -> token.content().contains("<extra_id_"))) {
+        if (type == TokenizerClass.T5
+                && extras.stream().noneMatch(token -> token.content().contains("<extra_id_"))) {
             Field count = files.settings().get("extra_ids");
             IntStream.range(0, count.isPresent() ? count.integer(MAX_EXTRA_IDS) : 100)
                     .forEach(i -> extras.add(AddedToken.of("<extra_id_" + i + ">", true)));

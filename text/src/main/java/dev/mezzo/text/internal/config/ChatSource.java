@@ -32,7 +32,8 @@ public sealed interface ChatSource {
                     return found(entry.get("template"));
                 }
             }
-            throw field.refusal("has no template named 'default'; pass the text of one to Tokenizer.chatTemplate(String)");
+            throw field.refusal(
+                    "has no template named 'default'; pass the text of one to Tokenizer.chatTemplate(String)");
         } catch (IOException e) {
             return new Damaged(e);
         }

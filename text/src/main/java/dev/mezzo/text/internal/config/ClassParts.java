@@ -65,7 +65,8 @@ final class ClassParts {
                         && hasDefaultTokens(type, files);
             case GPT2, ROBERTA, GPT_NEOX, QWEN2, COHERE, CLIP -> bpe && byteLevel;
             case XLM_ROBERTA, T5 ->
-                SubwordModel.type(model).equals("Unigram") && !model.get("byte_fallback").flagOr(false);
+                SubwordModel.type(model).equals("Unigram")
+                        && !model.get("byte_fallback").flagOr(false);
             case LLAMA, CODE_LLAMA, GEMMA ->
                 bpe && !byteLevel && model.get("vocab").get("▁").isPresent();
         };

@@ -59,7 +59,9 @@ enum TokenizerClass {
             "gemma gemma2 gemma3 gemma3_text gemma3n gemma3n_text recurrent_gemma t5gemma",
             "bos=<bos> eos=<eos> unk=<unk> pad=<pad> mask=<mask>"),
     XLM_ROBERTA(
-            "XLMRobertaTokenizer", "xlm-roberta xmod", "bos=<s> eos=</s> unk=<unk> sep=</s> pad=<pad> cls=<s> mask=<mask>"),
+            "XLMRobertaTokenizer",
+            "xlm-roberta xmod",
+            "bos=<s> eos=</s> unk=<unk> sep=</s> pad=<pad> cls=<s> mask=<mask>"),
     T5("T5Tokenizer", "mt5 switch_transformers t5", "eos=</s> unk=<unk> pad=<pad>");
 
     private final String names;

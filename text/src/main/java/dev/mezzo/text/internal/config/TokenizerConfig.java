@@ -28,13 +28,12 @@ public final class TokenizerConfig {
         builder = ClassParts.fit(namedClass, files) ? namedClass : TokenizerClass.GENERIC;
         if (files.onlyVocabulary() && builder == TokenizerClass.GENERIC) {
             throw files.tokenizer()
-                    .refusal("does not suit the folder's tokenizer class, or lacks its special tokens; download it again, or"
-                            + " set tokenizer_class in tokenizer_config.json, or add the model's tokenizer.json");
+                    .refusal(
+                            "does not suit the folder's tokenizer class, or lacks its special tokens; download it again, or"
+                                    + " set tokenizer_class in tokenizer_config.json, or add the model's tokenizer.json");
         }
         addedTokens = new AddedTokenList(files, builder);
     }
-
-    
 
     private void refuseWhatIsUnsupported() throws IOException {
         Field version = files.tokenizer().get("version");
@@ -64,8 +63,10 @@ public final class TokenizerConfig {
         if (!files.onlyVocabulary() || !builder.templates().isEmpty()) {
             return builder.templates();
         }
-        boolean bos = settings.get("add_bos_token").flagOr(false) && specialToken("bos").isPresent();
-        boolean eos = settings.get("add_eos_token").flagOr(false) && specialToken("eos").isPresent();
+        boolean bos = settings.get("add_bos_token").flagOr(false)
+                && specialToken("bos").isPresent();
+        boolean eos = settings.get("add_eos_token").flagOr(false)
+                && specialToken("eos").isPresent();
         String single = (bos ? "bos " : "") + "A" + (eos ? " eos" : "");
         return List.of(single, single + (bos ? " bos:1" : "") + " B:1" + (eos ? " eos:1" : ""));
     }
@@ -78,11 +79,13 @@ public final class TokenizerConfig {
     /** Whether the class's post-processor leaves spaces out of the offsets. */
     public boolean classTrimsOffsets() throws IOException {
         return builder == TokenizerClass.MPNET
-                || (builder == TokenizerClass.ROBERTA && settings.get("trim_offsets").flagOr(true));
+                || (builder == TokenizerClass.ROBERTA
+                        && settings.get("trim_offsets").flagOr(true));
     }
 
     public boolean classAddsPrefixSpace() throws IOException {
-        return builder == TokenizerClass.ROBERTA && settings.get("add_prefix_space").flagOr(false);
+        return builder == TokenizerClass.ROBERTA
+                && settings.get("add_prefix_space").flagOr(false);
     }
 
     /** Returns the settings under which transformers, too, does without a class that does not fit the vocabulary. */

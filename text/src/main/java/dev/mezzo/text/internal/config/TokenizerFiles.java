@@ -19,11 +19,19 @@ import java.util.Optional;
  * @param addedTokens {@code added_tokens.json}
  * @param modelConfig {@code config.json}
  */
-record TokenizerFiles(Field tokenizer, Field settings, Field specialTokens, Field addedTokens, Field modelConfig, ChatSource chat, boolean onlyVocabulary) {
+record TokenizerFiles(
+        Field tokenizer,
+        Field settings,
+        Field specialTokens,
+        Field addedTokens,
+        Field modelConfig,
+        ChatSource chat,
+        boolean onlyVocabulary) {
     private static final String TOKENIZER = "tokenizer.json";
 
     /** The first of these that a folder has holds the vocabulary. */
-    private static final List<String> MAIN_FILES = List.of(TOKENIZER, VocabularyFiles.WORD_LIST, VocabularyFiles.VOCABULARY);
+    private static final List<String> MAIN_FILES =
+            List.of(TOKENIZER, VocabularyFiles.WORD_LIST, VocabularyFiles.VOCABULARY);
 
     static TokenizerFiles read(Path fileOrFolder) throws IOException {
         Path file = locate(fileOrFolder);
@@ -35,7 +43,9 @@ record TokenizerFiles(Field tokenizer, Field settings, Field specialTokens, Fiel
         return new TokenizerFiles(
                 file.endsWith(VocabularyFiles.WORD_LIST)
                         ? VocabularyFiles.wordPiece(file)
-                        : file.endsWith(VocabularyFiles.VOCABULARY) ? VocabularyFiles.bytePairs(file) : JsonFile.read(file),
+                        : file.endsWith(VocabularyFiles.VOCABULARY)
+                                ? VocabularyFiles.bytePairs(file)
+                                : JsonFile.read(file),
                 settings,
                 sibling(file, "special_tokens_map.json", oldLayout),
                 sibling(file, "added_tokens.json", oldLayout),
@@ -52,11 +62,12 @@ record TokenizerFiles(Field tokenizer, Field settings, Field specialTokens, Fiel
             return fileOrFolder;
         }
         return mainFile(fileOrFolder)
-                .orElseThrow(() -> new NoSuchFileException(
-                        fileOrFolder.toString(),
-                        null,
-                        "the folder has no tokenizer.json, vocab.txt or vocab.json; make a tokenizer.json from its other files in"
-                                + " Python, with transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(folder)"));
+                .orElseThrow(
+                        () -> new NoSuchFileException(
+                                fileOrFolder.toString(),
+                                null,
+                                "the folder has no tokenizer.json, vocab.txt or vocab.json; make a tokenizer.json from its other files in"
+                                        + " Python, with transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(folder)"));
     }
 
     private static Optional<Path> mainFile(Path folder) {

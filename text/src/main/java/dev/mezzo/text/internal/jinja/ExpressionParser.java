@@ -73,7 +73,8 @@ final class ExpressionParser {
     private Expression comparison() {
         Expression first = sum();
         List<Map.Entry<String, Expression>> links = new ArrayList<>();
-        while (in.at("==", "!=", "<", "<=", ">", ">=", "in") || (in.at("not") && in.peek(1).is("in"))) {
+        while (in.at("==", "!=", "<", "<=", ">", ">=", "in")
+                || (in.at("not") && in.peek(1).is("in"))) {
             String operator = in.take().text();
             if (operator.equals("not")) {
                 in.expect("in");
@@ -173,7 +174,8 @@ final class ExpressionParser {
             return function.call(arguments);
         }
         throw callee instanceof Values.Undefined(String name)
-                ? new TemplateException("the function or method " + Field.quote(name) + " is undefined or not supported")
+                ? new TemplateException(
+                        "the function or method " + Field.quote(name) + " is undefined or not supported")
                 : Values.mismatch(callee, "a function");
     }
 
@@ -215,7 +217,8 @@ final class ExpressionParser {
     private static Function<Variables, CallArguments> arguments(
             List<Expression> positional, Map<String, Expression> named) {
         return variables -> {
-            CallArguments values = new CallArguments(all(positional, variables), new LinkedHashMap<>(), variables.budget());
+            CallArguments values =
+                    new CallArguments(all(positional, variables), new LinkedHashMap<>(), variables.budget());
             named.forEach((name, value) -> values.named().put(name, value.evaluate(variables)));
             return values;
         };

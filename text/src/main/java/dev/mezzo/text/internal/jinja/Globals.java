@@ -23,10 +23,13 @@ final class Globals {
                 "dict", Globals::dict,
                 "namespace", Globals::namespace,
                 "strftime_now", arguments -> strftime(now, arguments),
-                "raise_exception", arguments -> {
-                    throw new TemplateException(
-                            ValuePrinter.str(arguments.get(0, "message"), arguments.budget()).toString(), true);
-                });
+                "raise_exception",
+                        arguments -> {
+                            throw new TemplateException(
+                                    ValuePrinter.str(arguments.get(0, "message"), arguments.budget())
+                                            .toString(),
+                                    true);
+                        });
     }
 
     private static Object range(CallArguments arguments) {
@@ -83,7 +86,8 @@ final class Globals {
                 case "%" -> "%";
                 // Python's time has no zone.
                 case "Z", "z" -> "";
-                default -> throw new TemplateException("the format " + Field.quote(field.group()) + " is not supported");
+                default ->
+                    throw new TemplateException("the format " + Field.quote(field.group()) + " is not supported");
             };
             String text = DateTimeFormatter.ofPattern(pattern, Locale.US).format(now);
             return field.group(1).isEmpty() ? text : text.replaceFirst("^[0 ]+(?=.)", "");

@@ -8,7 +8,6 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
@@ -40,11 +39,27 @@ final class JinjaFilters {
                 UnaryOperator<Object> key = sortKey(part, arguments.flag(0, "case_sensitive"), budget);
                 yield sorted(Values.items(Values.map(value)), key, arguments.flag(2, "reverse"), budget);
             }
-            case "reverse" -> Values.slice(
-                    value instanceof TracedText ? value : Values.elements(value, budget),
-                    Values.NONE, Values.NONE, -1L, budget);
-            case "list", "first", "last", "join", "map", "select", "reject", "selectattr", "rejectattr", "unique", "sort",
-                    "min", "max", "sum" ->
+            case "reverse" ->
+                Values.slice(
+                        value instanceof TracedText ? value : Values.elements(value, budget),
+                        Values.NONE,
+                        Values.NONE,
+                        -1L,
+                        budget);
+            case "list",
+                    "first",
+                    "last",
+                    "join",
+                    "map",
+                    "select",
+                    "reject",
+                    "selectattr",
+                    "rejectattr",
+                    "unique",
+                    "sort",
+                    "min",
+                    "max",
+                    "sum" ->
                 // Jinja's map, select and reject take none for an empty list.
                 ofElements(
                         name,
@@ -90,7 +105,8 @@ final class JinjaFilters {
             }
             case "join" -> {
                 elements.replaceAll(element -> lookUp(element, arguments.optional(1, "attribute"), budget));
-                return Strings.join(ValuePrinter.str(arguments.get(0, "d", TracedText.of("")), budget), elements, budget);
+                return Strings.join(
+                        ValuePrinter.str(arguments.get(0, "d", TracedText.of("")), budget), elements, budget);
             }
             case "sum" -> {
                 return elements.stream()
@@ -112,7 +128,8 @@ final class JinjaFilters {
                 elements.removeIf(element -> !seen.add(Values.key(key.apply(element))));
             }
             case "map" -> elements.replaceAll(element -> map(element, arguments));
-            case "select", "reject" -> elements.removeIf(element -> passes(element, arguments) == name.equals("reject"));
+            case "select", "reject" ->
+                elements.removeIf(element -> passes(element, arguments) == name.equals("reject"));
             case "selectattr", "rejectattr" ->
                 elements.removeIf(element ->
                         passes(lookUp(element, arguments.get(0, "attr"), budget), arguments.after(1))
@@ -147,7 +164,8 @@ final class JinjaFilters {
         }
         Object found = value;
         for (Object part : Strings.split(text, TracedText.of("."), -1, budget)) {
-            found = Values.item(found, part.toString().matches("\\d{1,9}") ? Long.valueOf(part.toString()) : part, budget);
+            found = Values.item(
+                    found, part.toString().matches("\\d{1,9}") ? Long.valueOf(part.toString()) : part, budget);
         }
         return found;
     }
@@ -171,7 +189,8 @@ final class JinjaFilters {
         if (whole && Values.isInteger(value)) {
             return Values.integer(value);
         }
-        boolean parses = value instanceof TracedText && NUMBER.matcher(value.toString()).matches();
+        boolean parses =
+                value instanceof TracedText && NUMBER.matcher(value.toString()).matches();
         if (!parses && !Values.isNumber(value)) {
             return arguments.get(0, "default", whole ? (Object) 0L : (Object) 0.0);
         }
@@ -183,7 +202,8 @@ final class JinjaFilters {
         if (Values.isInteger(value) || !Double.isFinite(Values.number(value))) {
             return value;
         }
-        RoundingMode mode = switch (Values.text(arguments.get(1, "method", TracedText.of("common"))).toString()) {
+        RoundingMode mode = switch (Values.text(arguments.get(1, "method", TracedText.of("common")))
+                .toString()) {
             case "ceil" -> RoundingMode.CEILING;
             case "floor" -> RoundingMode.FLOOR;
             default -> RoundingMode.HALF_EVEN;

@@ -22,7 +22,8 @@ public final class JinjaTemplate {
 
     public JinjaTemplate(String source) {
         if (source.length() > MAX_LENGTH) {
-            throw new TemplateException("it has %d characters, and the limit is %d".formatted(source.length(), MAX_LENGTH))
+            throw new TemplateException(
+                            "it has %d characters, and the limit is %d".formatted(source.length(), MAX_LENGTH))
                     .at(1);
         }
         body = StatementParser.parse(source);
@@ -58,7 +59,8 @@ public final class JinjaTemplate {
                         map.put(TracedText.of(String.valueOf(key), origin), value(element, origin, depth + 1)));
                 yield map;
             }
-            default -> throw new IllegalArgumentException("holds a " + data.getClass().getTypeName());
+            default ->
+                throw new IllegalArgumentException("holds a " + data.getClass().getTypeName());
         };
     }
 
@@ -73,7 +75,8 @@ public final class JinjaTemplate {
     private static long size(Object value) {
         return switch (value) {
             case TracedText text -> SIZE_OF_A_VALUE + (long) text.length();
-            case Collection<?> list -> SIZE_OF_A_VALUE + list.stream().mapToLong(JinjaTemplate::size).sum();
+            case Collection<?> list ->
+                SIZE_OF_A_VALUE + list.stream().mapToLong(JinjaTemplate::size).sum();
             case Map<?, ?> map -> size(map.values());
             default -> SIZE_OF_A_VALUE;
         };

@@ -17,8 +17,8 @@ final class Lexer {
     private static final Pattern NAME = Pattern.compile("[\\p{L}_][\\p{L}\\p{N}_]*");
     private static final Pattern NUMBER = Pattern.compile("(?<=\\.)\\d+|\\d[\\d_]*(\\.\\d+)?([eE][-+]?\\d+)?");
     private static final Pattern SYMBOL = Pattern.compile("//|\\*\\*|[=!<>]=|[-+*/%~\\[\\](){}<>=.:|,]");
-    private static final Pattern ESCAPE =
-            Pattern.compile("(?s)\\\\(?:x(\\p{XDigit}{2})|u(\\p{XDigit}{4})|U(00(?:0\\p{XDigit}|10)\\p{XDigit}{4})|([0-7]{1,3})|(.))");
+    private static final Pattern ESCAPE = Pattern.compile(
+            "(?s)\\\\(?:x(\\p{XDigit}{2})|u(\\p{XDigit}{4})|U(00(?:0\\p{XDigit}|10)\\p{XDigit}{4})|([0-7]{1,3})|(.))");
 
     private final String source;
     private final Matcher matcher;
@@ -83,7 +83,9 @@ final class Lexer {
 
     private void tag(String end) {
         int open = 0;
-        for (skipSpaces(); open > 0 || !next(TAG_END).lookingAt() || !matcher.group(2).equals(end); skipSpaces()) {
+        for (skipSpaces();
+                open > 0 || !next(TAG_END).lookingAt() || !matcher.group(2).equals(end);
+                skipSpaces()) {
             require(position < source.length(), "a tag has no '" + end + "'");
             char c = source.charAt(position);
             if (c == '\'' || c == '"') {

@@ -50,9 +50,13 @@ final class Methods {
             case "startswith" -> a -> anyAffix(a, value::startsWith);
             case "endswith" -> a -> anyAffix(a, value::endsWith);
             case "removeprefix" ->
-                a -> anyAffix(a, value::startsWith) ? text.slice(a.text(0, "prefix").length(), text.length()) : text;
+                a -> anyAffix(a, value::startsWith)
+                        ? text.slice(a.text(0, "prefix").length(), text.length())
+                        : text;
             case "removesuffix" ->
-                a -> anyAffix(a, value::endsWith) ? text.slice(0, text.length() - a.text(0, "suffix").length()) : text;
+                a -> anyAffix(a, value::endsWith)
+                        ? text.slice(0, text.length() - a.text(0, "suffix").length())
+                        : text;
             case "upper" -> _ -> Strings.upper(text);
             case "lower" -> _ -> Strings.lower(text);
             case "title" -> _ -> Strings.capitalize(text, c -> !Character.isLowerCase(c) && !Character.isUpperCase(c));
@@ -60,7 +64,8 @@ final class Methods {
             case "replace" -> a -> Strings.replace(text, a);
             case "join" -> a -> Strings.join(text, Values.elements(a.get(0, "iterable"), a.budget()), a.budget());
             case "format" -> a -> Strings.braceFormat(text, a);
-            case "count" -> a -> Strings.split(text, a.text(0, "sub"), -1, a.budget()).size() - 1L;
+            case "count" ->
+                a -> Strings.split(text, a.text(0, "sub"), -1, a.budget()).size() - 1L;
             case "find", "rfind" -> a -> indexOf(text, name.equals("rfind"), a);
             case "isdigit" -> _ -> !value.isEmpty() && value.codePoints().allMatch(Character::isDigit);
             case "isspace" -> _ -> !value.isEmpty() && value.codePoints().allMatch(Strings::isSpace);
@@ -83,10 +88,12 @@ final class Methods {
         RenderBudget budget = arguments.budget();
         Object start = arguments.optional(1, "start");
         String wanted = arguments.text(0, "sub").toString();
-        String searched = Values.slice(text, start, arguments.optional(2, "end"), Values.NONE, budget).toString();
+        String searched = Values.slice(text, start, arguments.optional(2, "end"), Values.NONE, budget)
+                .toString();
         budget.spendOnSearch(searched, wanted);
         int at = last ? searched.lastIndexOf(wanted) : searched.indexOf(wanted);
-        long skipped = start instanceof Values.None ? 0 : Values.length(Values.slice(text, 0L, start, Values.NONE, budget));
+        long skipped =
+                start instanceof Values.None ? 0 : Values.length(Values.slice(text, 0L, start, Values.NONE, budget));
         return at < 0 ? -1 : skipped + searched.codePointCount(0, at);
     }
 
@@ -98,6 +105,8 @@ final class Methods {
                 separator instanceof Values.None ? separator : Strings.reversed(separator, budget),
                 arguments.integer(1, "maxsplit", -1),
                 budget);
-        return parts.reversed().stream().map(part -> Strings.reversed(part, budget)).toList();
+        return parts.reversed().stream()
+                .map(part -> Strings.reversed(part, budget))
+                .toList();
     }
 }

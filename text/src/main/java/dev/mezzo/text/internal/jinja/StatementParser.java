@@ -210,8 +210,13 @@ final class StatementParser {
             int index = 0;
             for (Map.Entry<String, Expression> parameter : defaults.entrySet()) {
                 String name = parameter.getKey();
-                boolean given = index < arguments.positional().size() || arguments.named().containsKey(name);
-                call.set(name, given ? arguments.get(index, name) : parameter.getValue().evaluate(call));
+                boolean given = index < arguments.positional().size()
+                        || arguments.named().containsKey(name);
+                call.set(
+                        name,
+                        given
+                                ? arguments.get(index, name)
+                                : parameter.getValue().evaluate(call));
                 index++;
             }
             return body.capture(call);

@@ -116,7 +116,8 @@ final class Strings {
     }
 
     static TracedText replace(TracedText text, CallArguments arguments) {
-        List<Object> parts = split(text, arguments.text(0, "old"), arguments.integer(2, "count", -1), arguments.budget());
+        List<Object> parts =
+                split(text, arguments.text(0, "old"), arguments.integer(2, "count", -1), arguments.budget());
         return join(arguments.text(1, "new"), parts, arguments.budget());
     }
 
@@ -142,7 +143,8 @@ final class Strings {
     static TracedText indent(TracedText text, CallArguments arguments) {
         RenderBudget budget = arguments.budget();
         TracedText indent = indentation(arguments.get(0, "width", 4L), budget);
-        List<Object> lines = lines(new TracedText.Builder(budget).add(text).add("\n").build(), false, budget);
+        List<Object> lines =
+                lines(new TracedText.Builder(budget).add(text).add("\n").build(), false, budget);
         TracedText.Builder result = new TracedText.Builder(budget);
         for (int i = 0; i < lines.size(); i++) {
             TracedText line = (TracedText) lines.get(i);

@@ -45,7 +45,12 @@ public final class TracedText implements Comparable<TracedText> {
     TracedText respelled(String changed) {
         return origins == null || changed.length() == length()
                 ? new TracedText(changed, origins)
-                : of(changed, Arrays.stream(origins).filter(o -> o != TEMPLATE).findFirst().orElse(TEMPLATE));
+                : of(
+                        changed,
+                        Arrays.stream(origins)
+                                .filter(o -> o != TEMPLATE)
+                                .findFirst()
+                                .orElse(TEMPLATE));
     }
 
     @Override

@@ -233,8 +233,9 @@ final class Values {
             case "length" -> size;
             case "previtem" -> index > 0 ? loop.items().get(loop.index() - 1) : new Undefined(name);
             case "nextitem" -> index < size - 1 ? loop.items().get(loop.index() + 1) : new Undefined(name);
-            case "cycle" -> (TemplateFunction) values ->
-                    values.get(loop.index() % Math.max(1, values.positional().size()), "value");
+            case "cycle" ->
+                (TemplateFunction) values -> values.get(
+                        loop.index() % Math.max(1, values.positional().size()), "value");
             default -> new Undefined(name);
         };
     }
@@ -261,7 +262,9 @@ final class Values {
         for (int i = from; stride > 0 ? i < to : i > to; i += stride) {
             taken.add(all.get(i));
         }
-        return owner instanceof List ? Collections.unmodifiableList(taken) : Strings.join(TracedText.of(""), taken, budget);
+        return owner instanceof List
+                ? Collections.unmodifiableList(taken)
+                : Strings.join(TracedText.of(""), taken, budget);
     }
 
     private static int bound(Object index, int size, int stride, int absent) {

@@ -2,7 +2,6 @@ package dev.mezzo.text.internal.model;
 
 import static dev.mezzo.text.internal.model.Vocab.ABSENT;
 
-
 import dev.mezzo.text.internal.unicode.ByteAlphabet;
 import dev.mezzo.text.internal.unicode.Characters;
 import dev.mezzo.text.json.Field;
@@ -52,8 +51,7 @@ final class BytePairEncoding implements SubwordModel {
             return ABSENT;
         }
         boolean hasEveryByte = IntStream.range(0, 256)
-                .allMatch(b ->
-                        byteTokens.has(b) || vocabulary.id(String.valueOf(ByteAlphabet.letter(b))) != ABSENT);
+                .allMatch(b -> byteTokens.has(b) || vocabulary.id(String.valueOf(ByteAlphabet.letter(b))) != ABSENT);
         return hasEveryByte ? vocabulary.id(token.text()) : vocabulary.require(token.text(), token);
     }
 

@@ -3,7 +3,6 @@ package dev.mezzo.text.internal.model;
 import dev.mezzo.text.json.Field;
 import java.io.IOException;
 
-
 /** Encodes single words. */
 public sealed interface SubwordModel permits BytePairEncoding, Unigram, WordPiece {
     int MAX_AFFIX_LENGTH = 64;

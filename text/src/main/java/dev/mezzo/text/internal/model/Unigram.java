@@ -40,7 +40,11 @@ final class Unigram implements SubwordModel {
             }
         }
         vocabulary = new Vocab(tokens);
-        sortedTokens = tokens.stream().filter(token -> !token.isEmpty()).sorted().distinct().toList();
+        sortedTokens = tokens.stream()
+                .filter(token -> !token.isEmpty())
+                .sorted()
+                .distinct()
+                .toList();
         search = new PrefixSearch(sortedTokens);
         unknown = model.get("unk_id").integer(scores.length - 1);
         unknownScore = Arrays.stream(scores).min().orElseThrow() - UNKNOWN_PENALTY;
@@ -94,10 +98,12 @@ final class Unigram implements SubwordModel {
         }
 
         int[] tokens() {
-            int[] ends = IntStream.iterate(word.length(), end -> end > 0, this::startOfToken).toArray();
+            int[] ends = IntStream.iterate(word.length(), end -> end > 0, this::startOfToken)
+                    .toArray();
             IntStream.Builder tokens = IntStream.builder();
             for (int i = ends.length - 1, start = 0; i >= 0; start = ends[i--]) {
-                for (int id : ids[ends[i]] == unknown ? spell(word.substring(start, ends[i])) : new int[] {ids[ends[i]]}) {
+                for (int id :
+                        ids[ends[i]] == unknown ? spell(word.substring(start, ends[i])) : new int[] {ids[ends[i]]}) {
                     tokens.add(id).add(start).add(ends[i]);
                 }
             }

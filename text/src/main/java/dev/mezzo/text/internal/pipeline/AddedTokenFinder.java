@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 /** Finds added tokens in a text: the leftmost first, and the longest of those that start there. */
 final class AddedTokenFinder {
     /** A token and its spelling in the text that is searched. */
-    record Target(int id, String spelling,  AddedToken flags) {}
+    record Target(int id, String spelling, AddedToken flags) {}
 
     /** Sorted by spelling. */
     private final List<Target> tokens;
@@ -49,7 +49,8 @@ final class AddedTokenFinder {
             int end = at + token.spelling().length();
             // The search goes on from here even if the token takes the whitespace after it, as in Python.
             at = end;
-            if (plain.covers(token.id(), segment.sourceStart(start), segment.sourceEnd(end - 1)) || (token.flags().singleWord() && touchesWord(text, start, end))) {
+            if (plain.covers(token.id(), segment.sourceStart(start), segment.sourceEnd(end - 1))
+                    || (token.flags().singleWord() && touchesWord(text, start, end))) {
                 continue;
             }
             if (token.flags().stripsLeft()) {

@@ -69,8 +69,7 @@ public final class AddedVocabulary {
             String content = token.content();
             String spelling = spelling(token, normalizer, source);
             // A token that is listed twice treats its neighbours as its last entry says.
-            Target target =
-                    new Target(id(content), spelling, Objects.requireNonNull(last.get(content)));
+            Target target = new Target(id(content), spelling, Objects.requireNonNull(last.get(content)));
             (token.normalized() ? normalized : raw).add(target);
             if (!isMadeBy(model, content)) {
                 // Llama's normalizer makes the space before a token part of it, so decoding must give the space back.

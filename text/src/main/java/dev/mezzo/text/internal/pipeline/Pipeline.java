@@ -59,7 +59,18 @@ public record Pipeline(
     /** Returns the same parts, for which a special token in a text is ordinary text. */
     public Pipeline splittingSpecialTokens() {
         return new Pipeline(
-                tokens, true, normalizer, preTokenizer, model, maxLength, postProcessor, padding, decoder, corrections, specialTokensByRole, chat);
+                tokens,
+                true,
+                normalizer,
+                preTokenizer,
+                model,
+                maxLength,
+                postProcessor,
+                padding,
+                decoder,
+                corrections,
+                specialTokensByRole,
+                chat);
     }
 
     /** The tokens of a text, without the template's special tokens. */
@@ -71,7 +82,12 @@ public record Pipeline(
     public Tokens encode(String text, PlainText plain, OffsetTrimming trimming) {
         Tokens found = new Tokens();
         ObjIntConsumer<Segment> addToken = (token, id) -> trimming.add(
-                found, id, token.text(), text, token.sourceStart(0), token.sourceEnd(token.text().length() - 1));
+                found,
+                id,
+                token.text(),
+                text,
+                token.sourceStart(0),
+                token.sourceEnd(token.text().length() - 1));
         Consumer<Segment> encodeWord = word -> encodeWord(word, plain, (id, start, end) -> {
             String spelling = Objects.requireNonNullElse(model.vocabulary().token(id), "");
             trimming.add(found, id, spelling, text, start, end);

@@ -1,11 +1,11 @@
 package dev.mezzo.text.internal.unicode;
 
+import java.text.Normalizer;
+import java.text.Normalizer.Form;
 import java.util.ArrayDeque;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Queue;
-import java.text.Normalizer;
-import java.text.Normalizer.Form;
 
 /** Unicode's normal forms, as of the version that the {@code tokenizers} package has, and in about linear time. */
 public final class NormalForms {
@@ -68,7 +68,9 @@ public final class NormalForms {
     private static int[] parts(int c, Form decomposed) {
         return c < 0x80 || !Characters.isNormalizable(c)
                 ? new int[] {c}
-                : Normalizer.normalize(Character.toString(c), decomposed).codePoints().toArray();
+                : Normalizer.normalize(Character.toString(c), decomposed)
+                        .codePoints()
+                        .toArray();
     }
 
     private static Queue<Integer> queueOf(int c, Map<Integer, Queue<Integer>> queues) {

@@ -1,7 +1,6 @@
 package dev.mezzo.text.internal.words;
 
 import dev.mezzo.text.internal.search.Finder;
-
 import dev.mezzo.text.internal.unicode.Characters;
 import dev.mezzo.text.internal.unicode.NormalForms;
 import dev.mezzo.text.json.Field;
@@ -31,7 +30,9 @@ public interface Normalizer {
                 strip(step.get("strip_left").flag(), step.get("strip_right").flag());
             case "BertNormalizer" -> bert(step);
             case "Precompiled" ->
-                step.get("precompiled_charsmap").textOr("?").isEmpty() ? segment -> segment : new Precompiled(step, expansion);
+                step.get("precompiled_charsmap").textOr("?").isEmpty()
+                        ? segment -> segment
+                        : new Precompiled(step, expansion);
             case "Prepend" -> {
                 String prefix = step.get("prepend").text();
                 expansion.add(step, prefix.length() + 1);

@@ -1,7 +1,6 @@
 package dev.mezzo.text.internal.words;
 
 import dev.mezzo.text.internal.search.Finder;
-
 import dev.mezzo.text.internal.unicode.Characters;
 import dev.mezzo.text.internal.words.Split.Behavior;
 import dev.mezzo.text.json.Field;

@@ -49,10 +49,13 @@ final class Precompiled implements Normalizer {
         } catch (IllegalArgumentException | CharacterCodingException e) {
             throw damaged(field);
         }
-        if (Arrays.stream(units).anyMatch(unit -> (unit & IS_LEAF) != 0 && !replacements.containsKey(unit & ~IS_LEAF))) {
+        if (Arrays.stream(units)
+                .anyMatch(unit -> (unit & IS_LEAF) != 0 && !replacements.containsKey(unit & ~IS_LEAF))) {
             throw damaged(field);
         }
-        expansion.add(step, replacements.values().stream().mapToInt(String::length).max().orElse(1));
+        expansion.add(
+                step,
+                replacements.values().stream().mapToInt(String::length).max().orElse(1));
     }
 
     private static IOException damaged(Field field) {
@@ -62,7 +65,11 @@ final class Precompiled implements Normalizer {
     private void readReplacements(ByteBuffer bytes) throws CharacterCodingException {
         for (int start = 0, end = 0; end < bytes.limit(); end++) {
             if (bytes.get(end) == 0) {
-                replacements.put(start, UTF_8.newDecoder().decode(bytes.slice(start, end - start)).toString());
+                replacements.put(
+                        start,
+                        UTF_8.newDecoder()
+                                .decode(bytes.slice(start, end - start))
+                                .toString());
                 start = end + 1;
             }
         }

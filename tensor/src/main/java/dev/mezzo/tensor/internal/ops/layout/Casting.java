@@ -2,12 +2,10 @@ package dev.mezzo.tensor.internal.ops.layout;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
-import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
-import dev.mezzo.tensor.internal.fusion.Computation;
 import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;

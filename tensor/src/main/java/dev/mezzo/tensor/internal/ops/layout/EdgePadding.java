@@ -1,14 +1,13 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
-import dev.mezzo.tensor.internal.dispatch.Adjoint;
-import dev.mezzo.kernels.internal.cast.Copy;
-import dev.mezzo.tensor.internal.handle.Handle;
-import dev.mezzo.core.internal.Promotion;
-import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Handle;
 import java.util.Arrays;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -19,8 +18,6 @@ public final class EdgePadding {
     private static final Definition REPLICATE = Definition.typedByFirst(1, "padReplicate");
 
     private EdgePadding() {}
-
-    
 
     public static Tensor reflect(Tensor input, long[] widths) {
         requireWidths(REFLECT, input.shape(), widths);
@@ -56,7 +53,8 @@ public final class EdgePadding {
             long size = padded.size(dim);
             long edge = side == 0 ? width : size - width - 1;
             long first = !reflects ? edge : side == 0 ? edge + 1 : edge - width;
-            return new Margin(side == 0 ? padded.slice(dim, 0, width) : padded.slice(dim, size - width, size),
+            return new Margin(
+                    side == 0 ? padded.slice(dim, 0, width) : padded.slice(dim, size - width, size),
                     padded.slice(dim, first, first + (reflects ? width : 1)));
         }
     }
@@ -71,19 +69,23 @@ public final class EdgePadding {
     }
 
     private static Tensor pad(Tensor input, long[] widths, boolean reflects) {
-        return (reflects ? REFLECT : REPLICATE).apply(
-                call -> {
-                    call.gradient(0, Adjoint.of(dy -> folded(dy, widths, reflects), v -> pad(v, widths, reflects)));
-                    Tensor padded = PadsAndRepeats.pad(call.argument(0), widths, 0);
-                    for (int i = 0; i < widths.length; i++) {
-                        int dim = -1 - i / 2;
-                        Margin margin = Margin.of(inside(padded, dim, widths), dim, widths, i % 2, reflects);
-                        Tensor values = margin.source.size(dim) > 1 ? margin.source.flip(dim) : margin.source;
-                        Copy.cast(Handle.of(values).operand(margin.own.shape()), Handle.of(margin.own).operand());
-                    }
-                    return padded;
-                },
-                input);
+        return (reflects ? REFLECT : REPLICATE)
+                .apply(
+                        call -> {
+                            call.gradient(
+                                    0, Adjoint.of(dy -> folded(dy, widths, reflects), v -> pad(v, widths, reflects)));
+                            Tensor padded = PadsAndRepeats.pad(call.argument(0), widths, 0);
+                            for (int i = 0; i < widths.length; i++) {
+                                int dim = -1 - i / 2;
+                                Margin margin = Margin.of(inside(padded, dim, widths), dim, widths, i % 2, reflects);
+                                Tensor values = margin.source.size(dim) > 1 ? margin.source.flip(dim) : margin.source;
+                                Copy.cast(
+                                        Handle.of(values).operand(margin.own.shape()),
+                                        Handle.of(margin.own).operand());
+                            }
+                            return padded;
+                        },
+                        input);
     }
 
     /** Adds each margin's gradient to that of the elements which it copies. */
@@ -92,7 +94,10 @@ public final class EdgePadding {
         for (int i = widths.length - 1; i >= 0; i--) {
             int dim = -1 - i / 2;
             Margin margin = Margin.of(inside(sums, dim, widths), dim, widths, i % 2, reflects);
-            margin.source.addInPlace(widths[i] == 1 ? margin.own : reflects ? margin.own.flip(dim) : margin.own.sum(new int[] {dim}, true));
+            margin.source.addInPlace(
+                    widths[i] == 1
+                            ? margin.own
+                            : reflects ? margin.own.flip(dim) : margin.own.sum(new int[] {dim}, true));
         }
         return inside(sums, 0, widths);
     }

@@ -79,7 +79,9 @@ public final class Joining {
         DType dtype = alike ? inputs[0].dtype() : Types.promoted(operation.name(), inputs);
         Layout first = Handle.of(inputs[0]).layout();
         // Images stay as convolutions wrote them.
-        boolean keepsOrder = first.rank() == shape.rank() && Arrays.stream(inputs).allMatch(input -> Handle.of(input).layout().hasChannelsLast());
+        boolean keepsOrder = first.rank() == shape.rank()
+                && Arrays.stream(inputs)
+                        .allMatch(input -> Handle.of(input).layout().hasChannelsLast());
         return Handle.empty(dtype, dtype, keepsOrder ? first.orderFor(shape) : Layout.contiguous(shape));
     }
 

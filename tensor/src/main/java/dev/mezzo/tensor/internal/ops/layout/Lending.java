@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
-import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.kernels.internal.cast.Copy;
@@ -11,6 +10,7 @@ import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.handle.Context;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.spi.Modes;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.reflect.UndeclaredThrowableException;
@@ -83,8 +83,9 @@ public final class Lending {
             tracked |= item instanceof Given given && Handle.of(given.tensor).node != null;
         }
         if (writes && tracked && context.get(Modes.RECORDING)) {
-            throw new IllegalStateException("lend: a tensor requires a gradient, and a kernel has none; run it inside an"
-                    + " Operation or Autograd.off(), and for second gradients write the rule in tensor operations");
+            throw new IllegalStateException(
+                    "lend: a tensor requires a gradient, and a kernel has none; run it inside an"
+                            + " Operation or Autograd.off(), and for second gradients write the rule in tensor operations");
         }
     }
 

@@ -48,7 +48,8 @@ public final class Lookup {
         }
         int along = Dims.resolve("indexSelect", input, dim);
         if (Handle.of(input).layout().hasChannelsLast()) {
-            return INDEX_SELECT.compose(call -> inMemoryOrder(call.argument(0), along, call.argument(1)), input, indices);
+            return INDEX_SELECT.compose(
+                    call -> inMemoryOrder(call.argument(0), along, call.argument(1)), input, indices);
         }
         return slices(INDEX_SELECT, input, along, indices, OptionalLong.empty(), indices.numel());
     }
@@ -57,7 +58,8 @@ public final class Lookup {
     private static Tensor inMemoryOrder(Tensor x, int dim, Tensor indices) {
         int[] order = Handle.of(x).layout().memoryOrder();
         int[] back = Views.inverse(order);
-        return slices(INDEX_SELECT, x.permute(order), back[dim], indices, OptionalLong.empty(), indices.numel()).permute(back);
+        return slices(INDEX_SELECT, x.permute(order), back[dim], indices, OptionalLong.empty(), indices.numel())
+                .permute(back);
     }
 
     /** The row of a padding index is read like any other, and gets no gradient. */
@@ -271,8 +273,11 @@ public final class Lookup {
         Layout layout = Handle.of(input).layout();
         if (!layout.isInOrder() && !layout.overlapsItself()) {
             int[] order = layout.memoryOrder();
-            int[] moved = IntStream.range(0, order.length).filter(place -> chosen[order[place]]).toArray();
-            return FLIP.compose(call -> flip(call.argument(0).permute(order), moved).permute(Views.inverse(order)), input);
+            int[] moved = IntStream.range(0, order.length)
+                    .filter(place -> chosen[order[place]])
+                    .toArray();
+            return FLIP.compose(
+                    call -> flip(call.argument(0).permute(order), moved).permute(Views.inverse(order)), input);
         }
         return FLIP.apply(
                 call -> {

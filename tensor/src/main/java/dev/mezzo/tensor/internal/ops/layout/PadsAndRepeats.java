@@ -44,7 +44,8 @@ public final class PadsAndRepeats {
                                             .view(interior(Handle.of(dy).layout(), inner, margins)),
                                     v -> pad(v, margins, 0)));
                     Shape shape = Shape.of(sizes);
-                    Handle out = Factories.full(value, x.dtype(), shape).view(x.layout().hasChannelsLast() ? x.layout().orderFor(shape) : Layout.contiguous(shape));
+                    Handle out = Factories.full(value, x.dtype(), shape)
+                            .view(x.layout().hasChannelsLast() ? x.layout().orderFor(shape) : Layout.contiguous(shape));
                     Copy.cast(x.operand(), out.operand().with(interior(out.layout(), inner, margins)));
                     return out;
                 },

@@ -1,14 +1,14 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
-import dev.mezzo.core.internal.Allocator;
-import dev.mezzo.tensor.internal.handle.Context;
-import dev.mezzo.tensor.internal.handle.Elements;
-import dev.mezzo.core.internal.Layout;
-import dev.mezzo.core.internal.Storage;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Allocator;
+import dev.mezzo.core.internal.Layout;
+import dev.mezzo.core.internal.Storage;
 import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.handle.Context;
+import dev.mezzo.tensor.internal.handle.Elements;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import java.lang.foreign.MemorySegment;

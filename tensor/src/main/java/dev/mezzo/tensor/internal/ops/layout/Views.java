@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.internal.ops.layout;
 
-import dev.mezzo.tensor.internal.fusion.Computation;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
@@ -9,6 +8,7 @@ import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Adjoint;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.fusion.Computation;
 import dev.mezzo.tensor.internal.fusion.Pointwise;
 import dev.mezzo.tensor.internal.handle.Handle;
 import java.util.Arrays;
@@ -92,8 +92,6 @@ public final class Views {
         return view(PERMUTE, input, layout -> layout.permute(order), dy -> permuted(dy, inverse(order)));
     }
 
-    
-
     static int[] inverse(int[] order) {
         int[] inverse = new int[order.length];
         for (int dim = 0; dim < order.length; dim++) {
@@ -167,7 +165,8 @@ public final class Views {
         return COPY.apply(
                 call -> {
                     call.gradient(0, dy -> dy);
-                    return Pointwise.of(Computation.cast(), input.dtype(), Layout.contiguous(input.shape()), call.argument(0));
+                    return Pointwise.of(
+                            Computation.cast(), input.dtype(), Layout.contiguous(input.shape()), call.argument(0));
                 },
                 input);
     }

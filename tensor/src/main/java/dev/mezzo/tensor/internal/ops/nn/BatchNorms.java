@@ -2,27 +2,17 @@ package dev.mezzo.tensor.internal.ops.nn;
 
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 
-import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
-import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.autograd.Derivative;
 import dev.mezzo.tensor.internal.dispatch.Definition;
-import dev.mezzo.tensor.internal.dispatch.Invocation;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
-import dev.mezzo.tensor.internal.ops.layout.Views;
 import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
-import dev.mezzo.tensor.internal.ops.reduce.Spread;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
-import java.util.Objects;
-import java.util.function.UnaryOperator;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** One application of batch norm, with its running statistics. */
@@ -34,7 +24,7 @@ public final class BatchNorms {
     private final boolean training;
     private final double momentum;
     private final double epsilon;
-    
+
     private final long count;
 
     /** The running mean and variance, or neither. */
@@ -76,7 +66,6 @@ public final class BatchNorms {
         this.training = training;
         this.momentum = momentum;
         this.epsilon = epsilon;
-        
     }
 
     public Tensor apply(@Nullable Tensor weight, @Nullable Tensor bias) {
@@ -117,7 +106,8 @@ public final class BatchNorms {
 
     /** A channel whose statistics would not stay finite keeps those it has, so that a bad batch leaves no mark. */
     private void noteUpdates(Tensor mean, Tensor variance) {
-        List<Tensor> next = List.of(moved(running.get(0), mean), moved(running.get(1), variance.mul(count / (count - 1.0))));
+        List<Tensor> next =
+                List.of(moved(running.get(0), mean), moved(running.get(1), variance.mul(count / (count - 1.0))));
         Tensor finite = next.get(0).isFinite().logicalAnd(next.get(1).isFinite());
         for (int i = 0; i < next.size(); i++) {
             updated.add(Tensor.where(finite, next.get(i), running.get(i)).persist());
@@ -125,9 +115,6 @@ public final class BatchNorms {
     }
 
     private Tensor moved(Tensor statistic, Tensor ofBatch) {
-        return widened(statistic).mul(1 - momentum).add(ofBatch.mul(momentum))
-                .to(statistic.dtype());
+        return widened(statistic).mul(1 - momentum).add(ofBatch.mul(momentum)).to(statistic.dtype());
     }
-
-    
 }

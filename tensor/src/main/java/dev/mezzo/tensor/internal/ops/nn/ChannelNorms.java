@@ -1,27 +1,28 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import java.util.Arrays;
-import dev.mezzo.tensor.Autograd;
-import java.util.function.BiConsumer;
-import dev.mezzo.tensor.internal.ops.layout.Casting;
-import dev.mezzo.kernels.internal.nn.ChannelNorm;
-import dev.mezzo.kernels.internal.nn.ChannelPasses;
+import static java.util.Objects.requireNonNull;
+
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.internal.autograd.Derivative;
-import java.util.function.Function;
-import dev.mezzo.tensor.internal.handle.Handle;
-import java.util.stream.IntStream;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
-import dev.mezzo.tensor.internal.ops.reduce.Spread;
-import dev.mezzo.tensor.Tensor;
-import java.util.function.UnaryOperator;
-import dev.mezzo.tensor.internal.ops.layout.Views;
-import static java.util.Objects.requireNonNull;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.nn.ChannelNorm;
+import dev.mezzo.kernels.internal.nn.ChannelPasses;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Derivative;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.ops.layout.Casting;
+import dev.mezzo.tensor.internal.ops.layout.Views;
+import dev.mezzo.tensor.internal.ops.reduce.Spread;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One application of batch norm or group norm, whose arguments are the input, the weight and the bias. Only the input
@@ -66,10 +67,13 @@ final class ChannelNorms {
         } else if (measured != null) {
             Tensor wide = inSets(x.to(DType.F64));
             Spread spread = Spread.aboutMean(wide, new int[] {0, 2}, epsilon);
-            measured.accept(spread.fromUnits(requireNonNull(spread.centre())).flatten(),
-                    spread.fromUnits(spread.fromUnits(spread.squares().div(shape.size(0) * pixels))).flatten());
+            measured.accept(
+                    spread.fromUnits(requireNonNull(spread.centre())).flatten(),
+                    spread.fromUnits(spread.fromUnits(spread.squares().div(shape.size(0) * pixels)))
+                            .flatten());
         }
-        return apply(kernel, wide -> Norms.normalised(wide, groups == 0 ? new int[] {0, 2} : new int[] {2}, epsilon, true));
+        return apply(
+                kernel, wide -> Norms.normalised(wide, groups == 0 ? new int[] {0, 2} : new int[] {2}, epsilon, true));
     }
 
     /** Normalises each channel by statistics that count as constants. */
@@ -77,8 +81,10 @@ final class ChannelNorms {
         double[] centres = means.toDoubleArray();
         double[] spreads = variances.toDoubleArray();
         ChannelPasses passes = passes();
-        return apply(passes == null ? null : ChannelNorm.by(passes, centres, spreads, epsilon),
-                wide -> wide.sub(Tensor.of(centres, channels, 1)).mul(Tensor.of(spreads, channels, 1).add(epsilon).rsqrt()));
+        return apply(
+                passes == null ? null : ChannelNorm.by(passes, centres, spreads, epsilon),
+                wide -> wide.sub(Tensor.of(centres, channels, 1))
+                        .mul(Tensor.of(spreads, channels, 1).add(epsilon).rsqrt()));
     }
 
     private @Nullable ChannelPasses passes() {
@@ -91,8 +97,15 @@ final class ChannelNorms {
     private Tensor apply(@Nullable ChannelNorm kernel, UnaryOperator<Tensor> normalised) {
         Tensor weight = call.argument(1);
         Tensor bias = call.argument(2);
-        Function<List<Tensor>, Tensor> scaled = given -> Views.reshape(normalised.apply(inSets(given.get(0).to(DType.F64))), shape).mul(aligned(given.get(1)));
-        call.gradients(dy -> kernel == null || Autograd.isOn() ? composedGradients(scaled, dy.getFirst(), weight) : gradients(kernel, dy.getFirst(), weight), x, weight);
+        Function<List<Tensor>, Tensor> scaled =
+                given -> Views.reshape(normalised.apply(inSets(given.get(0).to(DType.F64))), shape)
+                        .mul(aligned(given.get(1)));
+        call.gradients(
+                dy -> kernel == null || Autograd.isOn()
+                        ? composedGradients(scaled, dy.getFirst(), weight)
+                        : gradients(kernel, dy.getFirst(), weight),
+                x,
+                weight);
         if (kernel == null) {
             return scaled.apply(List.of(x, weight)).add(aligned(bias)).to(x.dtype());
         }
@@ -103,7 +116,13 @@ final class ChannelNorms {
 
     private List<@Nullable Tensor> composedGradients(Function<List<Tensor>, Tensor> scaled, Tensor dy, Tensor weight) {
         List<Tensor> found = Derivative.through(scaled, dy, x, weight);
-        return Arrays.asList(found.get(0), found.get(1), Casting.widened(dy).sum(IntStream.range(0, shape.rank()).filter(dim -> dim != 1).toArray()));
+        return Arrays.asList(
+                found.get(0),
+                found.get(1),
+                Casting.widened(dy)
+                        .sum(IntStream.range(0, shape.rank())
+                                .filter(dim -> dim != 1)
+                                .toArray()));
     }
 
     private List<@Nullable Tensor> gradients(ChannelNorm kernel, Tensor gradient, Tensor weight) {
@@ -130,7 +149,9 @@ final class ChannelNorms {
     }
 
     private Tensor inSets(Tensor images) {
-        return groups == 0 ? images.reshape(shape.size(0), channels, pixels) : images.reshape(shape.size(0), groups, channels / groups * pixels);
+        return groups == 0
+                ? images.reshape(shape.size(0), channels, pixels)
+                : images.reshape(shape.size(0), groups, channels / groups * pixels);
     }
 
     private Tensor aligned(Tensor values) {

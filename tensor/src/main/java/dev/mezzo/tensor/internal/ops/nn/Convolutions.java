@@ -1,24 +1,21 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.internal.ops.layout.Casting;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
-import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.conv.Convolution;
 import dev.mezzo.kernels.internal.conv.Axis;
+import dev.mezzo.kernels.internal.conv.Convolution;
 import dev.mezzo.kernels.internal.simd.Raw;
-import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.layout.Casting;
 import dev.mezzo.tensor.internal.ops.layout.Views;
 import dev.mezzo.tensor.spi.OperationInfo;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -29,10 +26,7 @@ public record Convolutions(Steps down, Steps across, int groups) {
 
     private static final Definition CONV1D = Definition.promoting("conv1d").approximable();
 
-    
     private static final Definition GRADIENT = Definition.unlisted("conv2d's gradient", OperationInfo.Kind.CAST);
-
-    
 
     /** How the filters move along one axis. */
     public record Steps(int stride, int padding, int dilation) {
@@ -160,10 +154,9 @@ public record Convolutions(Steps down, Steps across, int groups) {
     static Operand weights(Tensor weight) {
         Handle own = Handle.of(weight);
         Handle dense = own.layout().isContiguous() ? own : own.copy(own.dtype());
-        return Views.reshaped(dense, Shape.of(weight.size(0), weight.numel() / weight.size(0))).operand();
+        return Views.reshaped(dense, Shape.of(weight.size(0), weight.numel() / weight.size(0)))
+                .operand();
     }
-
-    
 
     private static Tensor composed(Call call, Convolution plan, Shape result, boolean biased) {
         Axis down = plan.down();

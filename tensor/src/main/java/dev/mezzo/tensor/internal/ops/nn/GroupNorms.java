@@ -1,14 +1,12 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
-import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
-import dev.mezzo.tensor.internal.ops.layout.Casting;
-import dev.mezzo.tensor.internal.ops.layout.Views;
+import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;

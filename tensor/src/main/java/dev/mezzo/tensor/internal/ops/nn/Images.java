@@ -1,12 +1,13 @@
 package dev.mezzo.tensor.internal.ops.nn;
-import dev.mezzo.tensor.internal.ops.layout.Casting;
+
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.internal.handle.Handle;
-import java.util.stream.IntStream;
+import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.core.Shape;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.ops.layout.Casting;
+import java.util.stream.IntStream;
 
 /** Tensors of shape [batch, channels, ..] with the channels innermost in memory, which is how the image kernels write them. */
 final class Images {
@@ -14,7 +15,9 @@ final class Images {
 
     /** Returns the order of dimensions in which the channels come last. */
     static int[] channelsLast(int rank) {
-        return IntStream.range(0, rank).map(place -> place == rank - 1 ? 1 : place == 0 ? 0 : place + 1).toArray();
+        return IntStream.range(0, rank)
+                .map(place -> place == rank - 1 ? 1 : place == 0 ? 0 : place + 1)
+                .toArray();
     }
 
     static Handle empty(DType dtype, Shape shape) {

@@ -1,9 +1,9 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import dev.mezzo.core.internal.Layout;
-import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
+import dev.mezzo.core.internal.Layout;
+import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.nn.Pool;
 import dev.mezzo.kernels.internal.nn.Pool.Span;
 import dev.mezzo.kernels.internal.simd.Raw;
@@ -78,7 +78,16 @@ public final class Pooling {
                 call -> {
                     Handle x = Handle.of(call.argument(0));
                     Layout order = x.layout();
-                    Handle winners = Handle.empty(DType.I32, DType.I32, Layout.inOrder(result, result.rank() == 4 ? new int[] {0, 2, 3, 1} : new int[] {1, 2, 0})); call.gradient( 0, Adjoint.of( dy -> { Handle dx = Handle.empty(dy.dtype(), dy.dtype(), order.orderFor(whole)); pool.maxGradient(pixels(dy), pixels(winners), pixels(dx));
+                    Handle winners = Handle.empty(
+                            DType.I32,
+                            DType.I32,
+                            Layout.inOrder(result, result.rank() == 4 ? new int[] {0, 2, 3, 1} : new int[] {1, 2, 0}));
+                    call.gradient(
+                            0,
+                            Adjoint.of(
+                                    dy -> {
+                                        Handle dx = Handle.empty(dy.dtype(), dy.dtype(), order.orderFor(whole));
+                                        pool.maxGradient(pixels(dy), pixels(winners), pixels(dx));
                                         return dx;
                                     },
                                     v -> v.flatten(-2, -1)
@@ -159,8 +168,7 @@ public final class Pooling {
     }
 
     private static Pool pool(Shape shape, Grid down, Grid across) {
-        return new Pool(
-                (int) shape.size(-1), spans(down, shape.size(-2)), spans(across, shape.size(-1)));
+        return new Pool((int) shape.size(-1), spans(down, shape.size(-2)), spans(across, shape.size(-1)));
     }
 
     private static List<Span> spans(Grid grid, long pixels) {

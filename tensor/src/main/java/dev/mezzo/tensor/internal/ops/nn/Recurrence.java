@@ -1,32 +1,32 @@
 package dev.mezzo.tensor.internal.ops.nn;
 
-import java.util.ArrayList;
-import dev.mezzo.tensor.Autograd;
-import dev.mezzo.tensor.internal.ops.layout.Casting;
-import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.core.DType;
-import dev.mezzo.tensor.internal.dispatch.Definition;
-import dev.mezzo.tensor.internal.autograd.Derivative;
-import dev.mezzo.tensor.internal.ops.layout.Dims;
+import dev.mezzo.core.Shape;
+import dev.mezzo.kernels.internal.cast.Copy;
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.nn.RecurrentKernel;
 import dev.mezzo.kernels.internal.pointwise.Elementwise;
 import dev.mezzo.kernels.internal.pointwise.Formula;
-import dev.mezzo.tensor.internal.handle.Handle;
-import java.util.stream.IntStream;
-import dev.mezzo.tensor.internal.dispatch.Invocation;
-import dev.mezzo.tensor.internal.ops.reduce.Linears;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.tensor.spi.OperationInfo;
-import dev.mezzo.tensor.internal.handle.PackedStorage;
-import dev.mezzo.kernels.internal.nn.RecurrentKernel;
 import dev.mezzo.kernels.internal.reduce.RowFolds;
-import dev.mezzo.tensor.internal.handle.Scope;
-import dev.mezzo.core.Shape;
-import java.util.stream.Stream;
-import dev.mezzo.tensor.Tensor;
-import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Operation.Call;
+import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Derivative;
+import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.dispatch.Invocation;
+import dev.mezzo.tensor.internal.handle.Handle;
+import dev.mezzo.tensor.internal.handle.PackedStorage;
+import dev.mezzo.tensor.internal.handle.Scope;
+import dev.mezzo.tensor.internal.handle.Types;
+import dev.mezzo.tensor.internal.ops.layout.Casting;
+import dev.mezzo.tensor.internal.ops.layout.Dims;
+import dev.mezzo.tensor.internal.ops.reduce.Linears;
+import dev.mezzo.tensor.spi.OperationInfo;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One direction of an LSTM or a GRU over whole sequences, as one operation. So the weight is packed once, and its
@@ -54,7 +54,8 @@ public final class Recurrence {
      * the outputs and then the last state. A weight that is {@code frozen} stays packed.
      */
     public List<Tensor> apply(Tensor inputs, Tensor weight, Tensor bias, List<Tensor> start, boolean frozen) {
-        List<Tensor> arguments = Stream.concat(Stream.of(inputs, weight, bias), start.stream()).toList();
+        List<Tensor> arguments =
+                Stream.concat(Stream.of(inputs, weight, bias), start.stream()).toList();
         if (!Types.isRecastable(inputs.dtype()) || !Types.isRecastable(weight.dtype()) || inputs.numel() == 0) {
             return composed(arguments);
         }
@@ -71,25 +72,42 @@ public final class Recurrence {
     }
 
     private List<Tensor> forward(Call call, DType precision) {
-        List<Tensor> given = IntStream.range(0, FIRST_STATE + (lstm ? 2 : 1)).mapToObj(call::argument).toList();
+        List<Tensor> given = IntStream.range(0, FIRST_STATE + (lstm ? 2 : 1))
+                .mapToObj(call::argument)
+                .toList();
         Handle inputs = Handle.of(given.get(0));
         Handle weight = Handle.of(given.get(1)).readAs("recurrence", precision);
         Handle bias = Handle.of(given.get(2)).readAs("recurrence", precision);
-        List<Handle> state = given.stream().skip(FIRST_STATE).map(part -> Handle.of(part).copy(DType.F32)).toList();
+        List<Handle> state = given.stream()
+                .skip(FIRST_STATE)
+                .map(part -> Handle.of(part).copy(DType.F32))
+                .toList();
         Shape shape = Dims.withLast(Dims.withoutLast(inputs.shape()), weight.size(1));
         Handle outputs = Handle.empty(DType.F32, shape);
-        History history = IntStream.range(0, given.size()).noneMatch(call::needsGradient) ? null
-                : new History(Handle.empty(precision, inputs.shape()), Handle.empty(precision, shape), Handle.empty(DType.F32, shape),
+        History history = IntStream.range(0, given.size()).noneMatch(call::needsGradient)
+                ? null
+                : new History(
+                        Handle.empty(precision, inputs.shape()),
+                        Handle.empty(precision, shape),
+                        Handle.empty(DType.F32, shape),
                         Handle.empty(precision, lstm ? Shape.of(0) : shape));
         RecurrentKernel kernel = new RecurrentKernel(lstm, (int) weight.size(1), lengths);
         Tensor panels = weight.storage().recipe() instanceof PackedStorage ? weight : weight.copy(precision);
         for (long step = 0; step < shape.size(0); step++) {
             long time = time(step, shape.size(0));
             try (var _ = Scope.open()) {
-                Handle hidden = history == null ? Handle.empty(precision, state.getFirst().shape()) : Handle.of(history.hiddens.select(0, time));
+                Handle hidden = history == null
+                        ? Handle.empty(precision, state.getFirst().shape())
+                        : Handle.of(history.hiddens.select(0, time));
                 Copy.cast(state.getFirst().operand(), hidden.operand());
                 Handle shares = Handle.of(Linears.inPanels(hidden, panels, false, bias));
-                kernel.forward(time, inputs.operand(), shares.operand(), state.getFirst().operand(), state.getLast().operand(), outputs.operand(),
+                kernel.forward(
+                        time,
+                        inputs.operand(),
+                        shares.operand(),
+                        state.getFirst().operand(),
+                        state.getLast().operand(),
+                        outputs.operand(),
                         history == null ? null : history.operands());
             }
         }
@@ -98,8 +116,13 @@ public final class Recurrence {
             Invocation.holding(call, 0, history.gates);
             List<Tensor> others = given.subList(1, given.size());
             call.gradients(
-                    dy -> Autograd.isOn() ? recordedGradients(history, others, dy) : gradients(kernel, history, Handle.of(others.getFirst()), dy),
-                    Stream.concat(Stream.of(history.gates, history.hiddens, history.carried, history.fresh), others.stream()).toArray(Tensor[]::new));
+                    dy -> Autograd.isOn()
+                            ? recordedGradients(history, others, dy)
+                            : gradients(kernel, history, Handle.of(others.getFirst()), dy),
+                    Stream.concat(
+                                    Stream.of(history.gates, history.hiddens, history.carried, history.fresh),
+                                    others.stream())
+                            .toArray(Tensor[]::new));
         }
         return Stream.<Tensor>concat(Stream.of(outputs), state.stream()).toList();
     }
@@ -111,33 +134,49 @@ public final class Recurrence {
         }
     }
 
-    private List<@Nullable Tensor> gradients(RecurrentKernel kernel, History history, Handle weight, List<Tensor> ofResults) {
+    private List<@Nullable Tensor> gradients(
+            RecurrentKernel kernel, History history, Handle weight, List<Tensor> ofResults) {
         DType precision = history.gates.dtype();
         Handle ofInputs = Handle.empty(precision, history.gates.shape());
         Handle ofShares = lstm ? ofInputs : Handle.empty(precision, ofInputs.shape());
-        List<Handle> ofState = ofResults.stream().skip(1).map(part -> Handle.of(part).copy(DType.F32)).toList();
+        List<Handle> ofState = ofResults.stream()
+                .skip(1)
+                .map(part -> Handle.of(part).copy(DType.F32))
+                .toList();
         Tensor panels = Handle.of(weight.transpose(0, 1)).copy(precision);
         Operand ofOutputs = Handle.of(ofResults.getFirst()).operand();
         for (long step = ofInputs.size(0) - 1; step >= 0; step--) {
             long time = time(step, ofInputs.size(0));
             try (var _ = Scope.open()) {
                 Operand ofHidden = ofState.getFirst().operand();
-                kernel.backward(time, history.operands(), ofOutputs, ofHidden, ofState.getLast().operand(), ofInputs.operand(), ofShares.operand());
+                kernel.backward(
+                        time,
+                        history.operands(),
+                        ofOutputs,
+                        ofHidden,
+                        ofState.getLast().operand(),
+                        ofInputs.operand(),
+                        ofShares.operand());
                 Handle through = Handle.of(Linears.inPanels(ofShares.select(0, time), panels, false, null));
                 Elementwise.apply(Formula.ADD, DType.F32, ofHidden, ofHidden, through.operand());
             }
         }
         Tensor rows = ofShares.flatten(0, 1);
-        List<@Nullable Tensor> gradients = new ArrayList<>(List.of(ofInputs, rows.transpose(0, 1).matmul(history.hiddens.flatten(0, 1)), ofShares));
+        List<@Nullable Tensor> gradients = new ArrayList<>(
+                List.of(ofInputs, rows.transpose(0, 1).matmul(history.hiddens.flatten(0, 1)), ofShares));
         gradients.addAll(ofState);
         return gradients;
     }
 
     private List<@Nullable Tensor> recordedGradients(History history, List<Tensor> others, List<Tensor> ofResults) {
-        Tensor hiddenShares = Casting.widened(history.hiddens).linear(others.get(0), others.get(1)).detach();
+        Tensor hiddenShares = Casting.widened(history.hiddens)
+                .linear(others.get(0), others.get(1))
+                .detach();
         long width = history.hiddens.size(-1);
-        Tensor added = lstm ? hiddenShares : hiddenShares.slice(-1, 0, 2 * width).pad(0, width);
-        Tensor[] arguments = Stream.concat(Stream.of(history.gates.sub(added)), others.stream()).toArray(Tensor[]::new);
+        Tensor added =
+                lstm ? hiddenShares : hiddenShares.slice(-1, 0, 2 * width).pad(0, width);
+        Tensor[] arguments = Stream.concat(Stream.of(history.gates.sub(added)), others.stream())
+                .toArray(Tensor[]::new);
         return new ArrayList<>(Derivative.through(given -> joined(composed(given)), joined(ofResults), arguments));
     }
 
@@ -155,12 +194,16 @@ public final class Recurrence {
             long time = time(step, inputs.size());
             List<Tensor> before = state;
             try (Scope scope = Scope.open()) {
-                List<Tensor> after = step(inputs.get((int) time), before.getFirst().linear(arguments.get(1), arguments.get(2)), before);
-                state = scope.passAll(IntStream.range(0, after.size()).mapToObj(i -> Tensor.where(ends.gt(time), after.get(i), before.get(i))).toList());
+                List<Tensor> after = step(
+                        inputs.get((int) time), before.getFirst().linear(arguments.get(1), arguments.get(2)), before);
+                state = scope.passAll(IntStream.range(0, after.size())
+                        .mapToObj(i -> Tensor.where(ends.gt(time), after.get(i), before.get(i)))
+                        .toList());
             }
             outputs.add(state.getFirst());
         }
-        return Stream.concat(Stream.of(Tensor.stack(reverse ? outputs.reversed() : outputs, 0)), state.stream()).toList();
+        return Stream.concat(Stream.of(Tensor.stack(reverse ? outputs.reversed() : outputs, 0)), state.stream())
+                .toList();
     }
 
     private List<Tensor> step(Tensor ofInput, Tensor ofHidden, List<Tensor> state) {

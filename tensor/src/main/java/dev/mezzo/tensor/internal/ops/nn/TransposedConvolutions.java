@@ -11,7 +11,6 @@ import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
-import dev.mezzo.tensor.internal.ops.layout.Casting;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -125,8 +124,13 @@ public record TransposedConvolutions(Convolutions plain, int extraRows, int extr
         if (biased) {
             call.gradient(2, Images::sumOfEachChannel);
         }
-        Handle y = Images.empty(b == null ? Types.promoted(IN_2D.name(), x, w) : Types.promoted(IN_2D.name(), x, w, b), result);
-        plan.imageGradient(Images.pixels(onePerWindow(x, plan)), Convolutions.weights(w), b == null ? null : b.operand(), Images.pixels(y));
+        Handle y = Images.empty(
+                b == null ? Types.promoted(IN_2D.name(), x, w) : Types.promoted(IN_2D.name(), x, w, b), result);
+        plan.imageGradient(
+                Images.pixels(onePerWindow(x, plan)),
+                Convolutions.weights(w),
+                b == null ? null : b.operand(),
+                Images.pixels(y));
         return y;
     }
 

@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
-import dev.mezzo.tensor.internal.fusion.Folds;
 import static dev.mezzo.tensor.internal.ops.layout.Casting.widened;
 import static dev.mezzo.tensor.internal.ops.pointwise.Formulas.map;
 
@@ -10,6 +9,7 @@ import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.fusion.Folds;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Types;
 

@@ -2,7 +2,6 @@ package dev.mezzo.tensor.internal.ops.pointwise;
 
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
-import dev.mezzo.core.internal.Layout;
 import dev.mezzo.core.internal.Shapes;
 import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Autograd;

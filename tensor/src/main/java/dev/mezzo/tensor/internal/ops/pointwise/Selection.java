@@ -78,9 +78,17 @@ public final class Selection {
                     Tensor low = call.argument(1);
                     Tensor high = call.argument(2);
                     Tensor y = map(CLAMP, Formula.CLAMP, x, low, high);
-                    // The result tells as much, unless a bound was rounded, and the next operation is likely to save it too.
-                    Tensor used = call.needsGradient(0) && holdsExactly(y.dtype(), low) && holdsExactly(y.dtype(), high) ? y : x;
-                    call.gradient(0, dy -> keep(dy, map(CLAMP, Formula.BETWEEN, used.dtype(), DType.BOOL, used, low, high)), used, low, high);
+                    // The result tells as much, unless a bound was rounded, and the next operation is likely to save it
+                    // too.
+                    Tensor used = call.needsGradient(0) && holdsExactly(y.dtype(), low) && holdsExactly(y.dtype(), high)
+                            ? y
+                            : x;
+                    call.gradient(
+                            0,
+                            dy -> keep(dy, map(CLAMP, Formula.BETWEEN, used.dtype(), DType.BOOL, used, low, high)),
+                            used,
+                            low,
+                            high);
                     return y;
                 },
                 input,

@@ -1,9 +1,9 @@
 package dev.mezzo.tensor.internal.ops.pointwise;
 
-import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Types;
@@ -13,8 +13,6 @@ import dev.mezzo.tensor.internal.ops.layout.Casting;
 public final class Tangents {
     private static final Definition TAN = Definition.promoting("tan");
     private static final Definition ATAN2 = Definition.promoting("atan2");
-
-    
 
     private Tangents() {}
 
@@ -58,6 +56,4 @@ public final class Tangents {
         return scaled.div(scaled.pow(2).add(b.div(unit).pow(2)).maskedFill(atOrigin, 1))
                 .div(unit);
     }
-
-    
 }

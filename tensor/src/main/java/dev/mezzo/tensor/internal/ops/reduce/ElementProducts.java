@@ -1,21 +1,21 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
-import dev.mezzo.tensor.Autograd;
-import java.util.function.BiFunction;
-import dev.mezzo.tensor.internal.autograd.Derivative;
-import dev.mezzo.tensor.internal.fusion.Folds;
-import dev.mezzo.kernels.internal.pointwise.Formula;
-import dev.mezzo.tensor.internal.handle.Handle;
-import dev.mezzo.kernels.internal.reduce.Scan;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.pointwise.Formula;
+import dev.mezzo.kernels.internal.reduce.Scan;
+import dev.mezzo.tensor.Autograd;
 import dev.mezzo.tensor.Tensor;
+import dev.mezzo.tensor.internal.autograd.Derivative;
 import dev.mezzo.tensor.internal.dispatch.Definition;
+import dev.mezzo.tensor.internal.fusion.Folds;
+import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Dims;
 import dev.mezzo.tensor.internal.ops.layout.Views;
 import java.util.List;
+import java.util.function.BiFunction;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 
@@ -38,34 +38,60 @@ public final class ElementProducts {
                         IntStream.range(0, shape.rank()).filter(dim -> chosen[dim]))
                 .toArray();
         Shape result = Dims.folded(shape, chosen, keepDims);
-        UnaryOperator<Tensor> inPairs = x -> Views.reshape(ofRows(x.permute(chosenLast).reshape(result.numel(), Dims.length(shape, chosen))), result);
-        return apply(PROD, input, inPairs, (x, wide) -> Folds.fold(Formula.MUL, x, chosen, wide, result),
+        UnaryOperator<Tensor> inPairs = x -> Views.reshape(
+                ofRows(x.permute(chosenLast).reshape(result.numel(), Dims.length(shape, chosen))), result);
+        return apply(
+                PROD,
+                input,
+                inPairs,
+                (x, wide) -> Folds.fold(Formula.MUL, x, chosen, wide, result),
                 terms -> Views.reshape(terms, Dims.folded(shape, chosen, true)));
     }
 
     public static Tensor cumprod(Tensor input, int dim) {
         int along = Shapes.dim("cumprod", input.shape(), dim);
-        UnaryOperator<Tensor> inPairs = x -> x.numel() <= 1 ? x : running(x.transpose(0, along).contiguous()).transpose(0, along);
-        return apply(CUMPROD, input, inPairs, (x, wide) -> {
+        UnaryOperator<Tensor> inPairs = x ->
+                x.numel() <= 1 ? x : running(x.transpose(0, along).contiguous()).transpose(0, along);
+        return apply(
+                CUMPROD,
+                input,
+                inPairs,
+                (x, wide) -> {
                     Handle out = Handle.empty(wide, wide, x.layout().orderFor(x.shape()));
-                    Scan.cumulate(Views.lastFor(x, along).operand(), Views.lastFor(out, along).operand(), false);
+                    Scan.cumulate(
+                            Views.lastFor(x, along).operand(),
+                            Views.lastFor(out, along).operand(),
+                            false);
                     return out;
                 },
                 terms -> terms.flip(along).cumsum(along).flip(along));
     }
 
     /** {@code collected} adds up, for each element, the terms of the products that it is a factor of. */
-    private static Tensor apply(Definition operation, Tensor input, UnaryOperator<Tensor> inPairs, BiFunction<Handle, DType, Tensor> kernel, UnaryOperator<Tensor> collected) {
+    private static Tensor apply(
+            Definition operation,
+            Tensor input,
+            UnaryOperator<Tensor> inPairs,
+            BiFunction<Handle, DType, Tensor> kernel,
+            UnaryOperator<Tensor> collected) {
         return operation.apply(
                 call -> {
                     Handle x = Handle.of(call.argument(0));
                     boolean floating = Types.promoted(operation.name(), x).isFloating();
                     DType wide = floating ? DType.F64 : DType.I64;
                     Tensor products = x.numel() == 0 ? inPairs.apply(x.to(wide)) : kernel.apply(x, wide);
-                    call.gradient(0, dy -> Autograd.isOn() || !canDivide(products)
-                                    ? Derivative.through(given -> inPairs.apply(given.getFirst().to(wide)), dy, x).getFirst()
+                    call.gradient(
+                            0,
+                            dy -> Autograd.isOn() || !canDivide(products)
+                                    ? Derivative.through(
+                                                    given -> inPairs.apply(
+                                                            given.getFirst().to(wide)),
+                                                    dy,
+                                                    x)
+                                            .getFirst()
                                     : collected.apply(products.mul(dy.to(wide))).div(x),
-                            x, products);
+                            x,
+                            products);
                     return products.toCopy(floating ? x.dtype() : wide);
                 },
                 input);
@@ -74,7 +100,9 @@ public final class ElementProducts {
     /** Tells whether every product is far from the ends of f64's range, so that none has lost digits or a factor is zero. */
     private static boolean canDivide(Tensor products) {
         Tensor magnitudes = products.abs();
-        return products.numel() > 0 && magnitudes.min().item() > 0x1p-800 && magnitudes.max().item() < 0x1p800;
+        return products.numel() > 0
+                && magnitudes.min().item() > 0x1p-800
+                && magnitudes.max().item() < 0x1p800;
     }
 
     private static Tensor ofRows(Tensor rows) {

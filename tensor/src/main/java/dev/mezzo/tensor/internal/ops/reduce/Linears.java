@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.internal.ops.reduce;
 
-import dev.mezzo.tensor.spi.Modes;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withLast;
 import static dev.mezzo.tensor.internal.ops.layout.Dims.withoutLast;
 import static dev.mezzo.tensor.internal.ops.reduce.Products.asRows;
@@ -33,6 +32,7 @@ import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Scaled;
 import dev.mezzo.tensor.internal.ops.layout.Views;
 import dev.mezzo.tensor.spi.Mode;
+import dev.mezzo.tensor.spi.Modes;
 import dev.mezzo.tensor.spi.Recaster;
 import org.jspecify.annotations.Nullable;
 

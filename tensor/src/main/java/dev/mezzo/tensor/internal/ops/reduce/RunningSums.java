@@ -24,7 +24,8 @@ public final class RunningSums {
                     DType dtype = Types.promoted("cumsum", x);
                     call.gradient(0, dy -> dy.flip(along).cumsum(along).flip(along));
                     Handle out = Handle.empty(dtype.isFloating() ? dtype : DType.I64, x.shape());
-                    Scan.cumulate(lastFor(x, along).operand(), lastFor(out, along).operand(), true);
+                    Scan.cumulate(
+                            lastFor(x, along).operand(), lastFor(out, along).operand(), true);
                     return out;
                 },
                 input);
