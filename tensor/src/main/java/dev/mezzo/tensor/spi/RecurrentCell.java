@@ -1,6 +1,5 @@
 package dev.mezzo.tensor.spi;
 
-import dev.mezzo.nn.LSTM;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.ops.nn.Recurrence;
 import java.util.List;
