@@ -47,6 +47,16 @@ public final class Operand {
         return new Operand(space.take(shape.numel() * dtype.byteSize()), Layout.contiguous(shape), dtype, dtype);
     }
 
+    /** Returns this operand if it stores contiguous elements of a dtype, and else a copy in scratch memory that does. */
+    public Operand packed(DType target, Workspace space) {
+        if (layout.isContiguous() && stored == target && dtype == target) {
+            return this;
+        }
+        Operand copy = scratch(space, target, shape().toArray());
+        Copy.cast(this, copy);
+        return copy;
+    }
+
     public DType dtype() {
         return dtype;
     }

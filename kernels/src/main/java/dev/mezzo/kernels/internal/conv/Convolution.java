@@ -53,7 +53,11 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
             List<Stencil> phases = down.backward().stream()
                     .flatMap(rows -> columns.stream().map(sweep -> new Stencil(rows, sweep, across.kernel())))
                     .toList();
-            write(phases, true, ofResult, weights, bias, ofImages);
+            try (Workspace space = Workspace.borrow()) {
+                // Each phase reads all of the gradient, which is best transposed once.
+                Operand source = phases.size() > 1 && ofResult.liesAcross() ? ofResult.packed(ofResult.dtype(), space) : ofResult;
+                write(phases, true, source, weights, bias, ofImages);
+            }
         }
     }
 

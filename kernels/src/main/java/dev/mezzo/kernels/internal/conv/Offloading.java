@@ -63,9 +63,9 @@ record Offloading(Convolution plan, Accelerator accelerator, DType precision, lo
             return false;
         }
         try (Workspace shared = Workspace.borrow()) {
-            Operand images = dense(source, precision, shared);
-            long filters = dense(weights, precision, shared).address(0);
-            long addend = bias == null ? 0 : dense(bias, DType.F32, shared).address(0);
+            Operand images = source.packed(precision, shared);
+            long filters = weights.packed(precision, shared).address(0);
+            long addend = bias == null ? 0 : bias.packed(DType.F32, shared).address(0);
             return inShares(
                     pass,
                     target.stored(),
@@ -78,8 +78,8 @@ record Offloading(Convolution plan, Accelerator accelerator, DType precision, lo
     private boolean writeFilters(Operand ofResult, Operand images, Operand ofWeights) {
         AtomicBoolean done = new AtomicBoolean();
         try (Workspace shared = Workspace.borrow()) {
-            Operand pixels = dense(images, precision, shared);
-            Operand gradients = dense(ofResult, precision, shared);
+            Operand pixels = images.packed(precision, shared);
+            Operand gradients = ofResult.packed(precision, shared);
             PartialSums.inShares(
                     shares,
                     ofWeights,
@@ -142,12 +142,5 @@ record Offloading(Convolution plan, Accelerator accelerator, DType precision, lo
         return images.address(images.count() / batch * image);
     }
 
-    private static Operand dense(Operand operand, DType dtype, Workspace space) {
-        if (operand.layout().isContiguous() && operand.stored() == dtype && operand.dtype() == dtype) {
-            return operand;
-        }
-        Operand copy = Operand.scratch(space, dtype, operand.shape().toArray());
-        Copy.cast(operand, copy);
-        return copy;
-    }
+    
 }

@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.conv;
 
+import dev.mezzo.core.DType;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 
@@ -15,7 +16,7 @@ import dev.mezzo.kernels.internal.simd.Vectors;
  */
 final class PaddedPixels {
     /** The fewest floats that are taken in at once. */
-    private static final int LEAST = 1 << 13;
+    private static final int LEAST = 1 << 14;
 
     private static final int LONGEST_RUN = 1 << 20;
 
@@ -90,25 +91,40 @@ final class PaddedPixels {
             capacity = Math.max(to - from, capacity + capacity / 2);
             buffer = space.take(capacity * pixelStep + slack + 4 * COLUMNS);
         }
-        for (long row = from / width; row * width < to; row++) {
-            fillRow(row, (int) Math.max(from - row * width, 0), (int) Math.min(to - row * width, width));
+        long mark = space.mark();
+        long start = ownPixelsBefore(from) * channels;
+        long count = ownPixelsBefore(to) * channels - start;
+        Operand source = images;
+        if (images.liesAcross() && count > 0 && count <= LONGEST_RUN) {
+            // Planes are quicker to transpose in long runs than a row at a time.
+            source = Operand.scratch(space, DType.F32, count);
+            images.readInto(FLOAT, start, (int) count, source.address(0), space);
         }
+        for (long row = from / width; row * width < to; row++) {
+            fillRow(source, source == images ? 0 : start, row, (int) Math.max(from - row * width, 0), (int) Math.min(to - row * width, width));
+        }
+        space.rewind(mark);
     }
 
-    /** Whole vectors spill forward, so the parts are written in order. */
-    private void fillRow(long row, int start, int end) {
+    /** Counts the images' own pixels before a padded one. */
+    private long ownPixelsBefore(long pixel) {
+        long y = pixel / width % height - down.paddingBefore();
+        long x = y < 0 || y >= down.size() ? 0 : Math.clamp(pixel % width - across.paddingBefore(), 0, across.size());
+        return (pixel / width / height * down.size() + Math.clamp(y, 0, down.size())) * across.size() + x;
+    }
+
+    /** The source lacks so many of the images' first elements. Whole vectors spill forward, so the parts are written in order. */
+    private void fillRow(Operand source, long skipped, long row, int start, int end) {
         long image = Layout.quotient(row, height);
         long y = row - image * height - down.paddingBefore();
         int before = across.paddingBefore();
         int first = y < 0 || y >= down.size() ? end : Math.clamp(before, start, end);
         int last = Math.clamp(before + across.size(), first, end);
         clear(address(row * width + start), (first - start) * channels);
-        long index = ((image * down.size() + y) * across.size() + first - before) * channels;
+        long index = ((image * down.size() + y) * across.size() + first - before) * channels - skipped;
         long count = (last - first) * channels;
         for (long done = 0; done < count; done += LONGEST_RUN) {
-            images.readInto(
-                    FLOAT,
-                    index + done,
+            source.readInto(FLOAT, index + done,
                     (int) Math.min(LONGEST_RUN, count - done),
                     address(row * width + first) + 4 * done,
                     space);
