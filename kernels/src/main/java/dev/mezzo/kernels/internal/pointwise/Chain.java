@@ -1,5 +1,7 @@
 package dev.mezzo.kernels.internal.pointwise;
 
+import java.util.stream.IntStream;
+import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.internal.Promotion;
@@ -149,7 +151,7 @@ public final class Chain {
         });
         Operand[] all = new Operand[out.size() + in.size()];
         Arrays.setAll(all, i -> i < out.size() ? out.get(i) : in.get(i - out.size()));
-        FusedLoops.@Nullable Fused[] fused = fused(results, all[0].count());
+        FusedLoops.@Nullable Fused[] fused = fused(all, results.length, results);
         Traversal.run(all, Math.max(cost, 1), (operands, from, to, tile, space) -> {
             Tiles tiles = new Tiles(this, results, fused, operands, results.length, tile, true, space);
             for (long index = from; index < to; index += tile) {
@@ -162,13 +164,23 @@ public final class Chain {
     public Function<Workspace, Reader> reader(List<Operand> in, Value value, Domain domain) {
         Result[] result = {new Result(slot(value, domain), domain)};
         Operand[] operands = in.toArray(Operand[]::new);
-        FusedLoops.@Nullable Fused[] fused = fused(result, operands[0].count());
+        FusedLoops.@Nullable Fused[] fused = fused(operands, 0, result);
         return space -> new Tiles(this, result, fused, operands, 0, Workspace.TILE, false, space)::read;
     }
 
-    private FusedLoops.@Nullable Fused[] fused(Result[] results, long elements) {
-        return FusedLoops.plan(
-                instructions, slot -> Stream.of(results).anyMatch(result -> result.slot == slot), elements);
+    /** The operands are any outputs, and then the inputs. */
+    private FusedLoops.@Nullable Fused[] fused(Operand[] operands, int firstInput, Result[] results) {
+        long count = operands[0].count();
+        // A traversal in another order numbers the elements otherwise, and whole vectors must fit.
+        boolean mayBypass = count % Simd.LANES == 0 && Stream.of(operands).allMatch(operand -> operand.layout().isInOrder());
+        return FusedLoops.plan(instructions, slot -> {
+                    int[] outputs = IntStream.range(0, results.length).filter(i -> results[i].slot == slot).toArray();
+                    int place = slot.input >= 0 && outputs.length == 0 ? firstInput + slot.input : slot.input < 0 && outputs.length == 1 && firstInput > 0 ? outputs[0] : -1;
+                    boolean packed = mayBypass && place >= 0 && operands[place].layout().isContiguous()
+                            && operands[place].stored() == DType.BF16 && operands[place].dtype() == DType.BF16;
+                    return new FusedLoops.Role(slot.input >= 0 && operands[firstInput + slot.input].layout().isConstant(), outputs.length > 0, packed ? place : -1);
+                },
+                count);
     }
 
     /** Reads runs of values, as {@link Operand#read} does. */

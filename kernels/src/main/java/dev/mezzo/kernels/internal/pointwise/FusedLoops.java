@@ -1,5 +1,7 @@
 package dev.mezzo.kernels.internal.pointwise;
 
+import java.util.function.Function;
+import java.util.Comparator;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.parallel.Primer;
@@ -33,10 +35,9 @@ final class FusedLoops {
     private static final long LEAST_ELEMENTS = Math.min(1 << 15, HOT);
 
     /** C1 gives up on a method of many more vector operations, which then never reaches C2. */
-    private static final int MOST_OPERATIONS = 90;
+    private static final int MOST_OPERATIONS = 80;
 
-    /** With more addresses than registers, a loop gains little. */
-    static final int MOST_STREAMS = 12;
+    static final int MOST_STREAMS = 24;
 
     /** While C2 is busy with other code, the wait for a loop may run out. */
     private static final int MOST_ATTEMPTS = 4;
@@ -46,7 +47,7 @@ final class FusedLoops {
 
     private static final AtomicBoolean COMPILING = new AtomicBoolean();
 
-    /** Works out whole vectors of f32. The addresses are those of the inputs, and then of the outputs. */
+    /** Works out whole vectors. The addresses are those of the inputs, and then of the outputs. */
     interface Loop {
         void run(long[] addresses, int n);
     }
@@ -54,10 +55,17 @@ final class FusedLoops {
     /** A formula, or without one, rounding to a dtype. Its arguments count the inputs, and then the steps. */
     record Step(@Nullable Formula formula, DType dtype, int a, int b, int c) {}
 
-    record Program(int inputs, List<Step> steps, List<Integer> outputs) {}
+    /** The first so many inputs are numbers, which are read once, before the loop. Some streams are in bf16. */
+    record Program(int inputs, int numbers, List<Step> steps, List<Integer> outputs, List<Boolean> inBf16) {}
 
-    /** A loop that does the work of so many instructions, on the memory of some slots. */
-    record Fused(Loop loop, int instructions, List<Chain.Slot> streams) {}
+    /** What a slot is to the chain, and which operand of contiguous bf16 it stands for, or -1. */
+    record Role(boolean isNumber, boolean isResult, int operand) {}
+
+    /** The memory of an operand in bf16, or if that is -1, of a slot. */
+    record Stream(Chain.Slot slot, int operand) {}
+
+    /** A loop that does the work of so many instructions, on some streams. */
+    record Fused(Loop loop, int instructions, List<Stream> streams) {}
 
     private static final class Usage {
         long elements;
@@ -68,21 +76,40 @@ final class FusedLoops {
     private FusedLoops() {}
 
     /** Returns the loop, if one is ready, that starts at each instruction of a pass over so many elements. */
-    static @Nullable Fused[] plan(List<Chain.Instruction> instructions, Predicate<Chain.Slot> isResult, long elements) {
+    static @Nullable Fused[] plan(List<Chain.Instruction> instructions, Function<Chain.Slot, Role> roles, long elements) {
         @Nullable Fused[] plan = new Fused[instructions.size()];
         for (int start = 0; start < plan.length && elements >= LEAST_ELEMENTS; ) {
             int end = start;
             for (int size = 0; end < plan.length && size(instructions.get(end)) > 0; end++) {
                 size += size(instructions.get(end));
-                if (size > MOST_OPERATIONS - MOST_STREAMS
-                        || inputs(instructions.subList(start, end + 1)).size() > MOST_STREAMS - 3) {
+                if (size + 2 * inputs(instructions.subList(start, end + 1)).size() > MOST_OPERATIONS) {
                     break;
                 }
             }
-            plan[start] = end - start > 1 ? fused(instructions.subList(start, end), end, isResult, elements) : null;
+            plan[start] = end - start > 1 ? fused(instructions.subList(start, end), end, roles, elements) : null;
             start = Math.max(end, start + 1);
         }
         return plan;
+    }
+
+    /** Returns for each slot whether the loops of a plan take the place of its load or its store. */
+    static boolean[] bypassed(Chain chain, @Nullable Fused[] plan) {
+        boolean[] bypassed = new boolean[chain.slots];
+        boolean[] read = new boolean[chain.slots];
+        for (int i = 0; i < plan.length; ) {
+            Fused several = plan[i];
+            Chain.Instruction instruction = chain.instructions.get(i);
+            if (several == null) {
+                read[instruction.a().number] = read[instruction.b().number] = read[instruction.c().number] = true;
+            } else {
+                several.streams.forEach(stream -> bypassed[stream.slot.number] |= stream.operand >= 0);
+            }
+            i += several == null ? 1 : several.instructions;
+        }
+        for (int slot = 0; slot < read.length; slot++) {
+            bypassed[slot] &= !read[slot];
+        }
+        return bypassed;
     }
 
     private static int size(Chain.Instruction instruction) {
@@ -106,9 +133,12 @@ final class FusedLoops {
     }
 
     private static @Nullable Fused fused(
-            List<Chain.Instruction> run, int end, Predicate<Chain.Slot> isResult, long elements) {
-        List<Chain.Slot> streams = new ArrayList<>(inputs(run));
-        List<Chain.Slot> values = new ArrayList<>(streams);
+            List<Chain.Instruction> run, int end, Function<Chain.Slot, Role> roles, long elements) {
+        List<Chain.Slot> values = new ArrayList<>(inputs(run));
+        values.sort(Comparator.comparing(slot -> !roles.apply(slot).isNumber));
+        int numbers = (int) values.stream().filter(slot -> roles.apply(slot).isNumber).count();
+        List<Stream> streams = new ArrayList<>();
+        values.forEach(slot -> streams.add(new Stream(slot, slot.input < 0 ? -1 : roles.apply(slot).operand)));
         List<Step> steps = new ArrayList<>();
         List<Integer> outputs = new ArrayList<>();
         for (Chain.Instruction instruction : run) {
@@ -118,15 +148,17 @@ final class FusedLoops {
                     values.indexOf(instruction.a()),
                     values.indexOf(instruction.b()),
                     values.indexOf(instruction.c())));
-            if (instruction.out().lastRead >= end || isResult.test(instruction.out())) {
+            Role role = roles.apply(instruction.out());
+            boolean readLater = instruction.out().lastRead >= end;
+            if (readLater || role.isResult) {
                 outputs.add(values.size());
-                streams.add(instruction.out());
+                streams.add(new Stream(instruction.out(), readLater ? -1 : role.operand));
             }
             values.add(instruction.out());
         }
         Loop loop = streams.size() > MOST_STREAMS
                 ? null
-                : ready(new Program(streams.size() - outputs.size(), steps, outputs), elements);
+                : ready(new Program(streams.size() - outputs.size(), numbers, steps, outputs, streams.stream().map(stream -> stream.operand >= 0).toList()), elements);
         return loop == null ? null : new Fused(loop, run.size(), streams);
     }
 

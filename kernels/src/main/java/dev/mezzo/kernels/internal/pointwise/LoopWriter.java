@@ -1,5 +1,9 @@
 package dev.mezzo.kernels.internal.pointwise;
 
+import java.util.function.IntConsumer;
+import jdk.incubator.vector.IntVector;
+import jdk.incubator.vector.ShortVector;
+import java.util.function.Consumer;
 import static java.lang.constant.ConstantDescs.CD_Object;
 import static java.lang.constant.ConstantDescs.CD_int;
 import static java.lang.constant.ConstantDescs.CD_long;
@@ -97,22 +101,20 @@ final class LoopWriter {
         int index = code.allocateLocal(TypeKind.INT);
         List<Value> addresses = IntStream.range(
                         0, program.inputs() + program.outputs().size())
-                .mapToObj(stream -> address(stream, index))
+                .mapToObj(stream -> address(stream, index, program.inBf16().get(stream) ? 2 : 4))
                 .toList();
         Label start = code.newLabel();
         Label end = code.newLabel();
-        code.iconst_0()
-                .istore(index)
-                .labelBinding(start)
-                .iload(index)
-                .iload(code.parameterSlot(1))
-                .if_icmpge(end);
         Value memory = field(Raw.class, "ALL", MemorySegment.class);
         Value order = field(Simd.class, "ORDER", ByteOrder.class);
         List<Value> values = new ArrayList<>();
-        for (Value address : addresses.subList(0, program.inputs())) {
-            values.add(kept(call(FloatVector.class, "fromMemorySegment", floats(), memory, address, order)));
-        }
+        IntConsumer load = stream -> values.add(kept(program.inBf16().get(stream)
+                ? widened(call(ShortVector.class, "fromMemorySegment", species("SHORTS"), memory, addresses.get(stream), order))
+                : call(FloatVector.class, "fromMemorySegment", species("FLOATS"), memory, addresses.get(stream), order)));
+        code.iconst_0().istore(index);
+        IntStream.range(0, program.numbers()).forEach(load);
+        code.labelBinding(start).iload(index).iload(code.parameterSlot(1)).if_icmpge(end);
+        IntStream.range(program.numbers(), program.inputs()).forEach(load);
         for (FusedLoops.Step step : program.steps()) {
             Value a = values.get(step.a());
             Formula formula = step.formula();
@@ -122,9 +124,8 @@ final class LoopWriter {
                             : step.dtype() == DType.BF16 ? toBf16(a) : toF16(a)));
         }
         for (int i = 0; i < program.outputs().size(); i++) {
-            call(
-                            values.get(program.outputs().get(i)),
-                            "intoMemorySegment",
+            Value result = values.get(program.outputs().get(i));
+            call(program.inBf16().get(program.inputs() + i) ? narrowed(result) : result, "intoMemorySegment",
                             memory,
                             addresses.get(program.inputs() + i),
                             order)
@@ -135,7 +136,7 @@ final class LoopWriter {
     }
 
     /** Reads a stream's start before the loop, and gives an element's address as {@link Raw#at} does. */
-    private Value address(int stream, int index) {
+    private Value address(int stream, int index, long width) {
         Value base = kept(new Value(
                 long.class,
                 () -> code.aload(code.parameterSlot(0))
@@ -149,7 +150,7 @@ final class LoopWriter {
                     .loadConstant(Raw.MAX_INDEX - 1)
                     .iand()
                     .i2l()
-                    .loadConstant(4L)
+                    .loadConstant(width)
                     .lmul()
                     .ladd();
         });
@@ -177,12 +178,32 @@ final class LoopWriter {
 
     /** As {@link HalfCodec#roundedToBf16}. */
     private Value toBf16(Value x) {
+        return floats(call(biased(x), "and", whole(0xFFFF0000)));
+    }
+
+    private Value biased(Value x) {
         Value bits = kept(bits(choose(compare(x, "NE", x), number(Float.NaN), x)));
-        Value odd = call(
-                call(bits, "lanewise", field(VectorOperators.class, "LSHR", VectorOperators.Binary.class), whole(16)),
-                "and",
-                whole(1));
-        return floats(call(call(call(bits, "add", whole(0x7FFF)), "add", odd), "and", whole(0xFFFF0000)));
+        return call(call(bits, "add", whole(0x7FFF)), "add", call(shifted(bits, "LSHR"), "and", whole(1)));
+    }
+
+    private Value widened(Value shorts) {
+        return floats(shifted(converted(shorts, "S2I", "INTS", IntVector.class), "LSHL"));
+    }
+
+    private Value narrowed(Value x) {
+        return converted(shifted(biased(x), "LSHR"), "I2S", "SHORTS", ShortVector.class);
+    }
+
+    private Value shifted(Value bits, String direction) {
+        return call(bits, "lanewise", field(VectorOperators.class, direction, VectorOperators.Binary.class), whole(16));
+    }
+
+    private Value converted(Value x, String conversion, String species, Class<?> type) {
+        Value result = call(x, "convertShape", field(VectorOperators.class, conversion, VectorOperators.Conversion.class), species(species), whole(0));
+        return new Value(type, () -> {
+            result.push.run();
+            code.checkcast(describe(type));
+        });
     }
 
     /** As {@link HalfCodec#roundedToF16}. */
@@ -216,12 +237,12 @@ final class LoopWriter {
         return call(bits, "reinterpretAsFloats");
     }
 
-    private Value floats() {
-        return field(Simd.class, "FLOATS", VectorSpecies.class);
+    private Value species(String name) {
+        return field(Simd.class, name, VectorSpecies.class);
     }
 
     private Value number(float value) {
-        return call(FloatVector.class, "broadcast", floats(), new Value(float.class, () -> code.loadConstant(value)));
+        return call(FloatVector.class, "broadcast", species("FLOATS"), new Value(float.class, () -> code.loadConstant(value)));
     }
 
     private Value whole(int value) {

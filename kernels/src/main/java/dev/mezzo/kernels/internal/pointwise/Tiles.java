@@ -18,6 +18,9 @@ final class Tiles {
     private final Chain.Instruction[] instructions;
     private final FusedLoops.@Nullable Fused[] fused;
     private final long[] streams = new long[FusedLoops.MOST_STREAMS];
+    /** For each slot, whether generated loops read or write its operand where that lies, and nothing else needs it. */
+    private final boolean[] bypassed;
+
     private final List<Chain.Load> loads;
     private final Chain.Result[] results;
     private final Operand[] operands;
@@ -46,6 +49,7 @@ final class Tiles {
             Workspace space) {
         this.instructions = chain.instructions.toArray(Chain.Instruction[]::new);
         this.fused = fused;
+        this.bypassed = FusedLoops.bypassed(chain, fused);
         this.loads = chain.loads;
         this.results = results;
         this.operands = operands;
@@ -126,7 +130,9 @@ final class Tiles {
         }
         compute(index, n);
         for (int i = 0; i < results.length; i++) {
-            operands[i].write(results[i].domain(), index, n, at[results[i].slot().number], space);
+            if (!bypassed[results[i].slot().number]) {
+                operands[i].write(results[i].domain(), index, n, at[results[i].slot().number], space);
+            }
         }
     }
 
@@ -150,7 +156,7 @@ final class Tiles {
         for (int i = 0; i < loads.size(); i++) {
             Chain.Load load = loads.get(i);
             int slot = load.slot().number;
-            if (advance[slot] > 0) {
+            if (advance[slot] > 0 && !bypassed[slot]) {
                 at[slot] = operands[firstInput + load.slot().input].read(load.domain(), index, n, home[slot], space);
             }
         }
@@ -162,7 +168,8 @@ final class Tiles {
                     run(instructions[i++], strip, count);
                 } else {
                     for (int stream = 0; stream < several.streams().size(); stream++) {
-                        streams[stream] = address(several.streams().get(stream), strip);
+                        FusedLoops.Stream own = several.streams().get(stream);
+                        streams[stream] = own.operand() < 0 ? address(own.slot(), strip) : operands[own.operand()].address(index + (long) strip * STRIP);
                     }
                     several.loop().run(streams, count);
                     i += several.instructions();

@@ -1,5 +1,6 @@
 package dev.mezzo.kernels.internal.pointwise;
 
+import java.util.Collections;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
@@ -77,10 +78,8 @@ class FusedLoopsTest {
                         random.nextInt(known),
                         random.nextInt(known)))
                 .toList();
-        FusedLoops.Loop loop = LoopWriter.define(new FusedLoops.Program(
-                INPUTS,
-                steps,
-                IntStream.range(INPUTS, INPUTS + steps.size()).boxed().toList()));
+        FusedLoops.Loop loop = LoopWriter.define(new FusedLoops.Program(INPUTS, 0, steps,
+                IntStream.range(INPUTS, INPUTS + steps.size()).boxed().toList(), Collections.nCopies(INPUTS + steps.size(), false)));
         try (Workspace space = Workspace.borrow()) {
             long[] streams = LongStream.generate(() -> space.floats(COUNT))
                     .limit(INPUTS + steps.size())
@@ -116,11 +115,11 @@ class FusedLoopsTest {
         Chain.Value x = chain.input(DType.F32);
         Chain.Value square = chain.apply(Formula.MUL, DType.F32, DType.F32, x, x);
         chain.apply(Formula.EXP, DType.F32, DType.F32, chain.apply(Formula.SUB, DType.F32, DType.F32, x, square));
-        assertThat(FusedLoops.plan(chain.instructions, _ -> false, 1 << 20)).containsOnlyNulls();
-        FusedLoops.Fused[] plan = FusedLoops.plan(chain.instructions, _ -> false, 1 << 26);
+        assertThat(FusedLoops.plan(chain.instructions, _ -> new FusedLoops.Role(false, false, -1), 1 << 20)).containsOnlyNulls();
+        FusedLoops.Fused[] plan = FusedLoops.plan(chain.instructions, _ -> new FusedLoops.Role(false, false, -1), 1 << 26);
         for (int waited = 0; plan[0] == null && waited < 600; waited++) {
             Thread.sleep(50);
-            plan = FusedLoops.plan(chain.instructions, _ -> false, 1 << 20);
+            plan = FusedLoops.plan(chain.instructions, _ -> new FusedLoops.Role(false, false, -1), 1 << 20);
         }
         assertThat(plan[0].instructions()).isEqualTo(2);
         assertThat(plan[0].streams()).as("the square stays in a register").hasSize(2);
