@@ -77,7 +77,8 @@ final class ShortRun {
                     x.to(DType.F16, Rounding.TOWARD_ZERO)));
             results.addAll(imageResults(random));
             Tensor half = x.select(0, 1).slice(0, 0, 4992).to(DType.BF16);
-            results.add(Fusion.run(() -> half.mul(half).sub(half).tanh().mul(half).add(0.3)));
+            results.add(
+                    Fusion.run(() -> half.mul(half).sub(half).tanh().mul(half).add(0.3)));
             results.addAll(layerResults(
                     new Sequential(
                             new Conv2d(16, 17, 3, ConvOptions.DEFAULT.withPadding(1), random),

@@ -55,7 +55,9 @@ public record Convolution(Axis down, Axis across, long groups, int channels, int
                     .toList();
             try (Workspace space = Workspace.borrow()) {
                 // Each phase reads all of the gradient, which is best transposed once.
-                Operand source = phases.size() > 1 && ofResult.liesAcross() ? ofResult.packed(ofResult.dtype(), space) : ofResult;
+                Operand source = phases.size() > 1 && ofResult.liesAcross()
+                        ? ofResult.packed(ofResult.dtype(), space)
+                        : ofResult;
                 write(phases, true, source, weights, bias, ofImages);
             }
         }

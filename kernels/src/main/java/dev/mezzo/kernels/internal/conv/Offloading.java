@@ -1,7 +1,6 @@
 package dev.mezzo.kernels.internal.conv;
 
 import dev.mezzo.core.DType;
-import dev.mezzo.kernels.internal.cast.Copy;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.matmul.Accelerator;
 import dev.mezzo.kernels.internal.matmul.Accelerator.Filtering;
@@ -141,6 +140,4 @@ record Offloading(Convolution plan, Accelerator accelerator, DType precision, lo
     private long address(Operand images, long image) {
         return images.address(images.count() / batch * image);
     }
-
-    
 }

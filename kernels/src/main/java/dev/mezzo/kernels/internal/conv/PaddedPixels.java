@@ -1,9 +1,9 @@
 package dev.mezzo.kernels.internal.conv;
 
-import dev.mezzo.core.DType;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 import static dev.mezzo.kernels.internal.simd.Domain.FLOAT;
 
+import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Layout;
 import dev.mezzo.kernels.internal.cast.LoadConversion;
 import dev.mezzo.kernels.internal.cast.Operand;
@@ -101,7 +101,8 @@ final class PaddedPixels {
             images.readInto(FLOAT, start, (int) count, source.address(0), space);
         }
         for (long row = from / width; row * width < to; row++) {
-            fillRow(source, source == images ? 0 : start, row, (int) Math.max(from - row * width, 0), (int) Math.min(to - row * width, width));
+            fillRow(source, source == images ? 0 : start, row, (int) Math.max(from - row * width, 0), (int)
+                    Math.min(to - row * width, width));
         }
         space.rewind(mark);
     }
@@ -124,7 +125,9 @@ final class PaddedPixels {
         long index = ((image * down.size() + y) * across.size() + first - before) * channels - skipped;
         long count = (last - first) * channels;
         for (long done = 0; done < count; done += LONGEST_RUN) {
-            source.readInto(FLOAT, index + done,
+            source.readInto(
+                    FLOAT,
+                    index + done,
                     (int) Math.min(LONGEST_RUN, count - done),
                     address(row * width + first) + 4 * done,
                     space);

@@ -1,7 +1,5 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import java.util.stream.IntStream;
-import dev.mezzo.kernels.internal.simd.Simd;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.core.internal.Promotion;
@@ -11,12 +9,14 @@ import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.cast.Traversal;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Domain;
+import dev.mezzo.kernels.internal.simd.Simd;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -172,13 +172,29 @@ public final class Chain {
     private FusedLoops.@Nullable Fused[] fused(Operand[] operands, int firstInput, Result[] results) {
         long count = operands[0].count();
         // A traversal in another order numbers the elements otherwise, and whole vectors must fit.
-        boolean mayBypass = count % Simd.LANES == 0 && Stream.of(operands).allMatch(operand -> operand.layout().isInOrder());
-        return FusedLoops.plan(instructions, slot -> {
-                    int[] outputs = IntStream.range(0, results.length).filter(i -> results[i].slot == slot).toArray();
-                    int place = slot.input >= 0 && outputs.length == 0 ? firstInput + slot.input : slot.input < 0 && outputs.length == 1 && firstInput > 0 ? outputs[0] : -1;
-                    boolean packed = mayBypass && place >= 0 && operands[place].layout().isContiguous()
-                            && operands[place].stored() == DType.BF16 && operands[place].dtype() == DType.BF16;
-                    return new FusedLoops.Role(slot.input >= 0 && operands[firstInput + slot.input].layout().isConstant(), outputs.length > 0, packed ? place : -1);
+        boolean mayBypass = count % Simd.LANES == 0
+                && Stream.of(operands).allMatch(operand -> operand.layout().isInOrder());
+        return FusedLoops.plan(
+                instructions,
+                slot -> {
+                    int[] outputs = IntStream.range(0, results.length)
+                            .filter(i -> results[i].slot == slot)
+                            .toArray();
+                    int place = slot.input >= 0 && outputs.length == 0
+                            ? firstInput + slot.input
+                            : slot.input < 0 && outputs.length == 1 && firstInput > 0 ? outputs[0] : -1;
+                    boolean packed = mayBypass
+                            && place >= 0
+                            && operands[place].layout().isContiguous()
+                            && operands[place].stored() == DType.BF16
+                            && operands[place].dtype() == DType.BF16;
+                    return new FusedLoops.Role(
+                            slot.input >= 0
+                                    && operands[firstInput + slot.input]
+                                            .layout()
+                                            .isConstant(),
+                            outputs.length > 0,
+                            packed ? place : -1);
                 },
                 count);
     }

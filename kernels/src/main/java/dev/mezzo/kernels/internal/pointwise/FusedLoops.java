@@ -1,7 +1,5 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import java.util.function.Function;
-import java.util.Comparator;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.internal.Promotion;
 import dev.mezzo.kernels.internal.parallel.Primer;
@@ -10,6 +8,7 @@ import dev.mezzo.kernels.internal.simd.Simd;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -17,7 +16,7 @@ import java.util.Objects;
 import java.util.SequencedMap;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Predicate;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -76,7 +75,8 @@ final class FusedLoops {
     private FusedLoops() {}
 
     /** Returns the loop, if one is ready, that starts at each instruction of a pass over so many elements. */
-    static @Nullable Fused[] plan(List<Chain.Instruction> instructions, Function<Chain.Slot, Role> roles, long elements) {
+    static @Nullable Fused[] plan(
+            List<Chain.Instruction> instructions, Function<Chain.Slot, Role> roles, long elements) {
         @Nullable Fused[] plan = new Fused[instructions.size()];
         for (int start = 0; start < plan.length && elements >= LEAST_ELEMENTS; ) {
             int end = start;
@@ -136,7 +136,8 @@ final class FusedLoops {
             List<Chain.Instruction> run, int end, Function<Chain.Slot, Role> roles, long elements) {
         List<Chain.Slot> values = new ArrayList<>(inputs(run));
         values.sort(Comparator.comparing(slot -> !roles.apply(slot).isNumber));
-        int numbers = (int) values.stream().filter(slot -> roles.apply(slot).isNumber).count();
+        int numbers =
+                (int) values.stream().filter(slot -> roles.apply(slot).isNumber).count();
         List<Stream> streams = new ArrayList<>();
         values.forEach(slot -> streams.add(new Stream(slot, slot.input < 0 ? -1 : roles.apply(slot).operand)));
         List<Step> steps = new ArrayList<>();
@@ -158,7 +159,16 @@ final class FusedLoops {
         }
         Loop loop = streams.size() > MOST_STREAMS
                 ? null
-                : ready(new Program(streams.size() - outputs.size(), numbers, steps, outputs, streams.stream().map(stream -> stream.operand >= 0).toList()), elements);
+                : ready(
+                        new Program(
+                                streams.size() - outputs.size(),
+                                numbers,
+                                steps,
+                                outputs,
+                                streams.stream()
+                                        .map(stream -> stream.operand >= 0)
+                                        .toList()),
+                        elements);
         return loop == null ? null : new Fused(loop, run.size(), streams);
     }
 

@@ -1,9 +1,5 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import java.util.function.IntConsumer;
-import jdk.incubator.vector.IntVector;
-import jdk.incubator.vector.ShortVector;
-import java.util.function.Consumer;
 import static java.lang.constant.ConstantDescs.CD_Object;
 import static java.lang.constant.ConstantDescs.CD_int;
 import static java.lang.constant.ConstantDescs.CD_long;
@@ -30,9 +26,12 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import jdk.incubator.vector.FloatVector;
+import jdk.incubator.vector.IntVector;
+import jdk.incubator.vector.ShortVector;
 import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorSpecies;
 
@@ -108,9 +107,22 @@ final class LoopWriter {
         Value memory = field(Raw.class, "ALL", MemorySegment.class);
         Value order = field(Simd.class, "ORDER", ByteOrder.class);
         List<Value> values = new ArrayList<>();
-        IntConsumer load = stream -> values.add(kept(program.inBf16().get(stream)
-                ? widened(call(ShortVector.class, "fromMemorySegment", species("SHORTS"), memory, addresses.get(stream), order))
-                : call(FloatVector.class, "fromMemorySegment", species("FLOATS"), memory, addresses.get(stream), order)));
+        IntConsumer load = stream -> values.add(kept(
+                program.inBf16().get(stream)
+                        ? widened(call(
+                                ShortVector.class,
+                                "fromMemorySegment",
+                                species("SHORTS"),
+                                memory,
+                                addresses.get(stream),
+                                order))
+                        : call(
+                                FloatVector.class,
+                                "fromMemorySegment",
+                                species("FLOATS"),
+                                memory,
+                                addresses.get(stream),
+                                order)));
         code.iconst_0().istore(index);
         IntStream.range(0, program.numbers()).forEach(load);
         code.labelBinding(start).iload(index).iload(code.parameterSlot(1)).if_icmpge(end);
@@ -125,7 +137,9 @@ final class LoopWriter {
         }
         for (int i = 0; i < program.outputs().size(); i++) {
             Value result = values.get(program.outputs().get(i));
-            call(program.inBf16().get(program.inputs() + i) ? narrowed(result) : result, "intoMemorySegment",
+            call(
+                            program.inBf16().get(program.inputs() + i) ? narrowed(result) : result,
+                            "intoMemorySegment",
                             memory,
                             addresses.get(program.inputs() + i),
                             order)
@@ -199,7 +213,12 @@ final class LoopWriter {
     }
 
     private Value converted(Value x, String conversion, String species, Class<?> type) {
-        Value result = call(x, "convertShape", field(VectorOperators.class, conversion, VectorOperators.Conversion.class), species(species), whole(0));
+        Value result = call(
+                x,
+                "convertShape",
+                field(VectorOperators.class, conversion, VectorOperators.Conversion.class),
+                species(species),
+                whole(0));
         return new Value(type, () -> {
             result.push.run();
             code.checkcast(describe(type));
@@ -242,7 +261,11 @@ final class LoopWriter {
     }
 
     private Value number(float value) {
-        return call(FloatVector.class, "broadcast", species("FLOATS"), new Value(float.class, () -> code.loadConstant(value)));
+        return call(
+                FloatVector.class,
+                "broadcast",
+                species("FLOATS"),
+                new Value(float.class, () -> code.loadConstant(value)));
     }
 
     private Value whole(int value) {

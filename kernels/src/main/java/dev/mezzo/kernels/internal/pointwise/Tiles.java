@@ -169,7 +169,9 @@ final class Tiles {
                 } else {
                     for (int stream = 0; stream < several.streams().size(); stream++) {
                         FusedLoops.Stream own = several.streams().get(stream);
-                        streams[stream] = own.operand() < 0 ? address(own.slot(), strip) : operands[own.operand()].address(index + (long) strip * STRIP);
+                        streams[stream] = own.operand() < 0
+                                ? address(own.slot(), strip)
+                                : operands[own.operand()].address(index + (long) strip * STRIP);
                     }
                     several.loop().run(streams, count);
                     i += several.instructions();

@@ -1,6 +1,5 @@
 package dev.mezzo.kernels.internal.pointwise;
 
-import java.util.Collections;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mezzo.core.DType;
@@ -8,6 +7,7 @@ import dev.mezzo.kernels.Casts;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Raw;
 import java.lang.foreign.ValueLayout;
+import java.util.Collections;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
@@ -78,8 +78,12 @@ class FusedLoopsTest {
                         random.nextInt(known),
                         random.nextInt(known)))
                 .toList();
-        FusedLoops.Loop loop = LoopWriter.define(new FusedLoops.Program(INPUTS, 0, steps,
-                IntStream.range(INPUTS, INPUTS + steps.size()).boxed().toList(), Collections.nCopies(INPUTS + steps.size(), false)));
+        FusedLoops.Loop loop = LoopWriter.define(new FusedLoops.Program(
+                INPUTS,
+                0,
+                steps,
+                IntStream.range(INPUTS, INPUTS + steps.size()).boxed().toList(),
+                Collections.nCopies(INPUTS + steps.size(), false)));
         try (Workspace space = Workspace.borrow()) {
             long[] streams = LongStream.generate(() -> space.floats(COUNT))
                     .limit(INPUTS + steps.size())
@@ -115,8 +119,10 @@ class FusedLoopsTest {
         Chain.Value x = chain.input(DType.F32);
         Chain.Value square = chain.apply(Formula.MUL, DType.F32, DType.F32, x, x);
         chain.apply(Formula.EXP, DType.F32, DType.F32, chain.apply(Formula.SUB, DType.F32, DType.F32, x, square));
-        assertThat(FusedLoops.plan(chain.instructions, _ -> new FusedLoops.Role(false, false, -1), 1 << 20)).containsOnlyNulls();
-        FusedLoops.Fused[] plan = FusedLoops.plan(chain.instructions, _ -> new FusedLoops.Role(false, false, -1), 1 << 26);
+        assertThat(FusedLoops.plan(chain.instructions, _ -> new FusedLoops.Role(false, false, -1), 1 << 20))
+                .containsOnlyNulls();
+        FusedLoops.Fused[] plan =
+                FusedLoops.plan(chain.instructions, _ -> new FusedLoops.Role(false, false, -1), 1 << 26);
         for (int waited = 0; plan[0] == null && waited < 600; waited++) {
             Thread.sleep(50);
             plan = FusedLoops.plan(chain.instructions, _ -> new FusedLoops.Role(false, false, -1), 1 << 20);
