@@ -1,5 +1,6 @@
 package dev.mezzo.models;
 
+import dev.mezzo.models.internal.family.Llama;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;
@@ -37,7 +38,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A model that continues a text: GPT-2, Llama, Qwen2 or Qwen3. {@code forward} returns the logits of the token after each
+ * A model that continues a text: GPT-2, Llama, Mistral, Qwen or Gemma 3. {@code forward} returns the logits of the token after each
  * position, [batch, length, vocabulary].
  *
  * {@snippet :

@@ -82,7 +82,7 @@ public final class ModelFolder {
             throw new FileSystemException(
                     path.toString(),
                     null,
-                    "has no %s; pass a folder from transformers' save_pretrained or from 'hf download'"
+                    "has no %s; pass a folder from transformers' save_pretrained or from 'mezzo pull'"
                             .formatted(CONFIG));
         }
         this.config = FolderFields.check(CONFIG, read(path.resolve(CONFIG)));
