@@ -218,6 +218,9 @@ final class OperationCases {
         typed("any/bool", v -> v.bool.any(0));
         typed("sum/bool", v -> v.bool.sum());
         typed("nonzero/bool", v -> v.bool.nonzero());
+        typed("add/u8", v -> v.u8.add(v.u8));
+        typed("mul/u8", v -> v.u8.mul(3));
+        typed("toFloatArray/f32", v -> Tensor.scalar(v.x.toFloatArray()[0]));
         typed("add/i32", v -> v.i32.add(v.i32));
         typed("mul/i32", v -> v.i32.mul(3));
         typed("gt/i32", v -> v.i32.gt(1));

@@ -89,7 +89,7 @@ final class PaddedPixels {
         to = Math.min(Math.max(end + 3 * (end - last), first + LEAST / channels), images.size(0) * height * width);
         if (to - from > capacity) {
             capacity = Math.max(to - from, capacity + capacity / 2);
-            buffer = space.take(capacity * pixelStep + slack + 4 * COLUMNS);
+            buffer = space.take(capacity * pixelStep + slack + 4L * COLUMNS);
         }
         long mark = space.mark();
         long start = ownPixelsBefore(from) * channels;

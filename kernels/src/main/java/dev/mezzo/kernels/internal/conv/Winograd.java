@@ -170,7 +170,7 @@ final class Winograd extends Lowering {
         long rows = space.floats(4L * BLOCK * rowLength);
         boolean finite = true;
         for (Run run : runs) {
-            long rowStep = 2 * run.count() * sums.rowStep();
+            long rowStep = 2L * run.count() * sums.rowStep();
             transformSums(sums.row(run.index()), productStep, rowLength, run.count(), rows, rowStep);
             finite &= Finite.all(FLOAT, rows, 4 * run.count() * rowLength);
             int count = Math.min(2 * run.count(), stencil.across().count() - run.x());

@@ -29,7 +29,7 @@ class FusedLoopsTest {
         1f,
         -1f,
         65520f,
-        1.00390625f,
+        0x1.01p0f,
         1e-40f,
         3e-8f,
         3.4e38f,
