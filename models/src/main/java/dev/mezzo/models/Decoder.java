@@ -1,6 +1,5 @@
 package dev.mezzo.models;
 
-import dev.mezzo.models.internal.family.Llama;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.mezzo.amp.Policy;
 import dev.mezzo.core.DType;

@@ -99,6 +99,7 @@ class DamagedFolderTest {
             switch (model) {
                 case Embedder embedder -> embedder.embed("a");
                 case Classifier classifier -> classifier.predict("a");
+                case TokenClassifier tagger -> tagger.entities("a");
                 case Decoder decoder -> decoder.generate("a", 1, Sampling.GREEDY);
                 case Encoder encoder -> encoder.forward(Tensor.zeros(DType.I64, 1, 1));
             }
