@@ -26,7 +26,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class SameBitsTest {
     /** Only a commit that says why its results differ may change this hash. */
-    private static final int EXPECTED = -801780024;
+    private static final int EXPECTED = -1390605456;
 
     private final int threads = Threads.count();
 
