@@ -34,14 +34,13 @@ final class Summary {
             new Group("alloc/*/32M", "alloc/.*/32M", PYTORCH, Measurement::overPyTorch),
             new Group("alloc/add/16", "alloc/add/16", PYTORCH, Measurement::overPyTorch),
             new Group("f32 products from 256 up", "matmul/f32/(?!64$).*", "fastest peer", Measurement::overFastestPeer),
-            new Group("step/mlp/f32", "step/mlp/f32", PYTORCH, Measurement::overPyTorch),
-            new Group("step/gpt/f32", "step/gpt/f32", PYTORCH, Measurement::overPyTorch),
+            new Group("f32 steps", "step/.*/f32", PYTORCH, Measurement::overPyTorch),
             new Group("half steps", "step/.*/b?f16", PYTORCH, Measurement::overPyTorch),
             new Group("half products", "matmul/b?f16/.*", "own f32", Measurement::overBaseline),
             new Group("half steps", "step/.*/b?f16", "own f32", Measurement::overBaseline),
             new Group("casts and add at 32M", "(cast|add)/.*/32M", "memory copy", Measurement::overBaseline),
             new Group("products at 1024", "threads/.*", "one thread", Measurement::overBaseline),
-            new Group("steps at ten times the batch", "tenfold/.*", "ten steps", Measurement::overBaseline),
+            new Group("steps at ten times the size", "tenfold/.*", "their arithmetic", Measurement::overBaseline),
             new Group("op/*", "op/.*", PYTORCH, Measurement::overPyTorch),
             new Group("op/*, contiguous", "op/.*/contiguous", PYTORCH, Measurement::overPyTorch),
             new Group("op/*, transposed", "op/.*/transposed", PYTORCH, Measurement::overPyTorch),
@@ -112,11 +111,12 @@ final class Summary {
     /** Leaves out half-precision products, where PyTorch is 40 times slower on some CPUs and would dwarf the rest. */
     void plot(Path file, int threads) throws IOException {
         DefaultCategoryDataset data = new DefaultCategoryDataset();
-        for (String family : ("cast|" + ELEMENTWISE + "|alloc|matmul/f32|step/mlp/f32|step/gpt/f32").split("\\|", -1)) {
+        for (String family :
+                ("cast|" + ELEMENTWISE + "|alloc|matmul/f32|conv/f32|attention|op|step/.*/f32").split("\\|", -1)) {
             DoubleSummaryStatistics logarithms = logarithms(family + "(/.*)?", Measurement::overPyTorch);
             if (logarithms.getCount() > 0) {
-                data.addValue(Math.exp(logarithms.getAverage()), "geometric mean", family);
-                data.addValue(Math.exp(logarithms.getMin()), "lowest case", family);
+                data.addValue(Math.exp(logarithms.getAverage()), "geometric mean", family.replace(".*", "*"));
+                data.addValue(Math.exp(logarithms.getMin()), "lowest case", family.replace(".*", "*"));
             }
         }
         JFreeChart chart = ChartFactory.createBarChart(

@@ -52,7 +52,7 @@ final class WarmUp {
             calls++;
         } while ((double) (System.nanoTime() - start) < seconds * 1e9);
         long bytes = THREADS.getCurrentThreadAllocatedBytes() - allocated;
-        boolean boxes = bytes > calls * UNCOMPILED_BYTES && bytes > (System.nanoTime() - start) / 2;
+        boolean boxes = bytes > calls * UNCOMPILED_BYTES && bytes > (System.nanoTime() - start) / 4;
         return !boxes && (late || COMPILER.getTotalCompilationTime() - compiling < 10);
     }
 }

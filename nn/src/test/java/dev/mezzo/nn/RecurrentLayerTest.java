@@ -11,6 +11,8 @@ import dev.mezzo.tensor.MemoryScope;
 import dev.mezzo.tensor.Tensor;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** {@link LayersAgainstPyTorchTest} has the results and the gradients. */
 class RecurrentLayerTest {
@@ -41,6 +43,32 @@ class RecurrentLayerTest {
         try (var _ = Layers.recompute(layer)) {
             assertThat(outputsAndGradients(layer, x, lengths)).containsExactly(expected);
         }
+    }
+
+    /** Many rows and few take different products. In f64, a layer is composed of other operations. */
+    @ParameterizedTest
+    @CsvSource({"5, 37, F32, 1e-4", "33, 37, F32, 1e-4", "50, 70, F32, 1e-4", "33, 37, F16, 1e-2"})
+    void aBatchOfAnySizeAgreesWithF64(int batch, int width, DType dtype, double share) {
+        LSTM layer = new LSTM(3, width, DEEP, random);
+        layer.to(dtype);
+        Tensor x = random.randn(batch, 4, 3).to(dtype);
+        Tensor lengths = random.randint(1, 5, batch);
+        Tensor found = Tensor.of(outputsAndGradients(layer, x, lengths));
+        layer.to(DType.F64);
+        Tensor exact = Tensor.of(outputsAndGradients(layer, x.to(DType.F64), lengths));
+        assertThat(found.sub(exact).abs().div(exact.abs().add(1)).max().item()).isLessThan(share);
+    }
+
+    @Test
+    void aFrozenLayerPassesOnTheSameGradient() {
+        GRU layer = new GRU(3, 64, random);
+        Tensor x = random.randn(33, 4, 3).requiresGrad(true);
+        layer.forward(x).sum().backward();
+        float[] expected = x.grad().toFloatArray();
+        x.zeroGrad();
+        layer.parameters().forEach(parameter -> parameter.requiresGrad(false));
+        layer.forward(x).sum().backward();
+        assertThat(x.grad().toFloatArray()).containsExactly(expected, within(1e-5f));
     }
 
     @Test

@@ -31,13 +31,13 @@ import dev.mezzo.tensor.internal.ops.nn.Resizing;
 import dev.mezzo.tensor.internal.ops.nn.RotaryEmbeddings;
 import dev.mezzo.tensor.internal.ops.nn.SequencePooling;
 import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
+import dev.mezzo.tensor.internal.ops.pointwise.Angles;
 import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
 import dev.mezzo.tensor.internal.ops.pointwise.Comparison;
 import dev.mezzo.tensor.internal.ops.pointwise.Formulas;
 import dev.mezzo.tensor.internal.ops.pointwise.InPlace;
 import dev.mezzo.tensor.internal.ops.pointwise.Rectifiers;
 import dev.mezzo.tensor.internal.ops.pointwise.Selection;
-import dev.mezzo.tensor.internal.ops.pointwise.Tangents;
 import dev.mezzo.tensor.internal.ops.pointwise.Unary;
 import dev.mezzo.tensor.internal.ops.reduce.Einsum;
 import dev.mezzo.tensor.internal.ops.reduce.ElementProducts;
@@ -803,14 +803,14 @@ public sealed interface Tensor permits Handle {
         return Unary.COS.apply(this);
     }
 
-    /** Returns the tangent, within 4 ULP. */
+    /** Returns the tangent, within 1 ULP. */
     default Tensor tan() {
-        return Tangents.tan(this);
+        return Unary.TAN.apply(this);
     }
 
     /** Returns the angle, from -π to π, of each point that has this y and the given x, within 4 ULP. */
     default Tensor atan2(Tensor x) {
-        return Tangents.atan2(this, x);
+        return Angles.atan2(this, x);
     }
 
     /** Returns the hyperbolic tangent, within 2 ULP. */

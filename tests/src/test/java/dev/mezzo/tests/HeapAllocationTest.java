@@ -139,7 +139,7 @@ class HeapAllocationTest {
                 kernels.put(
                         "other powers",
                         x -> x.pow(3).add(x.pow(x)).add(x.pow(0.5)).add(x.pow(-1)));
-                kernels.put("angles", x -> x.sin().cos());
+                kernels.put("angles", x -> x.sin().cos().tan());
             }
             kernels.put("draws", x -> RANDOM.randn(x.numel()).add(RANDOM.rand(x.numel())));
             kernels.put("few rows", x -> x.slice(0, 0, 4).detach().linear(x, null));

@@ -69,6 +69,7 @@ final class UlpSweep {
             new Bound("expm1", 1, Tensor::expm1, StrictMath::expm1),
             new Bound("sin", 1, Tensor::sin, StrictMath::sin),
             new Bound("cos", 1, Tensor::cos, StrictMath::cos),
+            new Bound("tan", 1, Tensor::tan, StrictMath::tan),
             new Bound("pow(x, 2)", 1, x -> x.pow(2), x -> x * x),
             new Bound("pow(x, 3)", 1, x -> x.pow(3), x -> StrictMath.pow(x, 3)),
             new Bound("pow(x, -14)", 1, x -> x.pow(-14), x -> StrictMath.pow(x, -14)),

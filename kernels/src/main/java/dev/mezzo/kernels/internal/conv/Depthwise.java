@@ -93,8 +93,7 @@ final class Depthwise {
                                         factors.rowStep(),
                                         period);
                             }
-                            stencil.write(
-                                    Matrix.floats(sums, channels), count, channels, target, image, y, x, 0, space);
+                            stencil.write(sums, 4L * channels, count, channels, target, image, y, x, 0, space);
                         }
                     });
         }

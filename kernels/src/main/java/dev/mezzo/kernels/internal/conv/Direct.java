@@ -78,7 +78,8 @@ final class Direct extends Lowering {
             Matrix sums, long productStep, List<Run> runs, int outputs, Operand target, long channel, Workspace space) {
         for (Run run : runs) {
             stencil.write(
-                    sums.from(run.index(), 0),
+                    sums.row(run.index()),
+                    sums.rowStep(),
                     run.count(),
                     outputs,
                     target,

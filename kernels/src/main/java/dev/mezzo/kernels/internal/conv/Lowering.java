@@ -56,7 +56,7 @@ abstract sealed class Lowering permits Direct, Winograd {
     }
 
     final List<Run> runs(long first, int count) {
-        List<Run> runs = new ArrayList<>();
+        List<Run> runs = new ArrayList<>(count / columns + 2);
         long image = first / columns / rows;
         int row = (int) (first / columns % rows);
         for (int index = 0, column = (int) (first % columns); index < count; column = 0) {

@@ -3,7 +3,6 @@ package dev.mezzo.kernels.internal.conv;
 import dev.mezzo.core.Rounding;
 import dev.mezzo.kernels.internal.cast.Codec;
 import dev.mezzo.kernels.internal.cast.Operand;
-import dev.mezzo.kernels.internal.matmul.Matrix;
 import dev.mezzo.kernels.internal.parallel.Workspace;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Runs;
@@ -30,7 +29,8 @@ record Stencil(Sweep down, Sweep across, int filterWidth) {
 
     /** Rounds some neighbouring sums of a row into a contiguous target [batch, height, width, channels], from a channel on. */
     void write(
-            Matrix sums,
+            long sums,
+            long sumsStep,
             int count,
             int channels,
             Operand target,
@@ -45,31 +45,16 @@ record Stencil(Sweep down, Sweep across, int filterWidth) {
         long to = target.address(pixel * target.size(3) + channel);
         int width = target.stored().byteSize();
         long toStep = across.step() * target.size(3) * width;
-        int rowLength = (int) (sums.rowStep() / 4);
+        int rowLength = (int) (sumsStep / 4);
         if (width == 4) {
-            Runs.copy(sums.address(), sums.rowStep(), to, toStep, count, 4 * channels);
+            Runs.copy(sums, sumsStep, to, toStep, count, 4 * channels);
         } else if (rowLength == channels && toStep == (long) channels * width) {
-            Codec.narrow(
-                    Domain.FLOAT,
-                    sums.address(),
-                    target.stored(),
-                    to,
-                    count * channels,
-                    Rounding.NEAREST_EVEN,
-                    0,
-                    space);
+            Codec.narrow(Domain.FLOAT, sums, target.stored(), to, count * channels, Rounding.NEAREST_EVEN, 0, space);
         } else {
             long mark = space.mark();
             long narrow = space.take((long) count * rowLength * width);
             Codec.narrow(
-                    Domain.FLOAT,
-                    sums.address(),
-                    target.stored(),
-                    narrow,
-                    count * rowLength,
-                    Rounding.NEAREST_EVEN,
-                    0,
-                    space);
+                    Domain.FLOAT, sums, target.stored(), narrow, count * rowLength, Rounding.NEAREST_EVEN, 0, space);
             Runs.copy(narrow, (long) rowLength * width, to, toStep, count, channels * width);
             space.rewind(mark);
         }

@@ -176,7 +176,8 @@ final class Winograd extends Lowering {
             int count = Math.min(2 * run.count(), stencil.across().count() - run.x());
             for (int y = 0; y < Math.min(2, stencil.down().count() - run.y()); y++) {
                 stencil.write(
-                        Matrix.floats(rows + y * rowStep, rowLength),
+                        rows + y * rowStep,
+                        4L * rowLength,
                         count,
                         outputs,
                         target,

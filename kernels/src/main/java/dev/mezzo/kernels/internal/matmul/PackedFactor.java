@@ -3,8 +3,12 @@ package dev.mezzo.kernels.internal.matmul;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.COLUMNS;
 import static dev.mezzo.kernels.internal.matmul.MicroKernel.DEPTH;
 
+import dev.mezzo.kernels.internal.cast.Operand;
+import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Simd;
+import org.jspecify.annotations.Nullable;
 
 /** The right factor of many products, packed once. An accelerator packs for itself, and gets the matrix as it is. */
 public final class PackedFactor {
@@ -37,6 +41,15 @@ public final class PackedFactor {
         }
     }
 
+    /** Starts at the first column of a later panel. */
+    private PackedFactor(PackedFactor whole, int column) {
+        this.multiplier = whole.multiplier;
+        this.matrix = whole.matrix.from(0, column);
+        this.columns = whole.columns;
+        this.panelStep = whole.panelStep;
+        this.address = whole.panel(0, column);
+    }
+
     private long blockStep() {
         return Math.ceilDiv(columns, COLUMNS) * panelStep;
     }
@@ -48,6 +61,31 @@ public final class PackedFactor {
     /** Returns the address of the panel that starts at a term and a column. */
     long panel(long term, int column) {
         return address + term / DEPTH * blockStep() + column / COLUMNS * panelStep;
+    }
+
+    /** Writes {@code a b + bias} to a contiguous matrix. The threads share out the columns, so each keeps its own in its cache. */
+    public void multiply(Operand a, @Nullable Operand bias, Operand out) {
+        int rows = (int) out.size(0);
+        long depth = a.size(1);
+        int width = Simd.roundUp(Math.ceilDiv(columns, Workers.threads()), COLUMNS);
+        long cost = Math.ceilDiv(depth, Tiling.PRODUCTS_PER_ELEMENT) * rows * width;
+        Workers.split(Math.ceilDiv(columns, width), cost, (from, to, space) -> {
+            int first = (int) from * width;
+            int count = (int) Math.min(to * width, columns) - first;
+            Matrix addend = bias == null
+                    ? null
+                    : Matrix.floats(bias.read(Domain.FLOAT, first, count, space.floats(count + COLUMNS), space), 0);
+            Gemm.multiply(
+                    Matrix.of(a, 0),
+                    matrix,
+                    new PackedFactor(this, first),
+                    addend,
+                    Matrix.of(out, 0).from(0, first),
+                    rows,
+                    count,
+                    depth,
+                    space);
+        });
     }
 
     /** As {@link Gemm#multiply}, with the first so many columns and terms. The terms are all, or an even number. Columns past the factor's last may be left unwritten. */

@@ -90,19 +90,20 @@ final class WideProduct {
         DoubleVector c21 = loadDoubles(sums + 2 * STEP, WIDE_LANES);
         DoubleVector c30 = loadDoubles(sums + 3 * STEP, 0);
         DoubleVector c31 = loadDoubles(sums + 3 * STEP, WIDE_LANES);
-        for (int p = 0; p < depth; p++) {
-            DoubleVector b0 = loadDoubles(b + p * STEP, 0);
-            DoubleVector b1 = loadDoubles(b + p * STEP, WIDE_LANES);
-            DoubleVector x = wide(Raw.getDouble(a, p));
+        // C2 does not count a loop that ends on "!=". It would unroll a counted one, and spill.
+        for (long column = a, row = b; column != a + 8L * depth; column += 8, row += STEP) {
+            DoubleVector b0 = loadDoubles(row, 0);
+            DoubleVector b1 = loadDoubles(row, WIDE_LANES);
+            DoubleVector x = wide(Raw.getDouble(column, 0));
             c00 = b0.fma(x, c00);
             c01 = b1.fma(x, c01);
-            x = wide(Raw.getDouble(a + STEP, p));
+            x = wide(Raw.getDouble(column, (int) STEP / 8));
             c10 = b0.fma(x, c10);
             c11 = b1.fma(x, c11);
-            x = wide(Raw.getDouble(a + 2 * STEP, p));
+            x = wide(Raw.getDouble(column, (int) STEP / 4));
             c20 = b0.fma(x, c20);
             c21 = b1.fma(x, c21);
-            x = wide(Raw.getDouble(a + 3 * STEP, p));
+            x = wide(Raw.getDouble(column, 3 * (int) STEP / 8));
             c30 = b0.fma(x, c30);
             c31 = b1.fma(x, c31);
         }

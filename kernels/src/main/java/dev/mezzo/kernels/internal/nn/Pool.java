@@ -14,7 +14,6 @@ import dev.mezzo.kernels.internal.simd.Runs;
 import dev.mezzo.kernels.internal.simd.Simd;
 import java.util.List;
 import java.util.function.Consumer;
-import java.util.function.IntConsumer;
 import jdk.incubator.vector.DoubleVector;
 import jdk.incubator.vector.VectorMask;
 import jdk.incubator.vector.VectorOperators;
@@ -56,10 +55,14 @@ public final class Pool {
     public void max(Operand images, Operand result, @Nullable Operand winners) {
         eachRow(result, rows -> {
             long best = rows.sums(across.length, Double.NEGATIVE_INFINITY);
-            long places = rows.sums(across.length, NOWHERE);
+            long places = winners == null ? 0 : rows.sums(across.length, NOWHERE);
             Span span = down[rows.y];
             for (int y = span.start; y < span.end; y += span.step) {
-                keepLargest(rows.read(images, y, 0), rows.channels, y * width, best, places, rows.step);
+                if (winners == null) {
+                    keepLargest(rows.read(images, y, 0), rows.channels, best, rows.step);
+                } else {
+                    keepWinners(rows.read(images, y, 0), rows.channels, y * width, best, places, rows.step);
+                }
             }
             rows.write(result, best);
             if (winners != null) {
@@ -68,7 +71,25 @@ public final class Pool {
         });
     }
 
-    private void keepLargest(long pixels, int channels, int firstPlace, long best, long places, long step) {
+    private void keepLargest(long pixels, int channels, long best, long step) {
+        for (int cell = 0; cell < across.length; cell++) {
+            Span span = across[cell];
+            int start = span.start, end = span.end, gap = span.step;
+            for (int i = 0; i < channels; i += WIDE_LANES) {
+                DoubleVector largest = loadDoubles(best + cell * step, i);
+                for (int x = start; x < end; x += gap) {
+                    DoubleVector value = loadDoubles(pixels + 8L * x * channels, i);
+                    largest = value.blend(
+                            largest,
+                            value.compare(VectorOperators.LE, largest)
+                                    .or(largest.compare(VectorOperators.NE, largest)));
+                }
+                storeDoubles(best + cell * step, i, largest);
+            }
+        }
+    }
+
+    private void keepWinners(long pixels, int channels, int firstPlace, long best, long places, long step) {
         for (int cell = 0; cell < across.length; cell++) {
             Span span = across[cell];
             int end = span.end, gap = span.step;
@@ -92,15 +113,15 @@ public final class Pool {
     public void maxGradient(Operand ofResult, Operand winners, Operand ofImages) {
         eachRow(ofImages, rows -> {
             long sums = rows.sums(width, 0);
-            eachWindowOver(
-                    rows.y,
-                    cell -> addWhereWon(
-                            rows.read(ofResult, cell, 0),
-                            rows.read(winners, cell, 1),
-                            rows.channels,
-                            rows.y * width,
-                            sums,
-                            rows.step));
+            for (int cell = firstWindowOver(rows.y); cell >= 0; cell = nextWindowOver(rows.y, cell + 1)) {
+                addWhereWon(
+                        rows.read(ofResult, cell, 0),
+                        rows.read(winners, cell, 1),
+                        rows.channels,
+                        rows.y * width,
+                        sums,
+                        rows.step);
+            }
             rows.write(ofImages, sums);
         });
     }
@@ -157,9 +178,9 @@ public final class Pool {
     public void meanGradient(Operand ofResult, Operand ofImages) {
         eachRow(ofImages, rows -> {
             long sums = rows.sums(width, 0);
-            eachWindowOver(
-                    rows.y,
-                    cell -> addShares(rows.read(ofResult, cell, 0), rows.channels, down[cell].length, sums, rows.step));
+            for (int cell = firstWindowOver(rows.y); cell >= 0; cell = nextWindowOver(rows.y, cell + 1)) {
+                addShares(rows.read(ofResult, cell, 0), rows.channels, down[cell].length, sums, rows.step);
+            }
             rows.write(ofImages, sums);
         });
     }
@@ -180,8 +201,8 @@ public final class Pool {
         }
     }
 
-    /** Visits the rows of windows that hold a row of pixels. */
-    private void eachWindowOver(int y, IntConsumer action) {
+    /** Returns the first row of windows that holds a row of pixels, or -1. */
+    private int firstWindowOver(int y) {
         int first = 0;
         for (int last = down.length; first < last; ) {
             int middle = (first + last) >>> 1;
@@ -191,11 +212,16 @@ public final class Pool {
                 first = middle + 1;
             }
         }
+        return nextWindowOver(y, first);
+    }
+
+    private int nextWindowOver(int y, int first) {
         for (int cell = first; cell < down.length && down[cell].start - down[cell].step < y; cell++) {
             if (down[cell].has(y)) {
-                action.accept(cell);
+                return cell;
             }
         }
+        return -1;
     }
 
     private void eachRow(Operand target, Consumer<Rows> task) {
@@ -207,16 +233,13 @@ public final class Pool {
         long slices = Math.ceilDiv(target.size(3), together);
         long height = target.size(1);
         Workers.split(target.size(0) * height * slices, 8L * longest * together, (from, to, space) -> {
+            Rows rows = new Rows(longest, together, space);
+            long mark = space.mark();
             for (long item = from; item < to; item++) {
-                long mark = space.mark();
                 long channel = item % slices * together;
-                task.accept(new Rows(
-                        item / slices / height,
-                        (int) (item / slices % height),
-                        channel,
-                        (int) Math.min(together, target.size(3) - channel),
-                        longest,
-                        space));
+                rows.moveTo(item / slices / height, (int) (item / slices % height), channel, (int)
+                        Math.min(together, target.size(3) - channel));
+                task.accept(rows);
                 space.rewind(mark);
             }
         });
@@ -224,27 +247,30 @@ public final class Pool {
 
     /** Reads and writes some channels of one image, for one row of the target. */
     private static final class Rows {
-        final int y;
-        final int channels;
+        int y;
+        int channels;
 
         /** The bytes from one pixel's sums to the next, which leave room for whole vectors. */
-        final long step;
+        long step;
 
-        private final long image;
-        private final long channel;
+        private long image;
+        private long channel;
         private final long tileBytes;
         private final long tiles;
         private final Workspace space;
 
-        Rows(long image, int y, long channel, int channels, int longest, Workspace space) {
+        Rows(int longest, int mostChannels, Workspace space) {
+            this.space = space;
+            this.tileBytes = 8L * longest * mostChannels + 128;
+            this.tiles = space.take(2 * tileBytes);
+        }
+
+        void moveTo(long image, int y, long channel, int channels) {
             this.image = image;
             this.y = y;
             this.channel = channel;
             this.channels = channels;
-            this.space = space;
             this.step = 8L * Simd.roundUp(channels, WIDE_LANES);
-            this.tileBytes = 8L * longest * channels + 128;
-            this.tiles = space.take(2 * tileBytes);
         }
 
         long sums(int pixels, double start) {

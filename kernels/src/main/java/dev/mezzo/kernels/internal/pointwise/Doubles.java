@@ -26,6 +26,19 @@ final class Doubles {
         }
     }
 
+    @PerConstant
+    static void foldRuns(Basic formula, long out, long first, long step, int runs, int n) {
+        for (int i = 0; i < n; i += WIDE_LANES) {
+            long run = first + 8L * i;
+            DoubleVector folded = loadDoubles(run, 0);
+            for (int done = 1; done != runs; done++) {
+                run += step;
+                folded = of(formula, folded, loadDoubles(run, 0), folded);
+            }
+            storeDoubles(out, i, folded);
+        }
+    }
+
     @Inline
     private static DoubleVector of(Basic formula, DoubleVector x, DoubleVector y, DoubleVector z) {
         if (formula == Basic.ADD) {
@@ -92,6 +105,7 @@ final class Doubles {
             case EXPM1 -> StrictMath.expm1(a);
             case SIN -> StrictMath.sin(a);
             case COS -> StrictMath.cos(a);
+            case TAN -> StrictMath.tan(a);
             case ATAN2 -> StrictMath.atan2(a, b);
             case CLAMP -> Math.min(Math.max(a, b), c);
             case BETWEEN -> a > b && a < c ? 1 : 0;

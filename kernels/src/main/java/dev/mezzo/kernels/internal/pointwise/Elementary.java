@@ -15,7 +15,7 @@ import jdk.incubator.vector.DoubleVector;
 import jdk.incubator.vector.LongVector;
 import jdk.incubator.vector.VectorMask;
 
-/** The exponential, the logarithm and the sine over whole vectors of f64. The result may be an input. */
+/** The exponential, the logarithm, the sine and the tangent over whole vectors of f64. The result may be an input. */
 final class Elementary {
     /** Adding this rounds a double below 2^51 to an integer, and leaves that integer in the low bits. */
     static final double ROUNDER = 0x1.8p52;
@@ -141,6 +141,28 @@ final class Elementary {
         return of.blend(logarithm, of.compare(LT, Double.POSITIVE_INFINITY))
                 .blend(Double.NaN, of.compare(LT, 0))
                 .blend(Double.NEGATIVE_INFINITY, of.eq(0));
+    }
+
+    /** For results that are rounded to f32, by Lambert's continued fraction. An angle that is too large gives NaN. */
+    static void tangent(long out, long in, int n) {
+        for (int i = 0; i < n; i += WIDE_LANES) {
+            DoubleVector x = loadDoubles(in, i);
+            DoubleVector rounded = x.fma(2 / Math.PI, ROUNDER);
+            DoubleVector quarters = rounded.sub(ROUNDER);
+            DoubleVector r = quarters.fma(wide(-PI_LOW / 2), quarters.fma(wide(-Math.PI / 2), x));
+            DoubleVector z = r.mul(r);
+            DoubleVector up =
+                    z.fma(-1, 378).fma(z, wide(-17325)).fma(z, wide(135135)).mul(r);
+            DoubleVector down = z.fma(-28, 3150).fma(z, wide(-62370)).fma(z, wide(135135));
+            // A quarter turn further on, the tangent is minus the inverse.
+            VectorMask<Double> odd = rounded.reinterpretAsLongs()
+                    .and(1)
+                    .lanewise(LSHL, 62)
+                    .reinterpretAsDoubles()
+                    .compare(GT, 0);
+            DoubleVector y = up.blend(down.neg(), odd).div(down.blend(up, odd));
+            storeDoubles(out, i, y.blend(Double.NaN, x.abs().compare(GT, LARGEST_ANGLE)));
+        }
     }
 
     /** Writes the sine, or the cosine, within a few ULP. An angle that is too large gives NaN. */

@@ -6,6 +6,7 @@ import dev.mezzo.core.DType;
 import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Vectors;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -83,6 +84,7 @@ public enum Formula {
 
     SIN(4),
     COS(4),
+    TAN(4),
     /** The angle of the point (b, a). */
     ATAN2(4),
     POW(8),
@@ -136,6 +138,15 @@ public enum Formula {
         }
     }
 
+    /** Folds some evenly spaced runs of f64 or i64 into one, in order. The result may be the first run. */
+    public void foldRuns(Domain domain, long out, long first, long step, int runs, int n) {
+        if (domain == Domain.DOUBLE) {
+            Doubles.foldRuns(Objects.requireNonNull(basic), out, first, step, runs, n);
+        } else {
+            Longs.foldRuns(Objects.requireNonNull(basic), out, first, step, runs, n);
+        }
+    }
+
     boolean isBasic() {
         return basic != null;
     }
@@ -151,7 +162,7 @@ public enum Formula {
     /** Tells whether the f32 loop gives NaN for some rare arguments, which are then worked out one by one. */
     private boolean mayLeaveGaps() {
         return switch (this) {
-            case SIN, COS, POW, POW_BASE_GRADIENT, POW_EXPONENT_GRADIENT, POW_NUMBER, POW_NUMBER_GRADIENT -> true;
+            case SIN, COS, TAN, POW, POW_BASE_GRADIENT, POW_EXPONENT_GRADIENT, POW_NUMBER, POW_NUMBER_GRADIENT -> true;
             default -> false;
         };
     }
@@ -235,9 +246,10 @@ public enum Formula {
             case LOG1P -> Functions.log1p(out, a, spare, n);
             case EXPM1 -> Functions.expm1(out, a, spare, n);
             case SIN, COS -> Functions.sine(out, a, this == COS, spare, n);
+            case TAN -> Functions.tangent(out, a, spare, n);
             case POW, POW_NUMBER -> Powers.power(out, a, b, this == POW_NUMBER, spare, n);
             case POW_BASE_GRADIENT, POW_NUMBER_GRADIENT ->
-                new Powers(b, c, spare, n).baseGradient(out, a, this == POW_NUMBER_GRADIENT);
+                Powers.baseGradient(out, a, b, c, this == POW_NUMBER_GRADIENT, spare, n);
             case POW_EXPONENT_GRADIENT -> new Powers(b, c, spare, n).exponentGradient(out, a);
             case AND, OR, XOR, NOT -> throw new AssertionError(this);
         }

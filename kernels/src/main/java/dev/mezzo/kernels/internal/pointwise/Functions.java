@@ -138,6 +138,12 @@ final class Functions {
         WideCodec.doublesToFloats(spare, out, n);
     }
 
+    static void tangent(long out, long in, long spare, int n) {
+        WideCodec.floatsToDoubles(in, spare, n);
+        Elementary.tangent(spare, spare, n);
+        WideCodec.doublesToFloats(spare, out, n);
+    }
+
     static void sine(long out, long in, boolean cosine, long spare, int n) {
         WideCodec.floatsToDoubles(in, spare, n);
         Elementary.sine(spare, spare, cosine, n);

@@ -24,6 +24,19 @@ final class Longs {
         }
     }
 
+    @PerConstant
+    static void foldRuns(Basic formula, long out, long first, long step, int runs, int n) {
+        for (int i = 0; i < n; i += WIDE_LANES) {
+            long run = first + 8L * i;
+            LongVector folded = loadLongs(run, 0);
+            for (int done = 1; done != runs; done++) {
+                run += step;
+                folded = of(formula, folded, loadLongs(run, 0), folded);
+            }
+            storeLongs(out, i, folded);
+        }
+    }
+
     @Inline
     private static LongVector of(Basic formula, LongVector x, LongVector y, LongVector z) {
         LongVector zero = LongVector.zero(LONGS);

@@ -83,7 +83,29 @@ final class Powers {
         }
     }
 
-    void baseGradient(long out, long gradient, boolean uniform) {
+    static void baseGradient(long out, long gradient, long bases, long exponents, boolean uniform, long spare, int n) {
+        float first = uniform ? Raw.getFloat(exponents, 0) : Float.NaN;
+        if (first == 0.5f || first == -1 || first == 3) {
+            commonGradient(out, gradient, bases, first, n);
+        } else {
+            new Powers(bases, exponents, spare, n).baseGradient(out, gradient, uniform);
+        }
+    }
+
+    /** The gradient comes first and then grows or shrinks steadily, so no step overflows unless the result does. */
+    private static void commonGradient(long out, long gradient, long x, float exponent, int n) {
+        for (int i = 0; i < n && exponent == 3; i += LANES) {
+            store(out, i, load(gradient, i).mul(load(x, i)).mul(load(x, i)).mul(3f));
+        }
+        for (int i = 0; i < n && exponent == 0.5f; i += LANES) {
+            store(out, i, load(gradient, i).div(load(x, i).add(0f).sqrt().mul(2f)));
+        }
+        for (int i = 0; i < n && exponent == -1; i += LANES) {
+            store(out, i, load(gradient, i).div(load(x, i)).div(load(x, i)).neg());
+        }
+    }
+
+    private void baseGradient(long out, long gradient, boolean uniform) {
         for (int i = 0; i < n; i += WIDE_LANES) {
             storeDoubles(other, i, loadDoubles(exponent, i).sub(1));
         }

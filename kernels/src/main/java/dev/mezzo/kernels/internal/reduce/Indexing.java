@@ -79,6 +79,21 @@ public final class Indexing {
         });
     }
 
+    /**
+     * Writes to contiguous i64 where each slice comes from after writes at some contiguous positions. The old slices
+     * count first and the written ones after them, and the last write wins.
+     */
+    public static void lastWrites(String operation, Operand positions, Operand sources) {
+        long size = sources.count();
+        long first = sources.address(0);
+        for (long slice = 0; slice < size; slice++) {
+            Raw.setLong(first + 8 * slice, 0, slice);
+        }
+        for (long i = 0; i < positions.count(); i++) {
+            Raw.setLong(first + 8 * position(operation, positions, i, size), 0, size + i);
+        }
+    }
+
     /** Adds the slices of [outer, indices, inner], in order, to contiguous sums of shape [outer, size, inner]. */
     public static void addSlices(String operation, Operand in, long size, long inner, Operand indices, Operand sums) {
         Domain domain = Domain.of(sums.dtype());

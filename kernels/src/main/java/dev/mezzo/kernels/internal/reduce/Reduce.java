@@ -31,6 +31,9 @@ public final class Reduce {
     /** Up to this length, a row is too short for a loop of its own. */
     private static final int SHORT = 32;
 
+    /** The parts of a run of f64 or i64 that are folded in one pass. */
+    private static final int PARTS = 8;
+
     private Reduce() {}
 
     /** Folds with {@code ADD}, {@code MUL}, {@code MAX}, {@code MIN}, {@code AND} or {@code OR}. The length is at least 1. */
@@ -170,7 +173,13 @@ public final class Reduce {
             Formula formula, Domain domain, long values, int length, int inner, long tile, Workspace space) {
         int rowBytes = inner * domain.width;
         long source = values;
-        for (int n = length; n > 1; n -= n / 2, source = tile) {
+        int n = length;
+        for (; domain.width == 8 && n >= PARTS * PARTS; n = n / PARTS + n % PARTS, source = tile) {
+            long part = (long) (n / PARTS) * rowBytes;
+            formula.foldRuns(domain, tile, source, part, PARTS, n / PARTS * inner);
+            Runs.copy(source + PARTS * part, rowBytes, tile + part, rowBytes, n % PARTS, rowBytes);
+        }
+        for (; n > 1; n -= n / 2, source = tile) {
             long middle = (long) (n / 2) * rowBytes;
             // A loop over whole vectors would write past the half, over the odd row in the middle.
             if (n % 2 == 1) {
@@ -194,7 +203,7 @@ public final class Reduce {
             long tile = space.take((long) BLOCK * domain.width);
             long result = space.tile(domain);
             boolean addsFloats = formula == Formula.ADD && domain == Domain.FLOAT;
-            long group = addsFloats && strips == 1 ? BLOCK / inner : 1;
+            long group = (addsFloats || domain.width == 8) && strips == 1 ? BLOCK / inner : 1;
             for (long item = from; item < to; item++) {
                 long resultRow = item / strips;
                 long column = item % strips * TILE;
@@ -206,8 +215,11 @@ public final class Reduce {
                 for (long row = 1; row < height; row += group) {
                     int rows = (int) Math.min(group, height - row);
                     long values = terms.read(index + row * inner, rows * n, tile);
-                    if (rows > 1) {
+                    if (rows > 1 && addsFloats) {
                         Vectors.addRows(result, values, rows, n);
+                    } else if (rows > 1) {
+                        formula.foldRuns(domain, tile, values, 8L * n, rows, n);
+                        formula.apply(domain, result, result, tile, tile, 0, n);
                     } else {
                         formula.apply(domain, result, result, values, values, 0, n);
                     }

@@ -26,12 +26,12 @@ import dev.mezzo.tensor.internal.ops.nn.RotaryEmbeddings;
 import dev.mezzo.tensor.internal.ops.nn.SequencePooling;
 import dev.mezzo.tensor.internal.ops.nn.Softmaxes;
 import dev.mezzo.tensor.internal.ops.nn.TransposedConvolutions;
+import dev.mezzo.tensor.internal.ops.pointwise.Angles;
 import dev.mezzo.tensor.internal.ops.pointwise.Arithmetic;
 import dev.mezzo.tensor.internal.ops.pointwise.Comparison;
 import dev.mezzo.tensor.internal.ops.pointwise.InPlace;
 import dev.mezzo.tensor.internal.ops.pointwise.Rectifiers;
 import dev.mezzo.tensor.internal.ops.pointwise.Selection;
-import dev.mezzo.tensor.internal.ops.pointwise.Tangents;
 import dev.mezzo.tensor.internal.ops.pointwise.Unary;
 import dev.mezzo.tensor.internal.ops.reduce.Einsum;
 import dev.mezzo.tensor.internal.ops.reduce.ElementProducts;
@@ -88,7 +88,7 @@ public final class Catalog {
             SubscriptAccess.class,
             Einsum.class,
             ElementProducts.class,
-            Tangents.class,
+            Angles.class,
             ComposedLosses.class,
             Views.class);
 

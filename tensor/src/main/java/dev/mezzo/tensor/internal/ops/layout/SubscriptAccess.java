@@ -3,6 +3,7 @@ package dev.mezzo.tensor.internal.ops.layout;
 import dev.mezzo.core.DType;
 import dev.mezzo.core.Shape;
 import dev.mezzo.core.internal.Shapes;
+import dev.mezzo.kernels.internal.reduce.Indexing;
 import dev.mezzo.tensor.Operation.Call;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
@@ -40,7 +41,9 @@ public final class SubscriptAccess {
                     Tensor written = subscripts.picks.isEmpty()
                             ? broadcast(subscripts, given, view.shape())
                             : new Picking(subscripts, subscripts.oriented(view), call, 2).write(given);
-                    return overwritten(subscripts, x, subscripts.oriented(written));
+                    return !subscripts.picks.isEmpty() && view.numel() == x.numel()
+                            ? Views.reshape(subscripts.oriented(written), x.shape())
+                            : overwritten(subscripts, x, subscripts.oriented(written));
                 },
                 withPicks(subscripts, input, values));
     }
@@ -136,23 +139,12 @@ public final class SubscriptAccess {
             long size = merged.size(dim);
             Tensor slices = Views.reshape(
                     broadcast(subscripts, values, result), Shapes.with(merged.shape(), dim, positions.numel()));
-            Tensor.Ranked sorted =
-                    positions.le(following(positions, size)).all().item() != 0
-                            ? new Tensor.Ranked(positions, Tensor.arange(positions.numel()))
-                            : positions.sort(0);
-            Tensor places = sorted.values();
-            Tensor isLastWrite = places.ne(following(places, size));
-            Tensor sources = Tensor.arange(size)
-                    .scatterAdd(
-                            0, places, sorted.indices().add(size).sub(places).mul(isLastWrite));
+            Handle sources = Handle.empty(DType.I64, Shape.of(size));
+            Indexing.lastWrites(
+                    subscripts.operation, Handle.of(positions.contiguous()).operand(), sources.operand());
             return Views.reshape(Tensor.cat(List.of(merged, slices), dim).indexSelect(dim, sources), permuted)
                     .permute(
                             IntStream.range(0, order.size()).map(order::indexOf).toArray());
-        }
-
-        private static Tensor following(Tensor vector, long afterLast) {
-            return Tensor.cat(List.of(vector, Tensor.of(new long[] {afterLast})), 0)
-                    .slice(0, 1, Long.MAX_VALUE);
         }
     }
 }

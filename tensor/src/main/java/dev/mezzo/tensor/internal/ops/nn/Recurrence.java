@@ -15,7 +15,6 @@ import dev.mezzo.tensor.internal.autograd.Derivative;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.dispatch.Invocation;
 import dev.mezzo.tensor.internal.handle.Handle;
-import dev.mezzo.tensor.internal.handle.PackedStorage;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
 import dev.mezzo.tensor.internal.ops.layout.Casting;
@@ -92,23 +91,24 @@ public final class Recurrence {
                         Handle.empty(DType.F32, shape),
                         Handle.empty(precision, lstm ? Shape.of(0) : shape));
         RecurrentKernel kernel = new RecurrentKernel(lstm, (int) weight.size(1), lengths);
-        Tensor panels = weight.storage().recipe() instanceof PackedStorage ? weight : weight.copy(precision);
-        for (long step = 0; step < shape.size(0); step++) {
-            long time = time(step, shape.size(0));
-            try (var _ = Scope.open()) {
-                Handle hidden = history == null
-                        ? Handle.empty(precision, state.getFirst().shape())
-                        : Handle.of(history.hiddens.select(0, time));
-                Copy.cast(state.getFirst().operand(), hidden.operand());
-                Handle shares = Handle.of(Linears.inPanels(hidden, panels, false, bias));
-                kernel.forward(
-                        time,
-                        inputs.operand(),
-                        shares.operand(),
-                        state.getFirst().operand(),
-                        state.getLast().operand(),
-                        outputs.operand(),
-                        history == null ? null : history.operands());
+        try (var product = new RepeatedProduct(weight, bias, shape.size(1))) {
+            for (long step = 0; step < shape.size(0); step++) {
+                long time = time(step, shape.size(0));
+                try (var _ = Scope.open()) {
+                    Handle hidden = history == null
+                            ? Handle.empty(precision, state.getFirst().shape())
+                            : Handle.of(history.hiddens.select(0, time));
+                    Copy.cast(state.getFirst().operand(), hidden.operand());
+                    Handle shares = product.of(hidden);
+                    kernel.forward(
+                            time,
+                            inputs.operand(),
+                            shares.operand(),
+                            state.getFirst().operand(),
+                            state.getLast().operand(),
+                            outputs.operand(),
+                            history == null ? null : history.operands());
+                }
             }
         }
         if (history != null) {
@@ -143,22 +143,24 @@ public final class Recurrence {
                 .skip(1)
                 .map(part -> Handle.of(part).copy(DType.F32))
                 .toList();
-        Tensor panels = Handle.of(weight.transpose(0, 1)).copy(precision);
         Operand ofOutputs = Handle.of(ofResults.getFirst()).operand();
-        for (long step = ofInputs.size(0) - 1; step >= 0; step--) {
-            long time = time(step, ofInputs.size(0));
-            try (var _ = Scope.open()) {
-                Operand ofHidden = ofState.getFirst().operand();
-                kernel.backward(
-                        time,
-                        history.operands(),
-                        ofOutputs,
-                        ofHidden,
-                        ofState.getLast().operand(),
-                        ofInputs.operand(),
-                        ofShares.operand());
-                Handle through = Handle.of(Linears.inPanels(ofShares.select(0, time), panels, false, null));
-                Elementwise.apply(Formula.ADD, DType.F32, ofHidden, ofHidden, through.operand());
+        Handle across = Handle.of(weight.transpose(0, 1)).readAs("recurrence", precision);
+        try (var product = new RepeatedProduct(across, null, ofInputs.size(1))) {
+            for (long step = ofInputs.size(0) - 1; step >= 0; step--) {
+                long time = time(step, ofInputs.size(0));
+                try (var _ = Scope.open()) {
+                    Operand ofHidden = ofState.getFirst().operand();
+                    kernel.backward(
+                            time,
+                            history.operands(),
+                            ofOutputs,
+                            ofHidden,
+                            ofState.getLast().operand(),
+                            ofInputs.operand(),
+                            ofShares.operand());
+                    Handle through = product.of(Handle.of(ofShares.select(0, time)));
+                    Elementwise.apply(Formula.ADD, DType.F32, ofHidden, ofHidden, through.operand());
+                }
             }
         }
         Tensor rows = ofShares.flatten(0, 1);

@@ -7,24 +7,12 @@ import dev.mezzo.kernels.internal.pointwise.Formula;
 import dev.mezzo.tensor.Tensor;
 import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Types;
-import dev.mezzo.tensor.internal.ops.layout.Casting;
 
-/** The tangent, and the angle of a point.  */
-public final class Tangents {
-    private static final Definition TAN = Definition.promoting("tan");
+/** The angle of a point. */
+public final class Angles {
     private static final Definition ATAN2 = Definition.promoting("atan2");
 
-    private Tangents() {}
-
-    public static Tensor tan(Tensor input) {
-        return TAN.compose(
-                call -> {
-                    DType dtype = Types.floating("tan", call.argument(0));
-                    Tensor x = Casting.widened(call.argument(0));
-                    return x.sin().div(x.cos()).to(dtype);
-                },
-                input);
-    }
+    private Angles() {}
 
     public static Tensor atan2(Tensor up, Tensor across) {
         Shapes.broadcast("atan2", up.shape(), across.shape());

@@ -34,6 +34,8 @@ public final class Unary {
     public static final Unary SIN = real("sin", Formula.SIN, Uses.INPUT, (dy, x) -> dy.mul(x.cos()));
     public static final Unary COS =
             real("cos", Formula.COS, Uses.INPUT, (dy, x) -> dy.mul(x.sin().neg()));
+    public static final Unary TAN =
+            real("tan", Formula.TAN, Uses.INPUT, (dy, x) -> dy.div(x.cos().pow(2)));
     public static final Unary TANH = fused("tanh", Formula.TANH, Uses.INPUT, Formula.TANH_GRADIENT);
     public static final Unary SIGMOID = fused("sigmoid", Formula.SIGMOID, Uses.INPUT, Formula.SIGMOID_GRADIENT);
     public static final Unary ERF = real(
