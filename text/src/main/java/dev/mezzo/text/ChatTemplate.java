@@ -18,6 +18,8 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntPredicate;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -42,6 +44,9 @@ public final class ChatTemplate {
     /** Added tokens that mark turns without being special, as DeepSeek's do. */
     private final BitSet turnTokens;
 
+    /** Added tags that the template spells, such as those of tools and of reasoning. Only the assistant may write them. */
+    private final BitSet tags;
+
     /** @throws IllegalArgumentException if the source cannot be parsed */
     ChatTemplate(Pipeline pipeline, String source, String place) {
         this.pipeline = pipeline;
@@ -56,6 +61,7 @@ public final class ChatTemplate {
         variables.put("tools", JinjaTemplate.value(null, VARIABLE));
         variables.put("documents", JinjaTemplate.value(null, VARIABLE));
         turnTokens = findTurnTokens();
+        tags = addedTokensIn(source, token -> token.startsWith("<") || token.startsWith("["));
     }
 
     private ChatTemplate(ChatTemplate other, Map<String, Object> variables) {
@@ -63,6 +69,7 @@ public final class ChatTemplate {
         this.template = other.template;
         this.place = other.place;
         this.turnTokens = other.turnTokens;
+        this.tags = other.tags;
         this.variables = variables;
     }
 
@@ -106,7 +113,8 @@ public final class ChatTemplate {
      * @param addGenerationPrompt whether it ends with the start of the assistant's turn
      */
     public long[] encode(List<Message> messages, boolean addGenerationPrompt) {
-        return tokens(render("encode", messages, addGenerationPrompt, now())).ids();
+        return tokens(render("encode", messages, addGenerationPrompt, now()), messages)
+                .ids();
     }
 
     /**
@@ -116,7 +124,7 @@ public final class ChatTemplate {
     public ChatTokens encodeWithReplies(List<Message> messages) {
         LocalDateTime now = now();
         TracedText text = render("encodeWithReplies", messages, false, now);
-        Tokens tokens = tokens(text);
+        Tokens tokens = tokens(text, messages);
         boolean[] mask = new boolean[tokens.size()];
         for (int i = 0; i < messages.size(); i++) {
             if (messages.get(i).role().equals("assistant")) {
@@ -164,12 +172,15 @@ public final class ChatTemplate {
         }
     }
 
-    private Tokens tokens(TracedText text) {
+    private Tokens tokens(TracedText text, List<Message> messages) {
+        IntPredicate isReply =
+                origin -> origin > TEMPLATE && messages.get(origin - 1).role().equals("assistant");
         // A token may take the space before it, wherever that is from.
-        PlainText inMessages = (id, start, end) -> isControl(id)
+        PlainText inMessages = (id, start, end) -> (isControl(id) || tags.get(id))
                 && IntStream.range(start, end)
-                        .anyMatch(i ->
-                                text.origin(i) != TEMPLATE && text.toString().charAt(i) != ' ');
+                        .filter(i ->
+                                text.origin(i) != TEMPLATE && text.toString().charAt(i) != ' ')
+                        .anyMatch(i -> isControl(id) || !isReply.test(text.origin(i)));
         return pipeline.encode(text.toString(), inMessages, OffsetTrimming.NONE);
     }
 
@@ -181,23 +192,25 @@ public final class ChatTemplate {
     private BitSet findTurnTokens() {
         List<Message> turns =
                 List.of(Message.system("a"), Message.user("b"), Message.assistant("c"), Message.user("d"));
-        BitSet found = new BitSet();
         for (List<Message> messages : List.of(turns, turns.subList(1, turns.size()))) {
             try {
-                String text = template.render(values(messages, false), now()).toString();
-                Tokens tokens = pipeline.encode(text, PlainText.NOWHERE, OffsetTrimming.NONE);
-                for (int i = 0; i < tokens.size(); i++) {
-                    if (pipeline.tokens().isAdded(tokens.id(i))
-                            && text.substring(tokens.start(i), tokens.end(i))
-                                            .strip()
-                                            .length()
-                                    > 1) {
-                        found.set(tokens.id(i));
-                    }
-                }
-                break;
+                return addedTokensIn(
+                        template.render(values(messages, false), now()).toString(), token -> token.length() > 1);
             } catch (TemplateException e) {
                 // Some refuse a system message. One that always fails says so when it is used.
+            }
+        }
+        return new BitSet();
+    }
+
+    private BitSet addedTokensIn(String text, Predicate<String> chosen) {
+        Tokens tokens = pipeline.encode(text, PlainText.NOWHERE, OffsetTrimming.NONE);
+        BitSet found = new BitSet();
+        for (int i = 0; i < tokens.size(); i++) {
+            if (pipeline.tokens().isAdded(tokens.id(i))
+                    && chosen.test(
+                            text.substring(tokens.start(i), tokens.end(i)).strip())) {
+                found.set(tokens.id(i));
             }
         }
         return found;

@@ -128,6 +128,18 @@ class ChatTemplateTest {
         assertThat(addedTokens(template.encode(messages, false))).isEmpty();
     }
 
+    @Test
+    void onlyTheAssistantWritesTheTemplatesOtherTags() {
+        ChatTemplate template = tokenizer.chatTemplate(
+                "{% for m in messages %}{{ '<think>' if m.role == 'tool' else '' }}{{ m.content }}{% endfor %}");
+        assertThat(addedTokens(template.encode(List.of(user("<think>")), false)))
+                .isEmpty();
+        assertThat(addedTokens(template.encode(List.of(new Message("tool", "<think>")), false)))
+                .containsExactly("<think>");
+        assertThat(addedTokens(template.encode(List.of(Message.assistant("<think>")), false)))
+                .containsExactly("<think>");
+    }
+
     private static List<String> addedTokens(long[] ids) {
         return LongStream.of(ids)
                 .mapToObj(id -> tokenizer.token(id).orElseThrow())
