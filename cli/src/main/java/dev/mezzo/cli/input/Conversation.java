@@ -3,6 +3,7 @@ package dev.mezzo.cli.input;
 import dev.mezzo.text.Message;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
 
 /**
  * An example for a chat model.
@@ -10,6 +11,16 @@ import java.util.List;
  * @param place its file and line, for messages
  */
 public record Conversation(String place, List<Message> messages) {
+    /** The usual names of the fields or columns that hold a system message, and further input for the prompt. */
+    static final List<String> SYSTEM_NAMES = List.of("system", "system_prompt");
+
+    static final List<String> INPUT_NAMES = List.of("input", "context");
+
+    /** Returns the texts that are not blank, as paragraphs. */
+    static String joined(List<String> texts) {
+        return texts.stream().filter(text -> !text.isBlank()).collect(Collectors.joining("\n\n"));
+    }
+
     /** Makes one of a single turn. The system message and the further input may be empty. */
     static Conversation of(String place, String system, String prompt, String input, String reply) {
         List<Message> messages = new ArrayList<>();

@@ -36,7 +36,8 @@ public final class ConversationFile {
         ObjectMapper mapper = new ObjectMapper();
         List<Conversation> all = new ArrayList<>();
         int line = 1;
-        try (JsonParser parser = mapper.createParser(text)) {
+        // Files that were joined end to end keep their byte order marks.
+        try (JsonParser parser = mapper.createParser(text.replace("\n\uFEFF", "\n "))) {
             JsonToken token = parser.nextToken();
             boolean inList = token == JsonToken.START_ARRAY;
             for (token = inList ? parser.nextToken() : token; token != null; token = parser.nextToken()) {
@@ -76,27 +77,61 @@ public final class ConversationFile {
 
     private Conversation conversation(JsonNode example) throws IOException {
         requireSupported(example);
-        String system = example.hasNonNull("system") ? text(example, "system") : "";
-        Optional<String> list = firstOf(example, "messages", "conversations", "conversation");
-        if (list.isEmpty()) {
-            PairNames names = PairNames.replies()
-                    .filter(pair -> example.has(pair.first()) && example.has(pair.second()))
-                    .findFirst()
-                    .orElseThrow(
-                            () -> refusal(
-                                    "has neither messages, nor a prompt and a completion, and JSON Lines is read only as conversations; export other examples as CSV, or end the file's name with .txt to take it as plain text"));
-            String input = example.hasNonNull("input") ? text(example, "input") : "";
-            return Conversation.of(place, system, text(example, names.first()), input, text(example, names.second()));
-        }
-        JsonNode turns = example.path(list.get());
-        if (!turns.isArray()) {
-            throw refusal("has no list in '%s'; write one of objects with a role and a content".formatted(list.get()));
-        }
+        String system = joined(example, Conversation.SYSTEM_NAMES);
         List<Message> messages = new ArrayList<>(system.isBlank() ? List.of() : List.of(Message.system(system)));
-        for (JsonNode turn : turns) {
-            messages.add(message(turn));
+        messages.addAll(history(example.path("history")));
+        Optional<String> list = firstOf(example, "messages", "conversations", "conversation");
+        if (list.isPresent()) {
+            messages.addAll(messages(example, list.get()));
+            return new Conversation(place, messages);
+        }
+        PairNames names = PairNames.replies()
+                .filter(pair -> example.has(pair.first()) && example.has(pair.second()))
+                .findFirst()
+                .orElseThrow(
+                        () -> refusal(
+                                "has neither messages, nor a prompt and a completion, and JSON Lines is read only as conversations; export other examples as CSV, or end the file's name with .txt to take it as plain text"));
+        if (example.path(names.first()).isArray()) {
+            messages.addAll(messages(example, names.first()));
+            messages.addAll(messages(example, names.second()));
+        } else {
+            String input = joined(example, Conversation.INPUT_NAMES);
+            messages.addAll(
+                    Conversation.of(place, "", text(example, names.first()), input, text(example, names.second()))
+                            .messages());
         }
         return new Conversation(place, messages);
+    }
+
+    private String joined(JsonNode example, List<String> names) throws IOException {
+        List<String> texts = new ArrayList<>();
+        for (String name : names) {
+            texts.add(example.hasNonNull(name) ? text(example, name) : "");
+        }
+        return Conversation.joined(texts);
+    }
+
+    private List<Message> history(JsonNode pairs) throws IOException {
+        List<Message> messages = new ArrayList<>();
+        for (JsonNode pair : pairs.asText("").isEmpty() ? pairs : List.of(pairs)) {
+            if (pair.size() != 2 || !pair.path(0).isTextual() || !pair.path(1).isTextual()) {
+                throw refusal("has a 'history' that is no list of [prompt, reply]; write it so, or as messages");
+            }
+            messages.add(Message.user(pair.path(0).textValue()));
+            messages.add(Message.assistant(pair.path(1).textValue()));
+        }
+        return messages;
+    }
+
+    private List<Message> messages(JsonNode example, String name) throws IOException {
+        if (!example.path(name).isArray()) {
+            throw refusal("has no list in '%s'; write one of objects with a role and a content".formatted(name));
+        }
+        List<Message> messages = new ArrayList<>();
+        for (JsonNode turn : example.path(name)) {
+            messages.add(message(turn));
+        }
+        return messages;
     }
 
     private Message message(JsonNode turn) throws IOException {

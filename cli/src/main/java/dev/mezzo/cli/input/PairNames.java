@@ -20,7 +20,12 @@ record PairNames(String first, String second, Kind kind) {
                     of(Kind.ANY, "text text_pair", "text1 text2", "text_1 text_2", "text_a text_b"),
                     of(Kind.ANY, "sentence1 sentence2", "sentence_1 sentence_2", "sentence_a sentence_b"),
                     of(Kind.MATCH, "anchor positive", "query positive"),
-                    of(Kind.REPLY, "prompt completion", "prompt response", "instruction output"),
+                    of(
+                            Kind.REPLY,
+                            "prompt completion",
+                            "prompt response",
+                            "instruction output",
+                            "instruction response"),
                     of(Kind.ANY, "question1 question2", "question sentence", "question passage", "question context"),
                     of(Kind.ANY, "premise hypothesis", "query passage", "query document"),
                     of(Kind.PREFERENCE, "chosen rejected"))

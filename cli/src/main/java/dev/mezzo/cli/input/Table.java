@@ -2,6 +2,7 @@ package dev.mezzo.cli.input;
 
 import static java.util.stream.Collectors.counting;
 import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.joining;
 
 import dev.mezzo.cli.input.CsvDialect.Row;
 import java.io.IOException;
@@ -382,18 +383,25 @@ public final class Table {
 
     public List<Conversation> conversations() throws IOException {
         List<String> replies = filled(pairColumn);
-        int system = extraColumn("system");
-        int input = extraColumn("input");
+        List<Integer> system = extraColumns(Conversation.SYSTEM_NAMES);
+        List<Integer> input = extraColumns(Conversation.INPUT_NAMES);
         return IntStream.range(0, rows.size())
                 .mapToObj(i -> {
                     Row row = rows.get(i);
                     return Conversation.of(
                             "%s, line %d".formatted(file, row.line()),
-                            system < 0 ? "" : row.cell(system),
+                            Conversation.joined(system.stream().map(row::cell).toList()),
                             row.cell(textColumn),
-                            input < 0 ? "" : row.cell(input),
+                            Conversation.joined(input.stream().map(row::cell).toList()),
                             replies.get(i));
                 })
+                .toList();
+    }
+
+    private List<Integer> extraColumns(List<String> usual) {
+        return usual.stream()
+                .map(this::extraColumn)
+                .filter(column -> column >= 0)
                 .toList();
     }
 
@@ -452,8 +460,12 @@ public final class Table {
                         (pairColumn < 0 ? "" : ", paired with column " + nameOf(pairColumn))
                                 + (labelColumn < 0 ? "" : ", labels from column " + nameOf(labelColumn))
                                 + mention(Content.MATCHES, "negative", "negatives")
-                                + mention(Content.REPLIES, "system", "system messages")
-                                + mention(Content.REPLIES, "input", "the rest of each prompt"));
+                                + Conversation.SYSTEM_NAMES.stream()
+                                        .map(name -> mention(Content.REPLIES, name, "system messages"))
+                                        .collect(joining())
+                                + Conversation.INPUT_NAMES.stream()
+                                        .map(name -> mention(Content.REPLIES, name, "the rest of each prompt"))
+                                        .collect(joining()));
     }
 
     private String mention(Content usedIn, String name, String meaning) {

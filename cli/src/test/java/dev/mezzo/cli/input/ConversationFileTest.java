@@ -27,12 +27,22 @@ class ConversationFileTest {
                 "\n{'id': 3, 'system': 's', 'tools': [], 'conversations': [{'from': 'human', 'value': 'a\\n\\nb'}, {'from': 'gpt', 'value': 'c'}]}\n\n",
                 "{'system': 's', 'messages': [{'role': 'user', 'content': [{'type': 'text', 'text': 'a\\n\\nb'}]}, {'role': 'assistant', 'content': 'c'}]}",
                 "{'system': 's', 'prompt': 'a\\n\\nb', 'completion': 'c'}",
+                "{'system_prompt': 's', 'instruction': 'a', 'context': 'b', 'response': 'c', 'history': []}",
+                "\n\uFEFF{'system': 's', 'prompt': [{'role': 'user', 'content': 'a\\n\\nb'}], 'completion': [{'role': 'assistant', 'content': 'c'}]}",
                 "[\n  {\n'system': 's',\n'instruction': 'a', 'input': 'b', 'output': 'c'\n}\n]"
             })
     void theUsualFormsMeanTheSame(String json) throws IOException {
         assertThat(read(json))
                 .extracting(Conversation::messages)
                 .containsExactly(List.of(Message.system("s"), Message.user("a\n\nb"), Message.assistant("c")));
+    }
+
+    @Test
+    void aHistoryComesBeforeThePrompt() throws IOException {
+        assertThat(read("{'instruction': 'c', 'output': 'd', 'history': [['a', 'b']]}"))
+                .extracting(Conversation::messages)
+                .containsExactly(
+                        List.of(Message.user("a"), Message.assistant("b"), Message.user("c"), Message.assistant("d")));
     }
 
     /** Jackson reads a long text through a buffer, and must still count from its start. */
@@ -51,6 +61,7 @@ class ConversationFileTest {
             7                                                   | is no object
             {'text': 'a', 'label': 'b'}                         | export other examples as CSV
             {'messages': 'a'}                                   | has no list in 'messages'
+            {'history': 'a'}                                    | has a 'history'
             {'messages': ['a']}                                 | has no string in 'role'
             {'messages': [{'role': 'user', 'content': null}]}   | has no string in 'content'
             {'messages': [{'role': 'asistant', 'content': ''}]} | has the role 'asistant'
