@@ -14,6 +14,7 @@ import dev.mezzo.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -67,6 +68,20 @@ class PeftTest {
 
         model.save(folder.resolve("merged"));
         Fixtures.assertClose("merged", Fixtures.outputs(Fixtures.load(name, folder.resolve("merged"))), expected, 1e-5);
+    }
+
+    @Test
+    void copiesOfAWrappedBiasAndAnAbsentPoolerArePassedOver() throws IOException {
+        String name = "xlm-roberta-classifier";
+        Map<String, Tensor> tensors = new HashMap<>(Safetensors.load(copy(name).resolve(WEIGHTS)));
+        Tensor other = tensors.get("base_model.model.classifier.dense.bias").add(1);
+        tensors.put("base_model.model.classifier.original_module.dense.bias", other);
+        tensors.put("base_model.model.classifier.modules_to_save.dense.bias", other);
+        tensors.put("base_model.model.pooler.dense.lora_A.weight", Tensor.ones(2, other.numel()));
+        Safetensors.save(folder.resolve(WEIGHTS), tensors, Map.of());
+        Tensor expected =
+                Safetensors.load(ADAPTERS.resolve(name + ".safetensors")).get("output");
+        Fixtures.assertClose("loaded", Fixtures.outputs(adapted(name, folder)), expected, 1e-5);
     }
 
     @Test

@@ -33,6 +33,7 @@ import java.util.stream.Stream;
 /** Puts the adapters of a folder from PEFT into a model. It reads and checks everything before it changes anything. */
 public final class AdapterReader {
     private static final Pattern THIN = Pattern.compile("(.+)\\.lora_[AB]\\.weight");
+    private static final Pattern WRAPPED = Pattern.compile("\\.(original_module|modules_to_save)\\.");
 
     private final Layer model;
     private final String prefix;
@@ -100,6 +101,9 @@ public final class AdapterReader {
                             .formatted(Field.quote(trainedFor), Field.quote(AdapterWriter.describe(labels))));
         }
         for (String stored : file.names()) {
+            if (isUnused(stored)) {
+                continue;
+            }
             Matcher thin = THIN.matcher(stored);
             if (thin.matches()) {
                 readAdapter(thin.group(1));
@@ -119,6 +123,15 @@ public final class AdapterReader {
         if (adapters.isEmpty()) {
             throw refusal("it holds no lora_A or lora_B; pass a LoRA adapter");
         }
+    }
+
+    /** With biases, PEFT stores those of a wrapped layer again. And transformers gives a pooler to any bare encoder. */
+    private boolean isUnused(String stored) {
+        Matcher wrapped = WRAPPED.matcher(stored);
+        return wrapped.find()
+                ? file.names().contains(wrapped.replaceFirst("."))
+                : plain(stored).startsWith("pooler.")
+                        && layers.keySet().stream().noneMatch(path -> path.contains("pooler"));
     }
 
     private void readAdapter(String stored) throws IOException {
