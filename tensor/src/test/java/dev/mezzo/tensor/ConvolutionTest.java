@@ -15,6 +15,17 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** Sizes that reach the kernel's bands, blocks and shares. Small whole numbers keep every sum exact. */
 class ConvolutionTest {
+    @ParameterizedTest
+    @CsvSource({"F32", "F64"})
+    void anInfiniteGradientOfATransposedConvolutionReachesOnlyItsOwnWeight(DType dtype) {
+        Tensor w = Tensor.ones(dtype, 1, 1, 2).requiresGrad(true);
+        Tensor.ones(dtype, 1, 1, 1)
+                .convTranspose1d(w, null, ConvOptions.DEFAULT)
+                .backward(Tensor.of(new double[] {Double.POSITIVE_INFINITY, 1}, 1, 1, 2)
+                        .to(dtype));
+        assertThat(w.grad().toDoubleArray()).containsExactly(Double.POSITIVE_INFINITY, 1);
+    }
+
     private final Generator random = Generator.seeded(2);
 
     @ParameterizedTest

@@ -11,6 +11,8 @@ import dev.mezzo.tensor.internal.dispatch.Definition;
 import dev.mezzo.tensor.internal.handle.Handle;
 import dev.mezzo.tensor.internal.handle.Scope;
 import dev.mezzo.tensor.internal.handle.Types;
+import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -145,32 +147,35 @@ public record TransposedConvolutions(Convolutions plain, int extraRows, int extr
         return images.slice(2, 0, height).slice(3, 0, width);
     }
 
-    /** Sets the pixels a stride apart, and convolves them with the mirrored filters. */
+    /** Multiplies each pixel by every weight, and adds the products where they fall. No added zero meets an infinity. */
     private Tensor composed(Call call, Shape result, boolean biased) {
-        Convolutions.Steps down = plain.down();
-        Convolutions.Steps across = plain.across();
+        Tensor x = call.argument(0);
         Tensor w = call.argument(1);
-        Tensor mirrored = w.reshape(plain.groups(), -1, w.size(1), w.size(2), w.size(3))
+        long channels = w.size(0) / plain.groups();
+        Tensor products = w.reshape(plain.groups(), channels, -1)
                 .transpose(1, 2)
-                .flatten(0, 1)
-                .flip(2, 3);
-        Tensor wide = spaced(call.argument(0), across, extraColumns, w.size(3), result.size(3));
-        Tensor images = spaced(wide.transpose(2, 3), down, extraRows, w.size(2), result.size(2))
-                .transpose(2, 3);
-        return new Convolutions(
-                        new Convolutions.Steps(1, 0, down.dilation()),
-                        new Convolutions.Steps(1, 0, across.dilation()),
-                        plain.groups())
-                .apply(images, mirrored, biased ? call.argument(2) : null);
+                .matmul(x.reshape(x.size(0), plain.groups(), channels, x.size(2) * x.size(3)))
+                .reshape(x.size(0), result.size(1), w.size(2), w.size(3), x.size(2), x.size(3));
+        Tensor rows = overlaid(products.unbind(3), plain.across(), result.size(3));
+        Tensor y = overlaid(rows.transpose(-2, -1).unbind(2), plain.down(), result.size(2))
+                .transpose(-2, -1);
+        return biased ? y.add(call.argument(2).reshape(result.size(1), 1, 1)) : y;
     }
 
-    /** Puts zeros between and around the elements of the last dimension, so that a filter fits {@code windows} times. */
-    private static Tensor spaced(Tensor x, Convolutions.Steps steps, int extra, long kernel, long windows) {
-        long margin = (kernel - 1) * steps.dilation();
-        return x.unsqueeze(-1)
-                .pad(0, steps.stride() - 1L)
-                .flatten(-2, -1)
-                .pad(margin, margin + extra)
-                .slice(-1, steps.padding(), steps.padding() + windows + margin);
+    /** Sets each tap's products a stride apart in the last dimension, from that tap's place on, and adds them up. */
+    private static Tensor overlaid(List<Tensor> taps, Convolutions.Steps steps, long size) {
+        long end = steps.padding() + size;
+        return IntStream.range(0, taps.size())
+                .mapToObj(tap -> {
+                    Tensor spaced = taps.get(tap)
+                            .unsqueeze(-1)
+                            .pad(0, steps.stride() - 1L)
+                            .flatten(-2, -1);
+                    long before = (long) tap * steps.dilation();
+                    return spaced.pad(before, Math.max(end - before - spaced.size(-1), 0))
+                            .slice(-1, steps.padding(), end);
+                })
+                .reduce(Tensor::add)
+                .orElseThrow();
     }
 }
