@@ -37,6 +37,17 @@ public final class MonitorOptions {
             throw new IllegalArgumentException(
                     "--tensorboard needs a folder, and %s is a file; name another".formatted(tensorboard));
         }
+        for (Path other : inputs) {
+            if (tensorboard != null && other != null && absolute(tensorboard).startsWith(absolute(other))) {
+                throw new IllegalArgumentException(
+                        "--tensorboard %s would write into %s, which this run reads or saves; name a folder outside it"
+                                .formatted(tensorboard, other));
+            }
+        }
+    }
+
+    private static Path absolute(Path path) {
+        return path.toAbsolutePath().normalize();
     }
 
     /** Starts watching the steps that follow. */

@@ -289,6 +289,8 @@ class GptCommandsTest {
         Files.writeString(folder.resolve("mine.json"), "{}");
         assertThat(run(train + " --profile @mine.json").err()).contains("--overwrite");
         assertThat(run(train + " --tensorboard @text").err()).contains("is a file");
+        assertThat(run(train + " --tensorboard @both --save @both").err()).contains("name a folder outside it");
+        assertThat(folder.resolve("both")).doesNotExist();
 
         succeed("train @text --steps 1 --profile @steps.json" + TINY);
         CommandRun watched = succeed(train + " --profile @steps.json --tensorboard @board");
