@@ -28,7 +28,8 @@ record Tiling(int rows, int columns) {
         int threads = (int) Math.clamp(grains / 2, 1, Workers.threads());
         if (batch == 1 && threads > 1 && m >= (long) threads * SHORT) {
             // By rows, as the kernels before and after are, so that each thread finds its rows in its own cache.
-            down = Math.max(Math.ceilDiv(down, threads), m >= 4L * threads * SHORT ? limits.perThread : 1) * threads;
+            long perThread = m >= 4L * threads * SHORT ? Math.ceilDiv(limits.perThread, across) : 1;
+            down = Math.max(Math.ceilDiv(down, threads), perThread) * threads;
         }
         while (batch * down * across % threads != 0 && batch * down * across < 4L * threads) {
             if (m / down >= n / across && m / down > limits.rowUnit) {
