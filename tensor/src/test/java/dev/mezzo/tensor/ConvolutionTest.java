@@ -16,6 +16,17 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** Sizes that reach the kernel's bands, blocks and shares. Small whole numbers keep every sum exact. */
 class ConvolutionTest {
     @ParameterizedTest
+    @CsvSource({"F32, 3", "F32, 37", "BF16, 16"})
+    void maximaWithoutAGradientAreThoseOfTheWindows(DType dtype, int channels) {
+        Tensor drawn = Generator.seeded(0).randn(2, channels, 6, 10);
+        Tensor x = drawn.maskedFill(drawn.gt(2), Double.NaN)
+                .maskedFill(drawn.lt(0), Double.NEGATIVE_INFINITY)
+                .to(dtype);
+        assertThat(x.maxPool2d(PoolOptions.window(2)).toDoubleArray())
+                .isEqualTo(x.reshape(2, channels, 3, 2, 5, 2).max(5).max(3).toDoubleArray());
+    }
+
+    @ParameterizedTest
     @CsvSource({"F32", "F64"})
     void anInfiniteGradientOfATransposedConvolutionReachesOnlyItsOwnWeight(DType dtype) {
         Tensor w = Tensor.ones(dtype, 1, 1, 2).requiresGrad(true);

@@ -9,12 +9,14 @@ import static dev.mezzo.kernels.internal.simd.Simd.wide;
 import dev.mezzo.kernels.internal.cast.Operand;
 import dev.mezzo.kernels.internal.parallel.Workers;
 import dev.mezzo.kernels.internal.parallel.Workspace;
+import dev.mezzo.kernels.internal.simd.Domain;
 import dev.mezzo.kernels.internal.simd.Raw;
 import dev.mezzo.kernels.internal.simd.Runs;
 import dev.mezzo.kernels.internal.simd.Simd;
 import java.util.List;
 import java.util.function.Consumer;
 import jdk.incubator.vector.DoubleVector;
+import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.VectorMask;
 import jdk.incubator.vector.VectorOperators;
 import org.jspecify.annotations.Nullable;
@@ -53,16 +55,16 @@ public final class Pool {
 
     /** Also writes to the i32 {@code winners} where in its plane each maximum, the first of equals, lies. */
     public void max(Operand images, Operand result, @Nullable Operand winners) {
-        eachRow(result, rows -> {
+        if (winners == null && Domain.of(images.dtype()) == Domain.FLOAT) {
+            maxOfFloats(images, result);
+            return;
+        }
+        eachRow(result, DOUBLE, rows -> {
             long best = rows.sums(across.length, Double.NEGATIVE_INFINITY);
-            long places = winners == null ? 0 : rows.sums(across.length, NOWHERE);
+            long places = rows.sums(across.length, NOWHERE);
             Span span = down[rows.y];
             for (int y = span.start; y < span.end; y += span.step) {
-                if (winners == null) {
-                    keepLargest(rows.read(images, y, 0), rows.channels, best, rows.step);
-                } else {
-                    keepWinners(rows.read(images, y, 0), rows.channels, y * width, best, places, rows.step);
-                }
+                keepWinners(rows.read(images, y, 0), rows.channels, y * width, best, places, rows.step);
             }
             rows.write(result, best);
             if (winners != null) {
@@ -71,20 +73,32 @@ public final class Pool {
         });
     }
 
+    /** Without places to count or sums to make, f32 loses nothing. */
+    private void maxOfFloats(Operand images, Operand result) {
+        eachRow(result, Domain.FLOAT, rows -> {
+            long best = rows.sums(across.length, Double.NEGATIVE_INFINITY);
+            Span span = down[rows.y];
+            for (int y = span.start; y < span.end; y += span.step) {
+                keepLargest(rows.read(images, y, 0), rows.channels, best, rows.step);
+            }
+            rows.write(result, best);
+        });
+    }
+
     private void keepLargest(long pixels, int channels, long best, long step) {
         for (int cell = 0; cell < across.length; cell++) {
             Span span = across[cell];
             int start = span.start, end = span.end, gap = span.step;
-            for (int i = 0; i < channels; i += WIDE_LANES) {
-                DoubleVector largest = loadDoubles(best + cell * step, i);
+            for (int i = 0; i < channels; i += Simd.LANES) {
+                FloatVector largest = Simd.load(best + cell * step, i);
                 for (int x = start; x < end; x += gap) {
-                    DoubleVector value = loadDoubles(pixels + 8L * x * channels, i);
+                    FloatVector value = Simd.load(pixels + 4L * x * channels, i);
                     largest = value.blend(
                             largest,
                             value.compare(VectorOperators.LE, largest)
                                     .or(largest.compare(VectorOperators.NE, largest)));
                 }
-                storeDoubles(best + cell * step, i, largest);
+                Simd.store(best + cell * step, i, largest);
             }
         }
     }
@@ -111,7 +125,7 @@ public final class Pool {
     }
 
     public void maxGradient(Operand ofResult, Operand winners, Operand ofImages) {
-        eachRow(ofImages, rows -> {
+        eachRow(ofImages, DOUBLE, rows -> {
             long sums = rows.sums(width, 0);
             for (int cell = firstWindowOver(rows.y); cell >= 0; cell = nextWindowOver(rows.y, cell + 1)) {
                 addWhereWon(
@@ -145,7 +159,7 @@ public final class Pool {
     }
 
     public void mean(Operand images, Operand result) {
-        eachRow(result, rows -> {
+        eachRow(result, DOUBLE, rows -> {
             long sums = rows.sums(across.length, 0);
             Span span = down[rows.y];
             for (int y = span.start; y < span.end; y++) {
@@ -176,7 +190,7 @@ public final class Pool {
     }
 
     public void meanGradient(Operand ofResult, Operand ofImages) {
-        eachRow(ofImages, rows -> {
+        eachRow(ofImages, DOUBLE, rows -> {
             long sums = rows.sums(width, 0);
             for (int cell = firstWindowOver(rows.y); cell >= 0; cell = nextWindowOver(rows.y, cell + 1)) {
                 addShares(rows.read(ofResult, cell, 0), rows.channels, down[cell].length, sums, rows.step);
@@ -224,7 +238,7 @@ public final class Pool {
         return -1;
     }
 
-    private void eachRow(Operand target, Consumer<Rows> task) {
+    private void eachRow(Operand target, Domain domain, Consumer<Rows> task) {
         if (target.count() == 0) {
             return;
         }
@@ -233,7 +247,7 @@ public final class Pool {
         long slices = Math.ceilDiv(target.size(3), together);
         long height = target.size(1);
         Workers.split(target.size(0) * height * slices, 8L * longest * together, (from, to, space) -> {
-            Rows rows = new Rows(longest, together, space);
+            Rows rows = new Rows(domain, longest, together, space);
             long mark = space.mark();
             for (long item = from; item < to; item++) {
                 long channel = item % slices * together;
@@ -255,11 +269,13 @@ public final class Pool {
 
         private long image;
         private long channel;
+        private final Domain domain;
         private final long tileBytes;
         private final long tiles;
         private final Workspace space;
 
-        Rows(int longest, int mostChannels, Workspace space) {
+        Rows(Domain domain, int longest, int mostChannels, Workspace space) {
+            this.domain = domain;
             this.space = space;
             this.tileBytes = 8L * longest * mostChannels + 128;
             this.tiles = space.take(2 * tileBytes);
@@ -270,15 +286,21 @@ public final class Pool {
             this.y = y;
             this.channel = channel;
             this.channels = channels;
-            this.step = 8L * Simd.roundUp(channels, WIDE_LANES);
+            this.step = Simd.roundUp(domain.width * channels, Simd.VECTOR_BYTES);
         }
 
         long sums(int pixels, double start) {
             long sums = space.take(pixels * step);
-            Raw.setDouble(tiles, 0, start);
+            if (domain == DOUBLE) {
+                Raw.setDouble(tiles, 0, start);
+            } else {
+                Raw.setFloat(tiles, 0, (float) start);
+            }
             int together = (int) Math.max(CACHED / step, 1);
-            Runs.repeat(tiles, 0, 8, sums, together * step, pixels / together, (int) (together * step));
-            Runs.repeat(tiles, 0, 8, sums + (pixels - pixels % together) * step, step, pixels % together, (int) step);
+            Runs.repeat(tiles, 0, domain.width, sums, together * step, pixels / together, (int) (together * step));
+            Runs.repeat(
+                    tiles, 0, domain.width, sums + (pixels - pixels % together) * step, step, pixels % together, (int)
+                            step);
             return sums;
         }
 
@@ -292,14 +314,15 @@ public final class Pool {
         long read(Operand operand, int row, int tile) {
             int n = (int) operand.size(2) * channels;
             return sliced(operand)
-                    .read(DOUBLE, (image * operand.size(1) + row) * n, n, tiles + tile * tileBytes, space);
+                    .read(domain, (image * operand.size(1) + row) * n, n, tiles + tile * tileBytes, space);
         }
 
         void write(Operand operand, long sums) {
             int n = (int) operand.size(2) * channels;
-            boolean padded = step != 8L * channels;
-            Runs.copy(sums, step, tiles, 8L * channels, padded ? (int) operand.size(2) : 0, 8 * channels);
-            sliced(operand).write(DOUBLE, (image * operand.size(1) + y) * n, n, padded ? tiles : sums, space);
+            int bytes = domain.width * channels;
+            boolean padded = step != bytes;
+            Runs.copy(sums, step, tiles, bytes, padded ? (int) operand.size(2) : 0, bytes);
+            sliced(operand).write(domain, (image * operand.size(1) + y) * n, n, padded ? tiles : sums, space);
         }
     }
 }
