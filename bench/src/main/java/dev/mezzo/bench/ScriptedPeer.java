@@ -24,6 +24,8 @@ final class ScriptedPeer implements Peer {
         // Some machines pin OpenBLAS to an old, slow kernel with these.
         builder.environment().keySet().removeAll(List.of("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"));
         builder.environment().put("OMP_NUM_THREADS", Integer.toString(threads));
+        // OpenMP's idle threads would otherwise spin for 200 ms, on a core that the next library needs.
+        builder.environment().put("KMP_BLOCKTIME", "5");
         this.name = name;
         this.process = builder.start();
         this.requests = process.outputWriter(UTF_8);
